@@ -1,0 +1,1 @@
+//! The CRDs, and Kubernetes objects and files as the model.

@@ -1,0 +1,1 @@
+//! The cloud, through the AWS SDK.

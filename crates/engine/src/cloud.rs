@@ -1,0 +1,56 @@
+//! What the engine needs of a cloud.
+
+use std::sync::Arc;
+
+use tenon_model::provisioner::{Aws, Resolved};
+use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Notice};
+
+/// Why a call to the cloud gave no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CloudError {
+    /// It was turned away for coming too fast, and had no effect.
+    #[error("throttled: {0}")]
+    Throttled(String),
+    /// It failed or timed out, and may or may not have had its effect.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The settings or the permissions are wrong, so that trying again will not help until they change.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// EC2, or a simulation of it.
+///
+/// An implementation times its calls out and keeps them within the request buckets. It does not retry: the engine does.
+pub trait Cloud: Send + Sync + 'static {
+    /// The region's instance types and prices. The engine asks every few minutes, and keeps the last good answer.
+    fn catalog(&self) -> impl Future<Output = Result<Arc<Catalog>, CloudError>> + Send;
+
+    /// What a Provisioner's settings come to. A selector that matches nothing is [`CloudError::Refused`].
+    fn resolve(&self, settings: &Aws) -> impl Future<Output = Result<Resolved, CloudError>> + Send;
+
+    /// Launches up to `request.count` instances. The same request again gives the same outcome, and no more instances.
+    ///
+    /// `Ok` is final, and so holds refused settings too. After any `Err` the same request goes out again.
+    fn launch(&self, request: &LaunchRequest) -> impl Future<Output = Result<LaunchOutcome, CloudError>> + Send;
+
+    /// Those of `ids` that the cloud shows. A new instance can be missing for minutes.
+    fn describe(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<Instance>, CloudError>> + Send;
+
+    /// The instances that are tagged for this cluster and not terminated. It can lag, but is never part of a list.
+    fn list(&self) -> impl Future<Output = Result<Vec<Instance>, CloudError>> + Send;
+
+    /// Terminates `ids`, and returns those that are now shutting down or terminated.
+    ///
+    /// One that the cloud does not know or will not terminate is left out, and spoils nothing for the others.
+    fn terminate(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<InstanceId>, CloudError>> + Send;
+
+    /// Waits up to 20 s for messages of the interruption queue. With no queue, it never returns.
+    fn notices(&self) -> impl Future<Output = Result<Vec<Notice>, CloudError>> + Send;
+
+    /// Deletes a message from the queue.
+    fn acknowledge(&self, receipt: &str) -> impl Future<Output = Result<(), CloudError>> + Send;
+
+    /// Removes what old launches left behind. The requests in `pending` may still be sent.
+    fn tidy(&self, pending: &[Arc<LaunchRequest>]) -> impl Future<Output = Result<(), CloudError>> + Send;
+}

@@ -1,0 +1,239 @@
+//! What a region sells. [`Catalog`] is the `--catalog` format.
+
+use std::sync::Arc;
+
+use derive_more::Display;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Labelled, Labels, Name, Price, Resource, Resources, label};
+
+/// How an instance is paid for.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum CapacityType {
+    /// At the list price.
+    OnDemand,
+    /// At a discount, until EC2 wants it back.
+    Spot,
+}
+
+/// An instance type in one zone at one capacity type. The three are one key.
+#[derive(Clone, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[display("{instance_type} {capacity_type} in {zone}")]
+pub struct Offering {
+    /// The instance type.
+    pub instance_type: Name,
+    /// The availability zone.
+    pub zone: Name,
+    /// spot or on-demand.
+    pub capacity_type: CapacityType,
+}
+
+impl Offering {
+    /// The vCPU quota that it counts against.
+    pub fn quota(&self) -> Quota {
+        Quota { family_class: FamilyClass::of(&self.instance_type), capacity_type: self.capacity_type }
+    }
+}
+
+/// The instance families that share a vCPU quota.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FamilyClass {
+    /// The general, compute, memory and storage families.
+    #[display("Standard (A, C, D, H, I, M, R, T, Z)")]
+    Standard,
+    /// Graphics and video.
+    #[display("G and VT")]
+    #[serde(alias = "vt", alias = "g-and-vt", alias = "G")]
+    G,
+    /// Training GPUs.
+    #[serde(alias = "P")]
+    P,
+    /// Inferentia.
+    #[serde(alias = "Inf")]
+    Inf,
+    /// Trainium.
+    Trn,
+    /// Deep learning accelerators.
+    #[display("DL")]
+    Dl,
+    /// FPGAs.
+    F,
+    /// Very large memory.
+    X,
+    /// The U families.
+    #[display("High Memory")]
+    HighMemory,
+    /// High-performance computing.
+    #[display("HPC")]
+    Hpc,
+}
+
+impl FamilyClass {
+    /// The class of an instance type, by the letters that its name starts with.
+    pub fn of(instance_type: &str) -> Self {
+        match instance_type.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default() {
+            "g" | "gr" | "vt" => Self::G,
+            "p" => Self::P,
+            "inf" => Self::Inf,
+            "trn" => Self::Trn,
+            "dl" => Self::Dl,
+            "f" => Self::F,
+            "x" => Self::X,
+            "u" => Self::HighMemory,
+            "hpc" => Self::Hpc,
+            _ => Self::Standard,
+        }
+    }
+}
+
+/// One of an account's vCPU quotas, which hold for a whole region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    /// The families that it covers.
+    pub family_class: FamilyClass,
+    /// The capacity type that it covers.
+    pub capacity_type: CapacityType,
+}
+
+/// Its name in the Service Quotas console.
+impl std::fmt::Display for Quota {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.capacity_type {
+            CapacityType::OnDemand => write!(f, "Running On-Demand {} instances", self.family_class),
+            CapacityType::Spot => write!(f, "All {} Spot Instance Requests", self.family_class),
+        }
+    }
+}
+
+/// Where and how an instance type is sold, and for how much.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    /// The availability zone.
+    pub zone: Name,
+    /// The capacity type.
+    pub capacity_type: CapacityType,
+    /// Its price.
+    pub price: Price,
+}
+
+/// An EC2 instance type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceType {
+    /// Such as `m5.large`.
+    pub name: Name,
+    /// Its vCPUs.
+    pub vcpus: u32,
+    /// Its memory as advertised.
+    #[serde(rename = "memoryMiB")]
+    pub memory_mib: u32,
+    /// The network interfaces that it can have.
+    pub enis: u32,
+    /// The IPv4 addresses of each.
+    pub ipv4_per_eni: u32,
+    /// The EBS volumes that it can have, on types that do not share their slots with network interfaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ebs_attachments: Option<u32>,
+    /// The node labels that describe it.
+    pub labels: Labels,
+    /// What pods may use, with the default disk and kubelet settings.
+    pub allocatable: Resources,
+    /// Where and how it is sold.
+    pub offerings: Vec<Listing>,
+}
+
+impl InstanceType {
+    /// Its hardware, which is what a Provisioner's limits count.
+    pub fn capacity(&self) -> Resources {
+        self.allocatable
+            .extended()
+            .chain([
+                (Resource::Cpu, i64::from(self.vcpus) * 1000),
+                (Resource::Memory, i64::from(self.memory_mib) << 20),
+            ])
+            .collect()
+    }
+
+    /// Whether its processor is Arm.
+    pub fn is_arm(&self) -> bool {
+        self.labels.label(label::ARCH) == Some("arm64")
+    }
+
+    /// Whether it has NVIDIA GPUs, and so needs an image with their driver.
+    pub fn has_nvidia_gpus(&self) -> bool {
+        self.labels.label(label::GPU_MANUFACTURER) == Some("nvidia")
+    }
+
+    /// Whether much of its price pays for GPUs or other accelerators.
+    pub fn is_accelerated(&self) -> bool {
+        use FamilyClass::{Dl, F, G, Inf, P, Trn};
+        matches!(FamilyClass::of(&self.name), G | P | Inf | Trn | Dl | F)
+    }
+
+    /// The key of one of its listings.
+    pub fn offering(&self, listing: &Listing) -> Offering {
+        Offering { instance_type: self.name.clone(), zone: listing.zone.clone(), capacity_type: listing.capacity_type }
+    }
+}
+
+/// The instance types of a region.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Catalog {
+    /// Such as `us-east-1`.
+    pub region: Name,
+    /// Some prices are estimates, not the account's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+    /// The types, each once.
+    pub instance_types: Vec<Arc<InstanceType>>,
+}
+
+impl Catalog {
+    /// The type called `name`.
+    pub fn instance_type(&self, name: &str) -> Option<&Arc<InstanceType>> {
+        self.instance_types.iter().find(|instance_type| instance_type.name == name)
+    }
+
+    /// The price of `offering`, if it is sold.
+    pub fn price(&self, offering: &Offering) -> Option<Price> {
+        let instance_type = self.instance_type(&offering.instance_type)?;
+        let listing = instance_type.offerings.iter().find(|listing| instance_type.offering(listing) == *offering)?;
+        Some(listing.price)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_family_is_classed_by_all_its_letters_not_the_first() {
+        use FamilyClass::*;
+        let types = ["m5.large", "im4gn.large", "inf2.xlarge", "t3.large", "trn1.2xlarge", "d3.xlarge", "dl1.24xlarge"];
+        assert_eq!(types.map(FamilyClass::of), [Standard, Standard, Inf, Standard, Trn, Standard, Dl]);
+        assert_eq!(["u-6tb1.metal", "vt1.3xlarge", "hpc7g.4xlarge"].map(FamilyClass::of), [HighMemory, G, Hpc]);
+    }
+}

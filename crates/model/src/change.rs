@@ -1,0 +1,36 @@
+//! News from the cluster.
+
+use std::sync::Arc;
+
+use crate::{DisruptionBudget, Key, Machine, Name, Node, Pod, Provisioner, Shape};
+
+/// One change to what the cluster holds. A removal names the UID, since the name may be in use again.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Everything that the cluster held at some recent moment has been reported.
+    Synced,
+    /// A watch is broken, so the view may be stale until the next [`Change::Synced`].
+    Stale,
+    /// A pod is new or changed.
+    Pod(Arc<Pod>),
+    /// A pod is deleted or has finished.
+    PodRemoved(Key, Name),
+    /// A node is new or changed.
+    Node(Arc<Node>),
+    /// A node is gone: its name and UID.
+    NodeRemoved(Name, Name),
+    /// A Machine is new or changed.
+    Machine(Arc<Machine>),
+    /// A Machine is gone: its name and UID.
+    MachineRemoved(Name, Name),
+    /// A Provisioner is new or changed.
+    Provisioner(Arc<Provisioner>),
+    /// A Provisioner is gone: its name and UID.
+    ProvisionerRemoved(Name, Name),
+    /// The shape of a DaemonSet's pods, with the tolerations that its controller adds. `None` once it is gone.
+    DaemonSet(Key, Option<Shape>),
+    /// A PodDisruptionBudget. `None` once it is gone.
+    DisruptionBudget(Key, Option<DisruptionBudget>),
+    /// Whether a Deployment asks for a running successor before a lone replica is evicted.
+    Surge(Key, bool),
+}

@@ -1,0 +1,83 @@
+//! Labels, and the keys of the labels, annotations, taints and tags that tenon knows.
+
+use std::collections::BTreeMap;
+
+use crate::Name;
+
+/// The node's own name.
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+/// The availability zone.
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+/// The region.
+pub const REGION: &str = "topology.kubernetes.io/region";
+/// The EC2 instance type.
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+/// `amd64` or `arm64`.
+pub const ARCH: &str = "kubernetes.io/arch";
+/// The operating system.
+pub const OS: &str = "kubernetes.io/os";
+/// `spot` or `on-demand`.
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+/// The Provisioner, under the key that workloads written for Karpenter select on.
+pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+/// The prefix of the labels that describe hardware.
+pub const INSTANCE_PREFIX: &str = "karpenter.k8s.aws/instance-";
+/// The instance family, such as `m5`.
+pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+/// The maker of the GPUs, on types that have any.
+pub const GPU_MANUFACTURER: &str = "karpenter.k8s.aws/instance-gpu-manufacturer";
+/// The Provisioner: a label of nodes and Machines, and a tag of instances.
+pub const PROVISIONER: &str = "tenon.sh/provisioner";
+/// Takes a node out of load balancers.
+pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+/// Tag: the cluster that an instance belongs to.
+pub const CLUSTER_TAG: &str = "tenon.sh/cluster";
+/// Tag: the client token of the call that launched an instance.
+pub const TOKEN_TAG: &str = "tenon.sh/token";
+
+/// Annotation of a node: when it is replaced for its age, in RFC 3339.
+pub const EXPIRES_AT: &str = "tenon.sh/expires-at";
+/// Annotation of a pod or a node: `"true"` forbids voluntary disruption.
+pub const DO_NOT_DISRUPT: &str = "tenon.sh/do-not-disrupt";
+/// Annotation of a Deployment: `"true"` asks for a running successor before a lone replica is evicted.
+pub const SURGE: &str = "tenon.sh/surge-before-evict";
+/// The finalizer on Machines and on their nodes.
+pub const FINALIZER: &str = "tenon.sh/termination";
+
+/// Older and driver-specific keys, each with the key whose value it repeats.
+pub const ALIASES: [(&str, &str); 6] = [
+    ("beta.kubernetes.io/arch", ARCH),
+    ("beta.kubernetes.io/os", OS),
+    ("beta.kubernetes.io/instance-type", INSTANCE_TYPE),
+    ("failure-domain.beta.kubernetes.io/zone", ZONE),
+    ("failure-domain.beta.kubernetes.io/region", REGION),
+    ("topology.ebs.csi.aws.com/zone", ZONE),
+];
+
+/// The key that `key` is an alias of, or else `key`.
+pub fn canonical(key: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, canonical)| canonical)
+}
+
+/// Whether the value of `key` follows from the offering and the Provisioner's name, so that no user may set it.
+pub fn is_derived(key: &str) -> bool {
+    key.starts_with(INSTANCE_PREFIX)
+        || [HOSTNAME, ZONE, REGION, INSTANCE_TYPE, ARCH, OS, CAPACITY_TYPE, NODE_POOL, PROVISIONER]
+            .contains(&canonical(key))
+}
+
+/// Values by key.
+pub type Labels = BTreeMap<Name, Name>;
+
+/// Something that a selector can be tested against.
+pub trait Labelled {
+    /// The value of the label `key`.
+    fn label(&self, key: &str) -> Option<&str>;
+}
+
+impl Labelled for Labels {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.get(key).map(Name::as_str)
+    }
+}

@@ -1,0 +1,103 @@
+//! One call that launches instances, and its answer.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::provisioner::{Aws, Kubelet};
+use crate::{CapacityType, InstanceId, Labels, Name, Offering, Taint};
+
+/// A whole request for instances. Sent again as it stands, it launches nothing more.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LaunchRequest {
+    /// The client token, which the instances also carry as a tag.
+    pub token: Name,
+    /// How many instances it asks for.
+    pub count: u32,
+    /// The Provisioner that they belong to.
+    pub provisioner: Name,
+    /// spot or on-demand.
+    pub capacity_type: CapacityType,
+    /// What EC2 may choose from, the planned offering first. Never empty.
+    #[schemars(length(min = 1))]
+    pub overrides: Vec<Override>,
+    /// How each is set up.
+    pub node: NodeSettings,
+}
+
+impl LaunchRequest {
+    /// The offering that one of its overrides stands for.
+    pub fn offering(&self, of: &Override) -> Offering {
+        Offering { instance_type: of.instance_type.clone(), zone: of.zone.clone(), capacity_type: self.capacity_type }
+    }
+}
+
+/// One way to meet a launch request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Override {
+    /// The instance type.
+    pub instance_type: Name,
+    /// The availability zone.
+    pub zone: Name,
+    /// A subnet in that zone.
+    pub subnet: Name,
+    /// The image.
+    pub image: Name,
+    /// The kubelet's maxPods, where the image would work out another by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_pods: Option<u32>,
+}
+
+/// How an instance is set up, whatever its type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeSettings {
+    /// The node's labels that do not depend on the offering. tenon sets those that a kubelet may not.
+    pub labels: Labels,
+    /// The taints that it keeps.
+    pub taints: Vec<Taint>,
+    /// The taints that it registers with and then loses, tenon's own among them.
+    pub startup_taints: Vec<Taint>,
+    /// The kubelet's settings.
+    pub kubelet: Kubelet,
+    /// The IDs of its security groups.
+    pub security_groups: Vec<Name>,
+    /// The Provisioner's EC2 settings at the time.
+    pub aws: Aws,
+}
+
+/// What a launch came to: any number of instances up to its count, and why there are no more.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LaunchOutcome {
+    /// The instances, each with the override that it was launched from.
+    pub instances: Vec<(InstanceId, Override)>,
+    /// What was refused. It can be there even if the count was met.
+    pub refusals: Vec<Refusal>,
+}
+
+/// One error of a launch that sending the same request again would not cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// How far it reaches.
+    pub fault: Fault,
+    /// The override that it is about. `None` stands for all of them.
+    pub of: Option<Override>,
+    /// The cloud's own code and words.
+    pub message: String,
+}
+
+/// How far an error of a launch reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The offering has no capacity.
+    Capacity,
+    /// The quota of the offering's family class and capacity type has no room for it.
+    Quota,
+    /// The subnet has no free address.
+    Subnet,
+    /// The Provisioner's settings or tenon's permissions are wrong.
+    Settings,
+    /// The cloud failed inside an answer that it would repeat. Nothing is to blame, and a new request may succeed.
+    Transient,
+}

@@ -1,0 +1,64 @@
+//! tenon's vocabulary, as plain data. Nothing here does I/O or reads a clock.
+//!
+//! | About | Modules |
+//! |---|---|
+//! | Amounts | `quantity`, `resources`, `price`, `period` |
+//! | What a pod asks of a node | [`label`], `selector`, `taint`, `shape` |
+//! | What the cluster holds | `object`, `pod`, `node`, `host` |
+//! | What can be bought | `catalog`, [`allocatable`], `pool`, `shortage` |
+//! | What the cloud is asked, and answers | `launch`, `instance` |
+//! | tenon's own records | [`provisioner`], `machine`, `event` |
+//! | News of any of it | `change` |
+//!
+//! A type that derives `JsonSchema` is stored in a CRD as it stands: its fields are public interface, and its
+//! comments are what `kubectl explain` prints.
+
+pub mod allocatable;
+mod catalog;
+mod change;
+mod event;
+pub mod fixture;
+mod host;
+mod instance;
+pub mod label;
+mod launch;
+mod machine;
+mod node;
+mod object;
+mod period;
+mod pod;
+mod pool;
+mod price;
+pub mod provisioner;
+mod quantity;
+mod resources;
+mod selector;
+mod shape;
+mod shortage;
+
+mod taint;
+
+pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
+pub use change::Change;
+pub use event::{Event, Reason, Subject, SubjectKind};
+pub use host::Host;
+pub use instance::{Instance, InstanceId, InstanceState, Notice, NoticeKind};
+pub use label::{Labelled, Labels};
+pub use launch::{Fault, LaunchOutcome, LaunchRequest, NodeSettings, Override, Refusal};
+pub use machine::{Departure, DepartureReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Seat};
+pub use node::{Node, NodePatch};
+pub use object::{Key, Meta, Name, Version};
+pub use period::{Period, PeriodOrNever};
+pub use pod::{DisruptionBudget, Pod, Scheduling};
+pub use pool::{Blueprint, Choice, Pool};
+pub use price::Price;
+pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
+pub use quantity::{Quantity, QuantityError};
+pub use resources::{Resource, Resources};
+pub use selector::{LabelSelector, NodeSelector, NodeTerm, Operator, PodSelector, Requirement};
+pub use shape::{
+    AffinityTerm, Footprint, HostPort, Obstacle, PodSpec, Preferences, Shape, Spread, Volumes, Weighted, Workload,
+    WorkloadKind,
+};
+pub use shortage::{OfferingHold, QuotaHold, Shortage, Shortages, SubnetHold};
+pub use taint::{Effect, Taint, Toleration};

@@ -1,0 +1,256 @@
+//! tenon's record of one instance: written before the launch, and removed after the instance is gone.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::provisioner::Cause;
+use crate::{Footprint, InstanceId, LaunchRequest, Meta, Name, Offering, Price, Resources};
+
+/// A Machine as it is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// Its identity.
+    pub meta: Meta,
+    /// What was decided. It never changes.
+    pub spec: MachineSpec,
+    /// How far it has got.
+    pub status: MachineStatus,
+}
+
+impl Machine {
+    /// Its name.
+    pub fn name(&self) -> &Name {
+        &self.meta.name
+    }
+
+    /// The Provisioner that it belongs to.
+    pub fn provisioner(&self) -> &Name {
+        &self.spec.launch.provisioner
+    }
+
+    /// Its instance, once it has one.
+    pub fn instance_id(&self) -> Option<&InstanceId> {
+        self.status.instance.as_ref().map(|instance| &instance.id)
+    }
+
+    /// What it is or, until the cloud has chosen, what was planned.
+    pub fn offering(&self) -> &Offering {
+        self.status.instance.as_ref().map_or(&self.spec.planned, |instance| &instance.offering)
+    }
+
+    /// What it takes of its Provisioner's limits.
+    pub fn capacity(&self) -> &Resources {
+        self.status.instance.as_ref().map_or(&self.spec.max_capacity, |instance| &instance.capacity)
+    }
+}
+
+/// The decision to launch one instance.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineSpec {
+    /// When it was decided. The Machines of one scale-up have the same time.
+    #[schemars(with = "String")]
+    pub decided_at: Timestamp,
+    /// The generation of the Provisioner's spec at the time.
+    pub provisioner_generation: i64,
+    /// The offering that the plan chose.
+    pub planned: Offering,
+    /// The most of each resource that any of its fallbacks has, which it takes of the limits until it is launched.
+    pub max_capacity: Resources,
+    /// The request to EC2, which identical Machines share.
+    pub launch: Arc<LaunchRequest>,
+    /// Which of that request's instances is this Machine's, counted from 0 in the order of their IDs.
+    pub index: u32,
+}
+
+/// How far a Machine has got.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineStatus {
+    /// Launching, Registering, Initializing, Seating, Running, Replacing, Draining, Detaching, Terminating or Gone.
+    pub phase: Phase,
+    /// When it entered that phase.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+    /// Its instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Launched>,
+    /// The name of its node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Name>,
+    /// The pods that its room is kept for, until they are seated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seats: Vec<Seat>,
+    /// The departure whose pods it makes room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serves: Option<Name>,
+    /// Why it is leaving.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
+    /// Why it never became a working node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Cause>,
+    /// The details of its departure or failure.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+impl MachineStatus {
+    /// The status of a Machine that enters `phase` at `since`, and has nothing else to say.
+    pub fn new(phase: Phase, since: Timestamp) -> Self {
+        Self {
+            phase,
+            since,
+            instance: None,
+            node: None,
+            seats: Vec::new(),
+            serves: None,
+            departure: None,
+            failure: None,
+            message: String::new(),
+        }
+    }
+}
+
+/// A step in a Machine's life, in order. Only `Replacing` can be undone.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumIter,
+)]
+pub enum Phase {
+    /// It is recorded, and no instance is known yet.
+    Launching,
+    /// Its instance has no node yet.
+    Registering,
+    /// Its node is not Ready yet, or lacks its devices, or has startup taints.
+    Initializing,
+    /// Its node is Ready, and the planned pods are being put on it.
+    Seating,
+    /// It is in service.
+    Running,
+    /// It has passed the gate, and waits for room for its pods.
+    Replacing,
+    /// Its pods are being evicted.
+    Draining,
+    /// It waits for its volumes to detach.
+    Detaching,
+    /// Its instance is being terminated.
+    Terminating,
+    /// It has no instance, and the record is about to go.
+    Gone,
+}
+
+impl Phase {
+    /// Whether it is on its way into service.
+    pub fn is_arriving(self) -> bool {
+        self < Self::Running
+    }
+
+    /// Whether it is on its way out.
+    pub fn is_leaving(self) -> bool {
+        self > Self::Running
+    }
+}
+
+/// The instance that EC2 gave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Launched {
+    /// Its ID.
+    pub id: InstanceId,
+    /// What it is.
+    #[serde(flatten)]
+    pub offering: Offering,
+    /// Its subnet.
+    pub subnet: Name,
+    /// Its image.
+    pub image: Name,
+    /// Its price at launch, in dollars an hour.
+    pub price_per_hour: Price,
+    /// Its hardware, as limits count it.
+    pub capacity: Resources,
+    /// When tenon learned of it.
+    #[schemars(with = "String")]
+    pub launched_at: Timestamp,
+    /// Its private DNS name, if the look-up found one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_dns_name: Option<Name>,
+}
+
+/// Room that is kept for interchangeable pods.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Seat {
+    /// Their workload, as namespace/name.
+    pub workload: Name,
+    /// A digest of what they ask of a node.
+    pub footprint: Footprint,
+    /// How many.
+    pub count: u32,
+}
+
+/// A node's way out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Departure {
+    /// Why it leaves.
+    pub reason: DepartureReason,
+    /// What the nodes that leave together, and their replacements, have in common.
+    pub id: Name,
+    /// The Machines that must be Ready before its pods are evicted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replacements: Vec<Name>,
+}
+
+/// Why a node leaves.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumIter,
+)]
+pub enum DepartureReason {
+    /// Someone deleted the Machine or the node.
+    Deleted,
+    /// The cloud takes the instance.
+    Interrupted,
+    /// The node stays NotReady.
+    Unhealthy,
+    /// The node has reached its deadline.
+    Expired,
+    /// The node no longer matches its Provisioner, or that is deleted.
+    Drifted,
+    /// The node runs no workload.
+    Empty,
+    /// Its pods cost less elsewhere.
+    Underused,
+}
+
+impl DepartureReason {
+    /// Whether tenon chose it, so that it has to pass the gate.
+    pub fn is_voluntary(self) -> bool {
+        !matches!(self, Self::Deleted | Self::Interrupted)
+    }
+}

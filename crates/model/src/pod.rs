@@ -1,0 +1,77 @@
+//! Pods, and the budgets that protect them.
+
+use jiff::Timestamp;
+
+use crate::{Key, LabelSelector, Name, Shape};
+
+/// How far the scheduler has got with a pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scheduling {
+    /// A scheduling gate keeps it from the scheduler.
+    Gated,
+    /// The scheduler has not judged it yet.
+    Queued,
+    /// The scheduler found no node for it.
+    Unschedulable,
+    /// Room is kept for it on this node, as when it preempts others there.
+    Nominated(Name),
+    /// It is on this node.
+    Bound(Name),
+}
+
+/// A pod that has not finished. One that has takes no room, and leaves the model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pod {
+    /// Its name, which a StatefulSet reuses.
+    pub key: Key,
+    /// Its identity.
+    pub uid: Name,
+    /// What it asks of a node. A DaemonSet's pod has its template's selector, without the pin to one node.
+    pub shape: Shape,
+    /// Where it is. A DaemonSet's pod that is not bound yet counts as nominated to its node.
+    pub scheduling: Scheduling,
+    /// When it was created.
+    pub created: Timestamp,
+    /// Its `Ready` condition is true.
+    pub ready: bool,
+    /// Once it is being deleted, when its grace period ends.
+    pub deleted_by: Option<Timestamp>,
+    /// An annotation of tenon's, Karpenter's or Cluster Autoscaler's forbids evicting it voluntarily.
+    pub do_not_disrupt: bool,
+}
+
+impl Pod {
+    /// The node that it is bound to.
+    pub fn node(&self) -> Option<&Name> {
+        match &self.scheduling {
+            Scheduling::Bound(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    /// Whether it is being deleted.
+    pub fn is_deleting(&self) -> bool {
+        self.deleted_by.is_some()
+    }
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DisruptionBudget {
+    /// Its name.
+    pub key: Key,
+    /// The pods of its namespace that it covers. `None` covers none.
+    pub selector: Option<LabelSelector>,
+    /// How many healthy pods may be evicted now.
+    pub disruptions_allowed: u32,
+    /// A pod that is not Ready may be evicted now, by its `unhealthyPodEvictionPolicy` or because enough others are.
+    pub unhealthy_may_go: bool,
+}
+
+impl DisruptionBudget {
+    /// Whether it protects `pod`.
+    pub fn covers(&self, pod: &Pod) -> bool {
+        self.key.namespace == pod.key.namespace
+            && self.selector.as_ref().is_some_and(|selector| selector.matches(&pod.shape.labels))
+    }
+}

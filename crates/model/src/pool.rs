@@ -1,0 +1,140 @@
+//! What a Provisioner can buy. Packing and launching both read this, so they cannot disagree.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::provisioner::Usage;
+use crate::{
+    Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Operator, Price, ProvisionerSpec,
+    Requirement, Resources, Shortage, allocatable, label,
+};
+
+/// Stands for the name of a node that does not exist yet. No valid selector can name it.
+const UNNAMED: &str = "<new node>";
+
+/// A node of one instance type under one Provisioner, wherever it starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blueprint {
+    /// Its type.
+    pub instance_type: Arc<InstanceType>,
+    /// The region.
+    pub region: Name,
+    /// The labels that the Provisioner gives it.
+    pub labels: Arc<Labels>,
+    /// What pods may use, DaemonSets' included.
+    pub allocatable: Resources,
+    /// What it takes of the limits.
+    pub capacity: Resources,
+}
+
+impl Blueprint {
+    /// A node of `instance_type` under `spec`, with these labels of the Provisioner's.
+    pub fn new(instance_type: &Arc<InstanceType>, region: &Name, spec: &ProvisionerSpec, labels: Arc<Labels>) -> Self {
+        Self {
+            instance_type: instance_type.clone(),
+            region: region.clone(),
+            labels,
+            allocatable: allocatable::estimate(instance_type, spec),
+            capacity: instance_type.capacity() + &spec.resources,
+        }
+    }
+}
+
+/// An offering, as the node that one Provisioner would make of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// What is bought.
+    pub offering: Offering,
+    /// What the user pays for it.
+    pub price: Price,
+    /// The node.
+    pub blueprint: Arc<Blueprint>,
+    /// Why it cannot be bought now.
+    pub shortage: Option<Shortage>,
+}
+
+impl Choice {
+    /// Every label of the node but its hostname, aliases included.
+    pub fn labels(&self) -> Labels {
+        let Blueprint { instance_type, labels, .. } = &*self.blueprint;
+        let placement = [label::ZONE, label::REGION, label::CAPACITY_TYPE, label::INSTANCE_TYPE];
+        let keys = instance_type.labels.keys().chain(labels.keys()).map(Name::as_str);
+        keys.chain(placement)
+            .chain(label::ALIASES.map(|(alias, _)| alias))
+            .filter_map(|key| Some((key.into(), self.label(key)?.into())))
+            .collect()
+    }
+
+    /// The empty node called `name` that this becomes, under a Provisioner with `spec`.
+    pub fn host(&self, name: Name, spec: &ProvisionerSpec) -> Host {
+        let mut labels = self.labels();
+        labels.insert(label::HOSTNAME.into(), name.clone());
+        let allocatable = self.blueprint.allocatable.clone();
+        Host { name, labels, taints: spec.taints.clone(), allocatable, ..Host::default() }
+    }
+}
+
+impl Labelled for Choice {
+    fn label(&self, key: &str) -> Option<&str> {
+        match label::canonical(key) {
+            label::ZONE => Some(&self.offering.zone),
+            label::CAPACITY_TYPE => Some(self.offering.capacity_type.into()),
+            label::INSTANCE_TYPE => Some(&self.offering.instance_type),
+            label::REGION => Some(&self.blueprint.region),
+            label::HOSTNAME | NodeSelector::NAME_FIELD => Some(UNNAMED),
+            key => self.blueprint.instance_type.labels.label(key).or_else(|| self.blueprint.labels.label(key)),
+        }
+    }
+}
+
+/// A Provisioner and everything that it allows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    /// The Provisioner's name.
+    pub name: Name,
+    /// Its settings.
+    pub spec: ProvisionerSpec,
+    /// What it has taken of its limits.
+    pub usage: Usage,
+    /// The offerings that meet its requirements, the cheapest first.
+    pub choices: Vec<Choice>,
+}
+
+impl Pool {
+    /// What the Provisioner `name` allows of `catalog`, with nothing used and nothing short.
+    pub fn new(name: &Name, spec: &ProvisionerSpec, catalog: &Catalog) -> Self {
+        let requirements = spec.effective_requirements();
+        let mut choices = Vec::new();
+        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(&catalog.instance_types) {
+            let blueprint = Arc::new(Blueprint::new(instance_type, &catalog.region, spec, labels.clone()));
+            let listed = instance_type.offerings.iter().map(|listing| Choice {
+                offering: instance_type.offering(listing),
+                price: spec.pricing.apply(&instance_type.name, listing.capacity_type, listing.price),
+                blueprint: blueprint.clone(),
+                shortage: None,
+            });
+            choices.extend(listed.filter(|choice| requirements.iter().all(|requirement| requirement.matches(choice))));
+        }
+        choices.sort_by(|a, b| (a.price, &a.offering).cmp(&(b.price, &b.offering)));
+        Self { name: name.clone(), spec: spec.clone(), usage: Usage::default(), choices }
+    }
+}
+
+/// The sets of labels that a Provisioner can give a node: one for each combination of its own labels' values.
+fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
+    let mut fixed = spec.labels.clone();
+    fixed.extend([label::PROVISIONER, label::NODE_POOL].map(|key| (key.into(), name.clone())));
+    let is_open = |requirement: &&Requirement| {
+        requirement.operator == Operator::In
+            && !label::is_derived(&requirement.key)
+            && !fixed.contains_key(&requirement.key)
+    };
+    let open = spec.requirements.iter().filter(is_open).unique_by(|requirement| &requirement.key);
+    open.map(|Requirement { key, values, .. }| {
+        values.iter().unique().map(|value| (key.clone(), value.clone())).collect_vec()
+    })
+    .multi_cartesian_product()
+    .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))
+    .collect()
+}

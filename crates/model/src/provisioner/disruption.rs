@@ -1,0 +1,170 @@
+//! A Provisioner's settings for when nodes leave.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use croner::Cron;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::quantity::text_or_number;
+use crate::{Name, Period, PeriodOrNever, Price};
+
+/// When nodes leave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Disruption {
+    /// How long a node's pods must stay as they are before it may be consolidated, or Never.
+    pub consolidate_after: PeriodOrNever,
+    /// Dollars an hour that a consolidation must save for each pod that it evicts.
+    pub min_saving_per_pod: Price,
+    /// The age by which a node is replaced, or Never. Deadlines are staggered over the second half of it.
+    pub max_age: PeriodOrNever,
+    /// How long a node may stay NotReady before it is replaced, or Never.
+    pub repair_after: PeriodOrNever,
+    /// What to do about an expired or drifted node when the limits leave no room for its replacement: Wait or
+    /// DrainFirst.
+    pub at_limit: AtLimit,
+    /// How many nodes may be leaving at once. The smallest active budget holds.
+    pub budgets: Vec<Budget>,
+}
+
+impl Default for Disruption {
+    fn default() -> Self {
+        Self {
+            consolidate_after: PeriodOrNever(Some(SignedDuration::from_mins(5))),
+            min_saving_per_pod: Price::from_nanos(2_000_000),
+            max_age: PeriodOrNever(None),
+            repair_after: PeriodOrNever(Some(SignedDuration::from_mins(10))),
+            at_limit: AtLimit::Wait,
+            budgets: vec![Budget { nodes: NodeCount::Percent(10), schedule: None, duration: None, time_zone: None }],
+        }
+    }
+}
+
+impl Disruption {
+    /// How many of `nodes` nodes may be leaving at `now`.
+    pub fn allowed(&self, nodes: u32, now: Timestamp) -> u32 {
+        let active = self.budgets.iter().filter(|budget| budget.is_active(now));
+        active.map(|budget| budget.nodes.of(nodes)).min().unwrap_or(u32::MAX)
+    }
+}
+
+/// What gives way when the limits leave no room for a replacement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AtLimit {
+    /// The node stays, and an event says so.
+    Wait,
+    /// The node is drained first, and its pods wait for the next one.
+    DrainFirst,
+}
+
+/// A cap on the nodes that are leaving at once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Budget {
+    /// A number of nodes, or a percentage of the Provisioner's, rounded up.
+    pub nodes: NodeCount,
+    /// When it starts to hold, as a cron expression. If left out, it always holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// How long it holds from each start. Required with a schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Period>,
+    /// The schedule's time zone, such as Europe/Berlin. UTC by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<Name>,
+}
+
+impl Budget {
+    /// Whether it holds at `now`. One that cannot be evaluated does, which is the safe side.
+    fn is_active(&self, now: Timestamp) -> bool {
+        let (Some(schedule), Some(Period(duration))) = (&self.schedule, self.duration) else { return true };
+        let (Ok(cron), Ok(zone)) = (schedule.parse::<Cron>(), self.zone()) else { return true };
+        let start = cron.find_previous_occurrence(&now.to_zoned_datetime(zone), true);
+        start.map_or(true, |start| now < start.timestamp() + duration)
+    }
+
+    pub(super) fn zone(&self) -> Result<TimeZone, jiff::Error> {
+        self.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get)
+    }
+}
+
+/// A number of nodes, or a percentage of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeCount {
+    /// So many.
+    Exactly(u32),
+    /// So many hundredths, rounded up.
+    Percent(u32),
+}
+
+impl NodeCount {
+    /// The number, given how many nodes there are.
+    pub fn of(self, nodes: u32) -> u32 {
+        match self {
+            Self::Exactly(count) => count,
+            Self::Percent(percent) => (nodes * percent).div_ceil(100),
+        }
+    }
+}
+
+impl fmt::Display for NodeCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(count) => count.fmt(f),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
+impl Serialize for NodeCount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for NodeCount {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = text_or_number(deserializer)?;
+        let count = match text.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().filter(|&percent| percent <= 100).map(Self::Percent),
+            None => text.parse().ok().map(Self::Exactly),
+        };
+        count.ok_or_else(|| de::Error::custom(format_args!("{text:?} is not a count, nor a percentage up to 100%")))
+    }
+}
+
+impl JsonSchema for NodeCount {
+    fn schema_name() -> Cow<'static, str> {
+        "NodeCount".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-int-or-string": true, "pattern": "^([0-9]+|(100|[0-9]{1,2})%)$"})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_scheduled_budget_holds_in_its_own_time_zone_and_the_smallest_wins() {
+        let office_hours =
+            json!({"nodes": 0, "schedule": "0 9 * * mon-fri", "duration": "8h", "timeZone": "Europe/Berlin"});
+        let disruption: Disruption =
+            serde_json::from_value(json!({"budgets": [{"nodes": "10%"}, office_hours]})).unwrap();
+        let allowed = |time: &str| disruption.allowed(11, time.parse().unwrap());
+        // A Wednesday in summer, when Berlin is two hours ahead, and then the Saturday.
+        assert_eq!(allowed("2026-07-01T06:59:59Z"), 2);
+        assert_eq!(allowed("2026-07-01T07:00:00Z"), 0);
+        assert_eq!(allowed("2026-07-01T14:59:59.5Z"), 0);
+        assert_eq!(allowed("2026-07-01T15:00:00Z"), 2);
+        assert_eq!(allowed("2026-07-04T10:00:00Z"), 2);
+    }
+}

@@ -1,0 +1,35 @@
+//! The user's CRD: a node group, and the unit of limits, budgets and backoff.
+
+mod aws;
+mod disruption;
+mod spec;
+mod status;
+mod validation;
+
+pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, Subnet, Term, VolumeType};
+pub use disruption::{AtLimit, Budget, Disruption, NodeCount};
+pub use spec::{Discount, Kubelet, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
+pub use status::{Backoff, Cause, Claim, Condition, ConditionStatus, Learned, Miss, ProvisionerStatus};
+pub use validation::FieldError;
+
+use crate::{Meta, Name};
+
+/// A Provisioner as it is stored, valid or not.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provisioner {
+    /// Its identity.
+    pub meta: Meta,
+    /// Rises with each change of the spec.
+    pub generation: i64,
+    /// What the user asked for, or what is wrong with it.
+    pub spec: Result<ProvisionerSpec, FieldError>,
+    /// What tenon has to say, and to remember.
+    pub status: ProvisionerStatus,
+}
+
+impl Provisioner {
+    /// A valid Provisioner that is not stored yet.
+    pub fn new(name: impl Into<Name>, spec: ProvisionerSpec) -> Self {
+        Self { meta: Meta::named(name), generation: 1, spec: Ok(spec), status: ProvisionerStatus::default() }
+    }
+}

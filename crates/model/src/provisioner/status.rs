@@ -1,0 +1,152 @@
+//! What tenon reports about a Provisioner, and what it must remember across restarts.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Resolved, Usage};
+use crate::{Footprint, Name, Price, Resources, Shortages};
+
+/// What tenon reports about a Provisioner.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ProvisionerStatus {
+    /// Ready: its settings are valid and resolve. Scaling: it is not backing off. LivePrices: its prices are the
+    /// account's own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// What its nodes and launches in flight add up to.
+    pub usage: Usage,
+    /// What its instances cost, in dollars an hour.
+    pub cost_per_hour: Price,
+    /// The subnets, security groups and images that its settings came to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved: Option<Resolved>,
+    /// Its last failed scale-up, until one succeeds or three hours pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backoff: Option<Backoff>,
+    /// When the latest scale-up that produced a node was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub last_good_scale_up: Option<Timestamp>,
+    /// What it could otherwise launch, and EC2 has lately refused.
+    #[serde(skip_serializing_if = "Shortages::is_empty")]
+    pub unavailable: Shortages,
+    /// Shares of its limits that launches took before their Machines were written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub launching: Vec<Claim>,
+    /// Shares of its disruption budget that nodes took before their Machines were marked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disrupting: Vec<Claim>,
+    /// What nodes really offered, where that was less than tenon's estimate.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub learned: Vec<Learned>,
+    /// Nodes that joined and could not take the pods that they were bought for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub misses: Vec<Miss>,
+}
+
+/// One aspect of an object's state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect.
+    #[serde(rename = "type")]
+    pub kind: Name,
+    /// True or False.
+    pub status: ConditionStatus,
+    /// The cause, in one word.
+    pub reason: Name,
+    /// The cause, in a sentence.
+    pub message: String,
+    /// The generation of the spec that it is about.
+    pub observed_generation: i64,
+    /// When the status last changed.
+    #[schemars(with = "String")]
+    pub last_transition_time: Timestamp,
+}
+
+/// Whether a condition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    /// It does.
+    True,
+    /// It does not.
+    False,
+}
+
+/// Why a launch or a scale-up failed. Each is also the reason of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum Cause {
+    /// EC2 had no instances, or the subnet no addresses.
+    InsufficientCapacity,
+    /// A vCPU quota is used up.
+    QuotaExceeded,
+    /// EC2 refused the Provisioner's settings.
+    LaunchFailed,
+    /// The instance did not become a Ready node in time.
+    NotRegistered,
+}
+
+/// A pause after a failed scale-up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Backoff {
+    /// Why it failed.
+    pub cause: Cause,
+    /// The details.
+    pub message: String,
+    /// How many scale-ups have failed in a row.
+    pub failures: u32,
+    /// When the last of them was found to have failed.
+    #[schemars(with = "String")]
+    pub failed_at: Timestamp,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub retry_at: Timestamp,
+    /// The generation of the spec that failed. A change of the spec ends the backoff.
+    pub generation: i64,
+}
+
+/// A share of a limit or a budget, taken for one Machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    /// The Machine.
+    pub machine: Name,
+    /// For a launch, the capacity of its largest fallback.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    pub capacity: Resources,
+    /// When it was taken.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// What a node of one instance type really offered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Learned {
+    /// The instance type.
+    pub instance_type: Name,
+    /// tenon's estimate. Settings that change the estimate end the lesson.
+    pub estimated: Resources,
+    /// What pods could use.
+    pub allocatable: Resources,
+}
+
+/// Nodes that joined and could not take the pods that they were bought for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Miss {
+    /// The pods' workload, as namespace/name.
+    pub workload: Name,
+    /// A digest of what they ask of a node.
+    pub footprint: Footprint,
+    /// The Machines that missed.
+    pub machines: Vec<Name>,
+    /// Why the last one did.
+    pub message: String,
+    /// When it did.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// The generation of the spec that they were launched from.
+    pub generation: i64,
+}

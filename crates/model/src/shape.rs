@@ -1,0 +1,272 @@
+//! What the scheduler reads of a pod.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use derive_more::Display;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Key, Labelled, Labels, Name, NodeSelector, NodeTerm, PodSelector, Resources, Taint, Toleration};
+
+/// What kind of controller makes a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+pub enum WorkloadKind {
+    /// None: nothing brings the pod back once it is evicted.
+    #[default]
+    Pod,
+    /// A Deployment, through its ReplicaSet.
+    Deployment,
+    /// A ReplicaSet of its own.
+    ReplicaSet,
+    /// A StatefulSet.
+    StatefulSet,
+    /// A Job or a CronJob.
+    Job,
+    /// A DaemonSet.
+    DaemonSet,
+    /// A kubelet, from a file.
+    Static,
+    /// Any other controller.
+    Other,
+}
+
+/// The controller of a pod, or the pod itself if it has none. Written as `namespace/name`.
+#[derive(Clone, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[display("{key}")]
+pub struct Workload {
+    /// Its name.
+    pub key: Key,
+    /// Its kind.
+    pub kind: WorkloadKind,
+}
+
+/// A port of the node that a pod holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostPort {
+    /// The port.
+    pub port: u16,
+    /// `TCP`, `UDP` or `SCTP`.
+    pub protocol: Name,
+    /// The address, or `None` for all of them.
+    pub address: Option<IpAddr>,
+}
+
+impl HostPort {
+    /// Whether two pods on one node cannot hold both.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.port == other.port
+            && self.protocol == other.protocol
+            && self.address.zip(other.address).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+}
+
+/// A topology spread constraint.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Spread {
+    /// The node label whose values are the domains.
+    pub key: Name,
+    /// The pods that count.
+    pub selector: PodSelector,
+    /// How far a domain may be ahead of the emptiest.
+    pub max_skew: u32,
+    /// With fewer domains than this, the emptiest counts as zero.
+    pub min_domains: u32,
+    /// `nodeAffinityPolicy: Honor`: only nodes that the pod selects form domains.
+    pub honor_node_affinity: bool,
+    /// `nodeTaintsPolicy: Honor`: only nodes whose taints the pod tolerates form domains.
+    pub honor_taints: bool,
+}
+
+/// A term of pod affinity or anti-affinity.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AffinityTerm {
+    /// The node label whose values are the domains.
+    pub key: Name,
+    /// The pods to be near, or away from.
+    pub selector: PodSelector,
+}
+
+/// A preference and how much it matters, from 1 to 100.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Weighted<T> {
+    /// How much it matters.
+    pub weight: u32,
+    /// What is preferred.
+    pub term: T,
+}
+
+/// The rules that a pod would like, and runs without.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Preferences {
+    /// Preferred node affinity.
+    pub nodes: Vec<Weighted<NodeTerm>>,
+    /// `ScheduleAnyway` constraints.
+    pub spreads: Vec<Spread>,
+    /// Preferred pod affinity.
+    pub affinity: Vec<Weighted<AffinityTerm>>,
+    /// Preferred pod anti-affinity.
+    pub anti_affinity: Vec<Weighted<AffinityTerm>>,
+}
+
+/// What a pod's persistent volumes ask of its node. Their attachments are among its requests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Volumes {
+    /// Each bound volume's node affinity, and each unbound one's allowed topologies. All must hold.
+    pub topology: Vec<NodeSelector>,
+    /// A claim waits for its first consumer, so only the scheduler may bind the pod.
+    pub unbound: bool,
+}
+
+/// Why tenon plans no node for a pod, whatever is on offer.
+#[derive(Clone, Debug, Display, PartialEq, Eq, Hash)]
+pub enum Obstacle {
+    /// It has a hard rule that tenon does not model, named here.
+    #[display("uses {_0}, which tenon does not model")]
+    Unmodelled(String),
+    /// It waits for something that no node brings, such as a missing claim. The text is a whole predicate.
+    #[display("{_0}")]
+    Waiting(String),
+}
+
+/// Everything about a pod that bears on where it may run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodSpec {
+    /// Its controller, which also gives its namespace.
+    pub workload: Workload,
+    /// Its labels.
+    pub labels: Labels,
+    /// Its namespace's labels.
+    pub namespace_labels: Labels,
+    /// Its effective request, with one pod slot and its volume attachments.
+    pub requests: Resources,
+    /// `nodeSelector` and the required node affinity, as one.
+    pub node_selector: NodeSelector,
+    /// Its tolerations.
+    pub tolerations: Vec<Toleration>,
+    /// The node's ports that it holds.
+    pub host_ports: Vec<HostPort>,
+    /// `DoNotSchedule` constraints.
+    pub spreads: Vec<Spread>,
+    /// Required pod affinity.
+    pub affinity: Vec<AffinityTerm>,
+    /// Required pod anti-affinity.
+    pub anti_affinity: Vec<AffinityTerm>,
+    /// Its soft rules.
+    pub preferences: Preferences,
+    /// Its persistent volumes.
+    pub volumes: Volumes,
+    /// Its priority. Where a limit leaves too little for all, the higher goes first.
+    pub priority: i32,
+    /// A scheduler other than the default one places it, so tenon never binds it.
+    pub foreign_scheduler: bool,
+    /// What rules out planning for it.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl PodSpec {
+    /// Its namespace.
+    pub fn namespace(&self) -> &Name {
+        &self.workload.key.namespace
+    }
+
+    /// Whether it tolerates every one of `taints` that would keep it off.
+    pub fn tolerates(&self, taints: &[Taint]) -> bool {
+        !taints.iter().any(|taint| taint.repels(&self.tolerations))
+    }
+
+    /// Whether its selectors, volumes and tolerations allow a node with these labels and taints.
+    pub fn may_run_on(&self, node: &impl Labelled, taints: &[Taint]) -> bool {
+        self.node_selector.matches(node)
+            && self.volumes.topology.iter().all(|topology| topology.matches(node))
+            && self.tolerates(taints)
+    }
+
+    /// Whether it comes and goes with its node, and so needs no room elsewhere.
+    pub fn is_node_bound(&self) -> bool {
+        matches!(self.workload.kind, WorkloadKind::DaemonSet | WorkloadKind::Static)
+    }
+}
+
+/// A digest of a workload and of what its pods ask of a node. A pod and its successor have the same.
+#[derive(Clone, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Footprint(Name);
+
+/// Pods that are interchangeable for scheduling: a shared [`PodSpec`] that is cheap to clone, hash and compare.
+#[derive(Clone)]
+pub struct Shape(Arc<Digested>);
+
+struct Digested {
+    spec: PodSpec,
+    footprint: Footprint,
+    id: u64,
+}
+
+impl Shape {
+    /// What seats are kept by. It leaves out labels, which differ among a StatefulSet's pods and across a restart.
+    pub fn footprint(&self) -> &Footprint {
+        &self.0.footprint
+    }
+
+    /// Whether no other clone of this shape exists.
+    pub fn is_unique(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+}
+
+impl From<PodSpec> for Shape {
+    fn from(mut spec: PodSpec) -> Self {
+        let labels = (std::mem::take(&mut spec.labels), std::mem::take(&mut spec.namespace_labels));
+        // A build that hashes otherwise only loses the seats of launches in flight, which are then dealt again.
+        let mut hasher = DefaultHasher::new();
+        spec.hash(&mut hasher);
+        let footprint = Footprint(format!("{:016x}", hasher.finish()).into());
+        labels.hash(&mut hasher);
+        (spec.labels, spec.namespace_labels) = labels;
+        Self(Arc::new(Digested { spec, footprint, id: hasher.finish() }))
+    }
+}
+
+impl Deref for Shape {
+    type Target = PodSpec;
+
+    fn deref(&self) -> &PodSpec {
+        &self.0.spec
+    }
+}
+
+impl PartialEq for Shape {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+}
+
+impl Eq for Shape {}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.id.hash(state);
+    }
+}
+
+impl Ord for Shape {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self == other { Ordering::Equal } else { (&self.workload, self.0.id).cmp(&(&other.workload, other.0.id)) }
+    }
+}
+
+impl PartialOrd for Shape {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.workload, self.requests)
+    }
+}

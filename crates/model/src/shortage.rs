@@ -1,0 +1,112 @@
+//! What the cloud has lately refused, each at its own scope.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Offering, Quota};
+
+/// An offering that EC2 had no capacity for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OfferingHold {
+    /// The offering.
+    #[serde(flatten)]
+    pub offering: Offering,
+    /// How often it has failed in a row.
+    pub failures: u32,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub until: Timestamp,
+}
+
+/// A vCPU quota that had no room.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct QuotaHold {
+    /// The quota.
+    #[serde(flatten)]
+    pub quota: Quota,
+    /// The smallest instance that it refused, in vCPUs. Smaller ones may still fit.
+    pub refused_vcpus: u32,
+    /// The vCPUs of it that tenon's instances held then. What they give back can be bought again.
+    pub used_vcpus: u32,
+    /// How often it has been hit in a row.
+    pub failures: u32,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub until: Timestamp,
+}
+
+/// A subnet that had no free address.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SubnetHold {
+    /// Its ID.
+    pub subnet: Name,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub until: Timestamp,
+}
+
+/// What the cloud has lately refused.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Shortages {
+    /// Offerings without capacity.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub offerings: Vec<OfferingHold>,
+    /// Quotas without room.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub quotas: Vec<QuotaHold>,
+    /// Subnets without addresses.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subnets: Vec<SubnetHold>,
+}
+
+impl Shortages {
+    /// Whether nothing is held.
+    pub fn is_empty(&self) -> bool {
+        self.offerings.is_empty() && self.quotas.is_empty() && self.subnets.is_empty()
+    }
+}
+
+/// Why something that a Provisioner allows cannot be bought now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortage {
+    /// EC2 has no capacity for it.
+    Capacity {
+        /// The time of the next try.
+        until: Timestamp,
+    },
+    /// Its quota has no room for it.
+    Quota {
+        /// The quota.
+        quota: Quota,
+        /// The time of the next try.
+        until: Timestamp,
+    },
+    /// No subnet of its zone has a free address.
+    Addresses,
+    /// Its zone's nodes are failing.
+    ZoneOutage,
+    /// The whole Provisioner is backing off.
+    Backoff {
+        /// The time of the next try.
+        until: Timestamp,
+    },
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Capacity { until } => write!(f, "EC2 has no capacity; next try at {until:.0}"),
+            Self::Quota { quota, until } => {
+                write!(f, "the vCPU quota \"{quota}\" is used up, so raise it; next try at {until:.0}")
+            }
+            Self::Addresses => f.write_str("its subnets have no free addresses"),
+            Self::ZoneOutage => f.write_str("the zone's nodes are failing"),
+            Self::Backoff { until } => write!(f, "it is backing off after a failed scale-up; next try at {until:.0}"),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! A cluster and a cloud in memory, on virtual time.

@@ -1,0 +1,54 @@
+//! What the solver answers. Indices point into the [`Problem`](crate::Problem).
+
+use tenon_model::{Price, Shape};
+
+/// Where each pod goes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// The nodes to buy.
+    pub nodes: Vec<PlannedNode>,
+    /// The pods that go on hosts that are there already.
+    pub placed: Vec<Placement>,
+    /// The pods that go nowhere.
+    pub unschedulable: Vec<Unschedulable>,
+}
+
+impl Plan {
+    /// What the new nodes cost.
+    pub fn cost(&self) -> Price {
+        self.nodes.iter().map(|node| node.price).sum()
+    }
+}
+
+/// A node to buy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlannedNode {
+    /// Its Provisioner, as an index into the pools.
+    pub pool: usize,
+    /// Its offering, as an index into that pool's choices.
+    pub choice: usize,
+    /// That choice's price.
+    pub price: Price,
+    /// Its pods, in order, without the DaemonSets'.
+    pub pods: Vec<(Shape, u32)>,
+}
+
+/// Pods that go on a host that is there already.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement {
+    /// An index into the hosts.
+    pub host: usize,
+    /// The pods.
+    pub shape: Shape,
+    /// How many.
+    pub count: u32,
+}
+
+/// Pods that go nowhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unschedulable {
+    /// The pods.
+    pub shape: Shape,
+    /// How many.
+    pub count: u32,
+}

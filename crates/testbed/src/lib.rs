@@ -1,0 +1,1 @@
+//! A real control plane and a stand-in EC2, for tests.
