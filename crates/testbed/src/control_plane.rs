@@ -1,0 +1,234 @@
+//! etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use kube::api::ListParams;
+use kube::config::Kubeconfig;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+
+use crate::port::Port;
+use crate::process::{Process, installed, isolated};
+use crate::scratch::Scratch;
+
+const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
+
+/// The controllers that bear on pods and nodes. The rest would only take time to start.
+const CONTROLLERS: &str = "daemonset,deployment,disruption,garbagecollector,job,namespace,nodelifecycle,podgc,\
+                           persistentvolume-binder,replicaset,statefulset,taint-eviction-controller";
+
+/// How much of a control plane runs. Each includes the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Components {
+    /// etcd and kube-apiserver.
+    ApiServer,
+    /// kube-scheduler too.
+    Scheduler,
+    /// kube-controller-manager too.
+    All,
+}
+
+/// A real control plane with RBAC, which is killed on drop. Pods need no service account.
+pub struct ControlPlane {
+    components: Components,
+    client: Client,
+    api_server: Option<Process>,
+    others: Vec<Process>,
+    api_port: Port,
+    etcd_port: Port,
+    _peer_port: Port,
+    /// Last, so that it goes after the programs that write to it.
+    scratch: Scratch,
+}
+
+impl ControlPlane {
+    /// Starts it, and waits until the API server is ready.
+    pub async fn start(components: Components) -> Self {
+        let scratch = Scratch::new();
+        let [api_port, etcd_port, peer_port] = std::array::from_fn(|_| Port::reserve());
+        let token = write_credentials(&scratch);
+        let kubeconfig = write_kubeconfig(&scratch, ADMIN_KUBECONFIG, &api_port, &token);
+        let client = connect(&kubeconfig).await;
+        let etcd = format!(
+            "--data-dir=store --listen-client-urls=http://{0} --advertise-client-urls=http://{0} \
+             --listen-peer-urls=http://{1} --initial-advertise-peer-urls=http://{1} \
+             --initial-cluster=default=http://{1} --unsafe-no-fsync",
+            etcd_port.address, peer_port.address,
+        );
+        let others = vec![spawn(&scratch, "etcd", &etcd)];
+        let mut plane =
+            Self { components, client, api_server: None, others, api_port, etcd_port, _peer_port: peer_port, scratch };
+        plane.start_api_server().await;
+
+        let flags = format!(
+            "--kubeconfig={ADMIN_KUBECONFIG} --leader-elect=false --secure-port=0 --kube-api-qps=1000 \
+             --kube-api-burst=2000"
+        );
+        if components >= Components::Scheduler {
+            plane.others.push(spawn(&plane.scratch, "kube-scheduler", &flags));
+        }
+        if components >= Components::All {
+            let flags = format!("{flags} --controllers={CONTROLLERS} --flex-volume-plugin-dir=plugins");
+            plane.others.push(spawn(&plane.scratch, "kube-controller-manager", &flags));
+        }
+        plane
+    }
+
+    /// Kills the API server. What it stored is kept.
+    pub fn stop_api_server(&mut self) {
+        self.api_server = None;
+    }
+
+    /// Starts the API server on its port, and waits until it is ready.
+    pub async fn start_api_server(&mut self) {
+        // Without the controllers, nothing would take the not-ready taint off a new node.
+        let untainted = if self.components < Components::All { ",TaintNodesByCondition" } else { "" };
+        let flags = format!(
+            "--etcd-servers=http://{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --endpoint-reconciler-type=none \
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.1.0.0/24 \
+             --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key \
+             --service-account-issuer=testbed --disable-admission-plugins=ServiceAccount{untainted}",
+            self.etcd_port.address,
+            self.api_port.address.port(),
+        );
+        let mut process = spawn(&self.scratch, "kube-apiserver", &flags);
+        let answers = async |path| {
+            let request = axum::http::Request::get(path).body(Vec::new()).expect("a valid request");
+            self.client.request_text(request).await.is_ok()
+        };
+        process.await_start(async || answers("/readyz").await && answers("/api/v1/namespaces/default").await).await;
+        self.api_server = Some(process);
+    }
+
+    /// An administrator's client, which does not retry.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The path of an administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.scratch.path().join(ADMIN_KUBECONFIG)
+    }
+
+    /// Every object of one kind.
+    pub async fn list<K>(&self) -> Vec<K>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        Api::all(self.client()).list(&ListParams::default()).await.expect("the API server lists").items
+    }
+
+    /// Applies YAML or JSON manifests.
+    pub async fn apply(&self, manifests: &str) {
+        let applied = self.try_kubectl(&["apply", "--server-side", "--force-conflicts", "--filename=-"], manifests);
+        applied.await.unwrap_or_else(|error| panic!("cannot apply the manifests: {error}"));
+    }
+
+    /// Runs kubectl as an administrator, and returns what it prints. Spaces separate the `arguments`.
+    pub async fn kubectl(&self, arguments: &str) -> String {
+        let printed = self.try_kubectl(&arguments.split_whitespace().collect::<Vec<_>>(), "").await;
+        printed.unwrap_or_else(|error| panic!("kubectl {arguments}: {error}"))
+    }
+
+    /// Runs kubectl with `input`, and returns its standard output or, if it fails, its standard error.
+    pub async fn try_kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        let mut command = tokio::process::Command::from(isolated(&installed("kubectl"), self.scratch.path()));
+        command.env("KUBECONFIG", self.kubeconfig()).args(arguments).kill_on_drop(true);
+        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().expect("kubectl starts");
+        let mut stdin = child.stdin.take().expect("the input is piped");
+        // If kubectl stops reading early, its exit status says why.
+        let (_, output) =
+            tokio::join!(async move { stdin.write_all(input.as_bytes()).await }, child.wait_with_output());
+        let output = output.expect("kubectl is our child");
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    /// Installs the CRDs of `deploy/crds`, and waits until they are served.
+    pub async fn install_crds(&self) {
+        self.apply_from_deploy("crds").await;
+        self.kubectl("wait --for=condition=Established --timeout=2m crd --all").await;
+    }
+
+    /// Installs `deploy/rbac.yaml`, and returns the path of a kubeconfig for its service account.
+    pub async fn install_service_account(&self) -> PathBuf {
+        self.apply_from_deploy("rbac.yaml").await;
+        let token = self.kubectl("create token tenon --namespace=tenon --duration=24h").await;
+        write_kubeconfig(&self.scratch, "tenon.kubeconfig", &self.api_port, token.trim())
+    }
+
+    async fn apply_from_deploy(&self, name: &str) {
+        let path = format!("{}/../../deploy/{name}", env!("CARGO_MANIFEST_DIR"));
+        let applied = self.try_kubectl(&["apply", "--server-side", "--filename", &path], "").await;
+        applied.unwrap_or_else(|error| panic!("cannot apply deploy/{name}: {error}"));
+    }
+}
+
+/// A client for the kubeconfig at `path`, which does not retry.
+async fn connect(path: &Path) -> Client {
+    let kubeconfig = Kubeconfig::read_from(path).expect("the kubeconfig that we wrote");
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.expect("a valid one");
+    config.default_retry = false;
+    config.proxy_url = None;
+    Client::try_from(config).expect("a client")
+}
+
+fn spawn(scratch: &Scratch, program: &str, flags: &str) -> Process {
+    let mut command = isolated(&installed(program), scratch.path());
+    // Memory is plentiful and cores are few, so Go collects garbage less often.
+    command.args(flags.split_whitespace()).env("GOGC", "400");
+    Process::spawn(&mut command, scratch.path().join(format!("{program}.log")))
+}
+
+/// Writes the API server's keys and its token file, and returns the administrator's token.
+fn write_credentials(scratch: &Scratch) -> String {
+    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
+    scratch.write("server.crt", server.cert.pem());
+    scratch.write("server.key", server.signing_key.serialize_pem());
+    let accounts = rcgen::KeyPair::generate().expect("a key");
+    scratch.write("accounts.key", accounts.serialize_pem());
+    scratch.write("accounts.pub", accounts.public_key_pem());
+    let token = format!("{:032x}", rand::random::<u128>());
+    scratch.write("tokens.csv", format!("{token},admin,admin,system:masters\n"));
+    token
+}
+
+fn write_kubeconfig(scratch: &Scratch, name: &str, port: &Port, token: &str) -> PathBuf {
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "testbed",
+        "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": "testbed"}}],
+        "clusters": [{"name": "testbed", "cluster": {
+            "server": format!("https://{}", port.address),
+            "certificate-authority": scratch.path().join("server.crt"),
+        }}],
+        "users": [{"name": "testbed", "user": {"token": token}}],
+    });
+    scratch.write(name, kubeconfig.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn what_is_stored_outlives_a_restart_of_the_api_server() {
+        let mut plane = ControlPlane::start(Components::ApiServer).await;
+        plane.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept}").await;
+        let maps = Api::<ConfigMap>::default_namespaced(plane.client());
+
+        plane.stop_api_server();
+        assert!(maps.get("kept").await.is_err());
+        plane.start_api_server().await;
+        assert!(maps.get("kept").await.is_ok());
+    }
+}
