@@ -2,6 +2,8 @@
 
 mod plan;
 mod problem;
+mod referee;
 
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
+pub use referee::{Hearing, Objection, Referee, Step, check};

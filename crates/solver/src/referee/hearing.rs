@@ -1,0 +1,168 @@
+//! One pod against each host.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenon_model::{AffinityTerm, Host, Labelled, Name, Resource, Shape, Spread, Taint, Workload};
+
+use super::Referee;
+
+/// Why the scheduler would not put a pod on a host.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Objection {
+    /// The host takes no further pods.
+    #[error("the node takes no further pods")]
+    Closed,
+    /// The pod does not tolerate this taint.
+    #[error("the pod does not tolerate the taint {0}")]
+    Taint(Taint),
+    /// The pod's selector or node affinity excludes it.
+    #[error("the node does not match the pod's selector or node affinity")]
+    Selector,
+    /// One of the pod's volumes cannot be attached there.
+    #[error("one of the pod's volumes is out of the node's reach")]
+    Volume,
+    /// It has too little of this.
+    #[error("the node has too little {0}")]
+    Short(Resource),
+    /// Another pod holds this port.
+    #[error("host port {0} is taken")]
+    Port(u16),
+    /// The pod would break its spread over this key, or the host lacks the key.
+    #[error("the pod would break its spread over {0}")]
+    Spread(Name),
+    /// No pod that it must be near is in the host's domain of this key.
+    #[error("no pod that it has affinity to is in the same {0}")]
+    Affinity(Name),
+    /// A pod of this workload is in the host's domain of this key, and one of the two forbids that.
+    #[error("anti-affinity keeps it from {1} in the same {0}")]
+    AntiAffinity(Name, Workload),
+}
+
+/// A label and its value: one topology domain.
+type Domain<'a> = (&'a str, &'a str);
+
+/// What the rest of the cluster means for one pod.
+#[derive(Debug)]
+pub struct Hearing<'a> {
+    referee: &'a Referee,
+    pod: &'a Shape,
+    /// For each spread constraint, the pods that it counts in each domain, and the global minimum.
+    spreads: Vec<(BTreeMap<&'a str, u32>, u32)>,
+    /// The domains with a pod that meets all of its affinity terms.
+    attractive: BTreeSet<Domain<'a>>,
+    /// By key and value, the domains that anti-affinity in either direction closes, each with a workload that does so.
+    forbidden: BTreeMap<&'a str, BTreeMap<&'a str, &'a Workload>>,
+}
+
+impl<'a> Hearing<'a> {
+    pub(super) fn new(referee: &'a Referee, pod: &'a Shape) -> Self {
+        let domain = |term: &'a AffinityTerm, host: usize| Some((&*term.key, referee.hosts[host].label(&term.key)?));
+
+        let mut attractive = BTreeSet::new();
+        if !pod.affinity.is_empty() {
+            for (_, host, _) in referee.hosting(|other| attracts(pod, other)) {
+                attractive.extend(pod.affinity.iter().filter_map(|term| domain(term, host)));
+            }
+        }
+
+        let mut forbidden = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (other, host, _) in referee.hosting(|other| repulsions(pod, other).next().is_some()) {
+            for (key, value) in repulsions(pod, other).filter_map(|term| domain(term, host)) {
+                forbidden.entry(key).or_default().insert(value, &other.workload);
+            }
+        }
+
+        let spreads = pod.spreads.iter().map(|spread| tally(referee, pod, spread)).collect();
+        Self { referee, pod, spreads, attractive, forbidden }
+    }
+
+    /// The first rule that keeps the pod off `host`, if any does.
+    pub fn objection(&self, host: usize) -> Option<Objection> {
+        let (room, host) = (&self.referee.rooms[host], &self.referee.hosts[host]);
+        self.node_objection(host)
+            .or_else(|| self.pod.requests.short_of(room).map(Objection::Short))
+            .or_else(|| self.port_objection(host))
+            .or_else(|| self.spread_objection(host))
+            .or_else(|| self.affinity_objection(host))
+            .or_else(|| self.anti_affinity_objection(host))
+    }
+
+    fn node_objection(&self, host: &Host) -> Option<Objection> {
+        if host.closed {
+            Some(Objection::Closed)
+        } else if let Some(taint) = host.taints.iter().find(|taint| taint.repels(&self.pod.tolerations)) {
+            Some(Objection::Taint(taint.clone()))
+        } else if !self.pod.node_selector.matches(host) {
+            Some(Objection::Selector)
+        } else {
+            self.pod.volumes.topology.iter().any(|topology| !topology.matches(host)).then_some(Objection::Volume)
+        }
+    }
+
+    fn port_objection(&self, host: &Host) -> Option<Objection> {
+        let held = || host.occupants().filter(|&(_, count)| count > 0).flat_map(|(shape, _)| &shape.host_ports);
+        let taken = self.pod.host_ports.iter().find(|wanted| held().any(|held| held.conflicts_with(wanted)))?;
+        Some(Objection::Port(taken.port))
+    }
+
+    fn spread_objection(&self, host: &Host) -> Option<Objection> {
+        let (spread, _) = self.pod.spreads.iter().zip(&self.spreads).find(|(spread, (counts, least))| {
+            host.label(&spread.key).is_none_or(|domain| {
+                let after = counts.get(domain).unwrap_or(&0) + u32::from(spread.selector.matches(self.pod));
+                after > least.saturating_add(spread.max_skew)
+            })
+        })?;
+        Some(Objection::Spread(spread.key.clone()))
+    }
+
+    fn affinity_objection(&self, host: &Host) -> Option<Objection> {
+        // The first of a group that is drawn to itself may go anywhere, or none could ever start.
+        let first = self.attractive.is_empty() && attracts(self.pod, self.pod);
+        let unmet = self.pod.affinity.iter().find(|term| {
+            host.label(&term.key).is_none_or(|value| !first && !self.attractive.contains(&(&*term.key, value)))
+        })?;
+        Some(Objection::Affinity(unmet.key.clone()))
+    }
+
+    fn anti_affinity_objection(&self, host: &Host) -> Option<Objection> {
+        self.forbidden.iter().find_map(|(&key, domains)| {
+            let &other = domains.get(host.label(key)?)?;
+            Some(Objection::AntiAffinity(key.into(), other.clone()))
+        })
+    }
+}
+
+/// Whether `other` counts for `pod`'s affinity, for which it must meet every term at once.
+fn attracts(pod: &Shape, other: &Shape) -> bool {
+    pod.affinity.iter().all(|term| term.selector.matches(other))
+}
+
+/// The anti-affinity terms of either pod that select the other.
+fn repulsions<'a>(one: &'a Shape, other: &'a Shape) -> impl Iterator<Item = &'a AffinityTerm> {
+    let against =
+        |of: &'a Shape, target: &'a Shape| of.anti_affinity.iter().filter(|term| term.selector.matches(target));
+    against(one, other).chain(against(other, one))
+}
+
+/// The pods that `spread` counts in each of its domains, and the count that skew is measured from.
+fn tally<'a>(referee: &'a Referee, pod: &Shape, spread: &Spread) -> (BTreeMap<&'a str, u32>, u32) {
+    let domain = |host: &'a Host| {
+        let included = pod.spreads.iter().all(|any| host.label(&any.key).is_some())
+            && (!spread.honor_node_affinity || pod.node_selector.matches(host))
+            && (!spread.honor_taints || pod.tolerates(&host.taints));
+        host.label(&spread.key).filter(|_| included)
+    };
+    let domains: Vec<_> = referee.hosts.iter().map(domain).collect();
+    let mut counts: BTreeMap<_, _> = domains.iter().flatten().map(|&domain| (domain, 0)).collect();
+
+    // The scheduler counts no pod for a selector without requirements, though it matches them all.
+    let selective = spread.selector.labels.as_ref().is_some_and(|labels| !labels.0.is_empty());
+    for (_, host, presence) in referee.hosting(|other| selective && spread.selector.matches(other)) {
+        if let Some(domain) = domains[host] {
+            *counts.entry(domain).or_default() += presence.live;
+        }
+    }
+    let enough_domains = counts.len() >= spread.min_domains as usize;
+    let least = counts.values().copied().min().filter(|_| enough_domains).unwrap_or(0);
+    (counts, least)
+}
