@@ -8,7 +8,7 @@
 //! | What can be bought | `catalog`, [`allocatable`], `pool`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
 //! | tenon's own records | [`provisioner`], `machine`, `event` |
-//! | News of any of it | `change` |
+//! | All of it at one moment, and news of it | [`snapshot`], `change` |
 //!
 //! A type that derives `JsonSchema` is stored in a CRD as it stands: its fields are public interface, and its
 //! comments are what `kubectl explain` prints.
@@ -36,6 +36,7 @@ mod selector;
 mod shape;
 mod shortage;
 
+pub mod snapshot;
 mod taint;
 
 pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
@@ -61,4 +62,5 @@ pub use shape::{
     WorkloadKind,
 };
 pub use shortage::{OfferingHold, QuotaHold, Shortage, Shortages, SubnetHold};
+pub use snapshot::Snapshot;
 pub use taint::{Effect, Taint, Toleration};

@@ -115,7 +115,7 @@ impl MachineStatus {
     }
 }
 
-/// A step in a Machine's life, in order. Only `Replacing` can be undone.
+/// A step in a Machine's life, in order. A voluntary departure can be called off until its node is drained.
 #[derive(
     Clone,
     Copy,

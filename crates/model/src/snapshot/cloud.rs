@@ -1,0 +1,64 @@
+//! What the cloud has said. All of it can be asked for again after a restart.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use jiff::Timestamp;
+
+use crate::provisioner::{Aws, Resolved};
+use crate::{Instance, InstanceId, InstanceState, LaunchOutcome, Name, Notice, Shortages};
+
+/// The answers of the cloud that decisions still need.
+#[derive(Clone, Debug, Default)]
+pub struct CloudView {
+    /// When the catalog was last fetched.
+    pub catalog_at: Option<Timestamp>,
+    /// What each Provisioner's settings came to, by its name.
+    pub resolutions: OrdMap<Name, Arc<Resolution>>,
+    /// What it has refused lately. Holds that have run out may be among them.
+    pub shortages: Arc<Shortages>,
+    /// What each launch came to, by its token, until its Machines have recorded that.
+    pub outcomes: OrdMap<Name, Arc<LaunchOutcome>>,
+    /// The private DNS name of each new instance, or `None` if the look-up ran out.
+    pub dns_names: OrdMap<InstanceId, Option<Name>>,
+    /// The instances that it has said are stopped or terminated.
+    pub halted: OrdMap<InstanceId, InstanceState>,
+    /// The instances that it did not show when asked by ID.
+    pub absences: OrdMap<InstanceId, Absence>,
+    /// Its latest list of this cluster's instances.
+    pub census: Option<Arc<Census>>,
+    /// When old launches were last cleaned up after.
+    pub tidied_at: Option<Timestamp>,
+    /// The messages of the interruption queue that are not acknowledged yet, by receipt.
+    pub notices: OrdMap<String, Notice>,
+}
+
+/// What a Provisioner's EC2 settings came to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resolution {
+    /// The settings that were looked up.
+    pub settings: Aws,
+    /// When.
+    pub at: Timestamp,
+    /// The answer, or why there is none.
+    pub result: Result<Resolved, String>,
+}
+
+/// An unbroken run of look-ups by ID that did not find an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Absence {
+    /// The first of them.
+    pub first: Timestamp,
+    /// The latest.
+    pub last: Timestamp,
+}
+
+/// One whole list of this cluster's instances.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// Each instance, with the time of the first list that had it.
+    pub instances: BTreeMap<InstanceId, (Instance, Timestamp)>,
+}

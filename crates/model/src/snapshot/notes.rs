@@ -1,0 +1,58 @@
+//! What one pass leaves for the next. Losing it costs a second look, and nothing else.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use jiff::Timestamp;
+
+use crate::{DepartureReason, Key, Machine, Name, Seat};
+
+/// The daemon's working memory.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// The daemon's own pod.
+    pub own_pod: Option<Key>,
+    /// Machines that are decided and not yet stored. They count as launches in flight, so nothing is bought twice.
+    pub drafts: OrdMap<Name, Arc<Machine>>,
+    /// By Machine, the seats of later pods that fit in its spare room.
+    pub extra_seats: OrdMap<Name, Vec<Seat>>,
+    /// The last time that pods were planned.
+    pub last_plan: LastPlan,
+    /// Bindings are on their way to the API server.
+    pub binding: bool,
+    /// The UIDs of the pods whose binding the API server refused, which are left to the scheduler.
+    pub unbindable: OrdSet<Name>,
+    /// What the latest survey proposed, the most pressing first.
+    pub proposals: Vec<Arc<Proposal>>,
+}
+
+/// What the last plan saw, so that the same problem is not solved in every pass.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LastPlan {
+    /// When it was made.
+    pub at: Timestamp,
+    /// When the last batch closed. Pods that became unschedulable later are in the open one.
+    pub batch_closed: Timestamp,
+    /// A digest of its demand and supply.
+    pub digest: u64,
+    /// The Provisioners that quotas left with nothing to try for some pod.
+    pub starved: BTreeSet<Name>,
+}
+
+/// Nodes that could leave together, as a survey of an older snapshot found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proposal {
+    /// The name of the departure.
+    pub id: Name,
+    /// The time of the snapshot.
+    pub at: Timestamp,
+    /// Why they leave.
+    pub reason: DepartureReason,
+    /// The same in a sentence.
+    pub message: String,
+    /// Their Machines, all of one Provisioner.
+    pub machines: Vec<Name>,
+    /// The Machines that a consolidation buys in their place.
+    pub replacements: Vec<Arc<Machine>>,
+}

@@ -1,0 +1,126 @@
+//! The pods, indexed by where they are.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use jiff::Timestamp;
+
+use crate::{Key, Name, Pod, Scheduling};
+
+/// The pods that are bound or nominated to one node.
+#[derive(Clone, Debug, Default)]
+struct Residents {
+    pods: BTreeMap<Key, Arc<Pod>>,
+    /// When the daemon last saw a workload's pod come, start to go, or go.
+    changed: Timestamp,
+}
+
+/// A pod without a node.
+#[derive(Clone, Debug)]
+pub struct Unbound {
+    /// The pod.
+    pub pod: Arc<Pod>,
+    /// When the daemon first saw it in its present state of scheduling.
+    pub since: Timestamp,
+}
+
+/// Every pod that has not finished.
+#[derive(Clone, Debug, Default)]
+pub struct Pods {
+    all: OrdMap<Key, Arc<Pod>>,
+    by_node: OrdMap<Name, Arc<Residents>>,
+    unbound: OrdMap<Key, Unbound>,
+}
+
+impl Pods {
+    /// The pod called `key`.
+    pub fn get(&self, key: &Key) -> Option<&Arc<Pod>> {
+        self.all.get(key)
+    }
+
+    /// All of them, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.all.values()
+    }
+
+    /// Those of one namespace.
+    pub fn in_namespace<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let from = self.all.range(Key::new(namespace.clone(), "")..);
+        from.map(|(_, pod)| pod).take_while(move |pod| pod.key.namespace == *namespace)
+    }
+
+    /// Those that are not bound.
+    pub fn unbound(&self) -> impl Iterator<Item = &Unbound> {
+        self.unbound.values()
+    }
+
+    /// Since when the pod called `key` has been as it is, if it is not bound.
+    pub fn unbound_since(&self, key: &Key) -> Option<Timestamp> {
+        self.unbound.get(key).map(|unbound| unbound.since)
+    }
+
+    /// Those that are bound or nominated to `node`.
+    pub fn on<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        self.by_node.get(node).into_iter().flat_map(|residents| residents.pods.values())
+    }
+
+    /// When the workload on `node` last changed, if it has ever had pods.
+    pub fn changed_on(&self, node: &str) -> Option<Timestamp> {
+        self.by_node.get(node).map(|residents| residents.changed)
+    }
+
+    /// Adds or replaces a pod. A binding and a deletion cannot be undone, so news that lacks one is out of date.
+    pub(super) fn put(&mut self, mut pod: Arc<Pod>, now: Timestamp) {
+        let known = self.all.get(&pod.key).filter(|known| known.uid == pod.uid).cloned();
+        if let Some(known) = &known {
+            if known.node().is_some() && pod.node().is_none() {
+                Arc::make_mut(&mut pod).scheduling = known.scheduling.clone();
+            }
+            if known.is_deleting() && !pod.is_deleting() {
+                Arc::make_mut(&mut pod).deleted_by = known.deleted_by;
+            }
+        }
+        let unmoved = known.filter(|known| known.scheduling == pod.scheduling);
+        if unmoved.is_none() {
+            self.remove(&pod.key, now);
+        }
+        if let Some(node) = place(&pod) {
+            let residents = Arc::make_mut(self.by_node.entry(node.clone()).or_default());
+            if !pod.shape.is_node_bound() && unmoved.is_none_or(|known| known.is_deleting() != pod.is_deleting()) {
+                residents.changed = now;
+            }
+            residents.pods.insert(pod.key.clone(), pod.clone());
+        }
+        if pod.node().is_none() {
+            let since = self.unbound_since(&pod.key).unwrap_or(now);
+            self.unbound.insert(pod.key.clone(), Unbound { pod: pod.clone(), since });
+        }
+        self.all.insert(pod.key.clone(), pod);
+    }
+
+    pub(super) fn remove(&mut self, key: &Key, now: Timestamp) {
+        let Some(pod) = self.all.remove(key) else { return };
+        self.unbound.remove(key);
+        if let Some(residents) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
+            residents.pods.remove(key);
+            if !pod.shape.is_node_bound() {
+                residents.changed = now;
+            }
+        }
+    }
+
+    /// Drops the record of a node that has no pods, and so has no need of one once it is gone.
+    pub(super) fn forget_node(&mut self, node: &str) {
+        if self.on(node).next().is_none() {
+            self.by_node.remove(node);
+        }
+    }
+}
+
+fn place(pod: &Pod) -> Option<&Name> {
+    match &pod.scheduling {
+        Scheduling::Bound(node) | Scheduling::Nominated(node) => Some(node),
+        Scheduling::Gated | Scheduling::Queued | Scheduling::Unschedulable => None,
+    }
+}
