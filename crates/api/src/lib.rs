@@ -1,1 +1,18 @@
-//! The CRDs, and Kubernetes objects and files as the model.
+//! Where Kubernetes' words become the model's.
+//!
+//! | About | Start at |
+//! |---|---|
+//! | tenon's CRDs, and their objects as stored | [`definitions`], [`Stored`] |
+//! | Pods and DaemonSets, which depend on claims and namespaces | [`Context`], [`TrackedPod`] |
+//! | Objects that stand alone | [`node`], [`disruption_budget`], [`wants_surge`] |
+//! | Manifests and dumps | [`Manifests`], [`Document`] |
+//! | Instance types and prices | [`read_catalog`], [`built_in_catalog`] |
+
+mod crd;
+mod field;
+mod files;
+mod objects;
+
+pub use crd::{CustomKind, GROUP, Stored, definitions, definitions_yaml};
+pub use files::{Budget, Controller, Document, InputError, Manifests, Origin, built_in_catalog, limit, read_catalog};
+pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, node, wants_surge};

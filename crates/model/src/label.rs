@@ -35,6 +35,16 @@ pub const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-e
 pub const CLUSTER_TAG: &str = "tenon.sh/cluster";
 /// Tag: the client token of the call that launched an instance.
 pub const TOKEN_TAG: &str = "tenon.sh/token";
+/// What no user's tag may start with. A Karpenter would terminate an instance that has its tags, as a leak.
+pub const RESERVED_TAG_PREFIXES: [&str; 7] = [
+    "aws:",
+    "tenon.sh/",
+    "karpenter.sh/managed-by",
+    "karpenter.sh/nodeclaim",
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "karpenter.k8s.aws/",
+];
 
 /// Annotation of a node: when it is replaced for its age, in RFC 3339.
 pub const EXPIRES_AT: &str = "tenon.sh/expires-at";
@@ -60,11 +70,12 @@ pub fn canonical(key: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, canonical)| canonical)
 }
 
+/// The labels that tenon works out for a node, beside those that describe its hardware.
+pub const DERIVED: [&str; 9] = [HOSTNAME, ZONE, REGION, INSTANCE_TYPE, ARCH, OS, CAPACITY_TYPE, NODE_POOL, PROVISIONER];
+
 /// Whether the value of `key` follows from the offering and the Provisioner's name, so that no user may set it.
 pub fn is_derived(key: &str) -> bool {
-    key.starts_with(INSTANCE_PREFIX)
-        || [HOSTNAME, ZONE, REGION, INSTANCE_TYPE, ARCH, OS, CAPACITY_TYPE, NODE_POOL, PROVISIONER]
-            .contains(&canonical(key))
+    key.starts_with(INSTANCE_PREFIX) || DERIVED.contains(&canonical(key))
 }
 
 /// Values by key.

@@ -1,0 +1,151 @@
+//! The CustomResourceDefinitions, with schemas derived from the model's types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use schemars::generate::SchemaSettings;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+use tenon_model::{Machine, MachineSpec, MachineStatus, Provisioner, ProvisionerSpec, ProvisionerStatus};
+
+use super::{CustomKind, GROUP, VERSION, rules};
+
+/// The CRDs of Provisioner and Machine.
+pub fn definitions() -> [CustomResourceDefinition; 2] {
+    [provisioner(), machine()].map(|json| serde_json::from_value(json).expect("derived schemas are well-formed"))
+}
+
+/// The same, as one YAML file.
+pub fn definitions_yaml() -> String {
+    serde_saphyr::to_string_multiple(&definitions()).expect("JSON can be written as YAML")
+}
+
+fn provisioner() -> Value {
+    let mut spec = schema::<ProvisionerSpec>().to_value();
+    rules::add_to(&mut spec);
+    spec["default"] = json!({});
+    let version = json!({
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": {
+            "description": "A group of nodes that tenon launches, and the unit of limits, budgets and backoff.",
+            "type": "object",
+            "properties": {
+                "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": 63}}},
+                "spec": spec,
+                "status": record_schema::<ProvisionerStatus>(),
+            },
+        }},
+        "additionalPrinterColumns": [
+            column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#),
+            column("Scaling", "string", r#".status.conditions[?(@.type=="Scaling")].status"#),
+            column("Nodes", "integer", ".status.usage.nodes"),
+            column("CPU", "string", ".status.usage.capacity.cpu"),
+            column("Memory", "string", ".status.usage.capacity.memory"),
+            column("Cost/h", "number", ".status.costPerHour"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+            wide(column("Weight", "integer", ".spec.weight")),
+            wide(column("Last failure", "string", ".status.backoff.cause")),
+            wide(column("Next try", "string", ".status.backoff.retryAt")),
+        ],
+    });
+    definition::<Provisioner>(version)
+}
+
+/// A Machine has no status subresource, so that one write stores all of it and a backup restores all of it.
+fn machine() -> Value {
+    let version = json!({
+        "schema": {"openAPIV3Schema": {
+            "description": "tenon's record of one instance. Deleting it drains the node and terminates the instance.",
+            "type": "object",
+            "required": ["spec", "status"],
+            "properties": {"spec": record_schema::<MachineSpec>(), "status": record_schema::<MachineStatus>()},
+        }},
+        "additionalPrinterColumns": [
+            column("Provisioner", "string", ".spec.launch.provisioner"),
+            column("Phase", "string", ".status.phase"),
+            column("Type", "string", ".status.instance.instanceType"),
+            column("Zone", "string", ".status.instance.zone"),
+            column("Capacity", "string", ".spec.launch.capacityType"),
+            column("Node", "string", ".status.node"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+            wide(column("Instance", "string", ".status.instance.id")),
+            wide(column("Cost/h", "number", ".status.instance.pricePerHour")),
+            wide(column("Leaving", "string", ".status.departure.reason")),
+        ],
+    });
+    definition::<Machine>(version)
+}
+
+fn definition<K: CustomKind>(mut version: Value) -> Value {
+    version["name"] = VERSION.into();
+    version["served"] = true.into();
+    version["storage"] = true.into();
+    json!({
+        "metadata": {"name": format!("{}.{GROUP}", K::PLURAL)},
+        "spec": {
+            "group": GROUP,
+            "scope": "Cluster",
+            "names": {"kind": K::KIND, "plural": K::PLURAL, "singular": K::KIND.to_lowercase(), "categories": ["tenon"]},
+            "versions": [version],
+        },
+    })
+}
+
+fn column(name: &str, kind: &str, path: &str) -> Value {
+    json!({"name": name, "type": kind, "jsonPath": path})
+}
+
+/// Leaves a column to `kubectl get -o wide`.
+fn wide(mut column: Value) -> Value {
+    column["priority"] = 1.into();
+    column
+}
+
+/// The schema of what tenon itself writes. It has no defaults, so that it is read back as it was written.
+fn record_schema<T: JsonSchema>() -> Schema {
+    let mut schema = schema::<T>();
+    RecursiveTransform(|schema: &mut Schema| drop(schema.remove("default"))).transform(&mut schema);
+    schema
+}
+
+/// The schema of `T`, in the structural form that the API server demands.
+fn schema<T: JsonSchema>() -> Schema {
+    let mut settings = SchemaSettings::draft07();
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    RecursiveTransform(make_structural).transform(&mut schema);
+    schema
+}
+
+fn make_structural(schema: &mut Schema) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    // An optional field is left out, never null, so only its other alternative matters.
+    if let Some(Value::Array(alternatives)) = keywords.remove("anyOf")
+        && let Some(Value::Object(present)) = alternatives.into_iter().next()
+    {
+        for (keyword, value) in present {
+            keywords.entry(keyword).or_insert(value);
+        }
+    }
+    if let Some(Value::Array(types)) = keywords.get("type") {
+        keywords.insert("type".into(), types[0].clone());
+    }
+    // An enum whose variants have comments comes as one alternative for each.
+    if let Some(Value::Array(variants)) = keywords.remove("oneOf") {
+        keywords.insert("type".into(), "string".into());
+        keywords.insert("enum".into(), variants.iter().map(|variant| variant["const"].clone()).collect());
+    }
+    if let Some(Value::String(text)) = keywords.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
+    if keywords.get("format").is_some_and(|format| format == "uint32") {
+        keywords.insert("format".into(), "int64".into());
+        keywords.entry("maximum").or_insert(u32::MAX.into());
+    }
+    // The API server refuses unknown fields by itself, and knows no format for both versions of IP.
+    keywords.retain(|keyword, value| match keyword.as_str() {
+        "additionalProperties" => *value != false,
+        "format" => *value != "ip",
+        keyword => keyword != "title",
+    });
+}

@@ -1,0 +1,276 @@
+//! Workloads in files, and how many pods each has yet to make.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
+use k8s_openapi::api::core::v1::{Pod, PodTemplateSpec, ReplicationController};
+use kube::core::ObjectMeta;
+use tenon_model::{Key, Labels, Name, Shape, Workload, WorkloadKind};
+
+use super::object::{Object, Objects};
+use super::{InputError, limit};
+use crate::field::At;
+use crate::objects::Template;
+use crate::{Context, key, wants_surge};
+
+/// A workload that makes pods from a template.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Controller {
+    /// A new pod of it. The shape names the workload.
+    pub shape: Shape,
+    /// How many pods it wants at once.
+    pub replicas: u32,
+    /// Those of them that are not in the files. A StatefulSet's differ where their claims exist already.
+    pub missing: Vec<(Shape, u32)>,
+    /// It asks for a running successor before a lone replica is evicted.
+    pub surge: bool,
+}
+
+/// The labels by which controllers tell one revision or run from the next.
+const REVISION_LABELS: [(WorkloadKind, &str); 6] = [
+    (WorkloadKind::Deployment, "pod-template-hash"),
+    (WorkloadKind::StatefulSet, "controller-revision-hash"),
+    (WorkloadKind::Job, "batch.kubernetes.io/controller-uid"),
+    (WorkloadKind::Job, "batch.kubernetes.io/job-name"),
+    (WorkloadKind::Job, "controller-uid"),
+    (WorkloadKind::Job, "job-name"),
+];
+
+/// The pods in the files, by the kind and the name of their owner.
+#[derive(Default)]
+pub(super) struct Census(BTreeMap<(Name, Key), Brood>);
+
+/// The pods of one owner.
+#[derive(Default)]
+struct Brood {
+    active: BTreeSet<Name>,
+    succeeded: u32,
+    /// When the newest active one was made, and its revision labels.
+    newest: (jiff::Timestamp, Labels),
+}
+
+impl Census {
+    pub(super) fn count(&mut self, pod: &Pod) {
+        let Some(owner) = owner(&pod.metadata) else { return };
+        let is_stateful = owner.0 == "StatefulSet";
+        let brood = self.0.entry(owner).or_default();
+        let meta = crate::objects::meta(&pod.metadata);
+        match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
+            Some("Succeeded") => brood.succeeded += 1,
+            Some("Failed") => {}
+            // A successor is made at once, unless it has to take the same name.
+            _ if meta.deleting && !is_stateful => {}
+            _ => {
+                brood.active.insert(meta.name);
+                if meta.created >= brood.newest.0 {
+                    let labels = pod.metadata.labels.iter().flatten();
+                    let revision = labels.filter(|(key, _)| REVISION_LABELS.iter().any(|(_, known)| known == key));
+                    brood.newest = (meta.created, revision.map(|(key, value)| (key.into(), value.into())).collect());
+                }
+            }
+        }
+    }
+
+    fn of(&self, kind: &str, key: &Key) -> Vec<&Brood> {
+        Vec::from_iter(self.0.get(&(kind.into(), key.clone())))
+    }
+}
+
+fn owner(metadata: &ObjectMeta) -> Option<(Name, Key)> {
+    let owner = metadata.owner_references.iter().flatten().max_by_key(|owner| owner.controller)?;
+    Some(((&owner.kind).into(), Key::new(key(metadata).namespace, &owner.name)))
+}
+
+/// Reads every workload. A pod counts once, for the highest of its owners that is in the files.
+pub(super) fn read(
+    objects: &mut Objects,
+    context: &Context,
+    census: &Census,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Controller>, InputError> {
+    let minimums = objects.take("HorizontalPodAutoscaler").filter_map(|object| minimum(&object)).collect();
+    let mut reader = Reader { context, census, notes, minimums, total: 0, controllers: Vec::new() };
+    reader.deployments_and_replica_sets(objects)?;
+    for object in objects.take("ReplicationController") {
+        let spec = object.parse::<ReplicationController>(reader.notes)?.spec.unwrap_or_default();
+        let replicas = reader.replicas(&object, "ReplicationController", spec.replicas)?;
+        let broods = census.of("ReplicationController", &object.key);
+        reader.add(&object, WorkloadKind::Other, ("spec", &spec.template.unwrap_or_default()), replicas, &broods)?;
+    }
+    objects.take("StatefulSet").try_for_each(|object| reader.stateful_set(&object))?;
+    reader.jobs_and_cron_jobs(objects)?;
+    Ok(reader.controllers)
+}
+
+/// The workload that a HorizontalPodAutoscaler scales, and its fewest replicas. Every version states them alike.
+fn minimum(object: &Object) -> Option<((Name, Key), i32)> {
+    let spec = &object.document().json["spec"];
+    let (kind, name) = (spec["scaleTargetRef"]["kind"].as_str()?, spec["scaleTargetRef"]["name"].as_str()?);
+    Some(((kind.into(), Key::new(object.key.namespace.clone(), name)), spec["minReplicas"].as_i64()?.try_into().ok()?))
+}
+
+struct Reader<'a> {
+    context: &'a Context,
+    census: &'a Census,
+    notes: &'a mut Vec<String>,
+    minimums: BTreeMap<(Name, Key), i32>,
+    total: u32,
+    controllers: Vec<Controller>,
+}
+
+impl Reader<'_> {
+    fn deployments_and_replica_sets(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+        let deployments = objects.take("Deployment").collect_vec();
+        let known: BTreeSet<_> = deployments.iter().map(|object| &object.key).collect();
+        let mut parents = BTreeMap::new();
+        for object in objects.take("ReplicaSet") {
+            let set: ReplicaSet = object.parse(self.notes)?;
+            let parent = owner(&set.metadata).filter(|(kind, key)| *kind == "Deployment" && known.contains(key));
+            if parent.is_none() {
+                let spec = set.spec.unwrap_or_default();
+                let replicas = self.replicas(&object, "ReplicaSet", spec.replicas)?;
+                let broods = self.census.of("ReplicaSet", &object.key);
+                self.add(
+                    &object,
+                    WorkloadKind::ReplicaSet,
+                    ("spec", &spec.template.unwrap_or_default()),
+                    replicas,
+                    &broods,
+                )?;
+            }
+            parents.insert(object.key, parent.map(|(_, key)| key));
+        }
+        // Where a ReplicaSet is not in the files, its name still gives its Deployment away.
+        let by_name = |set: &Key| Some(Key::new(set.namespace.clone(), set.name.rsplit_once('-')?.0));
+        let broods = self.census.0.iter().filter_map(|((kind, key), brood)| match kind.as_str() {
+            "ReplicaSet" => Some((parents.get(key).cloned().unwrap_or_else(|| by_name(key))?, brood)),
+            "Deployment" => Some((key.clone(), brood)),
+            _ => None,
+        });
+        let broods = broods.into_group_map();
+        for object in &deployments {
+            let Deployment { metadata, spec, .. } = object.parse(self.notes)?;
+            let spec = spec.unwrap_or_default();
+            let replicas = self.replicas(object, "Deployment", spec.replicas)?;
+            let broods = broods.get(&object.key).map(Vec::as_slice).unwrap_or_default();
+            self.add(object, WorkloadKind::Deployment, ("spec", &spec.template), replicas, broods)?.surge =
+                wants_surge(&metadata);
+        }
+        Ok(())
+    }
+
+    fn stateful_set(&mut self, object: &Object) -> Result<(), InputError> {
+        let spec = object.parse::<StatefulSet>(self.notes)?.spec.unwrap_or_default();
+        let replicas = self.replicas(object, "StatefulSet", spec.replicas)?;
+        let broods = self.census.of("StatefulSet", &object.key);
+        let template = self.template(object, WorkloadKind::StatefulSet, ("spec", &spec.template), &broods)?;
+        let claims = spec.volume_claim_templates.unwrap_or_default();
+        let shape = template.replica(self.context, "", &claims);
+
+        let first = spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0).unsigned_abs();
+        let names = (first..first + replicas).map(|ordinal| format!("{}-{ordinal}", object.key.name));
+        let absent =
+            names.filter(|name| !template.gated && !broods.iter().any(|brood| brood.active.contains(name.as_str())));
+        let mut missing = BTreeMap::new();
+        for name in absent {
+            let has_claims = self.context.has_own_claims(&object.key.namespace, &name, &claims);
+            let own = if has_claims { template.replica(self.context, &name, &claims) } else { shape.clone() };
+            *missing.entry(own).or_default() += 1;
+        }
+        self.controllers.push(Controller { shape, replicas, missing: missing.into_iter().collect(), surge: false });
+        Ok(())
+    }
+
+    /// A CronJob counts as one run, unless a run of it is under way.
+    fn jobs_and_cron_jobs(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+        let mut under_way = BTreeSet::new();
+        for object in objects.take("Job") {
+            let Job { metadata, spec, status } = object.parse(self.notes)?;
+            let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+            let is_over = status.conditions.iter().flatten().any(|condition| {
+                ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"].contains(&condition.type_.as_str())
+                    && condition.status == "True"
+            });
+            let broods = self.census.of("Job", &object.key);
+            let seen = broods.iter().map(|brood| brood.succeeded).sum::<u32>().try_into().unwrap_or(i32::MAX);
+            let wanted = if is_over { 0 } else { pods_at_once(&spec, status.succeeded.unwrap_or(0).max(seen)) };
+            under_way.extend(owner(&metadata).filter(|_| wanted > 0).map(|(_, key)| key));
+            let replicas = self.within_limit(&object, "spec.parallelism", wanted)?;
+            self.add(&object, WorkloadKind::Job, ("spec", &spec.template), replicas, &broods)?;
+        }
+        for object in objects.take("CronJob") {
+            let CronJob { spec, status, .. } = object.parse(self.notes)?;
+            let spec = spec.unwrap_or_default();
+            let is_running = status.and_then(|status| status.active).is_some_and(|jobs| !jobs.is_empty());
+            let adds_none = spec.suspend == Some(true) || is_running || under_way.contains(&object.key);
+            let job = spec.job_template.spec.unwrap_or_default();
+            let wanted = if adds_none { 0 } else { pods_at_once(&job, 0) };
+            let replicas = self.within_limit(&object, "spec.jobTemplate.spec.parallelism", wanted)?;
+            self.add(&object, WorkloadKind::Job, ("spec.jobTemplate.spec", &job.template), replicas, &[])?;
+        }
+        Ok(())
+    }
+
+    /// A chart leaves `replicas` out where an autoscaler sets them.
+    fn replicas(&mut self, object: &Object, kind: &str, stated: Option<i32>) -> Result<u32, InputError> {
+        let minimum = self.minimums.get(&(kind.into(), object.key.clone())).copied();
+        self.within_limit(object, "spec.replicas", stated.or(minimum).unwrap_or(1))
+    }
+
+    fn within_limit(&mut self, object: &Object, field: &str, replicas: i32) -> Result<u32, InputError> {
+        let replicas =
+            u32::try_from(replicas).map_err(|_| object.origin.error(field, format_args!("{replicas} is negative")))?;
+        self.total += replicas;
+        if self.total > limit::REPLICAS {
+            let message = format_args!("{replicas} takes the files past the limit of {} replicas", limit::REPLICAS);
+            return Err(object.origin.error(field, message));
+        }
+        Ok(replicas)
+    }
+
+    /// `template` comes with the path of the spec that holds it.
+    fn template(
+        &self,
+        object: &Object,
+        kind: WorkloadKind,
+        (path, template): (&str, &PodTemplateSpec),
+        broods: &[&Brood],
+    ) -> Result<Template, InputError> {
+        // New pods are of the newest pods' revision. With no pods yet, any value of the workload's own serves.
+        let keys = REVISION_LABELS.iter().filter(|(of, _)| *of == kind);
+        let mut revision: Labels = keys.map(|&(_, key)| (key.into(), object.key.name.clone())).collect();
+        revision
+            .extend(broods.iter().map(|brood| &brood.newest).max().into_iter().flat_map(|(_, labels)| labels.clone()));
+        let template = Template::new(self.context, Workload { key: object.key.clone(), kind }, template, revision);
+        template.at(format_args!("{path}.template")).map_err(|error| object.origin.blame(error))
+    }
+
+    /// Adds a workload whose pods are all alike.
+    fn add(
+        &mut self,
+        object: &Object,
+        kind: WorkloadKind,
+        template: (&str, &PodTemplateSpec),
+        replicas: u32,
+        broods: &[&Brood],
+    ) -> Result<&mut Controller, InputError> {
+        let template = self.template(object, kind, template, broods)?;
+        let shape = template.shape(self.context);
+        let absent = replicas.saturating_sub(broods.iter().map(|brood| brood.active.len() as u32).sum());
+        let missing = Vec::from_iter((absent > 0 && !template.gated).then(|| (shape.clone(), absent)));
+        Ok(self.controllers.push_mut(Controller { shape, replicas, missing, surge: false }))
+    }
+}
+
+/// How many pods a Job runs side by side, once `succeeded` have.
+fn pods_at_once(job: &JobSpec, succeeded: i32) -> i32 {
+    let parallelism = job.parallelism.unwrap_or(1);
+    match job.completions {
+        _ if job.suspend == Some(true) => 0,
+        Some(completions) => parallelism.min(completions.saturating_sub(succeeded).max(0)),
+        None if succeeded > 0 => 0,
+        None => parallelism,
+    }
+}

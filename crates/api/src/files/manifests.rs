@@ -1,0 +1,257 @@
+//! Everything that a set of files says.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1 as core;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tenon_model::{Change, DisruptionBudget, Name, Node, Pod, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
+
+use super::controllers::{self, Census};
+use super::object::{Object, Objects};
+use super::source::Source;
+use super::{Controller, Document, InputError, stream};
+use crate::crd::provisioner_spec;
+use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
+
+/// The objects of some files, as the model. Each list is in the order of the names.
+#[derive(Clone, Debug)]
+pub struct Manifests {
+    /// The Provisioners, all valid.
+    pub provisioners: Vec<Provisioner>,
+    /// The Deployments, StatefulSets, ReplicaSets, Jobs and CronJobs, by kind.
+    pub workloads: Vec<Controller>,
+    /// The shapes of the DaemonSets' pods.
+    pub daemons: Vec<Shape>,
+    /// The nodes.
+    pub nodes: Vec<Node>,
+    /// The pods that stand in the files themselves, less those that have finished.
+    pub pods: Vec<Pod>,
+    /// The PodDisruptionBudgets.
+    pub budgets: Vec<Budget>,
+    /// The Scenarios.
+    pub scenarios: Vec<Document>,
+    /// What was skipped or assumed, for the user to hear.
+    pub notes: Vec<String>,
+    context: Context,
+}
+
+/// A PodDisruptionBudget, with the spec that a simulated cluster works its status out from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Budget {
+    /// The budget, with the status that the file gives.
+    pub budget: DisruptionBudget,
+    /// Its spec.
+    pub spec: k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec,
+}
+
+impl Manifests {
+    /// Reads files, folders with all below them, and `-` for standard input.
+    pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, InputError> {
+        let mut objects = Objects::default();
+        for path in paths {
+            for source in Source::all_at(path.as_ref())? {
+                source.with_text(|text| add_text(&mut objects, &source.name, text, source.found))?;
+            }
+        }
+        Self::convert(objects, Context::of_files())
+    }
+
+    /// Reads `text`, which errors call `file`.
+    pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
+        let mut objects = Objects::default();
+        add_text(&mut objects, &file.into(), text, false)?;
+        Self::convert(objects, Context::of_files())
+    }
+
+    /// Reads one further object by itself, in the light of these files' namespaces, storage and admission settings.
+    pub fn read_later(&self, document: &Document) -> Result<Self, InputError> {
+        let mut objects = Objects::default();
+        objects.add_json(&document.origin.file, &document.json)?;
+        Self::convert(objects, self.context.clone())
+    }
+
+    /// Adds a Provisioner called `default`, with no settings, if there is none. Says whether it did.
+    pub fn ensure_provisioner(&mut self) -> bool {
+        let missing = self.provisioners.is_empty();
+        if missing {
+            self.provisioners.push(Provisioner::new("default", ProvisionerSpec::default()));
+        }
+        missing
+    }
+
+    /// The cluster that the files describe, as a watch would report it.
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
+        let provisioners = self.provisioners.iter().cloned().map(Arc::new).map(Change::Provisioner);
+        let nodes = self.nodes.iter().cloned().map(Arc::new).map(Change::Node);
+        let daemons =
+            self.daemons.iter().map(|shape| Change::DaemonSet(shape.workload.key.clone(), Some(shape.clone())));
+        let pods = self.pods.iter().cloned().map(Arc::new).map(Change::Pod);
+        let budgets = self
+            .budgets
+            .iter()
+            .map(|Budget { budget, .. }| Change::DisruptionBudget(budget.key.clone(), Some(budget.clone())));
+        provisioners.chain(nodes).chain(daemons).chain(pods).chain(budgets).chain([Change::Synced])
+    }
+
+    /// The pods that the workloads have yet to make.
+    pub fn missing_pods(&self) -> Vec<(Shape, u32)> {
+        self.workloads.iter().flat_map(|workload| workload.missing.iter().cloned()).collect()
+    }
+
+    fn convert(mut objects: Objects, context: Context) -> Result<Self, InputError> {
+        let mut all = Self {
+            provisioners: objects.take("Provisioner").map(|object| provisioner(&object)).collect::<Result<_, _>>()?,
+            scenarios: objects.take("Scenario").map(|object| object.document()).collect(),
+            notes: std::mem::take(&mut objects.notes),
+            context,
+            workloads: Vec::new(),
+            daemons: Vec::new(),
+            nodes: Vec::new(),
+            pods: Vec::new(),
+            budgets: Vec::new(),
+        };
+        all.read_context(&mut objects)?;
+        all.read_nodes(&mut objects)?;
+        let census = all.read_pods(&mut objects)?;
+        all.workloads = controllers::read(&mut objects, &all.context, &census, &mut all.notes)?;
+        for object in objects.take("DaemonSet") {
+            let shape = all.context.daemon(&object.parse(&mut all.notes)?);
+            all.daemons.push(shape.map_err(|error| object.origin.blame(error))?);
+        }
+        for object in objects.take("PodDisruptionBudget") {
+            let parsed = object.parse(&mut all.notes)?;
+            all.budgets.push(Budget { budget: disruption_budget(&parsed), spec: parsed.spec.unwrap_or_default() });
+        }
+        all.note_gaps();
+        Ok(all)
+    }
+
+    fn read_context(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+        let Self { context, notes, .. } = self;
+        for object in objects.take("Namespace") {
+            let namespace: core::Namespace = object.parse(notes)?;
+            context.set_namespace(object.key.name, Some(&namespace.metadata));
+        }
+        for object in objects.take("PersistentVolumeClaim") {
+            context.set_claim(object.key.clone(), Some(&object.parse(notes)?));
+        }
+        for object in objects.take("PersistentVolume") {
+            let volume: core::PersistentVolume = object.parse(notes)?;
+            context.set_volume(object.key.name.clone(), Some(&volume));
+            let is_released = volume.status.is_some_and(|status| status.phase.as_deref() == Some("Released"));
+            if let Some(core::ObjectReference { namespace: Some(namespace), name: Some(name), .. }) =
+                volume.spec.and_then(|spec| spec.claim_ref).filter(|_| !is_released)
+            {
+                context.bind_claim(&tenon_model::Key::new(namespace, name), object.key.name);
+            }
+        }
+        for object in objects.take("StorageClass") {
+            context.set_storage_class(object.key.name.clone(), Some(&object.parse(notes)?));
+        }
+        for object in objects.take("LimitRange") {
+            context.set_limit_range(object.key.clone(), Some(&object.parse(notes)?));
+        }
+        for object in objects.take("RuntimeClass") {
+            context.set_runtime_class(object.key.name.clone(), Some(&object.parse(notes)?));
+        }
+        for object in objects.take("PriorityClass") {
+            context.set_priority_class(object.key.name.clone(), Some(&object.parse(notes)?));
+        }
+        Ok(())
+    }
+
+    fn read_nodes(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+        let mut attachments = BTreeMap::new();
+        for object in objects.take("CSINode") {
+            attachments.insert(object.key.name.clone(), ebs_attachments(&object.parse(&mut self.notes)?));
+        }
+        for object in objects.take("Node") {
+            let parsed: core::Node = object.parse(&mut self.notes)?;
+            let attachments = attachments.get(&object.key.name).copied().flatten();
+            let mut node = node(&parsed, attachments).map_err(|error| object.origin.blame(error))?;
+            // A node that was written by hand seldom has conditions, and is meant to work.
+            node.ready |= parsed.status.is_some_and(|status| status.conditions.is_none());
+            self.nodes.push(node);
+        }
+        Ok(())
+    }
+
+    fn read_pods(&mut self, objects: &mut Objects) -> Result<Census, InputError> {
+        let mut census = Census::default();
+        let mut shapes = HashSet::<Shape>::new();
+        for object in objects.take("Pod") {
+            let parsed: core::Pod = object.parse(&mut self.notes)?;
+            census.count(&parsed);
+            let tracked = TrackedPod::from_file(parsed, &self.context).map_err(|error| object.origin.blame(error))?;
+            let Some(TrackedPod { mut pod, .. }) = tracked else { continue };
+            shapes.insert(pod.shape.clone());
+            pod.shape = shapes.get(&pod.shape).cloned().unwrap_or(pod.shape);
+            if pod.uid.is_empty() {
+                pod.uid = pod.key.to_string().into();
+            }
+            self.pods.push(pod);
+        }
+        Ok(census)
+    }
+
+    /// Notes what a dump should have held as well.
+    fn note_gaps(&mut self) {
+        let nodes: HashSet<_> = self.nodes.iter().map(|node| &node.meta.name).collect();
+        let adrift = self.pods.iter().filter(|pod| pod.node().is_some_and(|node| !nodes.contains(node))).count();
+        if adrift > 0 {
+            self.notes.push(format!("pods on nodes that are not in the files are left where they are: {adrift}"));
+        }
+        if self.daemons.is_empty() && self.pods.iter().any(|pod| pod.shape.workload.kind == WorkloadKind::DaemonSet) {
+            self.notes
+                .push("the files hold pods of DaemonSets but no DaemonSet, so new nodes keep no room for them".into());
+        }
+    }
+}
+
+/// `found` says that the file merely lay in a folder, as a chart's values or a catalog might.
+fn add_text(objects: &mut Objects, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
+    let all = stream::objects(text).map_err(|message| InputError::in_file(file, message))?;
+    if found && !all.is_empty() && all.iter().all(|slim| slim.kind.is_empty() && slim.name.is_empty()) {
+        objects.notes.push(format!("{file}: holds no Kubernetes object, skipped"));
+        return Ok(());
+    }
+    all.into_iter().enumerate().try_for_each(|(position, slim)| objects.add(file, position, slim))
+}
+
+/// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.
+fn provisioner(object: &Object) -> Result<Provisioner, InputError> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Fields {
+        #[serde(default)]
+        spec: Value,
+        #[serde(rename = "apiVersion")]
+        _api_version: Option<IgnoredAny>,
+        #[serde(rename = "kind")]
+        _kind: Option<IgnoredAny>,
+        #[serde(rename = "metadata")]
+        _metadata: Option<IgnoredAny>,
+        #[serde(rename = "status")]
+        _status: Option<IgnoredAny>,
+    }
+    let Fields { mut spec, .. } = object.document().parse()?;
+    drop_nulls(&mut spec);
+    let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.blame(error))?;
+    Ok(Provisioner::new(object.key.name.clone(), spec))
+}
+
+/// A field with nothing after its colon is as good as absent, as it is to the API server.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,30 @@
+//! Manifests, dumps and catalogs, from bytes to the model.
+//!
+//! `source` finds and decodes files, `stream` cuts their text into objects, `slim` drops what tenon does not read,
+//! and `manifests` converts the rest, with `controllers` counting the pods that are still to be made.
+
+mod catalog;
+mod controllers;
+mod document;
+mod manifests;
+mod object;
+mod slim;
+mod source;
+mod stream;
+
+pub use catalog::{built_in_catalog, read_catalog};
+pub use controllers::Controller;
+pub use document::{Document, InputError, Origin};
+pub use manifests::{Budget, Manifests};
+
+/// How much input is accepted. Each limit is well above the dump of a cluster with 150,000 pods.
+pub mod limit {
+    /// The bytes of one file.
+    pub const FILE_BYTES: u64 = 4 << 30;
+    /// The levels of nesting in one document.
+    pub const DEPTH: usize = 100;
+    /// The values that YAML aliases may expand to in one document.
+    pub const ALIASED_VALUES: usize = 1_000_000;
+    /// The replicas of all workloads together.
+    pub const REPLICAS: u32 = 1_000_000;
+}

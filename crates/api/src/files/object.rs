@@ -1,0 +1,154 @@
+//! The objects of all files, sorted by kind.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tenon_model::{Key, Name};
+
+use super::slim::Slim;
+use super::{Document, InputError, Origin};
+use crate::crd::{API_VERSION, GROUP};
+use crate::field::{self, nearest};
+
+/// The built-in kinds that bear on a plan, each with its API group.
+const BUILT_IN: [(&str, &str); 19] = [
+    ("CSINode", "storage.k8s.io"),
+    ("CronJob", "batch"),
+    ("DaemonSet", "apps"),
+    ("Deployment", "apps"),
+    ("HorizontalPodAutoscaler", "autoscaling"),
+    ("Job", "batch"),
+    ("LimitRange", ""),
+    ("Namespace", ""),
+    ("Node", ""),
+    ("PersistentVolume", ""),
+    ("PersistentVolumeClaim", ""),
+    ("Pod", ""),
+    ("PodDisruptionBudget", "policy"),
+    ("PriorityClass", "scheduling.k8s.io"),
+    ("ReplicaSet", "apps"),
+    ("ReplicationController", ""),
+    ("RuntimeClass", "node.k8s.io"),
+    ("StatefulSet", "apps"),
+    ("StorageClass", "storage.k8s.io"),
+];
+const OWN: [&str; 3] = ["Provisioner", "Scenario", "Machine"];
+const CLUSTER_SCOPED: [&str; 7] =
+    ["CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
+
+/// An object of a kind that tenon reads.
+pub(super) struct Object {
+    pub(super) origin: Origin,
+    /// The namespace of a cluster-scoped one is empty.
+    pub(super) key: Key,
+    json: Box<str>,
+}
+
+impl Object {
+    pub(super) fn document(&self) -> Document {
+        let json = serde_json::from_str(&self.json).expect("this JSON was written from a value within the limits");
+        Document { origin: self.origin.clone(), json }
+    }
+
+    /// Reads it as a built-in type. Fields that the type lacks are noted, unless a cluster has accepted them.
+    pub(super) fn parse<T: DeserializeOwned>(&self, notes: &mut Vec<String>) -> Result<T, InputError> {
+        let mut json = self.document().json;
+        if let Some(metadata) = json["metadata"].as_object_mut() {
+            metadata.insert("name".into(), self.key.name.as_str().into());
+        }
+        let from_cluster = json["metadata"]["uid"].is_string();
+        let mut note = |path: serde_ignored::Path<'_>| {
+            if !from_cluster {
+                let field = path.to_string().replace(".?", "").replace("?.", "");
+                notes.push(self.origin.error(field, "unknown field, ignored").to_string());
+            }
+        };
+        field::parse(serde_ignored::Deserializer::new(json, &mut note)).map_err(|error| self.origin.blame(error))
+    }
+}
+
+/// Objects by kind and name. A later one replaces an earlier, as with `kubectl apply`.
+#[derive(Default)]
+pub(super) struct Objects {
+    by_kind: BTreeMap<Name, BTreeMap<Key, Object>>,
+    generated_names: u32,
+    pub(super) notes: Vec<String>,
+}
+
+impl Objects {
+    /// Removes the objects of one kind, and returns them in the order of their names.
+    pub(super) fn take(&mut self, kind: &str) -> impl Iterator<Item = Object> + use<> {
+        self.by_kind.remove(kind).unwrap_or_default().into_values()
+    }
+
+    /// Files `slim`, the object at `position` in `file`, if tenon reads its kind.
+    pub(super) fn add(&mut self, file: &Name, position: usize, slim: Slim) -> Result<(), InputError> {
+        let Slim { api_version, kind, namespace, mut name, generate_name, json } = slim;
+        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        let namespace = match namespace.as_str() {
+            _ if group == GROUP || CLUSTER_SCOPED.contains(&kind.as_str()) => Name::default(),
+            "" => "default".into(),
+            _ => namespace,
+        };
+        if name.is_empty() && !generate_name.is_empty() {
+            self.generated_names += 1;
+            name = format!("{generate_name}{}", self.generated_names).into();
+        }
+        let key = Key::new(namespace, name);
+        let object = match (key.namespace.as_str(), key.name.as_str()) {
+            (_, "") => format!("object {}", position + 1),
+            ("", name) => format!("{kind} {name}").trim_start().into(),
+            _ => format!("{kind} {key}").trim_start().into(),
+        };
+        let origin = Origin { file: file.clone(), object };
+
+        if group == "karpenter.sh" && matches!(kind.as_str(), "NodePool" | "Provisioner") {
+            self.notes.push(origin.error("", "Karpenter's, so it is not read").to_string());
+        } else if is_read(&origin, &api_version, group, &kind)? {
+            if key.name.is_empty() {
+                return Err(origin.error("metadata.name", format_args!("a {kind} needs a name, as text")));
+            }
+            let object = Object { origin, key: key.clone(), json };
+            if let Some(earlier) = self.by_kind.entry(kind).or_default().insert(key, object) {
+                self.notes
+                    .push(earlier.origin.error("", format_args!("replaced by a later one in {file}")).to_string());
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds an object that is JSON already.
+    pub(super) fn add_json(&mut self, file: &Name, json: &Value) -> Result<(), InputError> {
+        self.add(file, 0, Slim::new(json.as_object().cloned().unwrap_or_default()))
+    }
+}
+
+/// Whether tenon reads this kind. One that only just misses is an error, since skipping it would change the plan.
+fn is_read(origin: &Origin, api_version: &str, group: &str, kind: &str) -> Result<bool, InputError> {
+    let unknown = |meant: Option<&str>| {
+        let advice = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+        Err(origin.error("kind", format_args!("{api_version} has no kind `{kind}`{advice}")))
+    };
+    if kind.is_empty() {
+        return Err(origin.error("kind", "is missing, so this is no Kubernetes object"));
+    }
+    if group == GROUP && !OWN.contains(&kind) {
+        return unknown(nearest(kind, OWN));
+    }
+    if group == GROUP || (kind == "Provisioner" && (!group.contains('.') || group.starts_with("tenon"))) {
+        return if api_version == API_VERSION {
+            Ok(true)
+        } else {
+            Err(origin.error("apiVersion", format_args!("must be {API_VERSION}")))
+        };
+    }
+    // Every group of a custom resource has a dot.
+    let is_built_in = !group.contains('.');
+    let close = |known: &str| strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
+    match BUILT_IN.iter().find(|(known, _)| close(known)) {
+        Some(&(known, own_group)) if known == kind => Ok(is_built_in || group == own_group),
+        Some(&(known, _)) if is_built_in => unknown(Some(known)),
+        _ => Ok(false),
+    }
+}

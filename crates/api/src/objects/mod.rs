@@ -1,0 +1,21 @@
+//! Kubernetes' built-in objects, as the model.
+
+mod admission;
+mod budget;
+mod context;
+mod metadata;
+mod node;
+mod pod;
+mod requests;
+mod rules;
+mod selector;
+mod storage;
+mod template;
+
+pub use budget::disruption_budget;
+pub use context::Context;
+pub(crate) use metadata::{is_read_annotation, meta};
+pub use metadata::{key, wants_surge};
+pub use node::{ebs_attachments, node};
+pub use pod::TrackedPod;
+pub(crate) use template::Template;
