@@ -92,3 +92,12 @@ impl Labelled for Labels {
         self.get(key).map(Name::as_str)
     }
 }
+
+/// Whether a kubelet may register with the label `key`. It refuses to start with any other of Kubernetes' own.
+pub fn kubelet_may_set(key: &str) -> bool {
+    let Some((prefix, _)) = key.split_once('/') else { return true };
+    let under = |domain| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    !["kubernetes.io", "k8s.io"].into_iter().any(under)
+        || ["kubelet.kubernetes.io", "node.kubernetes.io"].into_iter().any(under)
+        || [HOSTNAME, ZONE, REGION, INSTANCE_TYPE, ARCH, OS].contains(&canonical(key))
+}
