@@ -1,1 +1,3 @@
 //! A cluster and a cloud in memory, on virtual time.
+
+pub mod cloud;

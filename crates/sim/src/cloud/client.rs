@@ -1,0 +1,133 @@
+//! The engine's view of the simulated region: paced calls that take time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use tenon_engine::Priority::{self, Housekeeping, Launch};
+use tenon_engine::{ApiAction, ApiError, Cloud, CloudError, terminate_in_batches};
+use tenon_model::provisioner::{Aws, Resolved};
+use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Notice};
+
+use super::{Region, SimCloud, SimInstance};
+
+/// The way to the region takes the same time for all, so that calls arrive as they were paced.
+const WAY_THERE: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_secs(30);
+const LONG_POLL: SignedDuration = SignedDuration::from_secs(20);
+const IDS_IN_A_FILTER: usize = 200;
+
+impl SimCloud {
+    /// Makes one call. Dropped half-way, it has had its effect and nobody knows.
+    async fn call<T>(
+        &self,
+        action: ApiAction,
+        priority: Priority,
+        instances: &[InstanceId],
+        answer: impl FnOnce(&mut Region) -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        let round_trip = async {
+            tokio::time::sleep(WAY_THERE).await;
+            let result = self.region().serve(action, instances, answer);
+            let usual = SignedDuration::from_millis(if action == ApiAction::CreateFleet { 750 } else { 50 });
+            let way_back = match &result {
+                Err(error) if error.code == ApiError::NO_ANSWER => TIMEOUT,
+                _ => (usual + self.region().up_to(usual)).unsigned_abs(),
+            };
+            tokio::time::sleep(way_back).await;
+            result
+        };
+        self.pacer.pace(action, priority, round_trip).await
+    }
+
+    async fn all_pages(
+        &self,
+        priority: Priority,
+        ids: &[InstanceId],
+        filter: fn(&SimInstance) -> bool,
+    ) -> Result<Vec<Instance>, ApiError> {
+        let (mut instances, mut next) = (Vec::new(), Some(0));
+        while let Some(token) = next {
+            let describe = |region: &mut Region| region.describe_instances(ids, filter, token);
+            let page = self.call(ApiAction::DescribeInstances, priority, ids, describe).await?;
+            instances.extend(page.instances);
+            next = page.next;
+        }
+        Ok(instances)
+    }
+}
+
+impl Cloud for SimCloud {
+    async fn catalog(&self) -> Result<Arc<Catalog>, CloudError> {
+        let catalog = |region: &mut Region| Ok(region.catalog.clone());
+        Ok(self.call(ApiAction::DescribeInstanceTypes, Housekeeping, &[], catalog).await?)
+    }
+
+    async fn resolve(&self, settings: &Aws) -> Result<Resolved, CloudError> {
+        self.call(ApiAction::DescribeSecurityGroups, Housekeeping, &[], |_| Ok(())).await?;
+        let resolved =
+            self.call(ApiAction::DescribeSubnets, Housekeeping, &[], |region| Ok(region.resolve(settings))).await?;
+        if resolved.subnets.is_empty() {
+            return Err(CloudError::Refused("no subnet matches spec.aws.subnets".into()));
+        }
+        Ok(resolved)
+    }
+
+    async fn launch(&self, request: &LaunchRequest) -> Result<LaunchOutcome, CloudError> {
+        let create = |region: &mut Region| region.create_fleet(Self::CLUSTER, request);
+        match self.call(ApiAction::CreateFleet, Launch, &[], create).await {
+            Ok(fleet) => {
+                let refusals = fleet.errors.into_iter().map(|(error, of)| error.refusal(Some(of))).collect();
+                Ok(LaunchOutcome { instances: fleet.instances, refusals })
+            }
+            Err(error) => error.into_outcome(),
+        }
+    }
+
+    async fn describe(&self, ids: &[InstanceId]) -> Result<Vec<Instance>, CloudError> {
+        let mut instances = Vec::new();
+        for batch in ids.chunks(IDS_IN_A_FILTER) {
+            instances.extend(self.all_pages(Launch, batch, |_| true).await?);
+        }
+        Ok(instances)
+    }
+
+    async fn list(&self) -> Result<Vec<Instance>, CloudError> {
+        Ok(self
+            .all_pages(Housekeeping, &[], |instance| instance.is_running() && instance.cluster == Self::CLUSTER)
+            .await?)
+    }
+
+    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, CloudError> {
+        terminate_in_batches(ids, |batch| {
+            self.call(ApiAction::TerminateInstances, Housekeeping, batch, |region| region.terminate_instances(batch))
+        })
+        .await
+    }
+
+    async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
+        let mut news = self.region().news.subscribe();
+        let deadline = self.clock.now() + LONG_POLL;
+        loop {
+            let due = self.region().next_message().map_or(deadline, |next| next.min(deadline));
+            if due <= self.clock.now() {
+                break;
+            }
+            self.wait(&mut news, Some(due)).await;
+        }
+        Ok(self.call(ApiAction::ReceiveMessage, Launch, &[], |region| Ok(region.receive_messages())).await?)
+    }
+
+    async fn acknowledge(&self, receipt: &str) -> Result<(), CloudError> {
+        let delete = |region: &mut Region| {
+            region.delete_message(receipt);
+            Ok(())
+        };
+        Ok(self.call(ApiAction::DeleteMessage, Housekeeping, &[], delete).await?)
+    }
+
+    /// Launches here need no templates, so the look for old ones is all that there is to it.
+    async fn tidy(&self, _pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
+        Ok(self.call(ApiAction::DescribeLaunchTemplates, Housekeeping, &[], |_| Ok(())).await?)
+    }
+}

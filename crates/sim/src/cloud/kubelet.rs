@@ -1,0 +1,52 @@
+//! The node that an instance registers.
+
+use tenon_model::provisioner::Kubelet;
+use tenon_model::{Labelled, Labels, Meta, Node, ProvisionerSpec, Resource, allocatable, label};
+
+use super::trouble::admits;
+use super::{Region, SimInstance, Trouble};
+
+impl Region {
+    /// What the kubelet and the cloud controller say of `instance`, and nothing that tenon adds later.
+    pub(super) fn node(&self, instance: &SimInstance) -> Node {
+        let SimInstance { instance_type, offering, private_dns_name: name, .. } = instance;
+        let settings = &instance.request.node;
+
+        let mut labels: Labels = settings.labels.clone();
+        labels.retain(|key, _| label::kubelet_may_set(key));
+        let own = [
+            (label::HOSTNAME, name.as_str()),
+            (label::OS, "linux"),
+            (label::ARCH, instance_type.labels.label(label::ARCH).unwrap_or("amd64")),
+            (label::INSTANCE_TYPE, &offering.instance_type),
+            (label::ZONE, &offering.zone),
+            (label::REGION, &self.catalog.region),
+        ];
+        labels.extend(own.map(|(key, value)| (key.into(), value.into())));
+        for (alias, key) in label::ALIASES {
+            labels.insert(alias.into(), labels[key].clone());
+        }
+
+        let kubelet = Kubelet { max_pods: instance.launched_from.max_pods, ..settings.kubelet.clone() };
+        let spec = ProvisionerSpec { kubelet, aws: settings.aws.clone(), ..ProvisionerSpec::default() };
+        let mut allocatable = allocatable::estimate(instance_type, &spec);
+        let short = self.trouble(|trouble| match trouble {
+            Trouble::ShortMemory { instance_type, percent } if admits(instance_type, &offering.instance_type) => {
+                Some(i64::from(*percent))
+            }
+            _ => None,
+        });
+        let memory = allocatable.get(&Resource::Memory);
+        allocatable.set(&Resource::Memory, memory - memory / 100 * short.unwrap_or(0));
+
+        Node {
+            meta: Meta::named(name.clone()),
+            instance: Some(instance.id.clone()),
+            labels,
+            taints: settings.taints.iter().chain(&settings.startup_taints).cloned().collect(),
+            allocatable,
+            ready_changed: self.now,
+            ..Node::default()
+        }
+    }
+}
