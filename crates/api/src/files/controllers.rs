@@ -26,6 +26,22 @@ pub struct Controller {
     pub missing: Vec<(Shape, u32)>,
     /// It asks for a running successor before a lone replica is evicted.
     pub surge: bool,
+    /// An annotation of its pods forbids evicting them voluntarily.
+    pub do_not_disrupt: bool,
+    /// The pods of a StatefulSet whose claims exist already, by ordinal.
+    with_claims: BTreeMap<u32, Shape>,
+}
+
+impl Controller {
+    fn new(shape: Shape, replicas: u32, template: &Template) -> Self {
+        let do_not_disrupt = template.do_not_disrupt;
+        Self { shape, replicas, missing: Vec::new(), surge: false, do_not_disrupt, with_claims: BTreeMap::new() }
+    }
+
+    /// The shape of its pod with this ordinal. Only a StatefulSet's differ.
+    pub fn replica(&self, ordinal: u32) -> &Shape {
+        self.with_claims.get(&ordinal).unwrap_or(&self.shape)
+    }
 }
 
 /// The labels by which controllers tell one revision or run from the next.
@@ -168,18 +184,21 @@ impl Reader<'_> {
         let template = self.template(object, WorkloadKind::StatefulSet, ("spec", &spec.template), &broods)?;
         let claims = spec.volume_claim_templates.unwrap_or_default();
         let shape = template.replica(self.context, "", &claims);
+        let mut controller = Controller::new(shape, replicas, &template);
 
         let first = spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0).unsigned_abs();
-        let names = (first..first + replicas).map(|ordinal| format!("{}-{ordinal}", object.key.name));
-        let absent =
-            names.filter(|name| !template.gated && !broods.iter().any(|brood| brood.active.contains(name.as_str())));
         let mut missing = BTreeMap::new();
-        for name in absent {
-            let has_claims = self.context.has_own_claims(&object.key.namespace, &name, &claims);
-            let own = if has_claims { template.replica(self.context, &name, &claims) } else { shape.clone() };
-            *missing.entry(own).or_default() += 1;
+        for ordinal in first..first + replicas {
+            let pod = format!("{}-{ordinal}", object.key.name);
+            if self.context.has_own_claims(&object.key.namespace, &pod, &claims) {
+                controller.with_claims.insert(ordinal, template.replica(self.context, &pod, &claims));
+            }
+            if !template.gated && !broods.iter().any(|brood| brood.active.contains(pod.as_str())) {
+                *missing.entry(controller.replica(ordinal).clone()).or_default() += 1;
+            }
         }
-        self.controllers.push(Controller { shape, replicas, missing: missing.into_iter().collect(), surge: false });
+        controller.missing.extend(missing);
+        self.controllers.push(controller);
         Ok(())
     }
 
@@ -260,7 +279,7 @@ impl Reader<'_> {
         let shape = template.shape(self.context);
         let absent = replicas.saturating_sub(broods.iter().map(|brood| brood.active.len() as u32).sum());
         let missing = Vec::from_iter((absent > 0 && !template.gated).then(|| (shape.clone(), absent)));
-        Ok(self.controllers.push_mut(Controller { shape, replicas, missing, surge: false }))
+        Ok(self.controllers.push_mut(Controller { missing, ..Controller::new(shape, replicas, &template) }))
     }
 }
 

@@ -85,9 +85,7 @@ impl TrackedPod {
             created: meta.created,
             ready: condition(pod, "Ready").is_some_and(|ready| ready.status == "True"),
             deleted_by: metadata.deletion_timestamp.as_ref().map(timestamp),
-            // Karpenter's annotation may also give a length of time, which is read as for ever.
-            do_not_disrupt: has_annotation(metadata, &DO_NOT_DISRUPT)
-                || annotation(metadata, "karpenter.sh/do-not-disrupt").is_some_and(|value| value != "false"),
+            do_not_disrupt: forbids_disruption(metadata),
         };
         Self { pod, own_obstacle, mounts }
     }
@@ -103,6 +101,12 @@ pub(super) fn mounts(pod: &str, spec: &core::PodSpec) -> Vec<Mount> {
         Some(Mount { claim: format!("{pod}-{}", volume.name).into(), template: Some(Claim::foreseen(&template.spec)) })
     };
     spec.volumes.iter().flatten().filter_map(mount).collect()
+}
+
+/// Karpenter's annotation may also give a length of time, which is read as for ever.
+pub(super) fn forbids_disruption(metadata: &ObjectMeta) -> bool {
+    has_annotation(metadata, &DO_NOT_DISRUPT)
+        || annotation(metadata, "karpenter.sh/do-not-disrupt").is_some_and(|value| value != "false")
 }
 
 fn read_rules(pod: &core::Pod, spec: &core::PodSpec) -> Result<PodSpec, FieldError> {

@@ -7,7 +7,7 @@ use tenon_model::{Labels, NodeSelector, Obstacle, PodSpec, Requirement, Shape, W
 
 use super::admission::tolerate;
 use super::metadata::{key, labels, present};
-use super::pod::mounts;
+use super::pod::{forbids_disruption, mounts};
 use super::storage::Mount;
 use super::{Context, rules};
 use crate::field::{At, fault};
@@ -19,6 +19,7 @@ pub(crate) struct Template {
     mounts: Vec<Mount>,
     /// Its pods start with a scheduling gate, so that they ask for no node.
     pub(crate) gated: bool,
+    pub(crate) do_not_disrupt: bool,
 }
 
 impl Template {
@@ -43,7 +44,8 @@ impl Template {
             }
         }
         let gated = spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
-        Ok(Self { pod, mounts: mounts("", &spec), gated })
+        let do_not_disrupt = template.metadata.as_ref().is_some_and(forbids_disruption);
+        Ok(Self { pod, mounts: mounts("", &spec), gated, do_not_disrupt })
     }
 
     /// The shape of its pods.
