@@ -1,2 +1,14 @@
-//! tenon.
-fn main() {}
+//! The `tenon` binary. Each command has a file of its own, and `arguments` lists them.
+
+mod arguments;
+mod crds;
+mod exit;
+mod input;
+mod output;
+mod validate;
+
+use clap::Parser;
+
+fn main() -> std::process::ExitCode {
+    arguments::Command::parse().run().unwrap_or_else(|error| exit::report(&error))
+}

@@ -1,0 +1,40 @@
+//! The command line.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use crate::output;
+
+/// Gives a Kubernetes cluster the cheapest EC2 machines that its pods fit.
+#[derive(Parser)]
+#[command(name = "tenon", version, after_help = "Exit status: 0 done, 1 failed, 2 bad input or usage.")]
+pub(crate) enum Command {
+    /// Check Provisioners, and the manifests beside them, without a cluster
+    Validate(crate::validate::Arguments),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Print a script that completes tenon's commands in a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+impl Command {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Validate(arguments) => crate::validate::run(&arguments),
+            Self::Crds => crate::crds::run(),
+            Self::Completions { shell } => print_completions(shell),
+        }
+    }
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tenon", &mut script);
+    output::print(String::from_utf8(script)?)?;
+    Ok(ExitCode::SUCCESS)
+}

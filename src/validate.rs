@@ -1,0 +1,27 @@
+//! `tenon validate`: checks Provisioners without a cluster.
+
+use std::process::ExitCode;
+
+use crate::input::Files;
+use crate::output;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    files: Files,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let provisioners = arguments.files.read()?.provisioners;
+    if provisioners.is_empty() {
+        output::remark("note", "the files hold no Provisioner");
+    }
+    for provisioner in provisioners {
+        let name = provisioner.meta.name;
+        if provisioner.spec.is_ok_and(|spec| spec.aws.instance_profile.is_none()) {
+            output::remark("note", format_args!("Provisioner {name} will need aws.instanceProfile in a cluster"));
+        }
+        output::print(format_args!("Provisioner {name} is valid\n"))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
