@@ -1,7 +1,9 @@
 //! What pods may use of an instance, before any node has said so.
 
-use crate::provisioner::ImageFamily;
-use crate::{InstanceType, Labelled, ProvisionerSpec, Resource, Resources};
+use std::collections::BTreeMap;
+
+use crate::provisioner::{ImageFamily, Kubelet, Threshold};
+use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
 
@@ -52,6 +54,16 @@ pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resource
 /// The kubelet's `maxPods`, unless it is the count that the image works out by itself.
 pub fn max_pods(_instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<u32> {
     spec.kubelet.max_pods
+}
+
+/// The kubelet's hard eviction thresholds by signal: the user's, and the images' own for the rest.
+pub fn eviction_thresholds(kubelet: &Kubelet) -> BTreeMap<Name, Threshold> {
+    let usual = [
+        ("memory.available".into(), Threshold::Amount(Quantity::whole(100 * MIB))),
+        ("nodefs.available".into(), Threshold::Percent(Quantity::whole(10))),
+        ("nodefs.inodesFree".into(), Threshold::Percent(Quantity::whole(5))),
+    ];
+    usual.into_iter().chain(kubelet.eviction_hard.clone()).collect()
 }
 
 /// The pods that the VPC CNI has addresses for by default, and the two on the host's network.

@@ -64,6 +64,25 @@ impl Aws {
         let own = self.block_devices.iter().find(|device| device.device_name == self.image_family.data_device());
         own.map_or(self.volume_size, |device| device.volume_size)
     }
+
+    /// The volumes that an instance starts with, if its image keeps pods' data on `data_device`.
+    pub fn volumes(&self, data_device: &str) -> Vec<BlockDevice> {
+        // Bottlerocket keeps its system on a small volume of its own.
+        let system =
+            (self.image_family == ImageFamily::Bottlerocket).then_some(("/dev/xvda", Quantity::whole(4 << 30)));
+        let defaults = system.into_iter().chain([(data_device, self.volume_size)]);
+        let kept = defaults.filter(|(name, _)| self.block_devices.iter().all(|own| own.device_name != *name));
+        let gp3 = kept.map(|(name, volume_size)| BlockDevice {
+            device_name: name.into(),
+            volume_size,
+            volume_type: VolumeType::Gp3,
+            iops: None,
+            throughput: None,
+            kms_key_id: None,
+            snapshot_id: None,
+        });
+        gp3.chain(self.block_devices.iter().cloned()).collect()
+    }
 }
 
 /// An operating system for nodes.
