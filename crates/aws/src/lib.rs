@@ -1,1 +1,28 @@
-//! The cloud, through the AWS SDK.
+//! The cloud, through the AWS SDK. No other crate names the SDK.
+//!
+//! | About | Modules |
+//! |---|---|
+//! | Making a call: pacing, timeouts, errors, pages | `api`, `cached` |
+//! | What is sold, and for how much | `market` |
+//! | What a Provisioner's settings come to | `cluster`, `discovery` |
+//! | Launching | `user_data`, `template`, `fleet` |
+//! | What runs, and what is about to stop | `instances`, `queue` |
+//! | All of it as [`tenon_engine::Cloud`] | `cloud` |
+
+mod api;
+mod cached;
+mod cloud;
+mod cluster;
+mod discovery;
+mod fleet;
+mod instances;
+mod market;
+mod queue;
+mod template;
+mod user_data;
+
+pub use api::{Account, NoRegion};
+pub use cloud::{AwsCloud, Settings};
+pub use cluster::ClusterFacts;
+pub use ipnet::IpNet;
+pub use market::Market;

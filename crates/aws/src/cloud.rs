@@ -1,0 +1,132 @@
+//! [`Cloud`] on AWS.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tenon_engine::{Cloud, CloudError, Priority, terminate_in_batches};
+use tenon_model::provisioner::{Aws, Resolved};
+use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Name, NodeSettings, Notice};
+use tokio::time::Instant;
+
+use crate::cached::Cached;
+use crate::queue::Queue;
+use crate::template::Templates;
+use crate::{Account, ClusterFacts, Market, NoRegion, discovery, instances, user_data};
+
+/// How long it can take for an upgrade of the control plane to be noticed.
+const FACTS_AGE: Duration = Duration::from_mins(5);
+
+/// Which cluster the instances are for.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The cluster's name in EKS, which its instances are tagged with.
+    pub cluster_name: Name,
+    /// What replaces the look-up in EKS.
+    pub cluster: Option<ClusterFacts>,
+    /// The name or the URL of the interruption queue.
+    pub interruption_queue: Option<String>,
+}
+
+/// EC2 and the services around it, for one cluster.
+#[derive(Debug)]
+pub struct AwsCloud {
+    pub(crate) account: Account,
+    pub(crate) cluster_name: Name,
+    pub(crate) templates: Templates,
+    /// When each token was first refused for its parameters.
+    pub(crate) mismatches: Mutex<BTreeMap<Name, Instant>>,
+    given_facts: Option<Arc<ClusterFacts>>,
+    facts: Cached<ClusterFacts>,
+    market: Market,
+    queue: Option<Queue>,
+}
+
+impl AwsCloud {
+    /// The cloud of the account that the AWS CLI would use. Nothing is called yet.
+    pub async fn new(settings: Settings) -> Result<Self, NoRegion> {
+        Ok(Self::in_account(Account::from_environment().await?, settings))
+    }
+
+    /// The cloud of `account`.
+    pub fn in_account(account: Account, settings: Settings) -> Self {
+        Self {
+            market: Market::new(account.clone()),
+            account,
+            cluster_name: settings.cluster_name,
+            templates: Templates::default(),
+            mismatches: Mutex::default(),
+            given_facts: settings.cluster.map(Arc::new),
+            facts: Cached::default(),
+            queue: settings.interruption_queue.map(Queue::new),
+        }
+    }
+
+    /// The cluster's facts. A launch takes them however old, and leaves refreshing them to housekeeping.
+    pub(crate) async fn facts(&self, priority: Priority) -> Result<Arc<ClusterFacts>, CloudError> {
+        let max_age = if priority == Priority::Launch { Duration::MAX } else { FACTS_AGE };
+        match &self.given_facts {
+            Some(given) => Ok(given.clone()),
+            None => self.facts.get(max_age, ClusterFacts::look_up(&self.account, &self.cluster_name, priority)).await,
+        }
+    }
+
+    pub(crate) fn instance_profile(settings: &Aws) -> Result<&Name, CloudError> {
+        let missing = || CloudError::Refused("spec.aws.instanceProfile: is needed to launch nodes".into());
+        settings.instance_profile.as_ref().ok_or_else(missing)
+    }
+}
+
+impl Cloud for AwsCloud {
+    async fn catalog(&self) -> Result<Arc<Catalog>, CloudError> {
+        self.market.catalog().await.map(Arc::new)
+    }
+
+    async fn resolve(&self, settings: &Aws) -> Result<Resolved, CloudError> {
+        Self::instance_profile(settings)?;
+        let facts = self.facts(Priority::Housekeeping).await?;
+        // What would fail every launch is better said now, in the Provisioner's status.
+        let node = NodeSettings { aws: settings.clone(), ..NodeSettings::default() };
+        user_data::render(&self.cluster_name, &facts, &node, None)
+            .map_err(|error| CloudError::Refused(error.to_string()))?;
+        discovery::resolve(&self.account, &self.cluster_name, &facts.version, settings).await
+    }
+
+    async fn launch(&self, request: &LaunchRequest) -> Result<LaunchOutcome, CloudError> {
+        self.create_fleet(request).await
+    }
+
+    async fn describe(&self, ids: &[InstanceId]) -> Result<Vec<Instance>, CloudError> {
+        Ok(instances::describe(&self.account, ids).await?)
+    }
+
+    async fn list(&self) -> Result<Vec<Instance>, CloudError> {
+        Ok(instances::list(&self.account, &self.cluster_name).await?)
+    }
+
+    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, CloudError> {
+        terminate_in_batches(ids, |batch| instances::terminate(&self.account, batch)).await
+    }
+
+    async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
+        let Some(queue) = &self.queue else { return std::future::pending().await };
+        Ok(queue.receive(&self.account).await?)
+    }
+
+    async fn acknowledge(&self, receipt: &str) -> Result<(), CloudError> {
+        let Some(queue) = &self.queue else { return Ok(()) };
+        Ok(queue.delete(&self.account, receipt).await?)
+    }
+
+    async fn tidy(&self, pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
+        let mut needed = BTreeSet::new();
+        for request in pending {
+            match self.groups(request).await {
+                // A request that cannot be sent needs no template.
+                Err(CloudError::Refused(_)) => {}
+                groups => needed.extend(groups?.iter().map(|group| group.template.name())),
+            }
+        }
+        Ok(self.templates.tidy(&self.account, &self.cluster_name, &needed).await?)
+    }
+}

@@ -1,0 +1,82 @@
+//! What a region sells, and for how much.
+
+mod hardware;
+mod prices;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tenon_engine::CloudError;
+use tenon_model::{CapacityType, Catalog, InstanceType, Listing};
+
+use self::hardware::Product;
+use self::prices::{OnDemandPrices, SpotPrices};
+use crate::Account;
+use crate::cached::Cached;
+
+/// How long instance types and list prices are kept.
+const LIST_AGE: Duration = Duration::from_hours(12);
+const SPOT_AGE: Duration = Duration::from_hours(1);
+/// The median spot price, in percent of on-demand.
+const SPOT_ESTIMATE: u32 = 32;
+
+/// A region's instance types and prices, each kept until it is old and a newer answer has come.
+#[derive(Debug)]
+pub struct Market {
+    account: Account,
+    products: Cached<Vec<Product>>,
+    on_demand: Cached<OnDemandPrices>,
+    spot: Cached<SpotPrices>,
+}
+
+impl Market {
+    /// The market of the account's region.
+    pub fn new(account: Account) -> Self {
+        Self { account, products: Cached::default(), on_demand: Cached::default(), spot: Cached::default() }
+    }
+
+    /// The region's catalog. Where AWS has never given on-demand or spot prices, the built-in estimates stand in.
+    pub async fn catalog(&self) -> Result<Catalog, CloudError> {
+        let (products, on_demand, spot) = futures::join!(
+            self.products.get(LIST_AGE, hardware::products(&self.account)),
+            self.on_demand.get(LIST_AGE, prices::on_demand(&self.account)),
+            self.spot.get(SPOT_AGE, prices::spot(&self.account)),
+        );
+        let products = products?;
+        let on_demand = on_demand.inspect_err(|error| tracing::warn!(%error, "on-demand prices are estimates")).ok();
+        let spot = spot.inspect_err(|error| tracing::warn!(%error, "spot prices are estimates")).ok();
+        Ok(self.assemble(&products, on_demand, spot.as_deref()))
+    }
+
+    /// The region's instance types at the built-in estimates, whatever AWS says of prices.
+    pub async fn estimates(&self) -> Result<Catalog, CloudError> {
+        let products = self.products.get(LIST_AGE, hardware::products(&self.account)).await?;
+        Ok(self.assemble(&products, None, None))
+    }
+
+    /// An offering with no known price is left out, and so is a type with none at all.
+    fn assemble(
+        &self,
+        products: &[Product],
+        on_demand: Option<Arc<OnDemandPrices>>,
+        spot: Option<&SpotPrices>,
+    ) -> Catalog {
+        let estimated = on_demand.is_none() || spot.is_none();
+        let on_demand = on_demand.unwrap_or_else(|| Arc::new(prices::built_in()));
+        let priced = |product: &Product| {
+            let name = &product.instance_type.name;
+            let listings = product.sold.iter().filter_map(|(zone, capacity_type)| {
+                let price = match (capacity_type, spot) {
+                    (CapacityType::OnDemand, _) => *on_demand.get(name)?,
+                    (CapacityType::Spot, Some(spot)) => *spot.get(&(name.clone(), zone.clone()))?,
+                    (CapacityType::Spot, None) => on_demand.get(name)?.percent(SPOT_ESTIMATE),
+                };
+                Some(Listing { zone: zone.clone(), capacity_type: *capacity_type, price })
+            });
+            let instance_type = InstanceType { offerings: listings.collect(), ..product.instance_type.clone() };
+            (!instance_type.offerings.is_empty()).then(|| Arc::new(instance_type))
+        };
+        let instance_types = products.iter().filter_map(priced).collect();
+        Catalog { region: self.account.region.clone(), estimated, instance_types }
+    }
+}

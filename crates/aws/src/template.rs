@@ -1,0 +1,184 @@
+//! Launch templates, which are named by their content, made on first use, and removed when unused.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use aws_sdk_ec2::types::{
+    LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateHttpTokensState,
+    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateInstanceMetadataEndpointState,
+    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData,
+    ResourceType, Tag, TagSpecification,
+};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tenon_engine::{ApiAction, ApiError, Priority};
+use tenon_model::provisioner::BlockDevice;
+use tenon_model::{CapacityType, Name, label};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use crate::Account;
+use crate::api::{tagged, timestamp};
+
+/// How long a template is kept after it was made or last used.
+const KEPT: Duration = Duration::from_hours(1);
+
+/// Tags by key.
+pub(crate) type Tags = BTreeMap<Name, Name>;
+
+/// Everything in a launch template.
+#[derive(Debug, Serialize)]
+pub(crate) struct Template {
+    pub(crate) image: Name,
+    pub(crate) instance_profile: Name,
+    pub(crate) security_groups: Vec<Name>,
+    pub(crate) volumes: Vec<BlockDevice>,
+    pub(crate) user_data: Vec<u8>,
+    pub(crate) capacity_type: CapacityType,
+    pub(crate) tags: Tags,
+}
+
+impl Template {
+    /// Its name, which is the same for the same content in any process.
+    pub(crate) fn name(&self) -> String {
+        let content = serde_json::to_vec(self).expect("every key is text");
+        format!("tenon-{}", hex::encode(&Sha256::digest(content)[..16]))
+    }
+
+    fn data(&self) -> RequestLaunchTemplateData {
+        let profile = LaunchTemplateIamInstanceProfileSpecificationRequest::builder();
+        let profile = match self.instance_profile.as_str() {
+            arn if arn.starts_with("arn:") => profile.arn(arn),
+            name => profile.name(name),
+        };
+        // One hop keeps the node's credentials from pods that have a network of their own.
+        let metadata = LaunchTemplateInstanceMetadataOptionsRequest::builder()
+            .http_endpoint(LaunchTemplateInstanceMetadataEndpointState::Enabled)
+            .http_tokens(LaunchTemplateHttpTokensState::Required)
+            .http_put_response_hop_limit(1);
+        // The fleet tags the rest. Tags for something that an instance does not have would fail its launch.
+        let spot_request = (self.capacity_type == CapacityType::Spot).then_some(ResourceType::SpotInstancesRequest);
+        let tags = spot_request.into_iter().chain([ResourceType::NetworkInterface]).map(|kind| {
+            LaunchTemplateTagSpecificationRequest::builder().resource_type(kind).set_tags(tag_list(&self.tags)).build()
+        });
+        RequestLaunchTemplateData::builder()
+            .image_id(self.image.as_str())
+            .iam_instance_profile(profile.build())
+            .set_security_group_ids(Some(self.security_groups.iter().map(Name::to_string).collect()))
+            .set_block_device_mappings(Some(self.volumes.iter().map(mapping).collect()))
+            .metadata_options(metadata.build())
+            .set_user_data((!self.user_data.is_empty()).then(|| BASE64_STANDARD.encode(&self.user_data)))
+            .set_tag_specifications(Some(tags.collect()))
+            .build()
+    }
+
+    async fn create(&self, account: &Account) -> Result<(), ApiError> {
+        let request = account
+            .ec2
+            .create_launch_template()
+            .launch_template_name(self.name())
+            .launch_template_data(self.data())
+            .tag_specifications(tag_specification(ResourceType::LaunchTemplate, &self.tags));
+        match account.call(ApiAction::CreateLaunchTemplate, Priority::Launch, request.send()).await {
+            Err(error) if error.code != "InvalidLaunchTemplateName.AlreadyExistsException" => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn mapping(volume: &BlockDevice) -> LaunchTemplateBlockDeviceMappingRequest {
+    let saturated = |number: u64| i32::try_from(number).unwrap_or(i32::MAX);
+    let ebs = LaunchTemplateEbsBlockDeviceRequest::builder()
+        .encrypted(true)
+        .delete_on_termination(true)
+        .volume_type(volume.volume_type.to_string().as_str().into())
+        .volume_size(saturated(volume.volume_size.to_whole().unsigned_abs().div_ceil(1 << 30)))
+        .set_iops(volume.iops.map(|iops| saturated(iops.into())))
+        .set_throughput(volume.throughput.map(|throughput| saturated(throughput.into())))
+        .set_kms_key_id(volume.kms_key_id.as_ref().map(Name::to_string))
+        .set_snapshot_id(volume.snapshot_id.as_ref().map(Name::to_string));
+    LaunchTemplateBlockDeviceMappingRequest::builder().device_name(volume.device_name.as_str()).ebs(ebs.build()).build()
+}
+
+fn tag_list(tags: &Tags) -> Option<Vec<Tag>> {
+    Some(tags.iter().map(|(key, value)| Tag::builder().key(key.as_str()).value(value.as_str()).build()).collect())
+}
+
+/// Puts `tags` on whatever of this kind a call creates.
+pub(crate) fn tag_specification(kind: ResourceType, tags: &Tags) -> TagSpecification {
+    TagSpecification::builder().resource_type(kind).set_tags(tag_list(tags)).build()
+}
+
+/// Whether EC2 says that a launch template is not there: someone has removed it, or it is too new to show.
+pub(crate) fn is_missing(error: &ApiError) -> bool {
+    error.code.starts_with("InvalidLaunchTemplate") && error.code.contains("NotFound")
+}
+
+/// One template that this process has used.
+#[derive(Debug)]
+struct Used {
+    at: Instant,
+    /// Launches that start together wait for one creation.
+    exists: Arc<OnceCell<()>>,
+}
+
+/// The templates that this process has used, by name.
+#[derive(Debug, Default)]
+pub(crate) struct Templates(Mutex<BTreeMap<String, Used>>);
+
+impl Templates {
+    /// Creates `template` unless it is known to exist.
+    pub(crate) async fn ensure(&self, account: &Account, template: &Template) -> Result<(), ApiError> {
+        let at = Instant::now();
+        let exists = {
+            let mut used = self.used();
+            let used = used.entry(template.name()).or_insert_with(|| Used { at, exists: Arc::default() });
+            used.at = at;
+            used.exists.clone()
+        };
+        exists.get_or_try_init(|| template.create(account)).await.copied()
+    }
+
+    /// Stops believing that any template exists.
+    pub(crate) fn forget(&self) {
+        self.used().values_mut().for_each(|used| used.exists = Arc::default());
+    }
+
+    /// Deletes the cluster's templates that are old, unused and not `needed`. Running instances need none.
+    pub(crate) async fn tidy(
+        &self,
+        account: &Account,
+        cluster: &str,
+        needed: &BTreeSet<String>,
+    ) -> Result<(), ApiError> {
+        let request =
+            account.ec2.describe_launch_templates().filters(tagged(label::CLUSTER_TAG, cluster)).max_results(200);
+        let send = |token| request.clone().set_next_token(token).send();
+        let all = account.list(ApiAction::DescribeLaunchTemplates, Priority::Housekeeping, send, |page| {
+            (page.launch_templates, page.next_token)
+        });
+        let all = all.await?;
+        self.used().retain(|_, used| used.at.elapsed() < KEPT);
+        for template in all {
+            let is_old = timestamp(template.create_time).is_some_and(|made| made + KEPT < Timestamp::now());
+            let Some(name) = template.launch_template_name else { continue };
+            if !is_old || needed.contains(&name) || self.used().contains_key(&name) {
+                continue;
+            }
+            let delete = account.ec2.delete_launch_template().launch_template_name(name).send();
+            match account.call(ApiAction::DeleteLaunchTemplate, Priority::Housekeeping, delete).await {
+                Err(error) if !is_missing(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn used(&self) -> MutexGuard<'_, BTreeMap<String, Used>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
