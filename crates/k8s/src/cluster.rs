@@ -1,0 +1,185 @@
+//! The calls to the API server.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::coordination::v1 as coordination;
+use k8s_openapi::api::core::v1 as core;
+use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::{Api, Client, Config, ResourceExt};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
+use tenon_api::Stored;
+use tenon_engine::{Cluster, ClusterError, Lease};
+use tenon_model::provisioner::FieldError;
+use tenon_model::{Change, Event, Key, Machine, Name, Node, NodePatch, Pod, Provisioner, Resource, Version};
+
+use crate::follow::Known;
+use crate::lane::Lane;
+use crate::node_patch::merge_patch;
+use crate::{watch, wire};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Short enough for another try before the lease runs out.
+const LEASE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// A Kubernetes cluster, through its API server.
+pub struct KubeCluster {
+    client: Client,
+    leases: Api<coordination::Lease>,
+    machines: Known,
+    record_lane: Lane,
+    pod_lane: Lane,
+    event_lane: Lane,
+    lease_lane: Lane,
+}
+
+impl KubeCluster {
+    /// A client of the cluster in `config`, whose default namespace holds the lease. It makes no call yet.
+    pub fn new(mut config: Config) -> kube::Result<Self> {
+        // kube would retry a 429, which hides a budget's refusal of an eviction and stalls the lease.
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let client = Client::try_from(config)?;
+        Ok(Self {
+            leases: Api::default_namespaced(client.clone()),
+            client,
+            machines: Known::default(),
+            record_lane: Lane::new(32, CALL_TIMEOUT),
+            pod_lane: Lane::new(32, CALL_TIMEOUT),
+            event_lane: Lane::new(8, CALL_TIMEOUT),
+            lease_lane: Lane::new(2, LEASE_TIMEOUT),
+        })
+    }
+
+    /// The version of Kubernetes, such as `1.34`.
+    pub async fn version(&self) -> Result<String, ClusterError> {
+        let info = self.record_lane.run(self.client.apiserver_version()).await?;
+        // EKS writes its minor version as `34+`.
+        Ok(format!("{}.{}", info.major, info.minor.trim_end_matches('+')))
+    }
+
+    fn all<K: kube::Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
+    fn pods_beside(&self, pod: &Pod) -> Api<core::Pod> {
+        Api::namespaced(self.client.clone(), &pod.key.namespace)
+    }
+
+    /// Deletes a cluster-scoped object, and then lets it go.
+    async fn remove<K>(&self, name: &Name, uid: &Name, version: Option<Version>) -> Result<(), ClusterError>
+    where
+        K: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        let api = self.all::<K>();
+        let kept = self.record_lane.run(api.delete(name, &deletion(uid, version))).await?.left();
+        if let Some(patch) = kept.as_ref().and_then(wire::finalizer_removal) {
+            self.record_lane.run(api.patch(name, &PatchParams::default(), &patch)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Cluster for KubeCluster {
+    fn watch(&self) -> BoxStream<'static, Change> {
+        watch::changes(&self.client, &self.machines)
+    }
+
+    async fn create_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
+        let stored = self.record_lane.run(self.all().create(&PostParams::default(), &Stored::from(machine))).await?;
+        self.machines.note(&stored);
+        Machine::try_from(&stored).map_err(|error| garbled(&error))
+    }
+
+    async fn update_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
+        let (api, patch) = (self.all::<Stored<Machine>>(), wire::status_patch(&machine.meta, &machine.status));
+        let stored = self.record_lane.run(api.patch(machine.name(), &PatchParams::default(), &patch)).await?;
+        Machine::try_from(&stored).map_err(|error| garbled(&error))
+    }
+
+    async fn remove_machine(&self, machine: &Machine) -> Result<(), ClusterError> {
+        self.remove::<Stored<Machine>>(machine.name(), &machine.meta.uid, Some(machine.meta.version)).await
+    }
+
+    async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
+        let Provisioner { meta, status, .. } = provisioner;
+        let (api, patch) = (self.all::<Stored<Provisioner>>(), wire::status_patch(meta, status));
+        let stored = self.record_lane.run(api.patch_status(&meta.name, &PatchParams::default(), &patch)).await?;
+        Ok(Provisioner::from(&stored))
+    }
+
+    async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
+        let (api, name) = (self.all::<core::Node>(), &node.meta.name);
+        let stored = self.record_lane.run(api.get(name)).await?;
+        if stored.resource_version() != Some(node.meta.version.to_string()) {
+            return Err(ClusterError::Conflict);
+        }
+        let patch = Patch::Merge(merge_patch(&stored, node.meta.version, patch));
+        let stored = self.record_lane.run(api.patch(name, &PatchParams::default(), &patch)).await?;
+        let attachments = node.allocatable.get(&Resource::VolumeAttachments).try_into().ok();
+        tenon_api::node(&stored, attachments).map_err(|error| garbled(&error))
+    }
+
+    async fn remove_node(&self, node: &Node) -> Result<(), ClusterError> {
+        self.remove::<core::Node>(&node.meta.name, &node.meta.uid, None).await
+    }
+
+    async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
+        let binding = json!({"metadata": {"name": pod.key.name, "uid": pod.uid}, "target": {"name": node}});
+        let (api, params) = (self.pods_beside(pod), PostParams::default());
+        let call = api.create_subresource::<_, IgnoredAny>("binding", &pod.key.name, &params, &binding);
+        self.pod_lane.run(call).await.map(drop)
+    }
+
+    async fn nominate(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
+        let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}));
+        let api = self.pods_beside(pod);
+        self.pod_lane.run(api.patch_status(&pod.key.name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    async fn evict(&self, pod: &Pod) -> Result<(), ClusterError> {
+        let params = EvictParams { delete_options: Some(deletion(&pod.uid, None)), ..EvictParams::default() };
+        self.pod_lane.run(self.pods_beside(pod).evict(&pod.key.name, &params)).await.map(drop)
+    }
+
+    async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
+        let annotations = json!({"kubectl.kubernetes.io/restartedAt": at});
+        let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}));
+        let api = Api::<Deployment>::namespaced(self.client.clone(), &deployment.namespace);
+        self.pod_lane.run(api.patch_metadata(&deployment.name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+
+    async fn publish(&self, event: &Event) -> Result<(), ClusterError> {
+        // The events of cluster-scoped objects live in `default`.
+        let api = Api::namespaced(self.client.clone(), event.subject.namespace.as_deref().unwrap_or("default"));
+        self.event_lane.run(api.create(&PostParams::default(), &wire::event(event))).await.map(drop)
+    }
+
+    async fn lease(&self) -> Result<Option<Lease>, ClusterError> {
+        Ok(self.lease_lane.run(self.leases.get_opt(wire::NAME)).await?.map(wire::read_lease))
+    }
+
+    async fn put_lease(&self, lease: &Lease) -> Result<Lease, ClusterError> {
+        let (params, body) = (PostParams::default(), wire::lease(lease));
+        let stored = match lease.version {
+            Some(_) => self.lease_lane.run(self.leases.replace(wire::NAME, &params, &body)).await?,
+            None => self.lease_lane.run(self.leases.create(&params, &body)).await?,
+        };
+        Ok(wire::read_lease(stored))
+    }
+}
+
+fn deletion(uid: &Name, version: Option<Version>) -> DeleteParams {
+    let resource_version = version.map(|version| version.to_string());
+    DeleteParams::default().preconditions(Preconditions { uid: Some(uid.to_string()), resource_version })
+}
+
+/// The write has had its effect, and its answer cannot be read.
+fn garbled(error: &FieldError) -> ClusterError {
+    ClusterError::Unavailable(format!("cannot read the API server's answer: {error}"))
+}

@@ -1,0 +1,201 @@
+//! Following one kind of object through lists, watches and their failures.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::runtime::watcher::{self, Event, watcher};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tenon_model::{Key, Name};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::error::with_causes;
+
+/// How long one page of a list may take.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A watch is renewed this often, which bounds how long a dead connection passes for a quiet one.
+const WATCH_SECONDS: u32 = 60;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// An object that is new, may have changed, or is gone.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Sighting<K> {
+    /// The namespace is empty if it is cluster-scoped.
+    pub(crate) key: Key,
+    pub(crate) uid: Name,
+    /// `None` if it is gone.
+    pub(crate) object: Option<K>,
+}
+
+/// What has become of one kind of object.
+#[derive(Debug, PartialEq)]
+pub(crate) enum News<K> {
+    /// Something has happened to one of them.
+    Of(Sighting<K>),
+    /// All of them have been reported.
+    Listed,
+    /// Changes may be missed until the next [`News::Listed`].
+    Broken,
+}
+
+impl<K> News<K> {
+    fn gone(key: Key, uid: Name) -> Self {
+        Self::Of(Sighting { key, uid, object: None })
+    }
+}
+
+/// The UIDs of the objects that the engine has heard of, whether from a watch or from its own writes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Known(Arc<Mutex<BTreeMap<Key, Name>>>);
+
+impl Known {
+    /// Notes an object, and returns the UID of another that had its name.
+    pub(crate) fn note(&self, object: &impl Resource) -> Option<Name> {
+        let (key, uid) = identity(object);
+        self.lock().insert(key, uid.clone()).filter(|earlier| *earlier != uid)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Key, Name>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Turns a watcher's events into news. A list says nothing of what has gone, so that is worked out here.
+#[derive(Debug, Default)]
+struct Reporter {
+    known: Known,
+    /// What was known before the list in progress began, and is not in it so far.
+    unlisted: BTreeMap<Key, Name>,
+}
+
+impl Reporter {
+    fn report<K: Resource>(&mut self, event: Event<K>) -> Vec<News<K>> {
+        match event {
+            Event::Init => {
+                self.unlisted = self.known.lock().clone();
+                Vec::new()
+            }
+            Event::InitApply(object) | Event::Apply(object) => {
+                let (key, uid) = identity(&object);
+                self.unlisted.remove(&key);
+                let replaced = self.known.note(&object).map(|earlier| News::gone(key.clone(), earlier));
+                replaced.into_iter().chain([News::Of(Sighting { key, uid, object: Some(object) })]).collect()
+            }
+            Event::Delete(object) => vec![self.forget(identity(&object))],
+            Event::InitDone => {
+                let gone = std::mem::take(&mut self.unlisted).into_iter().map(|object| self.forget(object));
+                gone.chain([News::Listed]).collect()
+            }
+        }
+    }
+
+    fn forget<K>(&self, (key, uid): (Key, Name)) -> News<K> {
+        self.known.lock().remove(&key);
+        News::gone(key, uid)
+    }
+}
+
+fn identity(object: &impl Resource) -> (Key, Name) {
+    (Key::new(object.namespace().unwrap_or_default(), object.name_any()), object.uid().unwrap_or_default().into())
+}
+
+/// Tells `listener` all news of the objects of `api` that `fields` selects, for ever.
+///
+/// Any failure leads to a new list: a watch that resumes gives no sign of when it has caught up.
+pub(crate) async fn follow<K, F>(api: Api<K>, fields: &str, known: Known, mut listener: impl FnMut(News<K>) -> F)
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    F: Future<Output = ()>,
+{
+    let config = watcher::Config::default().fields(fields).timeout(WATCH_SECONDS);
+    let mut reporter = Reporter { known, ..Reporter::default() };
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let mut events = pin!(watcher(api.clone(), config.clone()));
+        let mut listed_at = None;
+        let error = loop {
+            let limit = if listed_at.is_some() { Duration::MAX } else { PAGE_TIMEOUT };
+            let event = match timeout(limit, events.next()).await {
+                Ok(Some(Ok(event))) => event,
+                Ok(Some(Err(error))) => break with_causes(&error),
+                Ok(None) => break "the watch ended".to_owned(),
+                Err(_) => break format!("no page of the list came for {PAGE_TIMEOUT:?}"),
+            };
+            if matches!(event, Event::InitDone) {
+                listed_at = Some(Instant::now());
+            }
+            for news in reporter.report(event) {
+                listener(news).await;
+            }
+        };
+        if listed_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE) {
+            pause = FIRST_PAUSE;
+        }
+        tracing::warn!(kind = %K::kind(&()), %error, retry_in = ?pause, "cannot watch the cluster");
+        listener(News::Broken).await;
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+    use kube::api::ObjectMeta;
+
+    use super::*;
+
+    fn node(name: &str, uid: &str) -> Node {
+        let metadata = ObjectMeta { name: Some(name.into()), uid: Some(uid.into()), ..ObjectMeta::default() };
+        Node { metadata, ..Node::default() }
+    }
+
+    fn gone(name: &str, uid: &str) -> News<Node> {
+        News::gone(Key::new("", name), uid.into())
+    }
+
+    #[test]
+    fn a_list_removes_what_it_lacks_even_if_only_our_own_write_showed_it() {
+        let mut reporter = Reporter::default();
+        reporter.report(Event::Apply(node("kept", "1")));
+        reporter.report(Event::Apply(node("watched", "2")));
+        reporter.known.note(&node("written", "3"));
+
+        reporter.report(Event::<Node>::Init);
+        reporter.report(Event::InitApply(node("kept", "1")));
+        assert_eq!(reporter.report(Event::InitDone), [gone("watched", "2"), gone("written", "3"), News::Listed]);
+    }
+
+    #[test]
+    fn a_list_says_nothing_of_what_was_written_after_it_began() {
+        let mut reporter = Reporter::default();
+        reporter.report(Event::<Node>::Init);
+        reporter.known.note(&node("late", "1"));
+        assert_eq!(reporter.report(Event::<Node>::InitDone), [News::Listed]);
+    }
+
+    #[test]
+    fn a_list_that_breaks_off_leaves_the_removals_to_the_next() {
+        let mut reporter = Reporter::default();
+        reporter.report(Event::Apply(node("a", "1")));
+        reporter.report(Event::<Node>::Init);
+        reporter.report(Event::InitApply(node("a", "1")));
+
+        assert_eq!(reporter.report(Event::<Node>::Init), []);
+        assert_eq!(reporter.report(Event::InitDone), [gone("a", "1"), News::Listed]);
+    }
+
+    #[test]
+    fn a_reused_name_removes_its_earlier_holder_first() {
+        let mut reporter = Reporter::default();
+        reporter.report(Event::Apply(node("a", "1")));
+        let news = reporter.report(Event::InitApply(node("a", "2")));
+        let successor = Sighting { key: Key::new("", "a"), uid: "2".into(), object: Some(node("a", "2")) };
+        assert_eq!(news, [gone("a", "1"), News::Of(successor)]);
+    }
+}

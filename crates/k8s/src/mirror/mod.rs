@@ -1,0 +1,175 @@
+//! Turns sightings of Kubernetes objects into the model's changes, and leaves out those that change nothing.
+
+mod pods;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
+use kube::core::PartialObjectMeta;
+use tenon_api::{Context, Stored};
+use tenon_model::{Change, DisruptionBudget, Key, Machine, Name, Node, Provisioner, Resource, Shape};
+
+use crate::follow::Sighting;
+use pods::Pods;
+
+/// As much of the cluster as it takes to convert an object that depends on others, and to tell what is news.
+#[derive(Default)]
+pub(crate) struct Mirror {
+    context: Context,
+    pods: Pods,
+    nodes: BTreeMap<Name, Arc<Node>>,
+    ebs_attachments: BTreeMap<Name, u32>,
+    daemon_sets: BTreeMap<Key, DaemonSet>,
+    daemons: BTreeMap<Key, Shape>,
+    budgets: BTreeMap<Key, DisruptionBudget>,
+    surging: BTreeSet<Key>,
+    /// The kinds whose watch is not running from a whole list.
+    unlisted: BTreeSet<Cow<'static, str>>,
+    synced: bool,
+    changes: Vec<Change>,
+}
+
+impl Mirror {
+    /// The changes since the last call.
+    pub(crate) fn take_changes(&mut self) -> Vec<Change> {
+        self.changes.extend(self.pods.refresh(&self.context));
+        if !self.synced && self.unlisted.is_empty() {
+            self.synced = true;
+            self.changes.push(Change::Synced);
+        }
+        std::mem::take(&mut self.changes)
+    }
+
+    pub(crate) fn await_list(&mut self, kind: Cow<'static, str>) {
+        self.unlisted.insert(kind);
+        if std::mem::take(&mut self.synced) {
+            self.changes.push(Change::Stale);
+        }
+    }
+
+    pub(crate) fn listed(&mut self, kind: &str) {
+        self.unlisted.remove(kind);
+    }
+
+    pub(crate) fn pod(&mut self, sighting: Sighting<core::Pod>) {
+        self.changes.extend(self.pods.take(sighting, &self.context));
+    }
+
+    pub(crate) fn node(&mut self, Sighting { key: Key { name, .. }, uid, object }: Sighting<core::Node>) {
+        match object.map(|node| tenon_api::node(&node, self.ebs_attachments.get(&name).copied())) {
+            Some(Ok(node)) => self.put_node(node),
+            Some(Err(error)) => unreadable("Node", &name, &error),
+            None => {
+                self.nodes.remove(&name);
+                self.changes.push(Change::NodeRemoved(name, uid));
+            }
+        }
+    }
+
+    pub(crate) fn csi_node(&mut self, Sighting { key: Key { name, .. }, object, .. }: Sighting<CSINode>) {
+        let limit = object.as_ref().and_then(tenon_api::ebs_attachments);
+        if replace(&mut self.ebs_attachments, &name, limit)
+            && let Some(node) = self.nodes.get(&name)
+        {
+            let mut node = Node::clone(node);
+            node.allocatable.set(&Resource::VolumeAttachments, limit.map_or(Node::UNLIMITED, i64::from));
+            self.put_node(node);
+        }
+    }
+
+    /// A node's version is part of it, so only a list's repeat is left out: the next write needs the newest.
+    fn put_node(&mut self, node: Node) {
+        let node = Arc::new(node);
+        if replace(&mut self.nodes, &node.meta.name, Some(node.clone())) {
+            self.changes.push(Change::Node(node));
+        }
+    }
+
+    pub(crate) fn daemon_set(&mut self, Sighting { key, object, .. }: Sighting<DaemonSet>) {
+        replace(&mut self.daemon_sets, &key, object);
+        self.reshape_daemon(key);
+    }
+
+    fn reshape_daemon(&mut self, key: Key) {
+        match self.daemon_sets.get(&key).map(|daemon_set| self.context.daemon(daemon_set)).transpose() {
+            Ok(shape) if replace(&mut self.daemons, &key, shape.clone()) => {
+                self.changes.push(Change::DaemonSet(key, shape));
+            }
+            Ok(_) => {}
+            Err(error) => unreadable("DaemonSet", &key, &error),
+        }
+    }
+
+    pub(crate) fn budget(&mut self, Sighting { key, object, .. }: Sighting<PodDisruptionBudget>) {
+        let budget = object.as_ref().map(tenon_api::disruption_budget);
+        if replace(&mut self.budgets, &key, budget.clone()) {
+            self.changes.push(Change::DisruptionBudget(key, budget));
+        }
+    }
+
+    pub(crate) fn deployment(&mut self, Sighting { key, object, .. }: Sighting<PartialObjectMeta<Deployment>>) {
+        let wanted = object.is_some_and(|deployment| tenon_api::wants_surge(&deployment.metadata));
+        if if wanted { self.surging.insert(key.clone()) } else { self.surging.remove(&key) } {
+            self.changes.push(Change::Surge(key, wanted));
+        }
+    }
+
+    pub(crate) fn namespace(&mut self, Sighting { key, object, .. }: Sighting<PartialObjectMeta<core::Namespace>>) {
+        if self.context.set_namespace(key.name.clone(), object.as_ref().map(|namespace| &namespace.metadata)) {
+            self.pods.outdate_namespace(&key.name);
+            let inside = self.daemon_sets.keys().filter(|daemon| daemon.namespace == key.name);
+            for daemon in inside.cloned().collect::<Vec<_>>() {
+                self.reshape_daemon(daemon);
+            }
+        }
+    }
+
+    pub(crate) fn claim(&mut self, Sighting { key, object, .. }: Sighting<core::PersistentVolumeClaim>) {
+        self.pods.storage_changed |= self.context.set_claim(key, object.as_ref());
+    }
+
+    pub(crate) fn volume(&mut self, Sighting { key, object, .. }: Sighting<core::PersistentVolume>) {
+        self.pods.storage_changed |= self.context.set_volume(key.name, object.as_ref());
+    }
+
+    pub(crate) fn storage_class(&mut self, Sighting { key, object, .. }: Sighting<StorageClass>) {
+        self.pods.storage_changed |= self.context.set_storage_class(key.name, object.as_ref());
+    }
+
+    pub(crate) fn provisioner(&mut self, Sighting { key, uid, object }: Sighting<Stored<Provisioner>>) {
+        self.changes.push(match object {
+            Some(stored) => Change::Provisioner(Arc::new(Provisioner::from(&stored))),
+            None => Change::ProvisionerRemoved(key.name, uid),
+        });
+    }
+
+    pub(crate) fn machine(&mut self, Sighting { key, uid, object }: Sighting<Stored<Machine>>) {
+        match object.as_ref().map(Machine::try_from) {
+            Some(Ok(machine)) => self.changes.push(Change::Machine(Arc::new(machine))),
+            Some(Err(error)) => unreadable("Machine", &key.name, &error),
+            None => self.changes.push(Change::MachineRemoved(key.name, uid)),
+        }
+    }
+}
+
+/// Reports an object that cannot be read. That is no sign that it is gone, so its last readable state stands.
+pub(crate) fn unreadable(kind: &str, name: &impl Display, error: &impl Display) {
+    tracing::warn!(kind, %name, %error, "cannot read an object");
+}
+
+/// Sets or removes an entry, and says whether that changed it.
+fn replace<K: Clone + Ord, V: PartialEq>(map: &mut BTreeMap<K, V>, key: &K, value: Option<V>) -> bool {
+    let earlier = match value {
+        Some(value) => map.insert(key.clone(), value),
+        None => map.remove(key),
+    };
+    earlier.as_ref() != map.get(key)
+}

@@ -1,0 +1,115 @@
+//! Writes to nodes, Machines, Provisioners and the lease.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tenon_engine::{Cluster, ClusterError, Lease};
+use tenon_model::{Change, Machine, MachineStatus, Meta, NodePatch, Phase, Provisioner, Taint};
+
+use crate::view::View;
+
+const PROVISIONER: &str = "
+apiVersion: tenon.sh/v1alpha1
+kind: Provisioner
+metadata: {name: general}
+";
+
+const NODE: &str = "
+apiVersion: v1
+kind: Node
+metadata: {name: a, labels: {theirs: x, old: x}, finalizers: [example.com/theirs]}
+spec:
+  taints:
+    - {key: theirs, effect: NoExecute, timeAdded: '2026-01-01T00:00:00Z'}
+    - {key: tenon.sh/held, effect: NoSchedule}
+";
+
+fn machine(name: &str) -> Machine {
+    let spec = json!({
+        "decidedAt": "2026-01-01T00:00:00Z",
+        "provisionerGeneration": 1,
+        "planned": {"instanceType": "m5.large", "zone": "a", "capacityType": "spot"},
+        "maxCapacity": {"cpu": "2"},
+        "index": 0,
+        "launch": {"token": name, "count": 1, "provisioner": "general", "capacityType": "spot", "node": {},
+                   "overrides": [{"instanceType": "m5.large", "zone": "a", "subnet": "subnet-a", "image": "ami-a"}]},
+    });
+    let status = MachineStatus { message: "waits".into(), ..MachineStatus::new(Phase::Launching, Timestamp::now()) };
+    Machine { meta: Meta::named(name), spec: serde_json::from_value(spec).expect("a Machine's spec"), status }
+}
+
+#[tokio::test]
+async fn a_node_keeps_what_others_put_on_it() {
+    let view = View::of(NODE).await;
+    let stored = async || serde_json::from_str::<Value>(&view.plane.kubectl("get node a -o json").await).unwrap();
+    let node = view.snapshot.node("a").unwrap();
+    let patch = NodePatch {
+        set_labels: [("ours".into(), "y".into())].into(),
+        remove_labels: vec!["old".into()],
+        add_taints: vec![Taint::leaving()],
+        remove_taints: vec![Taint::held()],
+        expires_at: Some(Some("2027-01-01T00:00:00Z".parse().unwrap())),
+        finalizer: Some(true),
+    };
+
+    let patched = view.cluster.patch_node(node, &patch).await.unwrap();
+    assert_eq!(patched, tenon_model::Node { meta: patched.meta.clone(), ..patch.applied_to(node) });
+    assert_eq!(stored().await["spec"]["taints"][0]["timeAdded"], "2026-01-01T00:00:00Z");
+    assert_eq!(view.cluster.patch_node(node, &patch).await, Err(ClusterError::Conflict));
+
+    let unexpiring = NodePatch { expires_at: Some(None), ..NodePatch::default() };
+    let again = view.cluster.patch_node(&patched, &unexpiring).await.unwrap();
+    assert_eq!((again.expires_at, again.labels), (None, patched.labels));
+
+    view.cluster.remove_node(node).await.unwrap();
+    let metadata = &stored().await["metadata"];
+    assert_eq!(metadata["finalizers"], json!(["example.com/theirs"]));
+    assert!(metadata["deletionTimestamp"].is_string());
+}
+
+#[tokio::test]
+async fn a_write_from_an_old_version_is_a_conflict() {
+    let View { cluster, snapshot, .. } = &View::of(PROVISIONER).await;
+
+    let draft = machine("a");
+    let created = cluster.create_machine(&draft).await.unwrap();
+    assert_eq!((&created.spec, &created.status), (&draft.spec, &draft.status));
+    assert_eq!(cluster.create_machine(&draft).await, Err(ClusterError::Conflict));
+    let next = Machine { status: MachineStatus::new(Phase::Gone, Timestamp::now()), ..created.clone() };
+    let updated = cluster.update_machine(&next).await.unwrap();
+    assert_eq!(updated.status, next.status);
+    assert_eq!(cluster.update_machine(&created).await, Err(ClusterError::Conflict));
+    assert_eq!(cluster.remove_machine(&created).await, Err(ClusterError::Conflict));
+    cluster.remove_machine(&updated).await.unwrap();
+    assert_eq!(cluster.update_machine(&updated).await, Err(ClusterError::NotFound));
+
+    let mut provisioner = Provisioner::clone(snapshot.provisioner("general").unwrap());
+    provisioner.status.last_good_scale_up = Some(Timestamp::now());
+    assert_eq!(cluster.update_provisioner(&provisioner).await.unwrap().status, provisioner.status);
+    assert_eq!(cluster.update_provisioner(&provisioner).await, Err(ClusterError::Conflict));
+
+    assert_eq!(cluster.lease().await, Ok(None));
+    let claim = Lease { holder: Some("me".into()), renewed: "2026-01-01T00:00:00.5Z".parse().unwrap(), version: None };
+    let held = cluster.put_lease(&claim).await.unwrap();
+    assert_eq!(held, Lease { version: held.version, ..claim.clone() });
+    assert_eq!(cluster.put_lease(&claim).await, Err(ClusterError::Conflict));
+    let released = cluster.put_lease(&Lease { holder: None, ..held.clone() }).await.unwrap();
+    assert_eq!(cluster.put_lease(&held).await, Err(ClusterError::Conflict));
+    assert_eq!(cluster.lease().await, Ok(Some(released)));
+}
+
+#[tokio::test]
+async fn the_watch_is_stale_while_the_api_server_is_down_and_then_catches_up() {
+    let mut view = View::of(PROVISIONER).await;
+    let created = view.cluster.create_machine(&machine("a")).await.unwrap();
+    view.snapshot.apply(Change::Machine(created.clone().into()), Timestamp::now());
+
+    view.plane.stop_api_server();
+    view.until("it is stale", |snapshot| !snapshot.synced).await;
+    assert!(matches!(view.cluster.remove_machine(&created).await, Err(ClusterError::Unavailable(_))));
+    assert_eq!((view.snapshot.machines().len(), view.snapshot.provisioners().count()), (1, 1));
+
+    view.plane.start_api_server().await;
+    view.cluster.remove_machine(&created).await.unwrap();
+    view.until("it has caught up", |snapshot| snapshot.synced && snapshot.machines().len() == 0).await;
+    assert_eq!(view.snapshot.provisioners().count(), 1);
+}
