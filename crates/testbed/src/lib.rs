@@ -3,6 +3,8 @@
 //! `scripts/install-tools` installs them. What goes wrong here panics, which fails the test and keeps the logs.
 
 mod control_plane;
+mod daemon;
+mod kubelet;
 mod moto;
 mod poll;
 mod port;
@@ -10,5 +12,7 @@ mod process;
 mod scratch;
 
 pub use control_plane::{Components, ControlPlane};
+pub use daemon::Daemon;
+pub use kubelet::{Boot, Kubelets};
 pub use moto::Moto;
 pub use poll::{PATIENCE, eventually, throughout, within};

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::eventually;
 
 /// Where `scripts/install-tools` put the program `name`.
@@ -47,6 +49,10 @@ impl Process {
             is_up().await
         })
         .await;
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("the process is our child");
     }
 
     /// How it ended, if it has.

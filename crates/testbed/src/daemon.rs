@@ -1,0 +1,64 @@
+//! `tenon run`, as a process.
+
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use rustix::process::Signal;
+
+use crate::port::Port;
+use crate::process::{Process, isolated};
+use crate::scratch::Scratch;
+use crate::{PATIENCE, within};
+
+/// How much of its log a failed test prints.
+const TAIL_LINES: usize = 60;
+
+/// A running daemon, which is killed on drop.
+#[derive(Debug)]
+pub struct Daemon {
+    process: Process,
+    port: Port,
+    _scratch: Scratch,
+}
+
+impl Daemon {
+    /// Runs `binary` as deploy/ does, against one cluster and one AWS endpoint. `adjust` adds flags and variables.
+    pub fn start(binary: &Path, kubeconfig: &Path, aws: &str, adjust: impl FnOnce(&mut Command)) -> Self {
+        let (scratch, port) = (Scratch::new(), Port::reserve());
+        let mut command = isolated(binary, scratch.path());
+        command.args(["run", "--cluster-name=testbed", "--log-format=json", &format!("--listen={}", port.address)]);
+        command.env("POD_NAME", "tenon-0").env("POD_NAMESPACE", "tenon").env("KUBECONFIG", kubeconfig);
+        command.env("AWS_REGION", "us-east-1").env("AWS_ENDPOINT_URL", aws);
+        adjust(&mut command);
+        Self { process: Process::spawn(&mut command, scratch.path().join("tenon.log")), port, _scratch: scratch }
+    }
+
+    /// The body of `path` on its HTTP server, if that answers with success.
+    pub async fn get(&self, path: &str) -> Option<String> {
+        let url = format!("http://{}{path}", self.port.address);
+        let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent();
+        let get = move || agent.get(url).call().ok()?.body_mut().read_to_string().ok();
+        tokio::task::spawn_blocking(get).await.expect("the request does not panic")
+    }
+
+    /// All that it has logged, one JSON object a line.
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Sends it SIGTERM, and waits for it to end.
+    pub async fn terminate(&mut self) -> ExitStatus {
+        self.process.signal(Signal::TERM);
+        within(PATIENCE, "the daemon has ended", async || self.process.exit_status()).await
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("the daemon's log ends:\n{}", lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"));
+        }
+    }
+}
