@@ -2,6 +2,7 @@
 //!
 //! `scripts/install-tools` installs them. What goes wrong here panics, which fails the test and keeps the logs.
 
+mod aws;
 mod control_plane;
 mod daemon;
 mod kubelet;
@@ -11,6 +12,7 @@ mod port;
 mod process;
 mod scratch;
 
+pub use aws::{AwsServer, read_user_data};
 pub use control_plane::{Components, ControlPlane};
 pub use daemon::Daemon;
 pub use kubelet::{Boot, Kubelets};

@@ -1,0 +1,66 @@
+//! The cluster, its subnets and security group, and images.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+use tenon_model::provisioner::ImageFamily;
+use tenon_sim::cloud::Region;
+
+use super::wire::{filter, passes, text};
+
+pub(super) fn cluster(name: &Value) -> Value {
+    json!({"cluster": {
+        "name": name,
+        "status": "ACTIVE",
+        "version": "1.34",
+        "endpoint": "https://cluster.invalid",
+        "certificateAuthority": {"data": BASE64_STANDARD.encode("a certificate")},
+        "kubernetesNetworkConfig": {"ipFamily": "ipv4", "serviceIpv4Cidr": "172.20.0.0/16"},
+    }})
+}
+
+pub(super) fn subnets(region: &Region, input: &Value) -> Value {
+    let subnets = region.subnets().into_iter().filter(|subnet| passes(input, "subnet-id", &subnet.id)).map(|subnet| {
+        json!({"subnetId": subnet.id, "availabilityZone": subnet.zone, "availableIpAddressCount": subnet.free_addresses})
+    });
+    json!({"subnetSet": Value::from_iter(subnets)})
+}
+
+pub(super) fn security_groups(input: &Value) -> Value {
+    let group = passes(input, "group-id", Region::SECURITY_GROUP).then(|| json!({"groupId": Region::SECURITY_GROUP}));
+    json!({"securityGroupInfo": Value::from_iter(group)})
+}
+
+/// The images that exist are those that are recommended now.
+pub(super) fn images(region: &Region, input: &Value) -> Value {
+    let all = [ImageFamily::AL2023, ImageFamily::Bottlerocket, ImageFamily::Custom].into_iter().flat_map(|family| {
+        let (name, root) = match family {
+            ImageFamily::AL2023 => ("amazon-eks-node-al2023", "/dev/xvda"),
+            ImageFamily::Bottlerocket => ("bottlerocket-aws-k8s-1.34", "/dev/xvda"),
+            ImageFamily::Custom => ("ubuntu", "/dev/sda1"),
+        };
+        region.recommended_images(family).into_iter().map(move |image| {
+            json!({
+                "imageId": image.id,
+                "name": format!("{name}{}", if image.nvidia == Some(true) { "-nvidia" } else { "" }),
+                "imageState": "available",
+                "architecture": if image.architecture == "arm64" { "arm64" } else { "x86_64" },
+                "rootDeviceName": root,
+            })
+        })
+    });
+    let wanted = filter(input, "image-id");
+    json!({"imagesSet": Value::from_iter(all.filter(|image| wanted.contains(&text(&image["imageId"]))))})
+}
+
+pub(super) fn parameters(region: &Region, input: &Value) -> Value {
+    let parameter = |name: &Value| {
+        let path = text(name);
+        let family = if path.contains("bottlerocket") { ImageFamily::Bottlerocket } else { ImageFamily::AL2023 };
+        let image = region.recommended_images(family).into_iter().find(|image| {
+            (image.architecture == "arm64") == path.contains("arm64") && image.nvidia == Some(path.contains("nvidia"))
+        })?;
+        Some(json!({"Name": name, "Type": "String", "Value": image.id}))
+    };
+    json!({"Parameters": Value::from_iter(input["Names"].as_array().into_iter().flatten().filter_map(parameter))})
+}

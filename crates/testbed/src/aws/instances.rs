@@ -1,0 +1,39 @@
+//! `DescribeInstances` and `TerminateInstances`.
+
+use serde_json::{Value, json};
+use tenon_engine::ApiError;
+use tenon_model::{CapacityType, Instance, InstanceId, InstanceState, label};
+use tenon_sim::cloud::{Region, SimInstance};
+
+use super::wire::{filter, text};
+
+pub(super) fn describe(region: &mut Region, ids: &[InstanceId], input: &Value) -> Result<Value, ApiError> {
+    let tag = |key| filter(input, &format!("tag:{key}"));
+    let filters = [tag(label::CLUSTER_TAG), tag(label::TOKEN_TAG), filter(input, "instance-state-name")];
+    let passes = |it: &SimInstance| {
+        let own = [it.cluster.as_str(), &it.request.token, if it.is_running() { "running" } else { "terminated" }];
+        filters.iter().zip(own).all(|(values, own)| values.is_empty() || values.contains(&own))
+    };
+    let page = region.describe_instances(ids, passes, text(&input["NextToken"]).parse().unwrap_or(0))?;
+    let reservations = page.instances.iter().map(|it| json!({"instancesSet": [instance(it)]}));
+    Ok(json!({"reservationSet": Value::from_iter(reservations), "nextToken": page.next}))
+}
+
+fn instance(it: &Instance) -> Value {
+    json!({
+        "instanceId": it.id,
+        "instanceType": it.offering.instance_type,
+        "instanceLifecycle": (it.offering.capacity_type == CapacityType::Spot).then_some("spot"),
+        "instanceState": {"name": if it.state == InstanceState::Running { "running" } else { "terminated" }},
+        "placement": {"availabilityZone": it.offering.zone},
+        "launchTime": it.launched_at,
+        "privateDnsName": it.private_dns_name.clone().unwrap_or_default(),
+        "subnetId": it.subnet,
+        "tagSet": [{"key": label::PROVISIONER, "value": it.provisioner}, {"key": label::TOKEN_TAG, "value": it.token}],
+    })
+}
+
+pub(super) fn terminate(region: &mut Region, ids: &[InstanceId]) -> Result<Value, ApiError> {
+    let change = |id| json!({"instanceId": id, "currentState": {"name": "shutting-down"}});
+    Ok(json!({"instancesSet": Value::from_iter(region.terminate_instances(ids)?.into_iter().map(change))}))
+}
