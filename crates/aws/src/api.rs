@@ -49,10 +49,11 @@ impl Account {
         Self::new(&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await)
     }
 
-    /// The account that `config` describes.
+    /// The account that `config` describes, with tenon's timeouts where it sets none.
     pub fn new(config: &SdkConfig) -> Result<Self, NoRegion> {
         let region = config.region().ok_or(NoRegion)?.as_ref();
-        let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(CALL_TIMEOUT);
+        let ours = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(CALL_TIMEOUT);
+        let timeouts = config.timeout_config().map(TimeoutConfig::to_builder).unwrap_or_default().take_unset_from(ours);
         // The engine retries, and a second layer would hide throttling from the pacer.
         let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).build();
         let pricing = config.to_builder().region(Region::from_static(pricing_region(region))).build();

@@ -8,11 +8,15 @@ use tokio::time::Instant;
 
 /// The last good answer to a question.
 #[derive(Debug)]
-pub(crate) struct Cached<T>(Mutex<Option<(Instant, Arc<T>)>>);
+pub(crate) struct Cached<T> {
+    last: Mutex<Option<(Instant, Arc<T>)>>,
+    /// Those who ask together wait for one fetch. Those who are content with the last answer wait for nothing.
+    fetching: tokio::sync::Mutex<()>,
+}
 
 impl<T> Default for Cached<T> {
     fn default() -> Self {
-        Self(Mutex::new(None))
+        Self { last: Mutex::default(), fetching: tokio::sync::Mutex::default() }
     }
 }
 
@@ -23,15 +27,16 @@ impl<T> Cached<T> {
         max_age: Duration,
         fetch: impl Future<Output = Result<T, E>>,
     ) -> Result<Arc<T>, E> {
-        let last = self.slot().clone();
-        if let Some((fetched, answer)) = &last
-            && fetched.elapsed() < max_age
-        {
-            return Ok(answer.clone());
+        if let Some(answer) = self.younger_than(max_age) {
+            return Ok(answer);
         }
-        match (fetch.await, last) {
-            (Ok(answer), _) => Ok(self.slot().insert((Instant::now(), Arc::new(answer))).1.clone()),
-            (Err(error), Some((_, answer))) => {
+        let _turn = self.fetching.lock().await;
+        if let Some(answer) = self.younger_than(max_age) {
+            return Ok(answer);
+        }
+        match (fetch.await, self.younger_than(Duration::MAX)) {
+            (Ok(answer), _) => Ok(self.last().insert((Instant::now(), Arc::new(answer))).1.clone()),
+            (Err(error), Some(answer)) => {
                 tracing::warn!(%error, "a refresh failed, so the last good answer serves");
                 Ok(answer)
             }
@@ -39,8 +44,12 @@ impl<T> Cached<T> {
         }
     }
 
-    fn slot(&self) -> MutexGuard<'_, Option<(Instant, Arc<T>)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn younger_than(&self, age: Duration) -> Option<Arc<T>> {
+        self.last().as_ref().filter(|(fetched, _)| fetched.elapsed() < age).map(|(_, answer)| answer.clone())
+    }
+
+    fn last(&self) -> MutexGuard<'_, Option<(Instant, Arc<T>)>> {
+        self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -6,6 +6,7 @@ use crate::provisioner::{ImageFamily, Kubelet, Threshold};
 use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
+const GIB: i64 = 1 << 30;
 
 /// What pods may use of `instance_type` under `spec`.
 ///
@@ -32,7 +33,7 @@ pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resource
 
     let advertised = i64::from(instance_type.memory_mib) - if instance_type.is_arm() { 64 } else { 0 };
     let memory = (advertised - (advertised * 75 + 999) / 1000) * MIB;
-    let disk = spec.aws.data_volume_size().to_whole();
+    let disk = spec.aws.data_volume_size().to_whole().saturating_add(GIB - 1) / GIB * GIB;
     let cpu = i64::from(instance_type.vcpus) * 1000;
 
     let left = |resource: Resource, capacity: i64, default_reserve: i64, threshold: i64| {

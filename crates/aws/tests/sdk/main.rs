@@ -1,0 +1,6 @@
+//! The real SDK against the simulated cloud, over the wire.
+
+mod discovery;
+mod errors;
+mod launching;
+mod rig;
