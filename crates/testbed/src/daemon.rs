@@ -5,7 +5,7 @@ use std::process::{Command, ExitStatus};
 
 use rustix::process::Signal;
 
-use crate::port::Port;
+use crate::port::{Port, loopback_agent};
 use crate::process::{Process, isolated};
 use crate::scratch::Scratch;
 use crate::{PATIENCE, within};
@@ -23,7 +23,7 @@ pub struct Daemon {
 
 impl Daemon {
     /// Runs `binary` as deploy/ does, against one cluster and one AWS endpoint. `adjust` adds flags and variables.
-    pub fn start(binary: &Path, kubeconfig: &Path, aws: &str, adjust: impl FnOnce(&mut Command)) -> Self {
+    pub fn start(binary: &Path, kubeconfig: &Path, aws: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         let (scratch, port) = (Scratch::new(), Port::reserve());
         let mut command = isolated(binary, scratch.path());
         command.args(["run", "--cluster-name=testbed", "--log-format=json", &format!("--listen={}", port.address)]);
@@ -36,8 +36,7 @@ impl Daemon {
     /// The body of `path` on its HTTP server, if that answers with success.
     pub async fn get(&self, path: &str) -> Option<String> {
         let url = format!("http://{}{path}", self.port.address);
-        let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent();
-        let get = move || agent.get(url).call().ok()?.body_mut().read_to_string().ok();
+        let get = move || loopback_agent().get(url).call().ok()?.body_mut().read_to_string().ok();
         tokio::task::spawn_blocking(get).await.expect("the request does not panic")
     }
 

@@ -15,6 +15,6 @@ mod scratch;
 pub use aws::{AwsServer, read_user_data};
 pub use control_plane::{Components, ControlPlane};
 pub use daemon::Daemon;
-pub use kubelet::{Boot, Kubelets};
+pub use kubelet::{Boot, Kubelets, Power};
 pub use moto::Moto;
 pub use poll::{PATIENCE, eventually, throughout, within};

@@ -3,6 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::ops::Range;
 
+use crate::PATIENCE;
+
 /// Below the ports that the kernel gives to outgoing connections, which could take one while its server is down.
 const PORTS: Range<u16> = 20_000..32_000;
 
@@ -24,4 +26,9 @@ impl Port {
         };
         PORTS.map(|_| rand::random_range(PORTS)).find_map(claim).expect("a free loopback port")
     }
+}
+
+/// An HTTP client that no proxy of the user's diverts.
+pub(crate) fn loopback_agent() -> ureq::Agent {
+    ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent()
 }

@@ -1,7 +1,6 @@
 //! One stand-in kubelet.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
@@ -12,7 +11,6 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tenon_api::{Context, TrackedPod};
 use tenon_model::{Name, Node, Shape};
-use tenon_sim::cloud::SimInstance;
 use tokio::sync::mpsc;
 use tokio::time::{interval, sleep};
 
@@ -28,15 +26,14 @@ pub(super) struct PodNews {
 
 pub(super) struct Agent {
     client: Client,
-    instance: Arc<SimInstance>,
     node: Node,
     /// The pods that it has admitted, by UID.
     residents: HashMap<Name, Shape>,
 }
 
 impl Agent {
-    pub(super) fn new(client: Client, instance: Arc<SimInstance>, node: Node) -> Self {
-        Self { client, instance, node, residents: HashMap::new() }
+    pub(super) fn new(client: Client, node: Node) -> Self {
+        Self { client, node, residents: HashMap::new() }
     }
 
     /// Registers after `delay`, and then keeps its lease and runs its pods.
@@ -55,7 +52,7 @@ impl Agent {
 
     async fn register(&self) {
         let nodes = Api::<core::Node>::all(self.client.clone());
-        let node = serde_json::from_value(registration::node(&self.instance, &self.node)).expect("a Node");
+        let node = serde_json::from_value(registration::node(&self.node)).expect("a Node");
         let params = PostParams::default();
         persist(|| nodes.create(&params, &node)).await;
         let ready = Patch::Strategic(json!({"status": {"conditions": [registration::ready_condition(true)]}}));

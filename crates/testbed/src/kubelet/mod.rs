@@ -1,4 +1,4 @@
-//! Stand-in kubelets for the instances of a simulated cloud. No real one can run without a container runtime.
+//! Stand-in kubelets for the instances of a cloud. No real one can run without a container runtime.
 
 mod admission;
 mod agent;
@@ -7,17 +7,16 @@ mod registration;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use tenon_model::Name;
+use tenon_model::{Name, Node, label};
 use tenon_sim::cloud::SimCloud;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -35,10 +34,25 @@ pub struct Boot {
     pub broken_provisioner: Option<Name>,
 }
 
+impl Boot {
+    fn is_broken(&self, node: &Node) -> bool {
+        self.broken_provisioner.as_ref().is_some_and(|broken| node.labels.get(label::PROVISIONER) == Some(broken))
+    }
+}
+
 impl Default for Boot {
     fn default() -> Self {
         Self { delay: Duration::from_millis(500)..=Duration::from_secs(2), seed: 0, broken_provisioner: None }
     }
+}
+
+/// What happens to an instance.
+#[derive(Clone, Debug)]
+pub enum Power {
+    /// It starts, and will register this node, which names its instance and its zone.
+    On(Box<Node>),
+    /// The one whose node has this name ends.
+    Off(Name),
 }
 
 /// A kubelet on each running instance, until this is dropped.
@@ -50,7 +64,20 @@ pub struct Kubelets {
 impl Kubelets {
     /// Starts them for the instances that `cloud` has, and those that it will launch.
     pub fn start(client: Client, cloud: SimCloud, boot: Boot) -> Self {
-        Self { _task: AbortOnDropHandle::new(tokio::spawn(supervise(client, cloud, boot))) }
+        let instances = stream::unfold((cloud.changes(), cloud), async |(mut changes, cloud)| {
+            let instance = changes.next().await;
+            let power = match instance.ended {
+                None => Power::On(cloud.node(&instance).into()),
+                Some(_) => Power::Off(instance.private_dns_name.clone()),
+            };
+            Some((power, (changes, cloud)))
+        });
+        Self::following(client, instances, boot)
+    }
+
+    /// Starts and stops them as the instances of any cloud come and go.
+    pub fn following(client: Client, instances: impl Stream<Item = Power> + Send + 'static, boot: Boot) -> Self {
+        Self { _task: AbortOnDropHandle::new(tokio::spawn(supervise(client, instances, boot))) }
     }
 }
 
@@ -60,25 +87,23 @@ struct Running {
 }
 
 /// Starts and stops kubelets with their instances, and passes each the news of its pods from one shared watch.
-async fn supervise(client: Client, cloud: SimCloud, boot: Boot) {
+async fn supervise(client: Client, instances: impl Stream<Item = Power>, boot: Boot) {
     let mut rng = StdRng::seed_from_u64(boot.seed);
-    let mut instances = cloud.changes();
+    let mut instances = pin!(instances.fuse());
     let bound = watcher::Config::default().fields("spec.nodeName!=");
     let mut pods = pin!(watcher(Api::<Pod>::all(client.clone()), bound).default_backoff());
     let mut kubelets = HashMap::<Name, Running>::new();
     loop {
         tokio::select! {
-            instance = instances.next() => {
-                let name = instance.private_dns_name.clone();
-                if !instance.is_running() {
-                    kubelets.remove(&name);
-                } else if boot.broken_provisioner.as_ref() != Some(&instance.request.provisioner) {
-                    let (inbox, news) = mpsc::unbounded_channel();
-                    let agent = Agent::new(client.clone(), Arc::clone(&instance), cloud.node(&instance));
-                    let task = tokio::spawn(agent.run(rng.random_range(boot.delay.clone()), news));
-                    kubelets.insert(name, Running { inbox, _task: AbortOnDropHandle::new(task) });
+            Some(power) = instances.next() => match power {
+                Power::On(node) if boot.is_broken(&node) => {}
+                Power::On(node) => {
+                    let (name, (inbox, news)) = (node.meta.name.clone(), mpsc::unbounded_channel());
+                    let agent = Agent::new(client.clone(), *node).run(rng.random_range(boot.delay.clone()), news);
+                    kubelets.insert(name, Running { inbox, _task: AbortOnDropHandle::new(tokio::spawn(agent)) });
                 }
-            }
+                Power::Off(name) => drop(kubelets.remove(&name)),
+            },
             Some(event) = pods.next() => {
                 let (pod, gone) = match event {
                     Ok(Event::Apply(pod) | Event::InitApply(pod)) => (pod, false),

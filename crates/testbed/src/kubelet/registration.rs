@@ -2,18 +2,18 @@
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use tenon_model::{Node, Resource};
-use tenon_sim::cloud::SimInstance;
+use tenon_model::{Node, Resource, label};
 
-/// The Node that registers `instance`, not Ready yet.
-pub(super) fn node(instance: &SimInstance, node: &Node) -> Value {
+/// `node` as it registers, not Ready yet.
+pub(super) fn node(node: &Node) -> Value {
+    let instance = node.instance.as_ref().expect("the node of an instance");
     let advertised = node.allocatable.iter().filter(|(resource, _)| *resource != Resource::VolumeAttachments);
     let amounts: Map<_, _> = advertised
         .map(|(resource, units)| (resource.name().into(), resource.quantity(units).to_string().into()))
         .collect();
     json!({
         "metadata": {"name": node.meta.name, "labels": node.labels},
-        "spec": {"providerID": format!("aws:///{}/{}", instance.offering.zone, instance.id), "taints": node.taints},
+        "spec": {"providerID": format!("aws:///{}/{instance}", node.labels[label::ZONE]), "taints": node.taints},
         "status": {"capacity": amounts, "allocatable": amounts, "conditions": [ready_condition(false)]},
     })
 }
