@@ -23,7 +23,12 @@ pub struct Daemon {
 
 impl Daemon {
     /// Runs `binary` as deploy/ does, against one cluster and one AWS endpoint. `adjust` adds flags and variables.
-    pub fn start(binary: &Path, kubeconfig: &Path, aws: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
+    pub fn start(
+        binary: &Path,
+        kubeconfig: &Path,
+        aws: &str,
+        adjust: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Self {
         let (scratch, port) = (Scratch::new(), Port::reserve());
         let mut command = isolated(binary, scratch.path());
         command.args(["run", "--cluster-name=testbed", "--log-format=json", &format!("--listen={}", port.address)]);

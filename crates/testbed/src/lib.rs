@@ -11,6 +11,7 @@ mod poll;
 mod port;
 mod process;
 mod scratch;
+mod testbed;
 
 pub use aws::{AwsServer, read_user_data};
 pub use control_plane::{Components, ControlPlane};
@@ -18,3 +19,4 @@ pub use daemon::Daemon;
 pub use kubelet::{Boot, Kubelets, Power};
 pub use moto::Moto;
 pub use poll::{PATIENCE, eventually, throughout, within};
+pub use testbed::Testbed;
