@@ -12,8 +12,9 @@ use smol_str::SmolStr;
 
 /// A short string that is cheap to clone.
 #[derive(Clone, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[schemars(with = "String", inline, description = "")]
-pub struct Name(SmolStr);
+#[serde(transparent)]
+#[schemars(inline, description = "")]
+pub struct Name(#[schemars(with = "String")] SmolStr);
 
 impl Name {
     /// The text.
