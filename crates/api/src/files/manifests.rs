@@ -5,16 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use tenon_model::{Change, DisruptionBudget, Name, Node, Pod, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
 
 use super::controllers::{self, Census};
-use super::object::{Object, Objects};
+use super::object::Objects;
 use super::source::Source;
-use super::{Controller, Document, InputError, stream};
-use crate::crd::provisioner_spec;
+use super::{Controller, Document, InputError, provisioner, settings, stream};
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
 
 /// The objects of some files, as the model. Each list is in the order of the names.
@@ -45,7 +42,7 @@ pub struct Budget {
     /// The budget, with the status that the file gives.
     pub budget: DisruptionBudget,
     /// Its spec.
-    pub spec: k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec,
+    pub spec: PodDisruptionBudgetSpec,
 }
 
 impl Manifests {
@@ -104,7 +101,10 @@ impl Manifests {
 
     fn convert(mut objects: Objects, context: Context) -> Result<Self, InputError> {
         let mut all = Self {
-            provisioners: objects.take("Provisioner").map(|object| provisioner(&object)).collect::<Result<_, _>>()?,
+            provisioners: objects
+                .take("Provisioner")
+                .map(|object| provisioner::read(&object))
+                .collect::<Result<_, _>>()?,
             scenarios: objects.take("Scenario").map(|object| object.document()).collect(),
             notes: std::mem::take(&mut objects.notes),
             context,
@@ -114,7 +114,7 @@ impl Manifests {
             pods: Vec::new(),
             budgets: Vec::new(),
         };
-        all.read_context(&mut objects)?;
+        settings::read(&mut objects, &mut all.context, &mut all.notes)?;
         all.read_nodes(&mut objects)?;
         let census = all.read_pods(&mut objects)?;
         all.workloads = controllers::read(&mut objects, &all.context, &census, &mut all.notes)?;
@@ -128,40 +128,6 @@ impl Manifests {
         }
         all.note_gaps();
         Ok(all)
-    }
-
-    fn read_context(&mut self, objects: &mut Objects) -> Result<(), InputError> {
-        let Self { context, notes, .. } = self;
-        for object in objects.take("Namespace") {
-            let namespace: core::Namespace = object.parse(notes)?;
-            context.set_namespace(object.key.name, Some(&namespace.metadata));
-        }
-        for object in objects.take("PersistentVolumeClaim") {
-            context.set_claim(object.key.clone(), Some(&object.parse(notes)?));
-        }
-        for object in objects.take("PersistentVolume") {
-            let volume: core::PersistentVolume = object.parse(notes)?;
-            context.set_volume(object.key.name.clone(), Some(&volume));
-            let is_released = volume.status.is_some_and(|status| status.phase.as_deref() == Some("Released"));
-            if let Some(core::ObjectReference { namespace: Some(namespace), name: Some(name), .. }) =
-                volume.spec.and_then(|spec| spec.claim_ref).filter(|_| !is_released)
-            {
-                context.bind_claim(&tenon_model::Key::new(namespace, name), object.key.name);
-            }
-        }
-        for object in objects.take("StorageClass") {
-            context.set_storage_class(object.key.name.clone(), Some(&object.parse(notes)?));
-        }
-        for object in objects.take("LimitRange") {
-            context.set_limit_range(object.key.clone(), Some(&object.parse(notes)?));
-        }
-        for object in objects.take("RuntimeClass") {
-            context.set_runtime_class(object.key.name.clone(), Some(&object.parse(notes)?));
-        }
-        for object in objects.take("PriorityClass") {
-            context.set_priority_class(object.key.name.clone(), Some(&object.parse(notes)?));
-        }
-        Ok(())
     }
 
     fn read_nodes(&mut self, objects: &mut Objects) -> Result<(), InputError> {
@@ -220,38 +186,4 @@ fn add_text(objects: &mut Objects, file: &Name, text: &str, found: bool) -> Resu
         return Ok(());
     }
     all.into_iter().enumerate().try_for_each(|(position, slim)| objects.add(file, position, slim))
-}
-
-/// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.
-fn provisioner(object: &Object) -> Result<Provisioner, InputError> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Fields {
-        #[serde(default)]
-        spec: Value,
-        #[serde(rename = "apiVersion")]
-        _api_version: Option<IgnoredAny>,
-        #[serde(rename = "kind")]
-        _kind: Option<IgnoredAny>,
-        #[serde(rename = "metadata")]
-        _metadata: Option<IgnoredAny>,
-        #[serde(rename = "status")]
-        _status: Option<IgnoredAny>,
-    }
-    let Fields { mut spec, .. } = object.document().parse()?;
-    drop_nulls(&mut spec);
-    let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.blame(error))?;
-    Ok(Provisioner::new(object.key.name.clone(), spec))
-}
-
-/// A field with nothing after its colon is as good as absent, as it is to the API server.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        _ => {}
-    }
 }

@@ -8,6 +8,8 @@ mod controllers;
 mod document;
 mod manifests;
 mod object;
+mod provisioner;
+mod settings;
 mod slim;
 mod source;
 mod stream;

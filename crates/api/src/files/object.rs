@@ -33,6 +33,7 @@ const BUILT_IN: [(&str, &str); 19] = [
     ("StatefulSet", "apps"),
     ("StorageClass", "storage.k8s.io"),
 ];
+const KARPENTER: &str = "karpenter.sh";
 const OWN: [&str; 3] = ["Provisioner", "Scenario", "Machine"];
 const CLUSTER_SCOPED: [&str; 7] =
     ["CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
@@ -87,7 +88,7 @@ impl Objects {
         let Slim { api_version, kind, namespace, mut name, generate_name, json } = slim;
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let namespace = match namespace.as_str() {
-            _ if group == GROUP || CLUSTER_SCOPED.contains(&kind.as_str()) => Name::default(),
+            _ if [GROUP, KARPENTER].contains(&group) || CLUSTER_SCOPED.contains(&kind.as_str()) => Name::default(),
             "" => "default".into(),
             _ => namespace,
         };
@@ -103,7 +104,7 @@ impl Objects {
         };
         let origin = Origin { file: file.clone(), object };
 
-        if group == "karpenter.sh" && matches!(kind.as_str(), "NodePool" | "Provisioner") {
+        if group == KARPENTER && matches!(kind.as_str(), "NodePool" | "Provisioner") {
             self.notes.push(origin.error("", "Karpenter's, so it is not read").to_string());
         } else if is_read(&origin, &api_version, group, &kind)? {
             if key.name.is_empty() {

@@ -72,6 +72,11 @@ impl<'de> Deserialize<'de> for Objects {
     }
 }
 
+/// A scalar where an object belongs is like any other document without a kind: what that means depends on the file.
+fn scalar() -> Vec<Slim> {
+    vec![Slim::new(Map::new())]
+}
+
 struct ObjectsVisitor;
 
 impl<'de> Visitor<'de> for ObjectsVisitor {
@@ -85,9 +90,24 @@ impl<'de> Visitor<'de> for ObjectsVisitor {
         Ok(Vec::new())
     }
 
-    /// Text where an object belongs is reported like any other document without a kind.
     fn visit_str<E>(self, _: &str) -> Result<Vec<Slim>, E> {
-        Ok(vec![Slim::new(Map::new())])
+        Ok(scalar())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Vec<Slim>, E> {
+        Ok(scalar())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Vec<Slim>, E> {
+        Ok(scalar())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Vec<Slim>, E> {
+        Ok(scalar())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Vec<Slim>, E> {
+        Ok(scalar())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Slim>, A::Error> {
@@ -104,9 +124,9 @@ impl<'de> Visitor<'de> for ObjectsVisitor {
         while let Some(key) = entries.next_key::<String>()? {
             if key == "items" {
                 items = Some(entries.next_value::<Objects>()?.0);
-            } else if fields.insert(key.clone(), entries.next_value()?).is_some() {
+            } else if fields.insert(key.clone(), entries.next_value()?).is_some() && key == "kind" {
                 // Taking the later would lose a whole object.
-                return Err(serde::de::Error::custom(format_args!("`{key}` is given twice; is a `---` missing?")));
+                return Err(serde::de::Error::custom("`kind` is given twice; is a `---` missing?"));
             }
         }
         let text = |key| fields.get(key).and_then(Value::as_str).unwrap_or_default();

@@ -18,4 +18,5 @@ pub(crate) use metadata::{is_read_annotation, meta};
 pub use metadata::{key, wants_surge};
 pub use node::{ebs_attachments, node};
 pub use pod::TrackedPod;
+pub(crate) use requests::amounts;
 pub(crate) use template::Template;

@@ -48,6 +48,7 @@ impl TrackedPod {
             return Ok(None);
         }
         let mut spec = pod.spec.take().unwrap_or_default();
+        requests::check_limits(&spec).at("spec")?;
         if pod.metadata.uid.is_some() || present(&spec.node_name).is_some() {
             request_limits(&mut spec);
         } else {

@@ -1,6 +1,6 @@
 //! A pod's effective request, as the scheduler works it out.
 
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, PodSpec, PodStatus};
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, PodSpec, PodStatus, ResourceRequirements};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{Resource, Resources};
@@ -35,12 +35,22 @@ pub(super) fn effective(spec: &PodSpec, status: Option<&PodStatus>) -> Result<Re
     Ok(total.with(&Resource::Pods, 1))
 }
 
+/// Checks the limits of a spec from a file, before they are copied to requests and blamed on those.
+pub(super) fn check_limits(spec: &PodSpec) -> Result<(), FieldError> {
+    let check = |resources: &Option<ResourceRequirements>| {
+        amounts(resources.iter().flat_map(|resources| &resources.limits).flatten()).at("resources.limits")
+    };
+    each("containers", &spec.containers, |container| check(&container.resources))?;
+    each("initContainers", spec.init_containers.iter().flatten(), |container| check(&container.resources))?;
+    check(&spec.resources).map(drop)
+}
+
 /// Whether an init container keeps running beside the others.
 pub(super) fn is_sidecar(container: &Container) -> bool {
     container.restart_policy.as_deref() == Some("Always")
 }
 
-pub(super) fn amounts<'a>(list: impl IntoIterator<Item = (&'a String, &'a Quantity)>) -> Result<Resources, FieldError> {
+pub(crate) fn amounts<'a>(list: impl IntoIterator<Item = (&'a String, &'a Quantity)>) -> Result<Resources, FieldError> {
     list.into_iter().map(|(name, quantity)| amount(name, quantity)).collect()
 }
 

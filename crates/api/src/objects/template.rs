@@ -9,7 +9,7 @@ use super::admission::tolerate;
 use super::metadata::{key, labels, present};
 use super::pod::{forbids_disruption, mounts};
 use super::storage::Mount;
-use super::{Context, rules};
+use super::{Context, requests, rules};
 use crate::field::{At, fault};
 
 /// A controller's pod template, after admission.
@@ -34,6 +34,7 @@ impl Template {
         if spec.containers.is_empty() {
             return Err(fault("is missing")).at("spec.containers");
         }
+        requests::check_limits(&spec).at("spec")?;
         context.admission.admit(&workload.key.namespace, &mut spec);
         let mut all_labels = added;
         all_labels.extend(template.metadata.iter().flat_map(|metadata| labels(&metadata.labels)));

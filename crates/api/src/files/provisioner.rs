@@ -1,0 +1,44 @@
+//! A Provisioner in a file, held to what the API server and the daemon would accept.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tenon_model::Provisioner;
+
+use super::InputError;
+use super::object::Object;
+use crate::crd::provisioner_spec;
+
+/// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.
+pub(super) fn read(object: &Object) -> Result<Provisioner, InputError> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Fields {
+        #[serde(default)]
+        spec: Value,
+        #[serde(rename = "apiVersion")]
+        _api_version: Option<IgnoredAny>,
+        #[serde(rename = "kind")]
+        _kind: Option<IgnoredAny>,
+        #[serde(rename = "metadata")]
+        _metadata: Option<IgnoredAny>,
+        #[serde(rename = "status")]
+        _status: Option<IgnoredAny>,
+    }
+    let Fields { mut spec, .. } = object.document().parse()?;
+    drop_nulls(&mut spec);
+    let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.blame(error))?;
+    Ok(Provisioner::new(object.key.name.clone(), spec))
+}
+
+/// A field with nothing after its colon is as good as absent, as it is to the API server.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}
