@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::provisioner::{ImageFamily, Kubelet, Threshold};
+use crate::provisioner::{ImageFamily, Kubelet, Network, Threshold};
 use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
 const GIB: i64 = 1 << 30;
+/// What a pod with security groups of its own requests.
+const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
 
 /// What pods may use of `instance_type` under `spec`.
 ///
@@ -15,22 +17,29 @@ pub fn estimate(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resourc
     let shift = formula(instance_type, spec) - &formula(instance_type, &ProvisionerSpec::default());
     let huge_pages: i64 =
         spec.resources.extended().filter(|(resource, _)| resource.is_huge_pages()).map(|(_, bytes)| bytes).sum();
-    let all = instance_type.allocatable.clone() + &shift + &spec.resources;
-    let all = all - &Resources::default().with(&Resource::Memory, huge_pages);
-    all.with(&Resource::VolumeAttachments, volume_attachments(instance_type, spec))
-        .iter()
-        .filter(|&(_, units)| units > 0)
-        .collect()
+    let mut all = instance_type.allocatable.clone() + &shift + &spec.resources;
+    all -= &Resources::default().with(&Resource::Memory, huge_pages);
+    all.set(&Resource::VolumeAttachments, volume_attachments(instance_type, spec));
+    // A figure of the user's or the catalog's own covers the families that the rule does not.
+    if spec.aws.network.pod_eni && all.get(&Resource::named(POD_ENI)) == 0 {
+        all.set(&Resource::named(POD_ENI), branch_interfaces(instance_type).into());
+    }
+    // The pod count is not estimated but told to the kubelet.
+    if let Some(pods) = max_pods(instance_type, spec) {
+        all.set(&Resource::Pods, pods.into());
+    }
+    all.iter().filter(|&(_, units)| units > 0).collect()
 }
 
 /// The CPU, memory, disk and pod slots that the kubelet leaves to pods, from the hardware alone.
 pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resources {
     let kubelet = &spec.kubelet;
-    let pods = max_pods(instance_type, spec).unwrap_or_else(|| eni_pods(instance_type));
+    let default_pods = addressable_pods(instance_type, Network::default());
+    let pods = max_pods(instance_type, spec).unwrap_or(default_pods);
     // AL2023 reserves memory by the interfaces' pod count whatever maxPods says.
-    let reserving_pods =
-        if spec.aws.image_family == ImageFamily::Bottlerocket { pods } else { eni_pods(instance_type) };
+    let reserving_pods = if spec.aws.image_family == ImageFamily::Bottlerocket { pods } else { default_pods };
 
+    // Firmware and the kernel take about 7.5% of what is advertised, and Graviton 64 MiB more.
     let advertised = i64::from(instance_type.memory_mib) - if instance_type.is_arm() { 64 } else { 0 };
     let memory = (advertised - (advertised * 75 + 999) / 1000) * MIB;
     let disk = spec.aws.data_volume_size().to_whole().saturating_add(GIB - 1) / GIB * GIB;
@@ -41,20 +50,20 @@ pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resource
         let system = kubelet.system_reserved.get(resource.name()).map_or(0, |&own| resource.units(own));
         (resource, capacity.saturating_sub(kube).saturating_sub(system).saturating_sub(threshold))
     };
-    let threshold =
-        |signal, capacity, default| kubelet.eviction_hard.get(signal).map_or(default, |own| own.of(capacity));
-    let memory_reserve = (255 + 11 * i64::from(reserving_pods)) * MIB;
+    let thresholds = eviction_thresholds(kubelet);
+    let memory_reserve = (255 + 11 * i64::from(reserving_pods)).saturating_mul(MIB);
     Resources::from_iter([
         left(Resource::Cpu, cpu, cpu_reserve(cpu), 0),
-        left(Resource::Memory, memory, memory_reserve, threshold("memory.available", memory, 100 * MIB)),
-        left(Resource::EphemeralStorage, disk, 1024 * MIB, threshold("nodefs.available", disk, disk / 10)),
+        left(Resource::Memory, memory, memory_reserve, thresholds["memory.available"].of(memory)),
+        left(Resource::EphemeralStorage, disk, GIB, thresholds["nodefs.available"].of(disk)),
         (Resource::Pods, pods.into()),
     ])
 }
 
 /// The kubelet's `maxPods`, unless it is the count that the image works out by itself.
-pub fn max_pods(_instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<u32> {
-    spec.kubelet.max_pods
+pub fn max_pods(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<u32> {
+    let pods = addressable_pods(instance_type, spec.aws.network);
+    spec.kubelet.max_pods.or((pods != addressable_pods(instance_type, Network::default())).then_some(pods))
 }
 
 /// The kubelet's hard eviction thresholds by signal: the user's, and the images' own for the rest.
@@ -67,9 +76,48 @@ pub fn eviction_thresholds(kubelet: &Kubelet) -> BTreeMap<Name, Threshold> {
     usual.into_iter().chain(kubelet.eviction_hard.clone()).collect()
 }
 
-/// The pods that the VPC CNI has addresses for by default, and the two on the host's network.
-fn eni_pods(instance_type: &InstanceType) -> u32 {
-    instance_type.enis.saturating_mul(instance_type.ipv4_per_eni.saturating_sub(1)).saturating_add(2)
+/// The pods that the VPC CNI has addresses for, and the two on the host's network.
+fn addressable_pods(instance_type: &InstanceType, network: Network) -> u32 {
+    let enis = instance_type.enis.saturating_sub(podless_enis(instance_type, network));
+    // Each interface's first address is its own.
+    let slots = enis.saturating_mul(instance_type.ipv4_per_eni.saturating_sub(1));
+    if !network.prefix_delegation || is_xen(instance_type) {
+        return slots.saturating_add(2);
+    }
+    // A prefix has 16 addresses, which is more than a kubelet copes with. The ceilings are those that EKS recommends.
+    slots.saturating_mul(16).saturating_add(2).min(if instance_type.vcpus > 30 { 250 } else { 110 })
+}
+
+/// The interfaces that give ordinary pods no addresses: the reserved ones, and the trunk that branches hang on.
+fn podless_enis(instance_type: &InstanceType, network: Network) -> u32 {
+    network.reserved_enis.saturating_add(u32::from(network.pod_eni && can_trunk(instance_type)))
+}
+
+fn can_trunk(instance_type: &InstanceType) -> bool {
+    let is_burstable = instance_type.name.starts_with('t') && !instance_type.name.starts_with("trn");
+    !is_xen(instance_type) && !is_burstable
+}
+
+/// How many pods can have security groups of their own, or 0 where that is not known.
+///
+/// No API tells. In the table of AWS's VPC resource controller, a type's branches and ordinary interfaces add up to a
+/// total that goes by its size. These are the lower totals where families of one size differ.
+fn branch_interfaces(instance_type: &InstanceType) -> u32 {
+    let family = instance_type.name.split('.').next().unwrap_or_default();
+    let is_known = ["c", "m", "r", "g5", "g6", "gr6"].iter().any(|start| family.starts_with(start));
+    let total: u32 = match (family, family.ends_with("-flex"), instance_type.vcpus) {
+        _ if !is_known || !can_trunk(instance_type) => 0,
+        ("g5", _, 4) => 8,
+        ("g5", _, 8) => 21,
+        ("g5", _, 16) => 42,
+        (_, _, ..=1) | (_, true, 2) => 6,
+        (_, _, 2) | (_, true, 3..=4) => 12,
+        (_, _, 3..=4) | (_, true, 5..=8) => 22,
+        (_, _, 5..=8) | (_, true, 9..=16) => 42,
+        (_, _, 9..64) => 62,
+        (_, _, 64..) => 122,
+    };
+    total.saturating_sub(instance_type.enis)
 }
 
 /// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest, in millicores.
@@ -78,9 +126,108 @@ fn cpu_reserve(cpu: i64) -> i64 {
     band(0, 1000, 600) + band(1000, 2000, 100) + band(2000, 4000, 50) + band(4000, i64::MAX, 25)
 }
 
-/// The slots for EBS volumes that the root volume and the network interfaces leave.
+/// The slots for EBS volumes that the instance's own volumes leave.
 fn volume_attachments(instance_type: &InstanceType, spec: &ProvisionerSpec) -> i64 {
-    let xen = instance_type.labels.label("karpenter.k8s.aws/instance-hypervisor") == Some("xen");
-    let slots = instance_type.ebs_attachments.map_or(if xen { 40 } else { 27 }, i64::from);
-    slots - 1 - spec.aws.block_devices.len() as i64
+    let usual = if is_xen(instance_type) { 40 } else { 27 };
+    let own = spec.aws.volumes(spec.aws.image_family.data_device()).len();
+    i64::from(instance_type.ebs_attachments.unwrap_or(usual)) - own as i64
+}
+
+fn is_xen(instance_type: &InstanceType) -> bool {
+    instance_type.labels.label("karpenter.k8s.aws/instance-hypervisor") == Some("xen")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixture::{instance_type, labels, resources, spec};
+
+    fn m5_large() -> InstanceType {
+        instance_type("m5.large", 2, 8, 0.096)
+    }
+
+    fn sized(name: &str, vcpus: u32, enis: u32, ipv4_per_eni: u32) -> InstanceType {
+        InstanceType { enis, ipv4_per_eni, ..instance_type(name, vcpus, 64, 1.0) }
+    }
+
+    fn amount(instance_type: &InstanceType, settings: Value, resource: &str) -> i64 {
+        estimate(instance_type, &spec(settings)).get(&Resource::named(resource))
+    }
+
+    #[test]
+    fn the_defaults_give_the_published_figures() {
+        let expected = resources("cpu=1930m memory=6903Mi ephemeral-storage=17Gi pods=29");
+        assert_eq!(formula(&m5_large(), &ProvisionerSpec::default()), expected);
+    }
+
+    #[test]
+    fn reserves_and_thresholds_come_off_and_leave_nothing_below_zero() {
+        let kubelet = json!({
+            "kubeReserved": {"memory": "1Gi"}, "systemReserved": {"cpu": "3"}, "evictionHard": {"nodefs.available": "50%"},
+        });
+        let left = estimate(&m5_large(), &spec(json!({"kubelet": kubelet, "aws": {"volumeSize": "99.5Gi"}})));
+        assert_eq!(left, resources("memory=6453Mi ephemeral-storage=49Gi pods=29 attachable-volumes-aws-ebs=26"));
+    }
+
+    #[test]
+    fn only_bottlerocket_reserves_memory_by_max_pods() {
+        let mib = |family| {
+            amount(&m5_large(), json!({"kubelet": {"maxPods": 110}, "aws": {"imageFamily": family}}), "memory") / MIB
+        };
+        assert_eq!(["AL2023", "Bottlerocket"].map(mib), [6903, 6903 - 11 * (110 - 29)]);
+    }
+
+    #[test]
+    fn the_kubelet_is_told_the_pod_count_whenever_the_network_changes_it() {
+        let xen = InstanceType { labels: labels("karpenter.k8s.aws/instance-hypervisor=xen"), ..m5_large() };
+        for (instance_type, network, expected) in [
+            (m5_large(), json!({}), None),
+            (m5_large(), json!({"reservedEnis": 1}), Some(20)),
+            (m5_large(), json!({"reservedEnis": 1, "podEni": true}), Some(11)),
+            (m5_large(), json!({"reservedEnis": 9}), Some(2)),
+            (m5_large(), json!({"prefixDelegation": true}), Some(110)),
+            (sized("m5.8xlarge", 32, 8, 30), json!({"prefixDelegation": true}), Some(250)),
+            (sized("t3.micro", 2, 2, 2), json!({"prefixDelegation": true, "podEni": true}), Some(34)),
+            (xen, json!({"prefixDelegation": true, "podEni": true}), None),
+        ] {
+            let spec = spec(json!({"aws": {"network": network}}));
+            assert_eq!(max_pods(&instance_type, &spec), expected, "{} {network}", instance_type.name);
+            assert_eq!(estimate(&instance_type, &spec).get(&Resource::Pods), expected.map_or(29, i64::from));
+        }
+    }
+
+    #[test]
+    fn branch_interfaces_are_those_of_the_vpc_resource_controller() {
+        let on = json!({"aws": {"network": {"podEni": true}}});
+        for (name, vcpus, enis, branches) in [
+            ("m7g.medium", 1, 2, 4),
+            ("c5.large", 2, 3, 9),
+            ("c5.xlarge", 4, 4, 18),
+            ("m7a.2xlarge", 8, 4, 38),
+            ("c5.12xlarge", 48, 8, 54),
+            ("c8gn.8xlarge", 32, 10, 52),
+            ("c7i.48xlarge", 192, 15, 107),
+            ("m7i-flex.large", 2, 3, 3),
+            ("c7i-flex.4xlarge", 16, 8, 34),
+            ("g5.xlarge", 4, 4, 4),
+            ("t3.large", 2, 3, 0),
+        ] {
+            assert_eq!(amount(&sized(name, vcpus, enis, 10), on.clone(), POD_ENI), branches, "{name}");
+        }
+        assert_eq!(amount(&m5_large(), json!({}), POD_ENI), 0);
+        assert_eq!(amount(&m5_large(), json!({"aws": on["aws"], "resources": {POD_ENI: 5}}), POD_ENI), 5);
+    }
+
+    #[test]
+    fn each_volume_that_the_instance_starts_with_takes_one_slot() {
+        let dedicated = InstanceType { ebs_attachments: Some(32), ..m5_large() };
+        let slots = |family, device| {
+            let aws = json!({"imageFamily": family, "blockDevices": [{"deviceName": device, "volumeSize": "30Gi"}]});
+            amount(&dedicated, json!({"aws": aws}), Resource::VolumeAttachments.name())
+        };
+        let replaced = [slots("AL2023", "/dev/xvda"), slots("Bottlerocket", "/dev/xvdb")];
+        assert_eq!((replaced, slots("AL2023", "/dev/xvdb")), ([31, 30], 30));
+    }
 }

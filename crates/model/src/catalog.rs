@@ -153,7 +153,7 @@ pub struct InstanceType {
     pub enis: u32,
     /// The IPv4 addresses of each.
     pub ipv4_per_eni: u32,
-    /// The EBS volumes that it can have, on types that do not share their slots with network interfaces.
+    /// The most EBS volumes that it can have, its root among them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ebs_attachments: Option<u32>,
     /// The node labels that describe it.
