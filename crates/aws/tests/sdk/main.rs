@@ -3,4 +3,5 @@
 mod discovery;
 mod errors;
 mod launching;
+mod policy;
 mod rig;

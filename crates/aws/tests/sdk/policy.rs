@@ -1,0 +1,41 @@
+//! The controller's IAM policy allows what the code calls, and no more.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+use tenon_engine::ApiAction;
+
+/// What EC2 does in the caller's name during a launch.
+const IMPLIED: [&str; 3] = ["ec2:RunInstances", "ec2:CreateTags", "iam:PassRole"];
+
+fn statements() -> Vec<Value> {
+    let template: Value =
+        serde_saphyr::from_str(include_str!("../../../../deploy/aws/cloudformation.yaml")).expect("the template is YAML");
+    let statements = &template["Resources"]["ControllerPolicy"]["Properties"]["PolicyDocument"]["Statement"];
+    statements.as_array().expect("the policy has statements").clone()
+}
+
+fn actions(statement: &Value) -> Vec<String> {
+    assert_eq!(statement["Effect"], "Allow");
+    serde_json::from_value(statement["Action"].clone()).expect("actions are listed")
+}
+
+/// A call cannot be paced without an `ApiAction`, and the test server refuses one that is none.
+#[test]
+fn the_policy_has_every_action_that_the_code_calls_and_no_other() {
+    let called = ApiAction::iter().map(|action| format!("{}:{action}", action.service()));
+    let needed: BTreeSet<_> = called.chain(IMPLIED.map(String::from)).collect();
+    assert_eq!(statements().iter().flat_map(actions).collect::<BTreeSet<_>>(), needed);
+}
+
+#[test]
+fn only_this_clusters_instances_can_be_terminated_and_no_other_can_be_tagged_as_one() {
+    let conditions = |action: &str| -> Vec<Value> {
+        let allowing = statements().into_iter().filter(|statement| actions(statement).contains(&action.into()));
+        allowing.map(|statement| statement["Condition"]["StringEquals"].clone()).collect()
+    };
+    let ours = json!({format!("aws:ResourceTag/{}", tenon_model::label::CLUSTER_TAG): {"Ref": "ClusterName"}});
+    assert_eq!(conditions("ec2:TerminateInstances"), [ours]);
+    assert!(conditions("ec2:CreateTags").iter().all(|condition| condition["ec2:CreateAction"].is_array()));
+}
