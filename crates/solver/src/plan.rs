@@ -2,6 +2,8 @@
 
 use tenon_model::{Price, Shape};
 
+use crate::Reason;
+
 /// Where each pod goes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -51,4 +53,6 @@ pub struct Unschedulable {
     pub shape: Shape,
     /// How many.
     pub count: u32,
+    /// Why.
+    pub reason: Reason,
 }
