@@ -1,13 +1,36 @@
 //! The loop that observes, decides and acts, and the two traits at its edges.
+//!
+//! ```text
+//!  Cluster::watch ──► Snapshot ──► policy::decide ──► dispatch ──► perform ──► Cluster, Cloud
+//!                        ▲                                            │
+//!                        └─────────────────── report ◄────────────────┘
+//! ```
+//!
+//! `daemon` is the loop. `dispatch` runs each action as a task of its own, one at a time for each object, and spaces
+//! out its retries. `perform` makes the call, and `report` takes the answer into the snapshot, where `holds` remembers
+//! what the cloud refused. `election`, `announcer`, `surveyor` and `batcher` work beside the loop, and `monitor` shows
+//! how it is doing. `pacing` and `api_error` are what every [`Cloud`] shares.
 
+mod announcer;
 mod api_error;
+mod batcher;
 mod clock;
 mod cloud;
 mod cluster;
+mod daemon;
+mod dispatch;
+mod election;
+mod holds;
+mod monitor;
 mod pacing;
+mod perform;
+mod report;
+mod surveyor;
 
 pub use api_error::{ApiError, terminate_in_batches};
 pub use clock::Clock;
 pub use cloud::{Cloud, CloudError};
 pub use cluster::{Cluster, ClusterError, Lease};
+pub use daemon::{Settings, run};
+pub use monitor::Monitor;
 pub use pacing::{ApiAction, Bucket, Pacer, Priority};

@@ -249,6 +249,11 @@ pub enum DepartureReason {
 }
 
 impl DepartureReason {
+    /// Whether it is only to save money.
+    pub fn is_consolidation(self) -> bool {
+        matches!(self, Self::Empty | Self::Underused)
+    }
+
     /// Whether tenon chose it, so that it has to pass the gate.
     pub fn is_voluntary(self) -> bool {
         !matches!(self, Self::Deleted | Self::Interrupted)

@@ -39,6 +39,13 @@ pub struct QuotaHold {
     pub until: Timestamp,
 }
 
+impl QuotaHold {
+    /// The smallest instance that it is expected to refuse once tenon's instances hold `used_vcpus` of it.
+    pub fn refused_at(&self, used_vcpus: u32) -> u32 {
+        self.refused_vcpus.saturating_add(self.used_vcpus.saturating_sub(used_vcpus))
+    }
+}
+
 /// A subnet that had no free address.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SubnetHold {

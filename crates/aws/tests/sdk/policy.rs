@@ -10,8 +10,8 @@ use tenon_engine::ApiAction;
 const IMPLIED: [&str; 3] = ["ec2:RunInstances", "ec2:CreateTags", "iam:PassRole"];
 
 fn statements() -> Vec<Value> {
-    let template: Value =
-        serde_saphyr::from_str(include_str!("../../../../deploy/aws/cloudformation.yaml")).expect("the template is YAML");
+    let template: Value = serde_saphyr::from_str(include_str!("../../../../deploy/aws/cloudformation.yaml"))
+        .expect("the template is YAML");
     let statements = &template["Resources"]["ControllerPolicy"]["Properties"]["PolicyDocument"]["Statement"];
     statements.as_array().expect("the policy has statements").clone()
 }

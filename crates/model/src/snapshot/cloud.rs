@@ -59,6 +59,6 @@ pub struct Absence {
 pub struct Census {
     /// When it was asked for.
     pub at: Timestamp,
-    /// Each instance, with the time of the first list that had it.
-    pub instances: BTreeMap<InstanceId, (Instance, Timestamp)>,
+    /// The instances.
+    pub instances: BTreeMap<InstanceId, Instance>,
 }

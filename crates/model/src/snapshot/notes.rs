@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::{DepartureReason, Key, Machine, Name, Seat};
+use crate::{Departure, InstanceId, Key, Machine, Name, Seat};
 
 /// The daemon's working memory.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub struct Notes {
     pub binding: bool,
     /// The UIDs of the pods whose binding the API server refused, which are left to the scheduler.
     pub unbindable: OrdSet<Name>,
+    /// Since when each of the cloud's instances has been without a Machine.
+    pub strays: OrdMap<InstanceId, Timestamp>,
     /// What the latest survey proposed, the most pressing first.
     pub proposals: Vec<Arc<Proposal>>,
 }
@@ -43,16 +45,14 @@ pub struct LastPlan {
 /// Nodes that could leave together, as a survey of an older snapshot found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proposal {
-    /// The name of the departure.
-    pub id: Name,
     /// The time of the snapshot.
     pub at: Timestamp,
-    /// Why they leave.
-    pub reason: DepartureReason,
-    /// The same in a sentence.
+    /// Why they leave, and what replaces them.
+    pub departure: Departure,
+    /// Why, in a sentence.
     pub message: String,
     /// Their Machines, all of one Provisioner.
     pub machines: Vec<Name>,
     /// The Machines that a consolidation buys in their place.
-    pub replacements: Vec<Arc<Machine>>,
+    pub drafts: Vec<Machine>,
 }

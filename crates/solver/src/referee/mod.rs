@@ -70,6 +70,18 @@ impl Referee {
         self.presence(shape, host).live += 1;
     }
 
+    /// Closes `host` and takes its workload off it, as a drain does. It still forms a topology domain.
+    pub fn vacate(&mut self, index: usize) {
+        let host = &mut self.hosts[index];
+        for (shape, _) in host.occupants().filter(|(shape, _)| !shape.is_node_bound()) {
+            self.whereabouts.get_mut(shape).and_then(|hosts| hosts.remove(&index));
+        }
+        host.pods.retain(|(shape, _)| shape.is_node_bound());
+        host.terminating.retain(|shape| shape.is_node_bound());
+        host.closed = true;
+        self.rooms[index] = host.room();
+    }
+
     /// Surveys the cluster for one pod, after which any host can be asked about cheaply.
     pub fn hearing<'a>(&'a self, shape: &'a Shape) -> Hearing<'a> {
         Hearing::new(self, shape)

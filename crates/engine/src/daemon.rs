@@ -1,0 +1,202 @@
+//! The one loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt};
+use jiff::{SignedDuration, Timestamp};
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use tenon_model::snapshot::Notes;
+use tenon_model::{Change, Key, Name, Snapshot};
+use tenon_policy::{Action, Survey, decide};
+use tokio::sync::watch;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::announcer::Announcer;
+use crate::dispatch::{Dispatcher, Finished};
+use crate::election::{self, Term};
+use crate::holds::Holds;
+use crate::perform::Performer;
+use crate::surveyor::Surveyor;
+use crate::{Clock, Cloud, Cluster, Monitor};
+
+/// The least time between passes, in which the answers to one pass's actions gather for the next.
+const PASS_GAP: Duration = Duration::from_millis(20);
+/// The most, which bounds what a jump of the wall clock can delay.
+const LONGEST_REST: SignedDuration = SignedDuration::from_secs(30);
+/// The most changes that are taken in before a pass gets its turn.
+const MAX_BURST: usize = 10_000;
+/// How long calls in flight, and then events, get to finish at a stop.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// What a daemon needs besides its cluster and its cloud.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Its name in the lease, which no other running daemon may have.
+    pub identity: Name,
+    /// The source of all its randomness. It must differ from run to run, or client tokens would repeat.
+    pub seed: u64,
+    /// Its clock.
+    pub clock: Clock,
+    /// Its own pod, which it evicts last.
+    pub own_pod: Option<Key>,
+    /// It logs and counts its writes, and makes none.
+    pub dry_run: bool,
+    /// Where it shows its health and metrics.
+    pub monitor: Arc<Monitor>,
+}
+
+/// Runs the daemon until `stop`. Dropping the future ends every task at once, as a crash would.
+pub async fn run(cluster: Arc<impl Cluster>, cloud: Arc<impl Cloud>, settings: Settings, stop: CancellationToken) {
+    let mut services = JoinSet::new();
+    let (terms, mut term) = watch::channel(if settings.dry_run { Term::Unlimited } else { Term::None });
+    let mut campaign = JoinSet::new();
+    if !settings.dry_run {
+        campaign.spawn(election::campaign(cluster.clone(), settings.identity.clone(), settings.clock, terms.clone()));
+    }
+    let mut changes = cluster.watch().fuse();
+    let mut daemon = Daemon {
+        snapshot: Snapshot::default(),
+        holds: Holds::default(),
+        dispatcher: Dispatcher::new(Performer::new(cluster.clone(), cloud, settings.clock, &mut services), &settings),
+        announcer: Announcer::new(&cluster, &settings, &mut services),
+        surveyor: Surveyor::default(),
+        rng: ChaCha8Rng::seed_from_u64(settings.seed),
+        acting: false,
+        settings,
+    };
+
+    let (mut next_pass, mut earliest) = (Instant::now(), Instant::now());
+    loop {
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => break,
+            Some(ended) = services.join_next() => return rethrow(ended),
+            Some(ended) = campaign.join_next() => return rethrow(ended),
+            () = sleep_until(next_pass) => {}
+            _ = term.changed() => next_pass = earliest,
+            finished = daemon.dispatcher.next() => {
+                daemon.settle(finished);
+                next_pass = earliest;
+            }
+            survey = daemon.surveyor.next() => {
+                daemon.consider(survey);
+                next_pass = earliest;
+            }
+            Some(change) = changes.next() => {
+                daemon.observe(change);
+                next_pass = earliest;
+            }
+        }
+        if next_pass <= Instant::now() {
+            for change in std::iter::from_fn(|| changes.next().now_or_never().flatten()).take(MAX_BURST) {
+                daemon.observe(change);
+            }
+            while let Some(finished) = daemon.dispatcher.next().now_or_never() {
+                daemon.settle(finished);
+            }
+            let leading = term.borrow_and_update().is_running();
+            let rest = daemon.pass(leading).duration_since(daemon.settings.clock.now());
+            earliest = Instant::now() + PASS_GAP;
+            next_pass = earliest.max(Instant::now() + Duration::try_from(rest).unwrap_or_default());
+        }
+    }
+
+    tracing::info!("stopping");
+    daemon.wind_down().await;
+    campaign.shutdown().await;
+    if !daemon.settings.dry_run {
+        election::resign(&*cluster, &daemon.settings.identity).await;
+    }
+}
+
+/// A task that has panicked takes the daemon with it: a restart loses nothing, and a limping daemon might.
+pub(crate) fn rethrow<T>(ended: Result<T, JoinError>) -> T {
+    ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+struct Daemon<K, C> {
+    snapshot: Snapshot,
+    holds: Holds,
+    dispatcher: Dispatcher<K, C>,
+    announcer: Announcer,
+    surveyor: Surveyor,
+    rng: ChaCha8Rng,
+    /// It leads, and has read the cluster since it began to.
+    acting: bool,
+    settings: Settings,
+}
+
+impl<K: Cluster, C: Cloud> Daemon<K, C> {
+    fn observe(&mut self, change: Change) {
+        self.snapshot.apply(change, self.settings.clock.now());
+        self.surveyor.notice_change();
+    }
+
+    fn settle(&mut self, Finished { report, events }: Finished) {
+        let now = self.settings.clock.now();
+        if report.apply(&mut self.snapshot, &mut self.holds, now) {
+            self.surveyor.notice_change();
+        }
+        events.into_iter().for_each(|event| self.announcer.tell(event, now));
+    }
+
+    fn consider(&mut self, survey: Survey) {
+        let now = self.settings.clock.now();
+        if self.acting {
+            self.snapshot.notes.proposals = survey.proposals;
+            survey.events.into_iter().for_each(|event| self.announcer.tell(event, now));
+        }
+    }
+
+    /// Decides and dispatches once, and returns when to do so again if nothing happens before.
+    fn pass(&mut self, leading: bool) -> Timestamp {
+        let (now, started) = (self.settings.clock.now(), Instant::now());
+        self.take_office(leading, now);
+        let mut wake = now + LONGEST_REST;
+        if self.acting {
+            self.snapshot.notes.binding = self.dispatcher.is_binding();
+            let mut agenda = decide(&self.snapshot, now, self.rng.random());
+            if self.settings.dry_run {
+                // Nothing would delete the messages, and whoever really serves the queue would miss them meanwhile.
+                agenda.tasks.retain(|task| task.action != Action::ReceiveNotices);
+            }
+            self.snapshot.notes = agenda.notes;
+            agenda.events.into_iter().for_each(|event| self.announcer.tell(event, now));
+            let retry = self.dispatcher.dispatch(agenda.tasks, now, &mut self.rng);
+            let survey = self.surveyor.tend(&self.snapshot, now, &mut self.rng);
+            wake = [agenda.wake, retry, survey].into_iter().flatten().fold(wake, Timestamp::min);
+        }
+        self.settings.monitor.observe_pass(&self.snapshot, self.acting, started.elapsed());
+        wake
+    }
+
+    /// A standby keeps its snapshot warm and does nothing else. What it had in mind as a leader is void once it is none.
+    fn take_office(&mut self, leading: bool, now: Timestamp) {
+        if leading && !self.acting && self.snapshot.synced {
+            tracing::info!(identity = %self.settings.identity, "leading");
+            self.holds.restore(&mut self.snapshot, now);
+            self.snapshot.notes = Notes { own_pod: self.settings.own_pod.clone(), ..Notes::default() };
+            self.acting = true;
+        } else if !leading && self.acting {
+            tracing::warn!(identity = %self.settings.identity, "no longer leading");
+            self.dispatcher.abandon();
+            self.acting = false;
+        }
+    }
+
+    async fn wind_down(&mut self) {
+        let calls = async {
+            while self.dispatcher.is_writing() {
+                let finished = self.dispatcher.next().await;
+                self.settle(finished);
+            }
+        };
+        if timeout(GRACE, calls).await.is_err() || timeout(GRACE, self.announcer.flush()).await.is_err() {
+            tracing::warn!("stopping with calls in flight, which the next leader will repeat");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Running actions side by side: one at a time for each object, and later and later for one that keeps failing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use rand::{Rng, RngExt};
+use tenon_model::{Event, InstanceId, Key, Name};
+use tenon_policy::{Action, Task};
+use tokio::task::JoinSet;
+
+use crate::daemon::rethrow;
+use crate::perform::Performer;
+use crate::report::{Failure, Outcome, Report};
+use crate::{Clock, Cloud, Cluster, Monitor, Settings};
+
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(30);
+/// How long after its delay has run out a failure is forgotten.
+const MEMORY: SignedDuration = SignedDuration::from_mins(2);
+/// How often a dry run reports the same write, which it is asked for again and again since none takes effect.
+const REHEARSAL_GAP: SignedDuration = SignedDuration::from_mins(5);
+
+/// What an action is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+enum Target {
+    #[display("{_0}")]
+    Chore(&'static str),
+    #[display("{_0} {_1}")]
+    Object(&'static str, Name),
+    #[display("{_0} {_1}")]
+    Namespaced(&'static str, Key),
+    #[display("instance {_1}")]
+    Instance(&'static str, InstanceId),
+}
+
+impl Target {
+    const BINDINGS: Self = Self::Chore("bind");
+
+    fn of(action: &Action) -> Self {
+        let kind = action.into();
+        match action {
+            Action::Bind(_) => Self::BINDINGS,
+            Action::FetchCatalog | Action::TakeCensus | Action::Tidy(_) | Action::ReceiveNotices => Self::Chore(kind),
+            Action::Resolve(provisioner, _) => Self::Object("settings of", provisioner.clone()),
+            Action::Launch(request) => Self::Object("token", request.token.clone()),
+            Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
+            Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
+            Action::CreateMachine(machine) | Action::UpdateMachine(machine) | Action::RemoveMachine(machine) => {
+                Self::Object("machine", machine.name().clone())
+            }
+            Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
+            Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
+            Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),
+            Action::Restart(deployment, _) => Self::Namespaced("deployment", deployment.clone()),
+        }
+    }
+}
+
+/// How long a target is left alone after a success that the snapshot may not show, so that it would be asked for again.
+fn cooldown(action: &Action) -> SignedDuration {
+    match action {
+        Action::Restart(..) | Action::Probe(_) => SignedDuration::from_secs(50),
+        Action::Nominate(..) => SignedDuration::from_secs(10),
+        Action::ReceiveNotices => SignedDuration::from_millis(200),
+        _ => SignedDuration::ZERO,
+    }
+}
+
+fn retry_delay(failure: &Failure, failures: u32) -> SignedDuration {
+    let first = match failure {
+        // The watch is about to bring the newer version.
+        Failure::Conflict => SignedDuration::from_millis(100),
+        Failure::Unavailable(_) => SignedDuration::from_secs(1),
+        Failure::Refused(_) => SignedDuration::from_secs(2),
+    };
+    first.saturating_mul(2_i32.saturating_pow(failures)).min(LONGEST_DELAY)
+}
+
+/// An action that has come back.
+pub(crate) struct Finished {
+    pub report: Report,
+    /// The events that its success has made due.
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pause {
+    until: Timestamp,
+    failures: u32,
+}
+
+pub(crate) struct Dispatcher<K, C> {
+    performer: Arc<Performer<K, C>>,
+    running: JoinSet<(Task, Outcome)>,
+    /// The targets of the running tasks, each with whether its action changes anything.
+    busy: BTreeMap<Target, bool>,
+    paused: BTreeMap<Target, Pause>,
+    clock: Clock,
+    dry_run: bool,
+    monitor: Arc<Monitor>,
+}
+
+impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
+    pub(crate) fn new(performer: Performer<K, C>, settings: &Settings) -> Self {
+        Self {
+            performer: Arc::new(performer),
+            running: JoinSet::new(),
+            busy: BTreeMap::new(),
+            paused: BTreeMap::new(),
+            clock: settings.clock,
+            dry_run: settings.dry_run,
+            monitor: settings.monitor.clone(),
+        }
+    }
+
+    /// Starts each task whose target is free, and returns when the first that has to wait can be asked for again.
+    pub(crate) fn dispatch(&mut self, tasks: Vec<Task>, now: Timestamp, rng: &mut impl Rng) -> Option<Timestamp> {
+        self.paused.retain(|_, pause| now < pause.until + MEMORY);
+        let mut retry = None;
+        for task in tasks {
+            let target = Target::of(&task.action);
+            if let Some(pause) = self.paused.get(&target).filter(|pause| now < pause.until) {
+                retry = Some(retry.map_or(pause.until, |retry| pause.until.min(retry)));
+            } else if self.dry_run && task.action.is_write() {
+                self.rehearse(&task, target, now);
+            } else if !self.busy.contains_key(&target) {
+                self.busy.insert(target, task.action.is_write());
+                let (performer, seed) = (self.performer.clone(), rng.random());
+                self.running.spawn(async move {
+                    let outcome = performer.perform(&task.action, seed).await;
+                    (task, outcome)
+                });
+            }
+        }
+        retry
+    }
+
+    fn rehearse(&mut self, task: &Task, target: Target, now: Timestamp) {
+        let action = <&str>::from(&task.action);
+        let why = task.events.first().map_or("", |event| &event.message);
+        tracing::info!(action, %target, why, "dry run: not done");
+        self.monitor.count_action(action, "skipped");
+        self.paused.insert(target, Pause { until: now + REHEARSAL_GAP, failures: 0 });
+    }
+
+    /// The next action to come back. It can be cancelled without losing one.
+    pub(crate) async fn next(&mut self) -> Finished {
+        let Some(ended) = self.running.join_next().await else { return std::future::pending().await };
+        let (Task { action, mut events }, Outcome { report, failure }) = rethrow(ended);
+        let (target, kind, now) = (Target::of(&action), <&str>::from(&action), self.clock.now());
+        self.busy.remove(&target);
+        self.monitor.count_action(kind, failure.as_ref().map_or("done", Into::into));
+        let earlier = self.paused.remove(&target).map_or(0, |pause| pause.failures);
+        match &failure {
+            None if cooldown(&action).is_zero() => {}
+            None => drop(self.paused.insert(target, Pause { until: now + cooldown(&action), failures: 0 })),
+            Some(failure) => {
+                let delay = retry_delay(failure, earlier);
+                if *failure == Failure::Conflict {
+                    tracing::debug!(action = kind, %target, "conflict");
+                } else {
+                    tracing::warn!(action = kind, %target, error = failure.to_string(), retry_in = %format_args!("{delay:#}"), "failed");
+                }
+                self.paused.insert(target, Pause { until: now + delay, failures: earlier + 1 });
+            }
+        }
+        match (&report, failure) {
+            (Report::Removed { by_us: false, .. }, _) | (_, Some(_)) => events.clear(),
+            // Until it was stored, a new Machine had no UID for its events to name.
+            (Report::Stored(tenon_model::Change::Machine(stored)), None) => {
+                for event in events.iter_mut().filter(|event| event.subject.name == *stored.name()) {
+                    event.subject.uid = stored.meta.uid.clone();
+                }
+            }
+            _ => {}
+        }
+        Finished { report, events }
+    }
+
+    pub(crate) fn is_binding(&self) -> bool {
+        self.busy.contains_key(&Target::BINDINGS)
+    }
+
+    pub(crate) fn is_writing(&self) -> bool {
+        self.busy.values().any(|&writes| writes)
+    }
+
+    /// Aborts everything in flight.
+    pub(crate) fn abandon(&mut self) {
+        self.running = JoinSet::new();
+        self.busy.clear();
+        self.paused.clear();
+    }
+}

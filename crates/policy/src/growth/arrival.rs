@@ -1,0 +1,158 @@
+//! From an instance to a Ready node.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use tenon_model::provisioner::Cause;
+use tenon_model::{
+    Event, Launched, Machine, Node, NodePatch, Period, Phase, ProvisionerSpec, Reason, Resource, Shape, Snapshot, Taint,
+};
+
+use crate::ledger::{Berth, Ledger};
+use crate::{Action, Agenda, hosts};
+
+/// How long a node may stay NotReady under the hold, in case it is its network plugin that the hold keeps off.
+const NETWORK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+
+/// Takes each machine that has an instance and is not Ready one step further.
+pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda) {
+    for machine in snapshot.machines().filter(|it| matches!(it.status.phase, Phase::Registering | Phase::Initializing))
+    {
+        let Some(instance) = &machine.status.instance else { continue };
+        let Some(node) = snapshot.node_of(machine) else {
+            if !time_out(snapshot, machine, instance, "registered a node", agenda) {
+                await_name(snapshot, machine, instance, agenda);
+            }
+            continue;
+        };
+        let berth = ledger.berths.iter().find(|berth| berth.machine.name() == machine.name());
+        let patch = outfit(snapshot, machine, node, berth, agenda);
+        if patch != NodePatch::default() {
+            agenda.push(Action::PatchNode(node.clone(), patch));
+        }
+        match lack(snapshot, machine, node, berth) {
+            None => {
+                let took = Period(SignedDuration::from_secs(agenda.now.duration_since(instance.launched_at).as_secs()));
+                let message = format!("node {} ({}) is Ready after {took}", node.meta.name, instance.offering);
+                let task = agenda.enter(machine, Phase::Seating, |status| status.node = Some(node.meta.name.clone()));
+                task.announce(Event::new(&**machine, Reason::Ready, message));
+            }
+            Some(lack) if time_out(snapshot, machine, instance, &lack, agenda) => {}
+            Some(_) if machine.status.phase == Phase::Registering => {
+                agenda.enter(machine, Phase::Initializing, |status| status.node = Some(node.meta.name.clone()));
+            }
+            Some(_) => super::seating::nominate(snapshot, node, berth.map_or(&[], |berth| &berth.pods), agenda),
+        }
+    }
+}
+
+/// The name is only for people: the instance is tracked by its ID whatever the look-up finds.
+fn await_name(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agenda: &mut Agenda) {
+    match snapshot.cloud.dns_names.get(&instance.id) {
+        _ if instance.private_dns_name.is_some() => {}
+        None => drop(agenda.push(Action::LookUpName(instance.id.clone()))),
+        Some(None) => {
+            let message = format!(
+                "{} ({}) still has no private DNS name; it is tracked by its ID",
+                instance.id, instance.offering
+            );
+            agenda.tell(Event::new(machine, Reason::DnsNameMissing, message));
+        }
+        Some(name) => {
+            agenda.amend(machine, |status| {
+                status.instance = Some(Launched { private_dns_name: name.clone(), ..instance.clone() })
+            });
+        }
+    }
+}
+
+/// Gives the machine up if its time is over, and says whether it was.
+fn time_out(snapshot: &Snapshot, machine: &Machine, instance: &Launched, lack: &str, agenda: &mut Agenda) -> bool {
+    let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+    let timeout =
+        spec.map_or_else(|| ProvisionerSpec::default().registration_timeout, |spec| spec.registration_timeout);
+    // An adopted Machine is younger than its instance.
+    let due = agenda.is_due(instance.launched_at.max(machine.meta.created) + timeout.0);
+    if due {
+        let message = format!("{} ({}) has not {lack} after {timeout}", instance.id, instance.offering);
+        // A node whose hold was lifted early may have pods, and those are drained like any others.
+        let phase = if snapshot.node_of(machine).is_some_and(|node| hosts::has_workload(snapshot, node)) {
+            Phase::Draining
+        } else {
+            Phase::Terminating
+        };
+        agenda
+            .enter(machine, phase, |status| {
+                (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone())
+            })
+            .announce(Event::new(machine, Reason::NotRegistered, format!("{message}; terminating it")));
+    }
+    due
+}
+
+/// What the node has yet to do before its pods can run, to follow "has not".
+fn lack(snapshot: &Snapshot, machine: &Machine, node: &Node, berth: Option<&Berth>) -> Option<String> {
+    let declared = &machine.spec.launch.node.startup_taints;
+    let starting = |taint: &&Taint| {
+        **taint != Taint::held()
+            && (taint.is_transient() || declared.iter().any(|own| own.key == taint.key && own.effect == taint.effect))
+    };
+    if !node.ready {
+        Some("become Ready".into())
+    } else if let Some(taint) = node.taints.iter().find(starting) {
+        Some(format!("lost the taint {taint}"))
+    } else if let Some(device) = devices(snapshot, node, berth).find(|device| node.allocatable.get(device) == 0) {
+        Some(format!("advertised {device}"))
+    } else {
+        (!node.finalizer).then(|| "been given its labels".into())
+    }
+}
+
+/// The extended resources that the pods planned for a node ask for.
+fn devices<'a>(
+    snapshot: &'a Snapshot,
+    node: &Node,
+    berth: Option<&'a Berth>,
+) -> impl Iterator<Item = Resource> + use<'a> {
+    let planned = berth.into_iter().flat_map(|berth| &berth.pods).map(|want| want.pod);
+    let nominated = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.shape.is_node_bound());
+    planned.chain(nominated).flat_map(|pod| pod.shape.requests.extended()).map(|(resource, _)| resource)
+}
+
+/// The labels that a kubelet cannot set, tenon's finalizer, and the end of a hold that would do harm.
+fn outfit(
+    snapshot: &Snapshot,
+    machine: &Machine,
+    node: &Arc<Node>,
+    berth: Option<&Berth>,
+    agenda: &mut Agenda,
+) -> NodePatch {
+    let mut patch = NodePatch::default();
+    if !node.finalizer && !node.meta.deleting {
+        patch.finalizer = Some(true);
+        patch.set_labels = hosts::expected(snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
+        patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
+    }
+    if node.taints.contains(&Taint::held()) && !may_hold(snapshot, machine, node, berth, agenda) {
+        patch.remove_taints.push(Taint::held());
+    }
+    patch
+}
+
+/// Whether the hold can stay without keeping off a DaemonSet that the node needs in order to get ready.
+fn may_hold(snapshot: &Snapshot, machine: &Machine, node: &Node, berth: Option<&Berth>, agenda: &mut Agenda) -> bool {
+    let settings = &machine.spec.launch.node;
+    let kept_off = |daemon: &&Shape| Taint::held().repels(&daemon.tolerations) && daemon.tolerates(&settings.taints);
+    let mut kept_off = snapshot.daemons.values().filter(kept_off).peekable();
+    if !super::seating::is_on(snapshot, machine) {
+        false
+    } else if kept_off.peek().is_none() {
+        true
+    } else if devices(snapshot, node, berth).any(|device| !device.is_huge_pages()) {
+        false
+    } else {
+        let startup = settings.startup_taints.iter().filter(|taint| **taint != Taint::held());
+        let may_remove = |daemon: &Shape| startup.clone().any(|taint| !taint.repels(&daemon.tolerations));
+        !kept_off.any(may_remove) && !agenda.is_due(node.meta.created + NETWORK_PATIENCE)
+    }
+}

@@ -1,0 +1,237 @@
+//! Putting the planned pods on the node that was bought for them, while a taint keeps the scheduler away.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Footprint, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, WorkloadKind};
+use tenon_solver::{Objection, Referee};
+
+use crate::ledger::{self, Ledger, Want};
+use crate::standing::{self, Standings};
+use crate::{Action, Agenda, Binding, Bindings, hosts};
+
+/// The longest that a Ready node is held,
+const HOLD: SignedDuration = SignedDuration::from_mins(1);
+/// unless it waits for the pods of a node that is being drained.
+const REPLACEMENT_HOLD: SignedDuration = SignedDuration::from_mins(30);
+/// How much of the hold may go to waiting for DaemonSets' pods, whose room is kept in any case.
+const DAEMON_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
+/// The most bindings that go out on one look at the cluster: one after another, and in any order.
+const MAX_ORDERED: usize = 128;
+const MAX_FREE: usize = 1024;
+
+/// A Ready node that still has seats to fill.
+struct Table<'a> {
+    machine: &'a Machine,
+    node: &'a Arc<Node>,
+    /// Its index among the referee's hosts.
+    host: usize,
+    empty: BTreeMap<&'a Footprint, u32>,
+    /// Pods may be bound to it now.
+    open: bool,
+}
+
+/// The pods without a node, by the seats that they can take.
+type Guests<'a> = BTreeMap<&'a Footprint, Vec<&'a Arc<Pod>>>;
+
+/// Whether pods are bound to `machine`'s node.
+pub(super) fn is_on(snapshot: &Snapshot, machine: &Machine) -> bool {
+    snapshot.provisioner(machine.provisioner()).is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.seating))
+}
+
+/// Asks the scheduler to keep room on `node` for those of `pods` that tenon cannot bind there.
+pub(super) fn nominate(snapshot: &Snapshot, node: &Node, pods: &[Want], agenda: &mut Agenda) {
+    let held = node.taints.contains(&Taint::held());
+    let seating = node.labels.get(tenon_model::label::PROVISIONER).and_then(|name| snapshot.provisioner(name));
+    if !node.ready || !seating.is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.seating)) {
+        return;
+    }
+    for pod in pods.iter().map(|want| want.pod).filter(|pod| pod.scheduling == Scheduling::Unschedulable) {
+        if !pod.shape.foreign_scheduler && (!held || pod.shape.volumes.unbound) {
+            agenda.push(Action::Nominate(pod.clone(), node.meta.name.clone()));
+        }
+    }
+}
+
+/// Binds what can be bound, and ends the holds that have served their purpose.
+pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Standings, agenda: &mut Agenda) {
+    let seating = snapshot.machines().filter(|machine| machine.status.phase == Phase::Seating).collect_vec();
+    // While bindings are under way, the snapshot shows neither where those pods are nor which holds they rely on.
+    if seating.is_empty() || snapshot.notes.binding {
+        return;
+    }
+    let now = agenda.now;
+    let mut referee =
+        Referee::new(snapshot.nodes().map(|node| hosts::present(snapshot, node, now, |_| true)).collect());
+    let mut tables = Vec::new();
+    for machine in seating {
+        let node = snapshot.node_of(machine);
+        let host = node.and_then(|node| referee.hosts().binary_search_by(|host| host.name.cmp(&node.meta.name)).ok());
+        if let Some((node, host)) = node.zip(host) {
+            let open = node.taints.contains(&Taint::held())
+                && is_on(snapshot, machine)
+                && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE));
+            tables.push(Table { machine, node, host, empty: ledger::empty_seats(snapshot, machine), open });
+        }
+    }
+    let mut guests = Guests::new();
+    for want in ledger.wants().filter(|want| want.leaves().is_none()) {
+        guests.entry(want.pod.shape.footprint()).or_default().push(want.pod);
+    }
+
+    // Only a pod's own spread and affinity make its binding depend on others, and those go first.
+    let is_ordered = |shape: &Shape| !shape.spreads.is_empty() || !shape.affinity.is_empty();
+    let ordered = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_ORDERED, is_ordered);
+    let free = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_FREE, |shape| !is_ordered(shape));
+    for table in &tables {
+        if ordered.iter().chain(&free).all(|(_, node)| *node != table.node.meta.name) {
+            let berth = ledger.berths.iter().find(|berth| berth.machine.name() == table.machine.name());
+            nominate(snapshot, table.node, berth.map_or(&[], |berth| &berth.pods), agenda);
+            conclude(snapshot, &referee, table, &guests, standings, agenda);
+        }
+    }
+    if !ordered.is_empty() || !free.is_empty() {
+        agenda.push(Action::Bind(Bindings { ordered, free }));
+    }
+}
+
+/// Whether each DaemonSet that the hold lets on has its pod there.
+fn daemons_are_placed(snapshot: &Snapshot, node: &Node) -> bool {
+    let host = tenon_model::Host::of(node);
+    snapshot.daemons.iter().filter(|(_, daemon)| daemon.may_run_on(&host, &host.taints)).all(|(key, _)| {
+        let is_its =
+            |pod: &Arc<Pod>| pod.shape.workload.kind == WorkloadKind::DaemonSet && pod.shape.workload.key == *key;
+        snapshot.pods.on(&host.name).any(|pod| is_its(pod) && pod.node().is_some())
+    })
+}
+
+/// Whether `pod` is tenon's to bind once the default scheduler has called it unschedulable.
+fn is_bindable(snapshot: &Snapshot, pod: &Pod) -> bool {
+    let shape = &pod.shape;
+    !shape.foreign_scheduler
+        && !shape.volumes.unbound
+        && shape.obstacle.is_none()
+        && !snapshot.notes.unbindable.contains(&pod.uid)
+}
+
+/// Seats up to `most` of the pods whose shape passes `wanted`. It goes round, since one binding can allow another.
+fn fill<'a>(
+    snapshot: &Snapshot,
+    referee: &mut Referee,
+    tables: &mut [Table],
+    guests: &mut Guests,
+    most: usize,
+    wanted: impl Fn(&Shape) -> bool,
+) -> Vec<Binding> {
+    let mut bindings = Vec::new();
+    loop {
+        let before = bindings.len();
+        for table in tables.iter_mut().filter(|table| table.open) {
+            for (footprint, empty) in &mut table.empty {
+                let Some(pods) = guests.get_mut(footprint) else { continue };
+                let is_due = |pod: &&Arc<Pod>| {
+                    pod.scheduling == Scheduling::Unschedulable && is_bindable(snapshot, pod) && wanted(&pod.shape)
+                };
+                while *empty > 0
+                    && bindings.len() < most
+                    && let Some(next) = pods.iter().position(is_due)
+                    && referee.hearing(&pods[next].shape).objection(table.host).is_none()
+                {
+                    let pod = pods.remove(next);
+                    referee.place(&pod.shape, table.host);
+                    *empty -= 1;
+                    bindings.push((pod.clone(), table.node.meta.name.clone()));
+                }
+            }
+        }
+        if bindings.len() == before {
+            return bindings;
+        }
+    }
+}
+
+/// Lifts the hold and puts the machine in service, once nothing is left to wait for.
+fn conclude(
+    snapshot: &Snapshot,
+    referee: &Referee,
+    table: &Table,
+    guests: &Guests,
+    standings: &mut Standings,
+    agenda: &mut Agenda,
+) {
+    let Table { machine, node, host, .. } = *table;
+    let held = node.taints.contains(&Taint::held());
+    if held && serves_a_drain(snapshot, machine) && !agenda.is_due(machine.status.since + REPLACEMENT_HOLD) {
+        return;
+    }
+    let deadline = machine.status.since + HOLD;
+    let unseated =
+        table.empty.iter().filter(|(_, empty)| **empty > 0).filter_map(|(footprint, _)| guests.get(footprint)?.first());
+    let unseated = unseated.map(|&pod| (pod, referee.hearing(&pod.shape).objection(host))).collect_vec();
+    // Whoever only the scheduler can place is waiting for the hold to end.
+    let worth_waiting = |(pod, objection): &(&Arc<Pod>, Option<Objection>)| {
+        objection.as_ref().is_none_or(may_clear) && (!held || is_bindable(snapshot, pod))
+    };
+    if unseated.iter().any(worth_waiting) && !agenda.is_due(deadline) {
+        return;
+    }
+
+    for (pod, objection) in &unseated {
+        if let (Some(objection), Some(status)) = (objection, standings.get_mut(machine.provisioner()))
+            && is_miss(snapshot, table, &pod.shape, objection)
+        {
+            standing::record_miss(status, machine, &pod.shape, &objection.to_string(), agenda.now);
+        }
+    }
+    if held {
+        agenda.push(Action::PatchNode(
+            node.clone(),
+            NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() },
+        ));
+    } else if lessons_are_stored(snapshot, machine, standings, deadline + HOLD, agenda) {
+        agenda.enter(machine, Phase::Running, |status| (status.seats, status.serves) = (Vec::new(), None));
+    }
+}
+
+fn serves_a_drain(snapshot: &Snapshot, machine: &Machine) -> bool {
+    let Some(served) = &machine.status.serves else { return false };
+    let mut leaving =
+        snapshot.machines().filter(|other| matches!(other.status.phase, Phase::Replacing | Phase::Draining));
+    leaving.any(|other| other.status.departure.as_ref().is_some_and(|departure| departure.id == *served))
+}
+
+/// Whether an objection can pass as other nodes and pods arrive, or as an agent takes its taint off.
+fn may_clear(objection: &Objection) -> bool {
+    matches!(objection, Objection::Spread(_) | Objection::Affinity(_) | Objection::Taint(_) | Objection::Closed)
+}
+
+/// Whether the node was bought for `shape` and is itself the reason that it took none. Other pods are no such reason.
+fn is_miss(snapshot: &Snapshot, table: &Table, shape: &Shape, objection: &Objection) -> bool {
+    let on_node = || snapshot.pods.on(&table.node.meta.name);
+    let at_fault = match objection {
+        Objection::Taint(_) | Objection::Selector | Objection::Volume => true,
+        Objection::Short(_) | Objection::Port(_) => on_node().all(|pod| pod.shape.is_node_bound()),
+        Objection::Closed | Objection::Spread(_) | Objection::Affinity(_) | Objection::AntiAffinity(..) => false,
+    };
+    let current = snapshot.provisioner(table.machine.provisioner()).map(|provisioner| provisioner.generation);
+    at_fault
+        && current == Some(table.machine.spec.provisioner_generation)
+        && table.machine.status.seats.iter().any(|seat| seat.footprint == *shape.footprint())
+        && on_node().all(|pod| pod.shape.footprint() != shape.footprint())
+}
+
+/// A node teaches only while it is new, so it stays so until its lessons would survive a restart.
+fn lessons_are_stored(
+    snapshot: &Snapshot,
+    machine: &Machine,
+    standings: &Standings,
+    deadline: Timestamp,
+    agenda: &mut Agenda,
+) -> bool {
+    let stored = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status);
+    stored.zip(standings.get(machine.provisioner())).is_none_or(|(stored, due)| {
+        (stored.learned == due.learned && stored.misses == due.misses) || agenda.is_due(deadline)
+    })
+}

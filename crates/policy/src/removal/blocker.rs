@@ -1,0 +1,74 @@
+//! What forbids taking a node away voluntarily.
+
+use std::fmt;
+
+use itertools::Itertools;
+use tenon_model::{DepartureReason, Key, Node, Pod, Snapshot, WorkloadKind};
+
+/// Why a node, or one pod on it, has to stay.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Blocker {
+    NodeAnnotation,
+    PodAnnotation(Key),
+    BarePod(Key),
+    Job(Key),
+    /// The Eviction API refuses such a pod whatever the budgets allow.
+    SeveralBudgets {
+        pod: Key,
+        budgets: Vec<Key>,
+    },
+    Budget {
+        pod: Key,
+        budget: Key,
+    },
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NodeAnnotation => f.write_str("the node is annotated not to be disrupted"),
+            Self::PodAnnotation(pod) => write!(f, "pod {pod} is annotated not to be disrupted"),
+            Self::BarePod(pod) => write!(f, "pod {pod} has no controller to bring it back"),
+            Self::Job(pod) => write!(f, "pod {pod} is a Job's, and is left to finish"),
+            Self::SeveralBudgets { pod, budgets } => {
+                write!(f, "pod {pod} is covered by more than one PodDisruptionBudget ({})", budgets.iter().format(", "))
+            }
+            Self::Budget { pod, budget } => write!(f, "PodDisruptionBudget {budget} allows no eviction of pod {pod}"),
+        }
+    }
+}
+
+/// The first thing that forbids `node` to leave for `reason`. An exhausted budget comes last, as it may soon pass.
+pub(super) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason) -> Option<Blocker> {
+    if node.do_not_disrupt {
+        return Some(Blocker::NodeAnnotation);
+    }
+    // The pods of a dead node are not running, so there is nothing left to protect.
+    if reason == DepartureReason::Unhealthy {
+        return None;
+    }
+    let pods = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
+    let blockers = pods.filter_map(|pod| match pod.shape.workload.kind {
+        _ if pod.do_not_disrupt => Some(Blocker::PodAnnotation(pod.key.clone())),
+        WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
+        WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
+        WorkloadKind::DaemonSet | WorkloadKind::Static => None,
+        WorkloadKind::Deployment if snapshot.surging.contains(&pod.shape.workload.key) => None,
+        _ => of_budgets(snapshot, pod),
+    });
+    blockers.min_by_key(|blocker| matches!(blocker, Blocker::Budget { .. }))
+}
+
+/// Why the Eviction API would refuse `pod` now.
+pub(super) fn of_budgets(snapshot: &Snapshot, pod: &Pod) -> Option<Blocker> {
+    let from_namespace = snapshot.budgets.range(Key::new(pod.key.namespace.clone(), "")..);
+    let in_namespace = from_namespace.take_while(|(key, _)| key.namespace == pod.key.namespace);
+    match in_namespace.map(|(_, budget)| budget).filter(|budget| budget.covers(pod)).at_most_one() {
+        Ok(None) => None,
+        Ok(Some(budget)) => (budget.disruptions_allowed == 0 && (pod.ready || !budget.unhealthy_may_go))
+            .then(|| Blocker::Budget { pod: pod.key.clone(), budget: budget.key.clone() }),
+        Err(budgets) => {
+            Some(Blocker::SeveralBudgets { pod: pod.key.clone(), budgets: budgets.map(|it| it.key.clone()).collect() })
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Evicting a node's pods.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{DepartureReason, Machine, Node, Phase, Pod, Reason, Snapshot, Taint, WorkloadKind};
+
+use super::blocker::{self, Blocker};
+use super::{departure, room};
+use crate::outage::Outage;
+use crate::{Action, Agenda};
+
+/// How long a drain may stand still before an event says why,
+const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(10);
+/// and before a voluntary one is called off, so that its share of the budget serves other nodes.
+const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// How long a pod may outlast its grace period before it is taken for dead.
+const OVERTIME: SignedDuration = SignedDuration::from_secs(30);
+/// How long a node has to be both NotReady and draining before its pods are taken for dead.
+const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// How long load balancers get to notice that a node is leaving, however quick its drain.
+const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
+/// The priority of `system-cluster-critical`.
+const CRITICAL: i32 = 2_000_000_000;
+
+/// Pods go in waves, each once the one before is gone, so that what the others depend on outlives them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Wave {
+    Ordinary,
+    Critical,
+    Daemons,
+    /// The next leader finishes the drain.
+    OwnPod,
+}
+
+/// Whether `pod` is replaced by restarting its Deployment, which starts the successor first, and not by eviction.
+pub(crate) fn surges(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
+    let workload = &pod.shape.workload;
+    let serves_elsewhere = |other: &Arc<Pod>| {
+        other.shape.workload == *workload && other.ready && !other.is_deleting() && other.node() != pod.node()
+    };
+    let in_a_hurry = |reason| matches!(reason, DepartureReason::Interrupted | DepartureReason::Unhealthy);
+    workload.kind == WorkloadKind::Deployment
+        && snapshot.surging.contains(&workload.key)
+        && machine.status.departure.as_ref().is_some_and(|departure| !in_a_hurry(departure.reason))
+        && pod.ready
+        && !snapshot.pods.in_namespace(&pod.key.namespace).any(serves_elsewhere)
+}
+
+/// Evicts the next wave, and moves on once there is none.
+pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, agenda: &mut Agenda) {
+    let since = machine.status.since;
+    let Some(node) = snapshot.node_of(machine) else {
+        agenda.enter(machine, Phase::Terminating, |_| ());
+        return;
+    };
+    if !departure::cordon(node, agenda) {
+        return;
+    }
+    let reason = machine.status.departure.as_ref().map(|departure| departure.reason);
+    if reason == Some(DepartureReason::Unhealthy) && (node.ready || outage.any) {
+        let why = if node.ready { "it is Ready again" } else { "too many nodes are failing" };
+        return departure::call_off(snapshot, machine, why, agenda);
+    }
+    let dead = !node.ready && !outage.any && agenda.is_due(since.max(node.ready_changed) + DEAD_AFTER);
+    let pods = next_wave(snapshot, node, agenda);
+    if dead || pods.is_empty() && (!node.ready || agenda.is_due(since + DEREGISTRATION)) {
+        agenda.enter(machine, if node.attached_volumes > 0 { Phase::Detaching } else { Phase::Terminating }, |_| ());
+        return;
+    }
+
+    let moved = snapshot.pods.changed_on(&node.meta.name).map_or(since, |changed| changed.max(since));
+    let staying = pods.iter().filter(|pod| !pod.is_deleting());
+    let holdups = staying.filter_map(|pod| evict(snapshot, machine, pod, moved, agenda)).collect_vec();
+    if pods.is_empty() || pods.iter().any(|pod| pod.is_deleting()) || !agenda.is_due(moved + REPORT_AFTER) {
+        return;
+    }
+    let why =
+        holdups.into_iter().next().unwrap_or_else(|| format!("the eviction of pod {} is being refused", pods[0].key));
+    if !departure::is_forced(machine) && node.ready && agenda.is_due(moved + GIVE_UP_AFTER) {
+        departure::call_off(snapshot, machine, &why, agenda);
+    } else {
+        let message = format!("the drain of {} ({}) waits: {why}", departure::title(machine), machine.offering());
+        agenda.events.extend(departure::events(snapshot, machine, Reason::DisruptionBlocked, &message));
+    }
+}
+
+/// The earliest wave that still has pods on `node`, in the order in which they are evicted.
+fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, agenda: &mut Agenda) -> Vec<&'a Arc<Pod>> {
+    let wave = |pod: &Pod| match pod.shape.workload.kind {
+        _ if pod.node().is_none() => None,
+        WorkloadKind::Static => None,
+        // A DaemonSet that tolerates the taint would only send another pod, so its pod goes with the node.
+        WorkloadKind::DaemonSet => Taint::leaving().repels(&pod.shape.tolerations).then_some(Wave::Daemons),
+        _ if snapshot.notes.own_pod.as_ref() == Some(&pod.key) => Some(Wave::OwnPod),
+        _ if pod.shape.priority >= CRITICAL => Some(Wave::Critical),
+        _ => Some(Wave::Ordinary),
+    };
+    let alive =
+        snapshot.pods.on(&node.meta.name).filter(|pod| pod.deleted_by.is_none_or(|by| !agenda.is_due(by + OVERTIME)));
+    let first = alive.filter_map(|pod| Some((wave(pod)?, pod))).min_set_by_key(|&(wave, _)| wave);
+    first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| room::eviction_order(&pod.shape)).collect()
+}
+
+/// Asks for `pod`'s eviction, or says what it waits for.
+fn evict(
+    snapshot: &Snapshot,
+    machine: &Machine,
+    pod: &Arc<Pod>,
+    moved: Timestamp,
+    agenda: &mut Agenda,
+) -> Option<String> {
+    let forced = departure::is_forced(machine);
+    if pod.do_not_disrupt && !forced {
+        return Some(Blocker::PodAnnotation(pod.key.clone()).to_string());
+    }
+    if surges(snapshot, machine, pod) && !(forced && agenda.is_due(moved + GIVE_UP_AFTER)) {
+        agenda.push(Action::Restart(pod.shape.workload.key.clone(), machine.status.since));
+        return Some(format!("pod {} has no running successor yet", pod.key));
+    }
+    // The API server has the last word: it lets a pod that has not started go, whatever its budget says.
+    let blocker = blocker::of_budgets(snapshot, pod);
+    if blocker.is_none() || !pod.ready {
+        agenda.push(Action::Evict(pod.clone()));
+    }
+    blocker.map(|blocker| blocker.to_string())
+}

@@ -1,0 +1,67 @@
+//! Whether a node still is what its Provisioner would launch. Fields are compared by meaning, never by a hash.
+
+use std::collections::BTreeSet;
+
+use tenon_model::provisioner::{Aws, Resolved};
+use tenon_model::{Choice, Launched, Machine, NodeSettings, ProvisionerSpec, Snapshot, Taint, label};
+
+use crate::{discovery, hosts};
+
+/// How `machine` differs from its Provisioner. What cannot be looked up now is taken to be the same.
+pub(super) fn of(snapshot: &Snapshot, machine: &Machine) -> Option<String> {
+    let Some(provisioner) = snapshot.provisioner(machine.provisioner()).filter(|it| !it.meta.deleting) else {
+        return Some("its Provisioner is deleted".into());
+    };
+    let (spec, resolved) =
+        (provisioner.spec.as_ref().ok()?, discovery::resolution(snapshot, provisioner)?.as_ref().ok()?);
+    let (choice, instance) = (hosts::expected(snapshot, machine)?, machine.status.instance.as_ref()?);
+    if let Some(broken) = spec.effective_requirements().iter().find(|requirement| !requirement.matches(&choice)) {
+        return Some(format!("it no longer meets the requirement {broken}"));
+    }
+    let settings = &machine.spec.launch.node;
+    let changed = changed_setting(spec, settings).map(|field| format!("spec.{field} has changed"));
+    changed.or_else(|| changed_in_account(resolved, settings, &choice, instance))
+}
+
+fn changed_setting(spec: &ProvisionerSpec, launched: &NodeSettings) -> Option<&'static str> {
+    let is_wanted = |key| {
+        label::is_derived(key) || spec.labels.contains_key(key) || spec.requirements.iter().any(|it| it.key == *key)
+    };
+    let labels_match = spec.labels.iter().all(|(key, value)| launched.labels.get(key) == Some(value))
+        && launched.labels.keys().all(|key| is_wanted(key.as_str()));
+    let set = |taints: &[Taint]| taints.iter().cloned().collect::<BTreeSet<_>>();
+    // Selectors count through what they resolve to, and new tags are no reason to evict anything.
+    let (Aws { instance_profile, image_family, volume_size, block_devices, user_data, network, .. }, old) =
+        (&spec.aws, &launched.aws);
+    let fields = [
+        ("labels", labels_match),
+        ("taints", set(&spec.taints) == set(&launched.taints)),
+        ("kubelet", spec.kubelet == launched.kubelet),
+        ("aws.instanceProfile", *instance_profile == old.instance_profile),
+        ("aws.imageFamily", *image_family == old.image_family),
+        ("aws.volumeSize", *volume_size == old.volume_size),
+        ("aws.blockDevices", *block_devices == old.block_devices),
+        ("aws.userData", *user_data == old.user_data),
+        ("aws.network", *network == old.network),
+    ];
+    fields.into_iter().find(|&(_, same)| !same).map(|(field, _)| field)
+}
+
+/// An adopted instance's image and subnet can be unknown, and are then empty.
+fn changed_in_account(
+    resolved: &Resolved,
+    launched: &NodeSettings,
+    choice: &Choice,
+    instance: &Launched,
+) -> Option<String> {
+    let image = resolved.image_for(&choice.blueprint.instance_type).map(|image| &image.id);
+    let groups = |ids: &[tenon_model::Name]| ids.iter().cloned().collect::<BTreeSet<_>>();
+    if let Some(image) = image.filter(|&image| !instance.image.is_empty() && *image != instance.image) {
+        Some(format!("its image {} has been superseded by {image}", instance.image))
+    } else if !instance.subnet.is_empty() && resolved.subnets.iter().all(|subnet| subnet.id != instance.subnet) {
+        Some(format!("its subnet {} is no longer selected", instance.subnet))
+    } else {
+        (groups(&resolved.security_groups) != groups(&launched.security_groups))
+            .then(|| "its security groups have changed".into())
+    }
+}

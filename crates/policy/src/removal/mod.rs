@@ -1,0 +1,50 @@
+//! How nodes leave. There is one way out, whatever the reason.
+//!
+//! Beside the passes, `survey` looks for nodes that should go: broken ones, those past the deadline that `expiry` drew,
+//! those that `drift` finds outdated, and those that `consolidation` can do without, in the order of `victims`. In a
+//! pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. `interruption` and a deletion
+//! need no leave. Then `departure` waits until `room` says that the pods fit elsewhere, `drain` evicts them, and
+//! `termination` ends the instance.
+
+mod blocker;
+mod consolidation;
+mod departure;
+mod drain;
+mod drift;
+mod expiry;
+mod gate;
+mod interruption;
+mod room;
+mod survey;
+mod termination;
+mod victims;
+
+pub(crate) use departure::force;
+pub(crate) use drain::surges;
+pub(crate) use interruption::heed_notices;
+pub use survey::{Survey, survey};
+use tenon_model::{Phase, Snapshot};
+
+use crate::Agenda;
+use crate::ledger::Ledger;
+use crate::outage::Outage;
+use crate::standing::Standings;
+
+/// Takes each node that is leaving one step further, and lets new ones through the gate.
+pub(crate) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Standings, agenda: &mut Agenda) {
+    let outage = Outage::of(snapshot);
+    for machine in snapshot.machines() {
+        departure::heed_deletion(snapshot, machine, agenda);
+        match machine.status.phase {
+            Phase::Running => departure::restore(snapshot, machine, agenda),
+            Phase::Draining => drain::advance(snapshot, machine, &outage, agenda),
+            Phase::Detaching => termination::await_detachment(snapshot, machine, agenda),
+            Phase::Terminating => termination::terminate(machine, agenda),
+            Phase::Gone => termination::clear_away(snapshot, machine, agenda),
+            Phase::Launching | Phase::Registering | Phase::Initializing | Phase::Seating | Phase::Replacing => {}
+        }
+    }
+    departure::await_room(snapshot, ledger, standings, &outage, agenda);
+    gate::admit(snapshot, standings, &outage, agenda);
+    expiry::schedule(snapshot, agenda);
+}

@@ -1,0 +1,239 @@
+//! The search for nodes that should leave.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use tenon_model::snapshot::Proposal;
+use tenon_model::{Departure, DepartureReason, Event, Name, Period, Phase, Reason, Snapshot};
+
+use super::consolidation::{self, Market};
+use super::gate::Allowance;
+use super::victims::{self, Candidate, Kind};
+use super::{blocker, departure, drift};
+use crate::ledger::Ledger;
+use crate::outage::Outage;
+use crate::standing::Standings;
+use crate::{Agenda, hosts, supply};
+
+/// How long a node whose departure was called off is left alone.
+const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
+/// How often to look again while the budget holds a node back, since its schedule changes with no change to the cluster.
+const BUDGET_POLL: SignedDuration = SignedDuration::from_mins(1);
+
+/// What a survey found.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// The departures that it proposes, the most pressing first.
+    pub proposals: Vec<Arc<Proposal>>,
+    /// What holds back the nodes that should leave and cannot.
+    pub events: Vec<Event>,
+    /// When the next survey is due, if nothing changes before.
+    pub wake: Option<Timestamp>,
+}
+
+/// A node that should leave.
+struct Finding<'a> {
+    candidate: Candidate<'a>,
+    reason: DepartureReason,
+    message: String,
+}
+
+/// Looks for nodes to repair, expire, roll or consolidate. It can take seconds, so it runs beside the passes.
+pub fn survey(snapshot: &Snapshot, now: Timestamp, seed: u64) -> Survey {
+    let mut agenda = Agenda::new(snapshot, now);
+    let standings = Standings::assess(snapshot, &mut agenda);
+    agenda.events.clear();
+    let mut proposals = Vec::new();
+    if snapshot.synced && snapshot.catalog.is_some() {
+        let ledger = Ledger::draw_up(snapshot, now);
+        let market = Market::new(snapshot, &ledger, &standings, now);
+        let mut search = Search {
+            snapshot,
+            standings: &standings,
+            market,
+            allowances: BTreeMap::new(),
+            proven: BTreeSet::new(),
+            agenda: &mut agenda,
+        };
+        proposals = search.run(&mut ChaCha8Rng::seed_from_u64(seed));
+    }
+    Survey { proposals: proposals.into_iter().map(Arc::new).collect(), events: agenda.events, wake: agenda.wake }
+}
+
+struct Search<'a> {
+    snapshot: &'a Snapshot,
+    standings: &'a Standings,
+    market: Market<'a>,
+    allowances: BTreeMap<&'a Name, Allowance>,
+    /// The kinds of node of which one is in service and up to date. Until then, a roll takes one node at a time.
+    proven: BTreeSet<Kind<'a>>,
+    agenda: &'a mut Agenda,
+}
+
+impl<'a> Search<'a> {
+    fn run(&mut self, rng: &mut ChaCha8Rng) -> Vec<Proposal> {
+        let (snapshot, now) = (self.snapshot, self.agenda.now);
+        let (mut findings, mut settled) = (BTreeMap::new(), Vec::new());
+        for candidate in self.in_service() {
+            match self.examine(candidate) {
+                Some(finding) => drop(findings.insert(candidate.machine.name(), finding)),
+                None if self.is_settled(candidate) => settled.push(candidate),
+                None => {}
+            }
+        }
+        if Outage::of(snapshot).any {
+            findings
+                .values()
+                .for_each(|finding| self.report(finding, "so many nodes are failing that none is removed"));
+            return Vec::new();
+        }
+
+        // The daemon's own node goes last, and of expired nodes the most overdue goes first.
+        let own_node = snapshot.notes.own_pod.as_ref().and_then(|own| snapshot.pods.get(own)?.node());
+        let is_own = |candidate: &Candidate| own_node == Some(&candidate.node.meta.name);
+        let grade = |it: &Finding| {
+            let deadline = it.candidate.node.expires_at.filter(|_| it.reason == DepartureReason::Expired);
+            std::cmp::Reverse((is_own(&it.candidate), it.reason, deadline))
+        };
+        let mut proposals = Vec::new();
+        for candidate in victims::order(snapshot, findings.values().map(|it| (grade(it), it.candidate)).collect(), now)
+        {
+            if !is_own(&candidate) || self.allowance(candidate.machine.provisioner()).is_untouched() {
+                proposals.extend(self.propose(&findings[candidate.machine.name()]));
+            }
+        }
+        if !proposals.is_empty() {
+            return proposals;
+        }
+
+        settled.retain(|it| blocker::of_node(snapshot, it.node, DepartureReason::Underused).is_none());
+        let mut groups = settled
+            .into_iter()
+            .into_group_map_by(|it| (is_own(it), it.machine.provisioner()))
+            .into_iter()
+            .collect_vec();
+        groups.sort_by_key(|(group, _)| *group);
+        let mut best: Option<consolidation::Move> = None;
+        for ((own, provisioner), candidates) in groups {
+            let allowance = self.allowance(provisioner);
+            let most = if own && (best.is_some() || !allowance.is_untouched()) { 0 } else { allowance.left() };
+            if most == 0 {
+                self.agenda.wake_at(now + BUDGET_POLL);
+            } else {
+                best = best
+                    .into_iter()
+                    .chain(consolidation::best_move(&self.market, candidates, most))
+                    .max_by_key(|it| it.gain);
+            }
+        }
+        best.map(|best| best.into_proposal(&self.market, rng)).into_iter().collect()
+    }
+
+    fn in_service(&mut self) -> Vec<Candidate<'a>> {
+        let snapshot = self.snapshot;
+        let running = snapshot.machines().filter(|it| it.status.phase == Phase::Running && !it.meta.deleting);
+        let rested =
+            running.filter(|it| it.status.message.is_empty() || self.agenda.is_due(it.status.since + COOLDOWN));
+        rested.filter_map(|machine| Some(Candidate { machine, node: snapshot.node_of(machine)? })).collect()
+    }
+
+    /// The most pressing reason for the node to leave on its own account.
+    fn examine(&mut self, candidate: Candidate<'a>) -> Option<Finding<'a>> {
+        let Candidate { machine, node } = candidate;
+        let spec = self
+            .snapshot
+            .provisioner(machine.provisioner())
+            .map(|provisioner| provisioner.spec.as_ref())
+            .transpose()
+            .ok()?;
+        let disruption = spec.map(|spec| spec.disruption.clone()).unwrap_or_default();
+        let finding = |reason, message| Some(Finding { candidate, reason, message });
+        let drift = drift::of(self.snapshot, machine);
+        if node.ready && drift.is_none() {
+            self.proven.insert(candidate.kind());
+        }
+        if !node.ready {
+            let patience = disruption.repair_after.0.filter(|&it| self.agenda.is_due(node.ready_changed + it))?;
+            finding(DepartureReason::Unhealthy, format!("it has been NotReady for {}", Period(patience)))
+        } else if let Some(deadline) = super::expiry::deadline(machine, node, &disruption, self.agenda.now)
+            && self.agenda.is_due(deadline)
+        {
+            finding(DepartureReason::Expired, format!("it expired at {deadline:.0}"))
+        } else if let Some(how) = drift {
+            finding(DepartureReason::Drifted, how)
+        } else if !hosts::has_workload(self.snapshot, node) && self.is_settled(candidate) {
+            finding(DepartureReason::Empty, "it is empty".into())
+        } else {
+            None
+        }
+    }
+
+    /// Whether the node's pods have stayed as they are for `consolidateAfter`, and no others are on their way to it.
+    fn is_settled(&mut self, Candidate { machine, node }: Candidate) -> bool {
+        let spec =
+            self.snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+        let changed = self.snapshot.pods.changed_on(&node.meta.name).unwrap_or_default().max(machine.status.since);
+        node.ready
+            && spec
+                .and_then(|spec| spec.disruption.consolidate_after.0)
+                .is_some_and(|after| self.agenda.is_due(changed + after))
+            && !self.market.is_counted_on(node)
+    }
+
+    fn propose(&mut self, finding: &Finding<'a>) -> Option<Proposal> {
+        let Finding { candidate: Candidate { machine, node }, reason, .. } = *finding;
+        let now = self.agenda.now;
+        let holdup = blocker::of_node(self.snapshot, node, reason)
+            .map(|it| it.to_string())
+            .or_else(|| self.roll_holdup(finding));
+        if let Some(why) = holdup {
+            self.report(finding, &why);
+            return None;
+        }
+        let staged = reason == DepartureReason::Drifted
+            && self.snapshot.provisioner(machine.provisioner()).is_some()
+            && !self.proven.contains(&finding.candidate.kind());
+        let allowance = self.allowance(machine.provisioner());
+        if allowance.left() == 0 || staged && !allowance.is_untouched() {
+            if allowance.is_untouched() {
+                self.report(finding, "the disruption budget allows no node to leave now");
+            }
+            self.agenda.wake_at(now + BUDGET_POLL);
+            return None;
+        }
+        if !departure::may_go_without_room(self.snapshot, machine, reason)
+            && let Some(why) = self.market.lack_of_room(node)
+        {
+            self.report(finding, &why);
+            self.agenda.wake_at(now + BUDGET_POLL);
+            return None;
+        }
+        let machines = vec![machine.name().clone()];
+        self.allowance(machine.provisioner()).take(&machines);
+        let departure = Departure { reason, id: machine.name().clone(), replacements: Vec::new() };
+        Some(Proposal { departure, at: now, message: finding.message.clone(), machines, drafts: Vec::new() })
+    }
+
+    /// Working nodes are not given up while the Provisioner's new ones fail.
+    fn roll_holdup(&self, finding: &Finding) -> Option<String> {
+        let status = self.standings.get(finding.candidate.machine.provisioner())?;
+        let rolls = matches!(finding.reason, DepartureReason::Drifted | DepartureReason::Expired);
+        supply::paused_until(status, self.agenda.now)
+            .filter(|_| rolls)
+            .map(|until| format!("its Provisioner's new nodes fail; next try at {until:.0}"))
+    }
+
+    fn allowance(&mut self, provisioner: &'a Name) -> &mut Allowance {
+        self.allowances.entry(provisioner).or_insert_with(|| Allowance::of(self.snapshot, provisioner, self.agenda.now))
+    }
+
+    fn report(&mut self, Finding { candidate: Candidate { machine, .. }, message, .. }: &Finding, why: &str) {
+        let message =
+            format!("{} ({}) should leave, as {message}, but {why}", departure::title(machine), machine.offering());
+        self.agenda.events.extend(departure::events(self.snapshot, machine, Reason::DisruptionBlocked, &message));
+    }
+}

@@ -1,0 +1,94 @@
+//! What nodes have taught: what they really offer, and which pods they turned out not to take.
+
+use jiff::Timestamp;
+use tenon_model::provisioner::{Learned, Miss};
+use tenon_model::{Blueprint, Machine, Phase, Provisioner, ProvisionerStatus, Resource, Resources, Shape, Snapshot};
+
+use super::backoff::MEMORY;
+use crate::{Agenda, hosts};
+
+/// After this many scale-ups whose nodes could not take a shape, no more are made for it.
+const MAX_MISSES: usize = 2;
+/// What a kubelet reports from its first moment. Devices come later, and are waited for instead.
+const LEARNABLE: [Resource; 4] = [Resource::Cpu, Resource::Memory, Resource::EphemeralStorage, Resource::Pods];
+
+/// Takes in what new nodes offer, and forgets misses that are out of date.
+pub(super) fn learn(
+    snapshot: &Snapshot,
+    provisioner: &Provisioner,
+    machines: &[&Machine],
+    status: &mut ProvisionerStatus,
+    agenda: &mut Agenda,
+) {
+    status.misses.retain(|miss| miss.generation == provisioner.generation && !agenda.is_due(miss.at + MEMORY));
+
+    for machine in machines.iter().filter(|it| matches!(it.status.phase, Phase::Initializing | Phase::Seating)) {
+        let (Some(node), Some(choice)) = (snapshot.node_of(machine), hosts::expected(snapshot, machine)) else {
+            continue;
+        };
+        if node.allocatable.get(&Resource::Cpu) == 0 {
+            continue;
+        }
+        let instance_type = choice.offering.instance_type;
+        let (estimated, allocatable) = (learnable(&choice.blueprint.allocatable), learnable(&node.allocatable));
+        match status.learned.iter_mut().find(|lesson| lesson.instance_type == instance_type) {
+            // Nodes of one type differ a little, and a plan has to fit the least of them.
+            Some(lesson) if lesson.estimated == estimated => {
+                lesson.allocatable = least(&lesson.allocatable, &allocatable)
+            }
+            Some(lesson) => *lesson = Learned { instance_type, estimated, allocatable },
+            None if estimated == allocatable => {}
+            None => status.learned.push(Learned { instance_type, estimated, allocatable }),
+        }
+    }
+}
+
+/// What pods may really use of `blueprint`, if nodes have shown that to differ from the estimate.
+///
+/// A shortfall also holds for types with the same estimate, or a pod that just misses would try each family in turn.
+pub(crate) fn corrected(status: &ProvisionerStatus, blueprint: &Blueprint) -> Option<Resources> {
+    let estimated = (!status.learned.is_empty()).then(|| learnable(&blueprint.allocatable))?;
+    let alike = || status.learned.iter().filter(|lesson| lesson.estimated == estimated);
+    let real = match alike().find(|lesson| lesson.instance_type == blueprint.instance_type.name) {
+        Some(own) => own.allocatable.clone(),
+        None => alike().fold(estimated.clone(), |real, lesson| least(&real, &lesson.allocatable)),
+    };
+    (real != estimated).then(|| blueprint.allocatable.clone() - &estimated + &real)
+}
+
+/// Notes that `machine`'s node could not take `shape`, which it was bought for. The nodes of one scale-up count once.
+pub(crate) fn record_miss(status: &mut ProvisionerStatus, machine: &Machine, shape: &Shape, why: &str, now: Timestamp) {
+    let miss = Miss {
+        workload: shape.workload.to_string().into(),
+        footprint: shape.footprint().clone(),
+        machines: vec![machine.name().clone()],
+        message: why.into(),
+        at: now,
+        generation: machine.spec.provisioner_generation,
+    };
+    match status.misses.iter_mut().find(|known| known.footprint == miss.footprint) {
+        Some(known) if machine.spec.decided_at < known.at || known.machines.contains(machine.name()) => {}
+        Some(known) => *known = Miss { machines: [known.machines.clone(), miss.machines.clone()].concat(), ..miss },
+        None => status.misses.push(miss),
+    }
+}
+
+/// Why nothing more is bought for `shape`, if this Provisioner's nodes have missed it too often.
+pub(crate) fn give_up_reason(status: &ProvisionerStatus, shape: &Shape) -> Option<String> {
+    let miss =
+        status.misses.iter().find(|miss| miss.footprint == *shape.footprint() && miss.machines.len() >= MAX_MISSES)?;
+    Some(format!(
+        "{} nodes were bought for it and could not take it ({}); no more are bought until the pod or the Provisioner changes, or until {:.0}",
+        miss.machines.len(),
+        miss.message,
+        miss.at + MEMORY
+    ))
+}
+
+fn learnable(resources: &Resources) -> Resources {
+    LEARNABLE.iter().map(|resource| (resource.clone(), resources.get(resource))).collect()
+}
+
+fn least(one: &Resources, other: &Resources) -> Resources {
+    LEARNABLE.iter().map(|resource| (resource.clone(), one.get(resource).min(other.get(resource)))).collect()
+}
