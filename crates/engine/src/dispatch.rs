@@ -1,6 +1,7 @@
 //! Running actions side by side: one at a time for each object, and later and later for one that keeps failing.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -123,8 +124,8 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
                 retry = Some(retry.map_or(pause.until, |retry| pause.until.min(retry)));
             } else if self.dry_run && task.action.is_write() {
                 self.rehearse(&task, target, now);
-            } else if !self.busy.contains_key(&target) {
-                self.busy.insert(target, task.action.is_write());
+            } else if let Entry::Vacant(free) = self.busy.entry(target) {
+                free.insert(task.action.is_write());
                 let (performer, seed) = (self.performer.clone(), rng.random());
                 self.running.spawn(async move {
                     let outcome = performer.perform(&task.action, seed).await;

@@ -81,7 +81,7 @@ impl Holds {
                         drop(self.subnets.insert(
                             of.subnet.clone(),
                             SubnetHold { subnet: of.subnet.clone(), until: now + FIRST_HOLD },
-                        ))
+                        ));
                     }
                     Fault::Quota => {
                         let instance_type =

@@ -104,7 +104,7 @@ impl Report {
             Self::Census(census) => counted(snapshot, census),
             Self::Probed(_, Some(instance)) => seen(snapshot, &instance),
             Self::Probed(id, None) => {
-                snapshot.cloud.absences.entry(id).or_insert(Absence { first: now, last: now }).last = now
+                snapshot.cloud.absences.entry(id).or_insert(Absence { first: now, last: now }).last = now;
             }
             Self::Named(id, name) => drop(snapshot.cloud.dns_names.insert(id, name)),
             Self::Launched(request, outcome) => {
@@ -125,10 +125,10 @@ impl Report {
                 }
             }
             Self::Nominated((pod, node)) => {
-                assume(snapshot, &pod, now, |pod| pod.scheduling = Scheduling::Nominated(node))
+                assume(snapshot, &pod, now, |pod| pod.scheduling = Scheduling::Nominated(node));
             }
             Self::Evicted(pod) => {
-                assume(snapshot, &pod, now, |pod| pod.deleted_by = pod.deleted_by.or(Some(now + ASSUMED_GRACE)))
+                assume(snapshot, &pod, now, |pod| pod.deleted_by = pod.deleted_by.or(Some(now + ASSUMED_GRACE)));
             }
         }
         false

@@ -50,7 +50,9 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda)
 fn await_name(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agenda: &mut Agenda) {
     match snapshot.cloud.dns_names.get(&instance.id) {
         _ if instance.private_dns_name.is_some() => {}
-        None => drop(agenda.push(Action::LookUpName(instance.id.clone()))),
+        None => {
+            agenda.push(Action::LookUpName(instance.id.clone()));
+        }
         Some(None) => {
             let message = format!(
                 "{} ({}) still has no private DNS name; it is tracked by its ID",
@@ -60,7 +62,7 @@ fn await_name(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agend
         }
         Some(name) => {
             agenda.amend(machine, |status| {
-                status.instance = Some(Launched { private_dns_name: name.clone(), ..instance.clone() })
+                status.instance = Some(Launched { private_dns_name: name.clone(), ..instance.clone() });
             });
         }
     }
@@ -83,7 +85,7 @@ fn time_out(snapshot: &Snapshot, machine: &Machine, instance: &Launched, lack: &
         };
         agenda
             .enter(machine, phase, |status| {
-                (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone())
+                (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone());
             })
             .announce(Event::new(machine, Reason::NotRegistered, format!("{message}; terminating it")));
     }

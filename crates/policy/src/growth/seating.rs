@@ -120,8 +120,8 @@ fn is_bindable(snapshot: &Snapshot, pod: &Pod) -> bool {
 fn fill<'a>(
     snapshot: &Snapshot,
     referee: &mut Referee,
-    tables: &mut [Table],
-    guests: &mut Guests,
+    tables: &mut [Table<'a>],
+    guests: &mut Guests<'a>,
     most: usize,
     wanted: impl Fn(&Shape) -> bool,
 ) -> Vec<Binding> {

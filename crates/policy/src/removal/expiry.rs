@@ -67,16 +67,17 @@ pub(super) fn schedule(snapshot: &Snapshot, agenda: &mut Agenda) {
             _ if machine.status.phase != Phase::Running => {}
             (Some(life), _) => lacking.push((life, node)),
             (None, Some(_)) => {
-                drop(agenda.push(Action::PatchNode(
+                agenda.push(Action::PatchNode(
                     node.clone(),
                     NodePatch { expires_at: Some(None), ..NodePatch::default() },
-                )))
+                ));
             }
             (None, None) => {}
         }
     }
     lacking.sort_by_key(|(life, _)| life.latest());
-    let deadlines = draw(&lacking.iter().map(|&(life, _)| life).collect_vec(), taken, agenda.now).take(MAX_DRAWN);
+    let lives = lacking.iter().map(|&(life, _)| life).collect_vec();
+    let deadlines = draw(&lives, taken, agenda.now).take(MAX_DRAWN);
     for (deadline, (_, node)) in deadlines.zip(&lacking) {
         agenda.push(Action::PatchNode(
             (*node).clone(),
@@ -86,10 +87,10 @@ pub(super) fn schedule(snapshot: &Snapshot, agenda: &mut Agenda) {
 }
 
 /// A deadline in whole seconds for each of `lives`, each as far from `taken` and from the earlier ones as it can be.
-fn draw(lives: &[Life], mut taken: Vec<Timestamp>, now: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
+fn draw(lives: &[Life], mut taken: Vec<Timestamp>, now: Timestamp) -> impl Iterator<Item = Timestamp> {
     taken.sort();
     let nodes = i32::try_from(lives.len() + taken.len()).unwrap_or(i32::MAX).max(1);
-    lives.to_vec().into_iter().map(move |life| {
+    lives.iter().map(move |life| {
         let deadline = match life.window(now) {
             Some(window) => farthest(&window, &taken),
             None => next_free(now, ALLOWANCE.min(life.max_age / 2 / nodes), &taken),
@@ -171,7 +172,8 @@ mod tests {
 
     #[test]
     fn overdue_nodes_leave_one_after_another() {
-        let deadlines = draw(&[aged(3000, SignedDuration::from_hours(24)); 3], Vec::new(), NOW);
+        let lives = [aged(3000, SignedDuration::from_hours(24)); 3];
+        let deadlines = draw(&lives, Vec::new(), NOW);
         assert_eq!(deadlines.map(|deadline| deadline.duration_since(NOW).as_mins()).collect_vec(), [30, 60, 90]);
     }
 

@@ -34,7 +34,7 @@ pub(super) fn learn(
         match status.learned.iter_mut().find(|lesson| lesson.instance_type == instance_type) {
             // Nodes of one type differ a little, and a plan has to fit the least of them.
             Some(lesson) if lesson.estimated == estimated => {
-                lesson.allocatable = least(&lesson.allocatable, &allocatable)
+                lesson.allocatable = least(&lesson.allocatable, &allocatable);
             }
             Some(lesson) => *lesson = Learned { instance_type, estimated, allocatable },
             None if estimated == allocatable => {}
