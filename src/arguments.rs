@@ -13,6 +13,10 @@ use crate::output;
 pub(crate) enum Command {
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
+    /// Work with catalogs of instance types and prices
+    #[cfg(feature = "aws")]
+    #[command(subcommand)]
+    Catalog(crate::catalog::Command),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Print a script that completes tenon's commands in a shell
@@ -26,6 +30,8 @@ impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Validate(arguments) => crate::validate::run(&arguments),
+            #[cfg(feature = "aws")]
+            Self::Catalog(command) => crate::catalog::run(&command),
             Self::Crds => crate::crds::run(),
             Self::Completions { shell } => print_completions(shell),
         }

@@ -1,6 +1,8 @@
 //! The `tenon` binary. Each command has a file of its own, and `arguments` lists them.
 
 mod arguments;
+#[cfg(feature = "aws")]
+mod catalog;
 mod crds;
 mod exit;
 mod input;

@@ -1,0 +1,62 @@
+//! `tenon catalog export`: prints an account's instance types and prices.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+use tenon_aws::{Account, Market};
+use tenon_model::{Catalog, Listing, Name};
+
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print the instance types and prices of the AWS CLI's account and region, in the format of --catalog
+    Export(Export),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Export {
+    /// Only these availability zones
+    #[arg(long = "zone", value_name = "ZONE", value_delimiter = ',')]
+    zones: Vec<Name>,
+    /// Use the built-in prices in place of AWS's, and leave out the types that have none
+    #[arg(long)]
+    estimates: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<ExitCode> {
+    let market = Market::new(Account::from_environment().await?);
+    let catalog = if arguments.estimates { market.estimates().await } else { market.catalog().await };
+    let mut catalog = catalog.context("cannot list the instance types")?;
+    if !arguments.zones.is_empty() {
+        keep_zones(&mut catalog, &arguments.zones)?;
+    }
+    if catalog.estimated && !arguments.estimates {
+        let needs = "pricing:GetProducts and ec2:DescribeSpotPriceHistory";
+        output::remark("note", format_args!("some prices are built-in estimates; the account's own need {needs}"));
+    }
+    output::print(one_type_a_line(&catalog)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn keep_zones(catalog: &mut Catalog, zones: &[Name]) -> anyhow::Result<()> {
+    for zone in zones {
+        let mut listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
+        ensure!(listings.any(|listing| listing.zone == *zone), "--zone: {} sells nothing in {zone}", catalog.region);
+    }
+    for instance_type in &mut catalog.instance_types {
+        Arc::make_mut(instance_type).offerings.retain(|Listing { zone, .. }| zones.contains(zone));
+    }
+    catalog.instance_types.retain(|instance_type| !instance_type.offerings.is_empty());
+    Ok(())
+}
+
+/// JSON that `grep` and `diff` can work with.
+fn one_type_a_line(Catalog { region, estimated, instance_types }: &Catalog) -> serde_json::Result<String> {
+    let lines: Vec<_> = instance_types.iter().map(serde_json::to_string).try_collect()?;
+    let (region, lines) = (serde_json::to_string(region)?, lines.join(",\n"));
+    Ok(format!("{{\"region\":{region},\"estimated\":{estimated},\"instanceTypes\":[\n{lines}\n]}}\n"))
+}
