@@ -11,6 +11,8 @@ use crate::output;
 #[derive(Parser)]
 #[command(name = "tenon", version, after_help = "Exit status: 0 done, 1 failed, 2 bad input or usage.")]
 pub(crate) enum Command {
+    /// Run the daemon against a cluster and its AWS account
+    Run(crate::run::Arguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
     /// Work with catalogs of instance types and prices
@@ -29,6 +31,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(arguments) => crate::run::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
             #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),

@@ -7,6 +7,7 @@ mod crds;
 mod exit;
 mod input;
 mod output;
+mod run;
 mod validate;
 
 use clap::Parser;

@@ -41,7 +41,8 @@ pub struct InputError {
 }
 
 impl InputError {
-    pub(crate) fn in_file(file: &Name, message: impl Display) -> Self {
+    /// An error in a file as a whole.
+    pub fn in_file(file: &Name, message: impl Display) -> Self {
         Origin { file: file.clone(), object: String::new() }.error("", message)
     }
 }

@@ -1,0 +1,73 @@
+//! `tenon run`: the daemon.
+
+#[cfg(feature = "aws")]
+mod daemon;
+#[cfg(feature = "aws")]
+mod endpoints;
+#[cfg(feature = "aws")]
+mod logs;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+#[cfg(feature = "aws")]
+pub(crate) use daemon::run;
+use ipnet::IpNet;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The cluster's name in EKS, which its instances are tagged with
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    cluster_name: String,
+    /// Log what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// The SQS queue that EventBridge sends interruption notices to
+    #[arg(long, value_name = "NAME|URL", value_parser = NonEmptyStringValueParser::new())]
+    interruption_queue: Option<String>,
+    /// The form of the logs. RUST_LOG sets their level
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormat,
+    /// The namespace of the leader's lease, and of the daemon's own pod [default: the kubeconfig's]
+    #[arg(long, env = "POD_NAMESPACE")]
+    namespace: Option<String>,
+    /// The daemon's own pod, whose node is the last to be disrupted
+    #[arg(long, env = "POD_NAME", value_name = "NAME")]
+    pod_name: Option<String>,
+    #[command(flatten)]
+    cluster: Option<Cluster>,
+}
+
+/// What nodes are told of their cluster, in place of the look-up in EKS.
+#[derive(clap::Args)]
+#[group(requires_all = ["cluster_endpoint", "cluster_ca_file", "service_cidr"])]
+#[command(next_help_heading = "Instead of the look-up in EKS (all three)")]
+struct Cluster {
+    /// The API server's URL, as nodes reach it
+    #[arg(long, value_name = "URL", required = false)]
+    cluster_endpoint: String,
+    /// The certificate of the cluster's authority, in PEM
+    #[arg(long, value_name = "FILE", required = false)]
+    cluster_ca_file: PathBuf,
+    /// The range of the Services' addresses
+    #[arg(long, value_name = "CIDR", required = false)]
+    service_cidr: IpNet,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormat {
+    /// For people
+    #[default]
+    Text,
+    /// One JSON object a line
+    Json,
+}
+
+#[cfg(not(feature = "aws"))]
+pub(crate) fn run(_: &Arguments) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("this tenon was built without the `aws` feature, which `run` needs")
+}
