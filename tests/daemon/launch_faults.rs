@@ -1,0 +1,88 @@
+//! Launches that EC2 refuses, or that come to nothing.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use tenon_engine::ApiAction;
+use tenon_model::CapacityType::{OnDemand, Spot};
+use tenon_model::provisioner::Cause;
+use tenon_model::{Offering, Reason, label};
+use tenon_sim::cloud::Trouble;
+use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, within};
+
+use crate::stage::{TENON, apply, catalog, catalog_only_at, general, provisioner, requiring, testbed, web};
+
+#[tokio::test]
+async fn a_capacity_error_holds_its_own_offerings_and_the_pod_goes_to_another_at_once() {
+    let catalog = catalog_only_at(&[("us-east-1a", Spot), ("us-east-1b", OnDemand)]);
+    let testbed = Testbed::start(TENON, catalog, Boot::default()).await;
+    testbed.cloud.inject(Trouble::NoCapacity { instance_type: None, zone: None, capacity_type: Some(Spot) }, None);
+    apply(&testbed, &[provisioner("general", requiring(label::CAPACITY_TYPE, &["spot", "on-demand"])), web(1)]).await;
+    let _daemon = testbed.daemon();
+
+    testbed.await_running("web", 1).await;
+    testbed.await_event(Reason::InsufficientCapacity, "us-east-1a").await;
+    let bought = Offering { instance_type: "m5.large".into(), zone: "us-east-1b".into(), capacity_type: OnDemand };
+    assert_eq!(*testbed.await_settled().await[0].offering(), bought);
+    let launches = testbed.cloud.calls().into_iter().filter(|call| call.action == ApiAction::CreateFleet);
+    assert_eq!(launches.count(), 2);
+
+    let status = testbed.provisioner("general").await.status;
+    let held =
+        status.unavailable.offerings.iter().map(|hold| (hold.offering.zone.as_str(), hold.offering.capacity_type));
+    assert_eq!(held.collect::<Vec<_>>(), [("us-east-1a", Spot); 3]);
+    assert_eq!(status.backoff, None);
+}
+
+#[tokio::test]
+async fn a_late_dns_name_is_looked_up_at_doubling_intervals_and_holds_up_nothing() {
+    let testbed = testbed(&[general(), web(1)]).await;
+    testbed.cloud.inject(Trouble::LateDns { delay: SignedDuration::from_hours(1) }, None);
+    let _daemon = testbed.daemon();
+
+    testbed.await_running("web", 1).await;
+    assert_eq!(testbed.events(Reason::DnsNameMissing).await, [""; 0]);
+    let id = testbed.cloud.instances()[0].id.clone();
+    testbed.await_event(Reason::DnsNameMissing, &id).await;
+    let look_ups: Vec<_> = testbed.cloud.calls().into_iter().filter(|call| call.instances.contains(&id)).collect();
+    // A busy machine can only lengthen a gap. The simulated scenarios check the exact times.
+    let gaps: Vec<_> = look_ups.windows(2).map(|pair| pair[1].at.duration_since(pair[0].at).as_secs()).collect();
+    assert!(gaps.len() == 5 && gaps.iter().zip([1, 2, 4, 8, 16]).all(|(&gap, least)| gap >= least), "{gaps:?}");
+    assert_eq!(testbed.await_settled().await[0].instance_id(), Some(&id));
+
+    testbed.cloud.inject(Trouble::LateDns { delay: SignedDuration::from_secs(2) }, None);
+    testbed.plane.kubectl("scale deployment web --replicas=2").await;
+    let found = async || testbed.machines().await.into_iter().find_map(|it| it.status.instance?.private_dns_name);
+    let name = within(PATIENCE, "the second instance's name is recorded", found).await;
+    assert_eq!(name, testbed.cloud.instances()[1].private_dns_name);
+}
+
+#[tokio::test]
+async fn a_provisioner_whose_nodes_never_join_backs_off_alone() {
+    let boot = Boot { broken_provisioner: Some("broken".into()), ..Boot::default() };
+    let testbed = Testbed::start(TENON, catalog(), boot).await;
+    let broken = provisioner("broken", json!({"weight": 10, "registrationTimeout": "5s"}));
+    apply(&testbed, &[broken, general(), web(1)]).await;
+    let _daemon = testbed.daemon();
+
+    testbed.await_running("web", 1).await;
+    assert_eq!(*testbed.await_settled().await[0].provisioner(), "general");
+    assert!(!testbed.cloud.instances()[0].is_running());
+    testbed.await_event(Reason::NotRegistered, "Machine/broken-").await;
+    testbed.await_event(Reason::BackingOff, "Provisioner/broken").await;
+    let backoff = testbed.provisioner("broken").await.status.backoff.unwrap();
+    assert_eq!((backoff.cause, backoff.failures), (Cause::NotRegistered, 1));
+    assert_eq!(backoff.retry_at.duration_since(backoff.failed_at), SignedDuration::from_mins(5));
+    assert_eq!(testbed.provisioner("general").await.status.backoff, None);
+}
+
+#[tokio::test]
+async fn a_quota_error_names_the_quota_and_backs_the_provisioner_off() {
+    let testbed = testbed(&[general(), web(1)]).await;
+    testbed.cloud.inject(Trouble::Quota { family_class: None, capacity_type: None, vcpus: 0 }, None);
+    let _daemon = testbed.daemon();
+
+    testbed.await_event(Reason::QuotaExceeded, "Running On-Demand Standard").await;
+    let cause = async || testbed.provisioner("general").await.status.backoff.map(|backoff| backoff.cause);
+    eventually("it backs off", async || cause().await == Some(Cause::QuotaExceeded)).await;
+    assert_eq!(testbed.await_settled().await, []);
+}
