@@ -1,0 +1,73 @@
+//! The objects that an API server holds at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tenon_model::{Change, DisruptionBudget, InstanceId, Key, Machine, Name, Node, Pod, Provisioner, Shape};
+
+/// What the cluster holds at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    /// The pods that have not finished.
+    pub pods: BTreeMap<Key, Arc<Pod>>,
+    /// The nodes.
+    pub nodes: BTreeMap<Name, Arc<Node>>,
+    /// The Machines.
+    pub machines: BTreeMap<Name, Arc<Machine>>,
+    /// The Provisioners.
+    pub provisioners: BTreeMap<Name, Arc<Provisioner>>,
+    /// The shapes of the DaemonSets' pods.
+    pub daemon_sets: BTreeMap<Key, Shape>,
+    /// The PodDisruptionBudgets.
+    pub budgets: BTreeMap<Key, DisruptionBudget>,
+    /// The Deployments that ask for a running successor before a lone replica is evicted.
+    pub surging: BTreeSet<Key>,
+}
+
+impl State {
+    /// The pods that have no node and are not a DaemonSet's.
+    pub fn pending(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods.values().filter(|pod| pod.node().is_none() && !pod.shape.is_node_bound())
+    }
+
+    /// The node that `instance` registered.
+    pub fn node_of(&self, instance: &InstanceId) -> Option<&Arc<Node>> {
+        self.nodes.values().find(|node| node.instance.as_ref() == Some(instance))
+    }
+
+    /// The Machine that records `instance`.
+    pub fn machine_of(&self, instance: &InstanceId) -> Option<&Arc<Machine>> {
+        self.machines.values().find(|machine| machine.instance_id() == Some(instance))
+    }
+
+    pub(crate) fn apply(&mut self, change: Change) {
+        match change {
+            Change::Synced | Change::Stale => {}
+            Change::Pod(pod) => drop(self.pods.insert(pod.key.clone(), pod)),
+            Change::PodRemoved(key, _) => drop(self.pods.remove(&key)),
+            Change::Node(node) => drop(self.nodes.insert(node.meta.name.clone(), node)),
+            Change::NodeRemoved(name, _) => drop(self.nodes.remove(&name)),
+            Change::Machine(machine) => drop(self.machines.insert(machine.name().clone(), machine)),
+            Change::MachineRemoved(name, _) => drop(self.machines.remove(&name)),
+            Change::Provisioner(new) => drop(self.provisioners.insert(new.meta.name.clone(), new)),
+            Change::ProvisionerRemoved(name, _) => drop(self.provisioners.remove(&name)),
+            Change::DaemonSet(key, Some(shape)) => drop(self.daemon_sets.insert(key, shape)),
+            Change::DaemonSet(key, None) => drop(self.daemon_sets.remove(&key)),
+            Change::DisruptionBudget(key, Some(budget)) => drop(self.budgets.insert(key, budget)),
+            Change::DisruptionBudget(key, None) => drop(self.budgets.remove(&key)),
+            Change::Surge(key, true) => drop(self.surging.insert(key)),
+            Change::Surge(key, false) => drop(self.surging.remove(&key)),
+        }
+    }
+
+    /// Everything, as a new watch reports it.
+    pub(super) fn listing(&self) -> impl Iterator<Item = Change> {
+        let pods = self.pods.values().cloned().map(Change::Pod);
+        pods.chain(self.nodes.values().cloned().map(Change::Node))
+            .chain(self.machines.values().cloned().map(Change::Machine))
+            .chain(self.provisioners.values().cloned().map(Change::Provisioner))
+            .chain(self.daemon_sets.iter().map(|(key, shape)| Change::DaemonSet(key.clone(), Some(shape.clone()))))
+            .chain(self.budgets.iter().map(|(key, budget)| Change::DisruptionBudget(key.clone(), Some(budget.clone()))))
+            .chain(self.surging.iter().map(|key| Change::Surge(key.clone(), true)))
+    }
+}

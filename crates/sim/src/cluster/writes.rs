@@ -1,0 +1,156 @@
+//! The API server's writes: the daemon's, which are conditional, and the user's.
+
+use std::sync::Arc;
+
+use tenon_engine::ClusterError;
+use tenon_model::{Change, Machine, Meta, Name, Node, NodePatch, Pod, Provisioner, Scheduling};
+
+use super::{SimCluster, Task};
+
+/// Whether a write that was made from `read` may replace `stored`.
+fn precondition(stored: &Meta, read: &Meta) -> Result<(), ClusterError> {
+    if stored.version == read.version { Ok(()) } else { Err(ClusterError::Conflict) }
+}
+
+/// The daemon's writes, as [`tenon_engine::Cluster`] describes them.
+impl SimCluster {
+    pub(crate) fn create_machine(&mut self, machine: &Machine) -> Result<Machine, ClusterError> {
+        if self.state.machines.contains_key(machine.name()) {
+            return Err(ClusterError::Conflict);
+        }
+        let stored = Machine { meta: self.new_meta(machine.name()), ..machine.clone() };
+        self.commit(Change::Machine(Arc::new(stored.clone())));
+        Ok(stored)
+    }
+
+    pub(crate) fn update_machine(&mut self, machine: &Machine) -> Result<Machine, ClusterError> {
+        let mut stored = self.stored_machine(machine)?;
+        if stored.status != machine.status {
+            stored.status = machine.status.clone();
+            stored.meta.version = self.next_version();
+            self.commit(Change::Machine(Arc::new(stored.clone())));
+        }
+        Ok(stored)
+    }
+
+    pub(crate) fn remove_machine(&mut self, machine: &Machine) -> Result<(), ClusterError> {
+        let Meta { name, uid, .. } = self.stored_machine(machine)?.meta;
+        self.commit(Change::MachineRemoved(name, uid));
+        Ok(())
+    }
+
+    pub(crate) fn update_provisioner(&mut self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
+        let stored = self.state.provisioners.get(&provisioner.meta.name).ok_or(ClusterError::NotFound)?;
+        precondition(&stored.meta, &provisioner.meta)?;
+        let mut stored = Provisioner::clone(stored);
+        if stored.status != provisioner.status {
+            stored.status = provisioner.status.clone();
+            stored.meta.version = self.next_version();
+            self.commit(Change::Provisioner(Arc::new(stored.clone())));
+        }
+        Ok(stored)
+    }
+
+    pub(crate) fn patch_node(&mut self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
+        let name = &node.meta.name;
+        let stored = self.state.nodes.get(name).ok_or(ClusterError::NotFound)?;
+        precondition(&stored.meta, &node.meta)?;
+        if stored.meta.deleting && !stored.finalizer && patch.finalizer == Some(true) {
+            return Err(ClusterError::Refused("no new finalizers can be added if the object is being deleted".into()));
+        }
+        let patched = patch.applied_to(stored);
+        self.edit_node(name, |node| node.clone_from(&patched));
+        Ok(self.state.nodes.get(name).map_or(patched, |stored| Node::clone(stored)))
+    }
+
+    pub(crate) fn remove_node(&mut self, node: &Node) -> Result<(), ClusterError> {
+        let Meta { name, uid, .. } = &self.state.nodes.get(&node.meta.name).ok_or(ClusterError::NotFound)?.meta;
+        if *uid != node.meta.uid {
+            return Err(ClusterError::Conflict);
+        }
+        self.commit(Change::NodeRemoved(name.clone(), uid.clone()));
+        Ok(())
+    }
+
+    /// Like the real API server, it does not ask whether the pod fits, or even whether the node exists.
+    pub(crate) fn bind(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
+        let stored = self.stored_pod(pod)?;
+        if stored.node().is_some() || stored.scheduling == Scheduling::Gated {
+            return Err(ClusterError::Conflict);
+        }
+        self.assign(&stored, node);
+        Ok(())
+    }
+
+    pub(crate) fn nominate(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
+        if self.stored_pod(pod)?.node().is_none() {
+            self.edit_pod(&pod.key, |pod| pod.scheduling = Scheduling::Nominated(node.clone()));
+            self.soon(Task::Schedule);
+        }
+        Ok(())
+    }
+
+    /// The pod that `pod` was read from, unless another has taken its name.
+    pub(crate) fn stored_pod(&self, pod: &Pod) -> Result<Arc<Pod>, ClusterError> {
+        let stored = self.state.pods.get(&pod.key).ok_or(ClusterError::NotFound)?;
+        if stored.uid == pod.uid { Ok(stored.clone()) } else { Err(ClusterError::Conflict) }
+    }
+
+    fn stored_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
+        let stored = self.state.machines.get(machine.name()).ok_or(ClusterError::NotFound)?;
+        precondition(&stored.meta, &machine.meta)?;
+        Ok(Machine::clone(stored))
+    }
+}
+
+/// What `kubectl apply` and `kubectl delete` do.
+impl SimCluster {
+    pub(crate) fn apply_provisioner(&mut self, applied: &Provisioner) {
+        let provisioner = match self.state.provisioners.get(&applied.meta.name).cloned() {
+            Some(stored) if stored.spec == applied.spec => return,
+            Some(stored) => Provisioner {
+                meta: Meta { version: self.next_version(), ..stored.meta.clone() },
+                generation: stored.generation + 1,
+                spec: applied.spec.clone(),
+                status: stored.status.clone(),
+            },
+            None => Provisioner { meta: self.new_meta(&applied.meta.name), generation: 1, ..applied.clone() },
+        };
+        self.commit(Change::Provisioner(Arc::new(provisioner)));
+    }
+
+    pub(crate) fn delete_provisioner(&mut self, name: &Name) {
+        if let Some(stored) = self.state.provisioners.get(name) {
+            self.commit(Change::ProvisionerRemoved(name.clone(), stored.meta.uid.clone()));
+        }
+    }
+
+    /// Adds a node that tenon did not launch.
+    pub(crate) fn apply_node(&mut self, node: &Node) {
+        if self.state.nodes.contains_key(&node.meta.name) {
+            self.edit_node(&node.meta.name, |stored| *stored = Node { meta: stored.meta.clone(), ..node.clone() });
+        } else {
+            let node = Node { meta: self.new_meta(&node.meta.name), ready_changed: self.now, ..node.clone() };
+            self.commit(Change::Node(Arc::new(node)));
+        }
+    }
+
+    pub(crate) fn delete_node(&mut self, name: &Name) {
+        self.edit_node(name, |node| node.meta.deleting = true);
+    }
+
+    pub(crate) fn protect_node(&mut self, name: &Name) {
+        self.edit_node(name, |node| node.do_not_disrupt = true);
+    }
+
+    /// Deletes a Machine, which its finalizer keeps unless `force` takes that off.
+    pub(crate) fn delete_machine(&mut self, name: &Name, force: bool) {
+        let Some(mut machine) = self.state.machines.get(name).map(|stored| Machine::clone(stored)) else { return };
+        if force {
+            self.commit(Change::MachineRemoved(machine.meta.name, machine.meta.uid));
+        } else if !machine.meta.deleting {
+            machine.meta = Meta { deleting: true, version: self.next_version(), ..machine.meta };
+            self.commit(Change::Machine(Arc::new(machine)));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The daemon's replicas: when each runs, dies and comes back, and the lease that they share.
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_engine::{ClusterError, Lease};
+use tenon_model::{Key, Name, Version, Workload};
+use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::SimCluster;
+
+/// How long a kubelet takes to start a container again.
+pub(crate) const RESTART: SignedDuration = SignedDuration::from_secs(1);
+
+/// One life of one replica.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Process {
+    replica: usize,
+    life: u32,
+}
+
+/// What a process is started with.
+pub(crate) struct Start {
+    pub(crate) process: Process,
+    pub(crate) identity: Name,
+    pub(crate) own_pod: Option<Key>,
+    /// How far its clock is ahead.
+    pub(crate) skew: SignedDuration,
+    pub(crate) stop: CancellationToken,
+}
+
+#[derive(Debug, Default)]
+struct Replica {
+    life: u32,
+    task: Option<AbortHandle>,
+    stop: CancellationToken,
+    down_until: Timestamp,
+    skew: SignedDuration,
+    /// The pod that it runs in, with its UID.
+    pod: Option<(Key, Name)>,
+    /// The lease as this replica sees it during a split. The first replica's is the real one.
+    lease: Option<Lease>,
+}
+
+impl Replica {
+    fn kill(&mut self, until: Timestamp) {
+        self.life += 1;
+        self.down_until = until;
+        if let Some(task) = self.task.take() {
+            task.abort();
+        }
+    }
+}
+
+/// The replicas.
+#[derive(Debug, Default)]
+pub(crate) struct Daemons {
+    replicas: Vec<Replica>,
+    /// The workload in whose pods they run, once they run in the cluster.
+    host: Option<Workload>,
+    split_until: Timestamp,
+    lease_version: u64,
+}
+
+impl Daemons {
+    pub(crate) fn add_replica(&mut self) {
+        self.replicas.push(Replica::default());
+    }
+
+    /// Has every replica believe that the lease is its own.
+    pub(crate) fn split(&mut self, until: Timestamp) {
+        if self.replicas.len() < 2 {
+            self.add_replica();
+        }
+        self.split_until = self.split_until.max(until);
+        for replica in &mut self.replicas {
+            replica.lease = None;
+        }
+    }
+
+    /// Moves the replicas into the pods of `workload`, with which they then live and die.
+    pub(crate) fn host_in(&mut self, workload: Workload) {
+        self.host = Some(workload);
+        self.replicas.iter().for_each(|replica| replica.stop.cancel());
+    }
+
+    pub(crate) fn is_alive(&self, process: Process) -> bool {
+        self.replicas[process.replica].life == process.life
+    }
+
+    pub(crate) fn crash(&mut self, process: Process, now: Timestamp) {
+        if self.is_alive(process) {
+            self.replicas[process.replica].kill(now + RESTART);
+        }
+    }
+
+    /// Whether `process` was told to stop.
+    pub(crate) fn is_stopping(&self, process: Process) -> bool {
+        self.replicas[process.replica].stop.is_cancelled()
+    }
+
+    /// Kills the leader, which comes back at `until` with its clock `skew` ahead.
+    pub(crate) fn kill_leader(&mut self, until: Timestamp, skew: SignedDuration) {
+        let holder = self.replicas[0].lease.as_ref().and_then(|lease| lease.holder.as_ref());
+        let leader = (0..self.replicas.len()).find(|&replica| holder == Some(&self.identity(replica)));
+        let replica = &mut self.replicas[leader.unwrap_or(0)];
+        replica.kill(until);
+        replica.skew = skew;
+    }
+
+    fn identity(&self, replica: usize) -> Name {
+        self.replicas[replica]
+            .pod
+            .as_ref()
+            .map_or_else(|| format!("tenon-{replica}").into(), |(key, _)| key.name.clone())
+    }
+
+    /// When a replica that is down next comes back.
+    pub(crate) fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
+        self.replicas.iter().map(|replica| replica.down_until).filter(|&until| until > now).min()
+    }
+
+    /// Stops the replicas whose pods go, and has `start` start those that are due.
+    pub(crate) fn supervise(&mut self, cluster: &SimCluster, mut start: impl FnMut(Start) -> AbortHandle) {
+        let now = cluster.now();
+        for index in 0..self.replicas.len() {
+            let replica = &mut self.replicas[index];
+            if let Some((key, uid)) = &replica.pod {
+                let pod = cluster.state.pods.get(key).filter(|pod| pod.uid == *uid);
+                let node = pod.and_then(|pod| cluster.state.nodes.get(pod.node()?));
+                if !node.is_some_and(|node| cluster.is_reachable(node)) {
+                    replica.pod = None;
+                    replica.kill(now);
+                } else if pod.is_some_and(|pod| pod.is_deleting()) {
+                    replica.stop.cancel();
+                }
+            }
+            if replica.task.is_some() || now < replica.down_until {
+                continue;
+            }
+            if let Some(host) = &self.host {
+                self.replicas[index].pod = None;
+                let taken =
+                    |key| self.replicas.iter().any(|other| other.pod.as_ref().is_some_and(|(own, _)| own == key));
+                let Some(pod) = cluster.pods_of(host).find(|pod| pod.ready && !taken(&pod.key)) else { continue };
+                self.replicas[index].pod = Some((pod.key.clone(), pod.uid.clone()));
+            }
+            let identity = self.identity(index);
+            let replica = &mut self.replicas[index];
+            replica.stop = CancellationToken::new();
+            replica.task = Some(start(Start {
+                process: Process { replica: index, life: replica.life },
+                identity,
+                own_pod: replica.pod.as_ref().map(|(key, _)| key.clone()),
+                skew: replica.skew,
+                stop: replica.stop.clone(),
+            }));
+        }
+    }
+
+    pub(crate) fn lease(&mut self, process: Process, now: Timestamp) -> &mut Option<Lease> {
+        &mut self.replicas[if now < self.split_until { process.replica } else { 0 }].lease
+    }
+
+    pub(crate) fn put_lease(&mut self, process: Process, lease: &Lease, now: Timestamp) -> Result<Lease, ClusterError> {
+        self.lease_version += 1;
+        let written = Lease { version: Some(Version(self.lease_version)), ..lease.clone() };
+        let stored = self.lease(process, now);
+        match stored {
+            None if lease.version.is_some() => Err(ClusterError::NotFound),
+            Some(stored) if stored.version != lease.version => Err(ClusterError::Conflict),
+            _ => Ok(stored.insert(written).clone()),
+        }
+    }
+}

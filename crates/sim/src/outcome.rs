@@ -1,0 +1,106 @@
+//! What came of a simulation.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Change, Event, Pod, Price};
+
+use crate::cloud::{self, SimCloud, SimInstance};
+use crate::world::World;
+use crate::{Call, START, State, Violation};
+
+/// Everything that happened in a run, in order. Each time counts from the start.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// How long it ran.
+    pub duration: SignedDuration,
+    /// The cluster at the end.
+    pub end: State,
+    /// The rules that were broken.
+    pub violations: Vec<Violation>,
+    /// The Scenario's steps, each in a line.
+    pub steps: Vec<(SignedDuration, String)>,
+    /// The events that the daemon published.
+    pub events: Vec<(SignedDuration, Event)>,
+    /// The pods that it evicted, as they were just before.
+    pub evictions: Vec<(SignedDuration, Arc<Pod>)>,
+    /// Its calls, but for the lease and the polls of the queue.
+    pub calls: Vec<(SignedDuration, Call)>,
+    /// What EC2 and SQS saw of them.
+    pub cloud_calls: Vec<cloud::Call>,
+    /// Every instance that was tagged for the cluster.
+    pub instances: Vec<Arc<SimInstance>>,
+    /// How long each workload pod took from its creation to Ready, the shortest first.
+    pub waits: Vec<SignedDuration>,
+    /// Every change to the cluster.
+    pub journal: Vec<(SignedDuration, Change)>,
+}
+
+fn from_start<T>(log: Vec<(Timestamp, T)>) -> Vec<(SignedDuration, T)> {
+    log.into_iter().map(|(at, entry)| (at.duration_since(START), entry)).collect()
+}
+
+impl Outcome {
+    pub(crate) fn new(world: &mut World, steps: Vec<(Timestamp, String)>) -> Self {
+        world.cluster.waits.sort_unstable();
+        Self {
+            duration: world.cluster.now().duration_since(START),
+            end: world.cluster.state.clone(),
+            violations: take(&mut world.ledger.violations),
+            steps: from_start(steps),
+            events: from_start(take(&mut world.events)),
+            evictions: from_start(take(&mut world.evictions)),
+            calls: from_start(take(&mut world.calls)),
+            cloud_calls: world.cloud.calls(),
+            instances: world.cloud.instances().into_iter().filter(|it| it.cluster == SimCloud::CLUSTER).collect(),
+            waits: take(&mut world.cluster.waits),
+            journal: from_start(take(&mut world.cluster.journal)),
+        }
+    }
+
+    /// The bill, in dollars.
+    pub fn cost(&self) -> f64 {
+        self.instances.iter().fold(0.0, |sum, instance| sum + instance.cost(START + self.duration))
+    }
+
+    /// The instances that were running at `time`.
+    pub fn running(&self, time: SignedDuration) -> impl Iterator<Item = &Arc<SimInstance>> {
+        let time = START + time;
+        self.instances.iter().filter(move |it| it.launched_at <= time && it.ended.is_none_or(|(end, _)| time < end))
+    }
+
+    /// What those cost.
+    pub fn price(&self, time: SignedDuration) -> Price {
+        self.running(time).map(|instance| instance.price).sum()
+    }
+
+    /// The wait that `percent` percent of pods stayed within, if any pod ran.
+    pub fn wait_percentile(&self, percent: usize) -> Option<SignedDuration> {
+        self.waits.get((self.waits.len() * percent).div_ceil(100).saturating_sub(1)).copied()
+    }
+
+    /// The cluster at `time`.
+    pub fn at(&self, time: SignedDuration) -> State {
+        let mut state = State::default();
+        for (_, change) in self.journal.iter().take_while(|(at, _)| *at <= time) {
+            state.apply(change.clone());
+        }
+        state
+    }
+
+    /// What `measure` finds in the cluster at each moment at which its answer changed.
+    pub fn series<T: PartialEq>(&self, measure: impl Fn(&State) -> T) -> Vec<(SignedDuration, T)> {
+        let (mut state, mut series) = (State::default(), Vec::<(SignedDuration, T)>::new());
+        for moment in self.journal.chunk_by(|(one, _), (other, _)| one == other) {
+            for (_, change) in moment {
+                state.apply(change.clone());
+            }
+            let value = measure(&state);
+            if series.last().is_none_or(|(_, last)| *last != value) {
+                series.push((moment[0].0, value));
+            }
+        }
+        series
+    }
+}

@@ -1,0 +1,106 @@
+//! The rules of what may be left at the end of a run.
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use tenon_model::provisioner::Usage;
+use tenon_model::{Phase, Pod, Pool, Scheduling, Taint};
+
+use super::Rule;
+use crate::cloud::SimCloud;
+use crate::world::World;
+
+/// How long tenon has to find and end an instance without a Machine, once nothing hinders it.
+const LEAK_GRACE: SignedDuration = SignedDuration::from_mins(30);
+/// How long nothing must have moved in a cluster that is at rest.
+const STILLNESS: SignedDuration = SignedDuration::from_mins(15);
+
+impl World {
+    pub(crate) fn judge_leaks(&mut self) {
+        let since = self.cluster.now() - LEAK_GRACE;
+        for instance in self.cloud.running() {
+            let had_time = instance.launched_at.max(self.ledger.disturbed) <= since;
+            if had_time
+                && instance.cluster == SimCloud::CLUSTER
+                && self.cluster.state.machine_of(&instance.id).is_none()
+            {
+                self.violate(Rule::NoLeak, format!("{} ({}) has no Machine", instance.id, instance.offering));
+            }
+        }
+    }
+
+    /// Judges a cluster that has had time to recover from all its faults.
+    pub(crate) fn judge_rest(&mut self) {
+        let pending = self.cluster.state.pending().unique_by(|pod| pod.shape.clone()).cloned().collect_vec();
+        for pod in pending {
+            if let Some(purchase) = self.purchase_for(&pod) {
+                self.violate(Rule::PodsRun, format!("{} is pending, and would fit {purchase}", pod.key));
+            }
+        }
+        for message in self.litter() {
+            self.violate(Rule::Tidy, message);
+        }
+        if let Some((at, change)) = self.cluster.last_stir().filter(|(at, _)| self.cluster.now() < *at + STILLNESS) {
+            let message = format!("{change} changed {:#} before the end", self.cluster.now().duration_since(at));
+            self.violate(Rule::Rest, message);
+        }
+    }
+
+    /// A node that a Provisioner could launch within its limits, and that the scheduler would put `pod` on.
+    fn purchase_for(&self, pod: &Pod) -> Option<String> {
+        if pod.scheduling == Scheduling::Gated || pod.shape.obstacle.is_some() {
+            return None;
+        }
+        let (state, running) = (&self.cluster.state, self.cloud.running());
+        let (catalog, cluster) = (self.cloud.region().catalog().clone(), self.cluster.referee());
+        state.provisioners.iter().find_map(|(name, provisioner)| {
+            let spec = provisioner.spec.as_ref().ok()?;
+            let mut usage = Usage::default();
+            for instance in running.iter().filter(|instance| instance.request.provisioner == *name) {
+                usage.add(&instance.instance_type.capacity());
+            }
+            let choice = Pool::new(name, spec, &catalog).choices.into_iter().find(|choice| {
+                let mut host = choice.host("new".into(), spec);
+                for daemon in state.daemon_sets.values() {
+                    if daemon.may_run_on(&host, &host.taints) {
+                        host.add(daemon, 1);
+                    }
+                }
+                if spec.limits.broken_by(&usage, &choice.blueprint.capacity).is_some() {
+                    return false;
+                }
+                let mut referee = cluster.clone();
+                let host = referee.add_host(host);
+                referee.hearing(&pod.shape).objection(host).is_none()
+            })?;
+            Some(format!("{} of {name}", choice.offering))
+        })
+    }
+
+    /// What keeps instances, Machines and nodes from matching one to one, and what else tenon has left behind.
+    fn litter(&self) -> Vec<String> {
+        let state = &self.cluster.state;
+        let mut litter = Vec::new();
+        for (name, machine) in &state.machines {
+            let instance = machine.instance_id().and_then(|id| self.cloud.instance(id)).filter(|it| it.is_running());
+            if machine.status.phase != Phase::Running || machine.meta.deleting {
+                litter.push(format!("machine/{name} is still {}: {}", machine.status.phase, machine.status.message));
+            } else if !instance.is_some_and(|instance| state.node_of(&instance.id).is_some_and(|node| node.ready)) {
+                litter.push(format!("machine/{name} has no running instance with a Ready node"));
+            }
+        }
+        for (name, node) in &state.nodes {
+            let launched = node.instance.as_ref().filter(|id| self.cloud.instance(id).is_some());
+            if let Some(taint) = node.taints.iter().find(|taint| [Taint::held(), Taint::leaving()].contains(taint)) {
+                litter.push(format!("node/{name} still has the taint {taint}"));
+            } else if node.meta.deleting {
+                litter.push(format!("node/{name} is deleted, and still has its finalizer"));
+            } else if launched.is_some_and(|id| state.machine_of(id).is_none()) {
+                litter.push(format!("node/{name} has no Machine"));
+            }
+        }
+        if self.cloud.queued() > 0 {
+            litter.push(format!("{} messages are left in the queue", self.cloud.queued()));
+        }
+        litter
+    }
+}

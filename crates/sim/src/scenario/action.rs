@@ -1,0 +1,159 @@
+//! What a step can do. docs/simulation.md describes each for users.
+
+use serde::Deserialize;
+use tenon_model::{CapacityType, FamilyClass, Name, Period, Taint};
+
+use crate::Call;
+use crate::cluster::Watched;
+use crate::link::Mishap;
+
+/// What a step does. A filter that is `None` matches everything.
+#[derive(Clone, Debug, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
+pub(crate) enum Action {
+    // What users do.
+    Scale { workload: WorkloadName, replicas: u32 },
+    Rollout { workload: WorkloadName },
+    Apply(serde_json::Value),
+    Delete { kind: Deletable, name: Name },
+    Invalidate { provisioner: Name },
+    DeleteMachine(Pick),
+    DeleteNode(Pick),
+    LoseMachine(Pick),
+    Protect(Pick),
+
+    // Launches.
+    NoCapacity { instance_type: Option<Name>, zone: Option<Name>, capacity_type: Option<CapacityType> },
+    Quota { family_class: Option<FamilyClass>, capacity_type: Option<CapacityType>, vcpus: u32 },
+    FullSubnet { zone: Option<Name>, addresses: Option<u32> },
+    ShortLaunches { most: u32 },
+    RefuseLaunches { provisioner: Option<Name> },
+    DnsDelay { delay: Period },
+    ReuseAddresses {},
+    NewImage {},
+
+    // Nodes on their way in.
+    BootTime { time: Period, jitter: Option<Period> },
+    NeverRegister { provisioner: Option<Name>, instances: Option<u32> },
+    SmallAllocatable { instance_type: Option<Name>, percent: Percent },
+    StrayTaint(Taint),
+
+    // Nodes in service.
+    Interrupt(Pick),
+    Rebalance(Pick),
+    ScheduledChange(Pick),
+    Stop(Pick),
+    Vanish(Pick),
+    NotReady(Pick),
+    ZoneOutage { zone: Option<Name> },
+    Leak { cluster: Option<Name> },
+    StrayMessages {},
+
+    // EC2's API.
+    Ec2Outage { percent: Option<Percent> },
+    Throttle { percent: Option<Percent> },
+    LostReplies { percent: Option<Percent> },
+    FailTerminations {},
+    LaggingReads { delay: Period },
+    PartialReads { percent: Option<Percent> },
+
+    // The API server.
+    ApiOutage {},
+    Conflicts { percent: Option<Percent> },
+    WatchLag { delay: Period, of: Option<Watched> },
+    WatchBreak {},
+
+    // The daemon.
+    Restart { clock_ahead: Option<Period>, clock_behind: Option<Period> },
+    Standby {},
+    SplitBrain {},
+    HostDaemon { workload: WorkloadName },
+    Trip { fault: Mishap, call: Option<Call>, skip: Option<u32> },
+}
+
+impl Action {
+    /// The instances that it strikes, if it is of that sort.
+    pub(super) fn pick(&self) -> Option<&Pick> {
+        use Action::*;
+        match self {
+            DeleteMachine(pick) | DeleteNode(pick) | LoseMachine(pick) | Protect(pick) | NotReady(pick) => Some(pick),
+            Interrupt(pick) | Rebalance(pick) | ScheduledChange(pick) | Stop(pick) | Vanish(pick) => Some(pick),
+            _ => None,
+        }
+    }
+
+    /// Whether it lasts, and so takes `for`.
+    pub(super) fn lasts(&self) -> bool {
+        use Action::*;
+        self.hinders_daemon()
+            || matches!(self, NoCapacity { .. } | Quota { .. } | FullSubnet { .. } | ShortLaunches { .. })
+            || matches!(self, RefuseLaunches { .. } | DnsDelay { .. } | ReuseAddresses {} | BootTime { .. })
+            || matches!(self, NeverRegister { .. } | SmallAllocatable { .. } | StrayTaint(_))
+            || matches!(self, NotReady(_) | ZoneOutage { .. } | Restart { .. } | SplitBrain {})
+    }
+
+    /// Whether the daemon may be unable to see or to clean up while it lasts.
+    pub(crate) fn hinders_daemon(&self) -> bool {
+        use Action::*;
+        matches!(self, Ec2Outage { .. } | Throttle { .. } | LostReplies { .. } | FailTerminations {})
+            || matches!(self, LaggingReads { .. } | PartialReads { .. })
+            || matches!(self, ApiOutage {} | Conflicts { .. } | WatchLag { .. } | WatchBreak {})
+    }
+}
+
+/// Some of the running instances, drawn by the seed.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pick {
+    pub(crate) nodes: Option<usize>,
+    pub(crate) zone: Option<Name>,
+    pub(crate) provisioner: Option<Name>,
+    /// Only those with a pod of this workload.
+    pub(crate) hosting: Option<WorkloadName>,
+}
+
+/// The kinds that `delete` takes by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
+pub(crate) enum Deletable {
+    Provisioner,
+    Node,
+    PodDisruptionBudget,
+    DaemonSet,
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    Job,
+    Pod,
+}
+
+/// `namespace/name`, or a name in the namespace `default`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Name")]
+pub(crate) struct WorkloadName(pub(crate) tenon_model::Key);
+
+impl From<Name> for WorkloadName {
+    fn from(text: Name) -> Self {
+        let (namespace, name) = text.split_once('/').unwrap_or(("default", &text));
+        Self(tenon_model::Key::new(namespace, name))
+    }
+}
+
+/// A whole number from 0 to 100.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "u32")]
+pub(crate) struct Percent(pub(crate) u32);
+
+impl Percent {
+    pub(crate) fn or_all(percent: Option<Self>) -> u32 {
+        percent.map_or(100, |Self(percent)| percent)
+    }
+}
+
+impl TryFrom<u32> for Percent {
+    type Error = String;
+
+    fn try_from(percent: u32) -> Result<Self, String> {
+        if percent <= 100 { Ok(Self(percent)) } else { Err(format!("{percent} is more than 100")) }
+    }
+}

@@ -1,0 +1,88 @@
+//! Checking the names in a step.
+
+use std::collections::BTreeSet;
+
+use tenon_api::{Manifests, limit};
+use tenon_model::{Catalog, Key, Name, label};
+
+use super::action::{Action, Deletable, Pick, WorkloadName};
+
+/// What a step may name. One that named anything else would do nothing, and say nothing.
+#[derive(Default)]
+pub(super) struct Known {
+    zones: BTreeSet<Name>,
+    instance_types: BTreeSet<Name>,
+    provisioners: BTreeSet<Name>,
+    workloads: BTreeSet<Key>,
+    objects: BTreeSet<(String, Key)>,
+}
+
+/// A field of an action, and what is wrong with it.
+type Wrong = (&'static str, String);
+
+impl Known {
+    pub(super) fn new(catalog: &Catalog) -> Self {
+        let listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
+        Self {
+            zones: listings.map(|listing| listing.zone.clone()).collect(),
+            instance_types: catalog.instance_types.iter().map(|instance_type| instance_type.name.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, manifests: &Manifests) {
+        let provisioners = manifests.provisioners.iter().map(|provisioner| &provisioner.meta.name);
+        let controlled = manifests.workloads.iter().map(|controller| &controller.shape.workload);
+        self.provisioners.extend(provisioners.clone().cloned());
+        self.workloads.extend(controlled.clone().map(|workload| workload.key.clone()));
+        self.zones.extend(manifests.nodes.iter().filter_map(|node| node.labels.get(label::ZONE).cloned()));
+
+        let named = |kind: Deletable, name: &Name| (kind.to_string(), WorkloadName::from(name.clone()).0);
+        let workloads = controlled.chain(manifests.daemons.iter().map(|shape| &shape.workload));
+        self.objects.extend(workloads.map(|workload| (workload.kind.to_string(), workload.key.clone())));
+        self.objects.extend(provisioners.map(|name| named(Deletable::Provisioner, name)));
+        self.objects.extend(manifests.nodes.iter().map(|node| named(Deletable::Node, &node.meta.name)));
+        self.objects.extend(manifests.pods.iter().map(|pod| (Deletable::Pod.to_string(), pod.key.clone())));
+        let budgets = manifests.budgets.iter().map(|budget| budget.budget.key.clone());
+        self.objects.extend(budgets.map(|key| (Deletable::PodDisruptionBudget.to_string(), key)));
+    }
+
+    pub(super) fn check(&self, action: &Action) -> Result<(), Wrong> {
+        use Action::*;
+        let among = |field, known: &BTreeSet<Name>, place: &str, name: Option<&Name>| match name {
+            Some(name) if !known.contains(name) => Err((field, format!("{name} is not in the {place}"))),
+            _ => Ok(()),
+        };
+        let zone = |name: &Option<Name>| among("zone", &self.zones, "catalog", name.as_ref());
+        let of_type = |name: &Option<Name>| among("instanceType", &self.instance_types, "catalog", name.as_ref());
+        let provisioner = |name: Option<&Name>| among("provisioner", &self.provisioners, "files by then", name);
+        let workload = |field, WorkloadName(key): &WorkloadName| {
+            self.workloads.contains(key).then_some(()).ok_or((field, format!("{key} is not in the files by then")))
+        };
+        match action {
+            Scale { replicas, .. } if *replicas > limit::REPLICAS => {
+                Err(("replicas", format!("{replicas} is past the limit of {}", limit::REPLICAS)))
+            }
+            Scale { workload: name, .. } | Rollout { workload: name } | HostDaemon { workload: name } => {
+                workload("workload", name)
+            }
+            Delete { kind, name }
+                if !self.objects.contains(&(kind.to_string(), WorkloadName::from(name.clone()).0)) =>
+            {
+                Err(("name", format!("no {kind} {name} is in the files by then")))
+            }
+            NoCapacity { instance_type, zone: name, .. } => of_type(instance_type).and(zone(name)),
+            SmallAllocatable { instance_type, .. } => of_type(instance_type),
+            FullSubnet { zone: name, .. } | ZoneOutage { zone: name } => zone(name),
+            RefuseLaunches { provisioner: name } | NeverRegister { provisioner: name, .. } => {
+                provisioner(name.as_ref())
+            }
+            Invalidate { provisioner: name } => provisioner(Some(name)),
+            _ => action.pick().map_or(Ok(()), |Pick { zone: name, provisioner: owner, hosting, .. }| {
+                zone(name)
+                    .and(provisioner(owner.as_ref()))
+                    .and(hosting.iter().try_for_each(|it| workload("hosting", it)))
+            }),
+        }
+    }
+}

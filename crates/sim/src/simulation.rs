@@ -1,0 +1,137 @@
+//! Running the daemon against the simulated world, on virtual time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use rand::prelude::*;
+use tenon_api::{InputError, Manifests};
+use tenon_engine::{Clock, Settings};
+use tenon_model::{Catalog, Phase};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::daemons::Start;
+use crate::scenario::Scenario;
+use crate::world::{Shared, World};
+use crate::{Link, Outcome, Rule};
+
+/// When every simulation starts: Monday, 5 January 2026, at midnight UTC.
+pub const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
+
+/// A cluster has settled once nothing has moved for this much longer than its Provisioners wait to consolidate.
+const QUIET: SignedDuration = SignedDuration::from_mins(5);
+/// How long after its last step a run without a duration ends, settled or not.
+const PATIENCE: SignedDuration = SignedDuration::from_hours(6);
+
+/// Manifests and their Scenario, ready to run.
+#[derive(Debug)]
+pub struct Simulation {
+    manifests: Manifests,
+    catalog: Arc<Catalog>,
+    scenario: Scenario,
+}
+
+impl Simulation {
+    /// Checks the Scenario among `manifests`, if there is one. The cloud sells `catalog`.
+    pub fn new(manifests: Manifests, catalog: Arc<Catalog>) -> Result<Self, InputError> {
+        Ok(Self { scenario: Scenario::of(&manifests, &catalog)?, manifests, catalog })
+    }
+
+    /// Runs tenon's daemon to the end. The same seed gives the same outcome.
+    pub fn run(&self, seed: u64) -> Outcome {
+        self.run_with(seed, |link, settings, stop| tenon_engine::run(link.clone(), link, settings, stop))
+    }
+
+    /// Runs any daemon to the end, such as one that breaks the rules to show that they are checked.
+    pub fn run_with<F>(&self, seed: u64, daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F) -> Outcome
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.expect("a runtime without I/O asks nothing of the system").block_on(self.drive(seed, daemon))
+    }
+
+    async fn drive<F>(&self, seed: u64, daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F) -> Outcome
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let clock = Clock::starting_at(START);
+        let mut world = World::new(self.catalog.clone(), clock, seed);
+        world.apply(&self.manifests);
+        let mut cloud_changes = world.cloud.changes();
+        let shared = Arc::new(Shared::new(world, clock));
+        let mut steps = self.scenario.steps.iter().peekable();
+        let mut taken = Vec::new();
+        let (mut tasks, mut processes) = (JoinSet::new(), HashMap::new());
+
+        loop {
+            let now = clock.now();
+            let (due, end) = shared.with(|world| {
+                while let Some(step) = steps.next_if(|step| START + step.at <= now) {
+                    let struck = world.perform(step).map(|count| format!(" (strikes {count})")).unwrap_or_default();
+                    taken.push((now, format!("{}{struck}", step.text)));
+                }
+                let World { daemons, cluster, cloud, rng, .. } = world;
+                daemons.supervise(cluster, |Start { process, identity, own_pod, skew, stop }| {
+                    let link = Arc::new(Link::new(shared.clone(), cloud.reconnect(), process));
+                    let (seed, clock, monitor) = (rng.random(), Clock::starting_at(now + skew), Arc::default());
+                    let settings = Settings { identity, seed, clock, own_pod, dry_run: false, monitor };
+                    let task = tasks.spawn(daemon(link, settings, stop));
+                    processes.insert(task.id(), process);
+                    task
+                });
+                (world.next_due(), self.end(world))
+            });
+            if now >= end {
+                break;
+            }
+            let next_step = steps.peek().map(|step| START + step.at);
+            tokio::select! {
+                biased;
+                Some(ended) = tasks.join_next_with_id() => {
+                    let (id, panic) = ended.map_or_else(|error| (error.id(), Some(error)), |(id, ())| (id, None));
+                    shared.with(|world| world.bury(processes[&id], panic));
+                }
+                () = shared.rescheduled.notified() => {}
+                _ = cloud_changes.next() => {}
+                () = clock.sleep_until(due.into_iter().chain(next_step).fold(end, Timestamp::min)) => {}
+            }
+        }
+        shared.with(|world| {
+            world.judge_leaks();
+            if self.scenario.ends_at_rest {
+                world.judge_rest();
+            }
+            Outcome::new(world, taken)
+        })
+    }
+
+    /// When the run ends, unless something more happens.
+    fn end(&self, world: &World) -> Timestamp {
+        if let Some(duration) = self.scenario.duration {
+            return START + duration;
+        }
+        let ends = self.scenario.steps.iter().map(|step| step.at + step.lasts.unwrap_or_default());
+        let (last_step, state) = (START + ends.max().unwrap_or_default(), &world.cluster.state);
+        if state.machines.values().any(|machine| machine.status.phase != Phase::Running) {
+            return last_step + PATIENCE;
+        }
+        let specs = state.provisioners.values().filter_map(|provisioner| provisioner.spec.as_ref().ok());
+        let consolidation = specs.filter_map(|spec| spec.disruption.consolidate_after.0).max().unwrap_or_default();
+        let retries = state.provisioners.values().filter_map(|it| Some(it.status.backoff.as_ref()?.retry_at));
+        let last_stir = world.cluster.last_stir().map(|(at, _)| at);
+        (retries.chain(last_stir).fold(last_step, Timestamp::max) + consolidation + QUIET).min(last_step + PATIENCE)
+    }
+}
+
+impl World {
+    /// Deals with a daemon that has ended, and has it started again.
+    fn bury(&mut self, process: crate::daemons::Process, panic: Option<tokio::task::JoinError>) {
+        if self.daemons.is_alive(process) && (panic.is_some() || !self.daemons.is_stopping(process)) {
+            let how = panic.and_then(|error| error.try_into_panic().ok()).map_or("stopped by itself", |_| "panicked");
+            self.violate(Rule::KeepsRunning, format!("the daemon {how}"));
+        }
+        self.daemons.crash(process, self.cluster.now());
+    }
+}

@@ -1,0 +1,13 @@
+//! The real daemon against the simulated world, a module for each topic. Every run fails on a broken rule.
+
+mod builder;
+mod run;
+
+mod chaos;
+mod cluster;
+mod input;
+mod launching;
+mod provisioning;
+mod rules;
+mod seating;
+mod shortages;

@@ -1,0 +1,276 @@
+//! Each check can fail: a daemon that breaks a rule is caught.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use itertools::Itertools;
+use tenon_engine::{Cloud, Cluster};
+use tenon_model::fixture::ZONES;
+use tenon_model::{
+    CapacityType, Change, InstanceId, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Node,
+    NodeSettings, Override, Phase, Price, Resources, Taint,
+};
+use tenon_sim::{Link, Rule, START};
+use tokio::time::sleep;
+
+use crate::builder::{Builder, deployment, node, provisioner, scenario};
+use crate::cluster::pod_of;
+use crate::run::Run;
+
+/// Runs `script` in the daemon's place, from ten seconds in. A panic in it shows as [`Rule::KeepsRunning`].
+pub(crate) fn act<F>(cluster: &Builder, duration: &str, script: impl Fn(Arc<Link>) -> F) -> Run
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    Run(cluster.simulation(duration).expect("a valid scenario").run_with(0, |link, _, _| {
+        let script = script(link);
+        async {
+            sleep(Duration::from_secs(10)).await;
+            script.await;
+            std::future::pending::<()>().await;
+        }
+    }))
+}
+
+/// Everything in the cluster.
+pub(crate) async fn first(link: &Link) -> Vec<Change> {
+    link.watch().take_while(|change| std::future::ready(*change != Change::Synced)).collect().await
+}
+
+#[track_caller]
+fn assert_breaks(run: &Run, rules: &[Rule]) {
+    assert_eq!(
+        run.violations.iter().map(|violation| violation.rule).dedup().collect_vec(),
+        rules,
+        "{:?}",
+        run.violations
+    );
+}
+
+/// A request for one m5.large of the Provisioner `default`.
+fn request(token: &str) -> LaunchRequest {
+    let (instance_type, subnet) = ("m5.large".into(), "subnet-00000000000000001".into());
+    LaunchRequest {
+        token: token.into(),
+        count: 1,
+        provisioner: "default".into(),
+        capacity_type: CapacityType::OnDemand,
+        overrides: vec![Override {
+            instance_type,
+            zone: ZONES[0].into(),
+            subnet,
+            image: "ami-1".into(),
+            max_pods: None,
+        }],
+        node: NodeSettings::default(),
+    }
+}
+
+async fn record(link: &Link, name: &str, request: LaunchRequest) -> Machine {
+    let spec = MachineSpec {
+        decided_at: START,
+        provisioner_generation: 1,
+        planned: request.offering(&request.overrides[0]),
+        max_capacity: Resources::default(),
+        launch: Arc::new(request),
+        index: 0,
+    };
+    let machine = Machine { meta: Meta::named(name), spec, status: MachineStatus::new(Phase::Launching, START) };
+    link.create_machine(&machine).await.expect("a new Machine")
+}
+
+/// Launches a node by the rules, and waits until it has long been Ready.
+async fn launch(link: &Link, name: &str, taints: &[Taint]) -> (Machine, InstanceId, Arc<Node>) {
+    let settings = NodeSettings { taints: taints.to_vec(), ..NodeSettings::default() };
+    let mut machine = record(link, name, LaunchRequest { node: settings, ..request(name) }).await;
+    let (id, Override { subnet, image, .. }) =
+        link.launch(&machine.spec.launch).await.expect("a launch").instances.remove(0);
+    machine.status.phase = Phase::Running;
+    machine.status.instance = Some(Launched {
+        id: id.clone(),
+        offering: machine.spec.planned.clone(),
+        subnet,
+        image,
+        price_per_hour: Price::ZERO,
+        capacity: Resources::default(),
+        launched_at: START,
+        private_dns_name: None,
+    });
+    let machine = link.update_machine(&machine).await.expect("no conflict");
+    sleep(Duration::from_mins(3)).await;
+    let node = first(link).await.into_iter().find_map(|change| match change {
+        Change::Node(node) if node.instance.as_ref() == Some(&id) => Some(node),
+        _ => None,
+    });
+    (machine, id, node.expect("a node"))
+}
+
+async fn start_leaving(link: &Link, mut machine: Machine) {
+    machine.status.phase = Phase::Draining;
+    link.update_machine(&machine).await.expect("no conflict");
+}
+
+#[test]
+fn a_daemon_that_keeps_the_rules_breaks_none() {
+    let run = act(&scenario().with(deployment("web", 1, "cpu=1")), "1h", async |link| {
+        let (machine, id, node) = launch(&link, "one", &[]).await;
+        launch(&link, "two", &[]).await;
+        start_leaving(&link, machine).await;
+        let leaving = tenon_model::NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
+        link.patch_node(&node, &leaving).await.unwrap();
+        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        sleep(Duration::from_secs(10)).await;
+        link.terminate(&[id]).await.unwrap();
+    });
+    assert_breaks(&run, &[]);
+    assert_eq!((run.evictions.len(), run.endings().len(), run.ready("web", "1h")), (1, 1, 1));
+    let ready_after =
+        run.series(|state| state.nodes.values().any(|node| node.ready))[1].0.as_secs_f64() - run.launches()[0];
+    assert!((40.0..40.2).contains(&ready_after), "{ready_after}");
+}
+
+#[test]
+fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
+    let run = act(&scenario(), "1h", async |link| {
+        launch(&link, "one", &[]).await;
+        link.launch(&request("another")).await.unwrap();
+    });
+    assert_breaks(&run, &[Rule::OneInstancePerMachine, Rule::NoLeak]);
+}
+
+#[test]
+fn two_machines_may_not_record_one_instance() {
+    let run = act(&scenario(), "5m", async |link| {
+        let (Machine { status, .. }, ..) = launch(&link, "one", &[]).await;
+        link.update_machine(&Machine { status, ..record(&link, "two", request("two")).await }).await.unwrap();
+    });
+    assert_breaks(&run, &[Rule::OneInstancePerMachine]);
+}
+
+#[test]
+fn a_launch_without_overrides_is_caught() {
+    let run = act(&scenario(), "1m", async |link| {
+        link.launch(&LaunchRequest { overrides: Vec::new(), ..request("empty") }).await.ok();
+    });
+    assert_breaks(&run, &[Rule::RealOfferings]);
+}
+
+#[test]
+fn a_launch_past_a_limit_is_caught() {
+    let two_nodes = async |link: Arc<Link>| {
+        launch(&link, "one", &[]).await;
+        launch(&link, "two", &[]).await;
+    };
+    assert_breaks(&act(&scenario().with(provisioner("default", "limits: {cpu: 4}")), "10m", two_nodes), &[]);
+    assert_breaks(
+        &act(&scenario().with(provisioner("default", "limits: {cpu: 3}")), "10m", two_nodes),
+        &[Rule::Limits],
+    );
+}
+
+#[test]
+fn a_binding_that_the_scheduler_would_refuse_is_caught() {
+    let bind_all = async |link: Arc<Link>| {
+        let (.., node) = launch(&link, "one", &[Taint::held()]).await;
+        for pod in first(&link).await.into_iter().filter_map(pod_of) {
+            link.bind(&pod, &node.meta.name).await.unwrap();
+        }
+    };
+    assert_breaks(&act(&scenario().with(deployment("web", 3, "cpu=500m")), "5m", bind_all), &[]);
+    assert_breaks(&act(&scenario().with(deployment("web", 4, "cpu=500m")), "5m", bind_all), &[Rule::Binding]);
+    let spread = scenario().with(node("b", ZONES[1]).replace("cpu: 4", "cpu: 0"));
+    let spread = spread.with(deployment("web", 2, "cpu=500m").spread_over_zones());
+    assert_breaks(&act(&spread, "5m", bind_all), &[Rule::Binding]);
+}
+
+#[test]
+fn two_nodes_that_leave_on_a_budget_of_one_are_caught_unless_a_user_deleted_them() {
+    let both_leave = async |link: Arc<Link>| {
+        launch(&link, "one", &[]).await;
+        launch(&link, "two", &[]).await;
+        for change in first(&link).await {
+            if let Change::Machine(machine) = change {
+                start_leaving(&link, Machine::clone(&machine)).await;
+            }
+        }
+    };
+    assert_breaks(&act(&scenario(), "10m", both_leave), &[Rule::Budget]);
+    assert_breaks(&act(&scenario().at("5m", "deleteMachine: {nodes: 1}"), "10m", both_leave), &[]);
+}
+
+#[test]
+fn an_eviction_or_a_termination_that_bypasses_the_gate_is_caught() {
+    let evicts = act(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |link| {
+        launch(&link, "one", &[]).await;
+        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+    });
+    assert_breaks(&evicts, &[Rule::Gate]);
+    let terminates = act(&scenario(), "5m", async |link| {
+        link.terminate(&[launch(&link, "one", &[]).await.1]).await.unwrap();
+    });
+    assert_breaks(&terminates, &[Rule::Gate]);
+}
+
+#[test]
+fn evicting_a_do_not_disrupt_pod_by_choice_is_caught() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1").pods_annotated("tenon.sh/do-not-disrupt"));
+    let run = act(&cluster, "5m", async |link| {
+        start_leaving(&link, launch(&link, "one", &[]).await.0).await;
+        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+    });
+    assert_breaks(&run, &[Rule::Gate]);
+}
+
+#[test]
+fn a_termination_without_a_drain_is_caught_unless_the_node_is_dead() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1"));
+    let terminate = async |link: Arc<Link>| {
+        let (machine, id, _) = launch(&link, "one", &[]).await;
+        start_leaving(&link, machine).await;
+        link.terminate(&[id]).await.unwrap();
+    };
+    assert_breaks(&act(&cluster, "5m", terminate), &[Rule::DrainFirst]);
+    assert_breaks(&act(&cluster.at("1m", "notReady: {}"), "5m", terminate), &[]);
+}
+
+#[test]
+fn removing_the_node_or_the_machine_of_a_running_instance_is_caught() {
+    let run = act(&scenario(), "5m", async |link| {
+        let (machine, _, node) = launch(&link, "one", &[]).await;
+        link.remove_node(&node).await.unwrap();
+        link.remove_machine(&machine).await.unwrap();
+    });
+    assert_breaks(&run, &[Rule::UnknownIsNotAbsent]);
+    assert_eq!(run.violations.len(), 2);
+}
+
+#[test]
+fn terminating_another_clusters_instance_is_caught() {
+    // No call lists such an instance, so its ID comes from a run in which the same seed plants it for this cluster.
+    let id = scenario().at("0s", "leak: {}").run_alone("1s").instances[0].id.clone();
+    let run = act(&scenario().at("0s", "leak: {cluster: other}"), "1m", |link| {
+        let id = id.clone();
+        async move { drop(link.terminate(&[id]).await) }
+    });
+    assert_breaks(&run, &[Rule::OwnInstancesOnly]);
+}
+
+#[test]
+fn a_panic_is_caught() {
+    assert_breaks(&act(&scenario(), "15s", async |_| panic!("on purpose")), &[Rule::KeepsRunning]);
+}
+
+#[test]
+fn a_pod_left_pending_is_caught_unless_nothing_could_take_it() {
+    let cluster = |requests| scenario().with(deployment("web", 1, requests)).ending_at_rest();
+    assert_breaks(&cluster("cpu=1").run_alone("1h"), &[Rule::PodsRun]);
+    assert_breaks(&cluster("cpu=100").run_alone("1h"), &[]);
+}
+
+#[test]
+fn a_hold_left_on_a_node_and_a_cluster_that_still_moves_are_caught() {
+    let held = async |link: Arc<Link>| drop(launch(&link, "one", &[Taint::held()]).await);
+    assert_breaks(&act(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
+    assert_breaks(&act(&scenario().ending_at_rest(), "10m", held), &[Rule::Tidy, Rule::Rest]);
+}
