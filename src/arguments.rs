@@ -13,6 +13,8 @@ use crate::output;
 pub(crate) enum Command {
     /// Run the daemon against a cluster and its AWS account
     Run(crate::run::Arguments),
+    /// Run the daemon against a cluster and a cloud in memory, on virtual time
+    Simulate(crate::simulate::Arguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
     /// Work with catalogs of instance types and prices
@@ -32,6 +34,7 @@ impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(arguments) => crate::run::run(&arguments),
+            Self::Simulate(arguments) => crate::simulate::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
             #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),

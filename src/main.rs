@@ -8,6 +8,7 @@ mod exit;
 mod input;
 mod output;
 mod run;
+mod simulate;
 mod validate;
 
 use clap::Parser;

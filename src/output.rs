@@ -40,3 +40,9 @@ pub(crate) fn printable(text: impl Display) -> String {
     let spell = |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
     text.to_string().chars().map(spell).collect()
 }
+
+/// Such as "1 pod" or "3 pods".
+pub(crate) fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tenon_model::{Price, Resource, Resources};
 
 use super::report::{NewNode, Report, Waiting};
-use crate::output::printable;
+use crate::output::{counted, printable};
 
 /// A twelfth of a year, as AWS counts it.
 const HOURS_PER_MONTH: f64 = 730.0;
@@ -106,8 +106,4 @@ fn pod_count<'a>(nodes: impl IntoIterator<Item = &'a NewNode>) -> u32 {
 
 fn percent(part: i64, whole: i64) -> String {
     if whole == 0 { "-".into() } else { format!("{:.0}%", part as f64 / whole as f64 * 100.0) }
-}
-
-fn counted(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

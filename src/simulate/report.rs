@@ -1,0 +1,96 @@
+//! What a run came to: as JSON for programs, and as a summary for people.
+
+use std::fmt::{self, Display, Formatter};
+
+use serde::Serialize;
+use tenon_model::{Period, Price};
+use tenon_sim::Outcome;
+
+use crate::output::{counted, printable};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Report {
+    cost: f64,
+    launched: usize,
+    terminated: usize,
+    evictions: usize,
+    seconds_to_running: Percentiles,
+    #[serde(rename = "final")]
+    end: End,
+    events: Vec<Event>,
+    violations: Vec<String>,
+    #[serde(skip)]
+    duration: Period,
+}
+
+#[derive(Serialize)]
+struct Percentiles {
+    p50: f64,
+    p99: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct End {
+    nodes: usize,
+    instances: usize,
+    pending_pods: usize,
+    cost_per_hour: Price,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    at_seconds: f64,
+    reason: &'static str,
+    object: String,
+    message: String,
+}
+
+impl Report {
+    pub(super) fn new(outcome: &Outcome) -> Self {
+        let wait = |percent| outcome.wait_percentile(percent).unwrap_or_default().as_millis_f64() / 1000.0;
+        let events = outcome.events.iter().map(|(at, event)| Event {
+            at_seconds: at.as_millis_f64() / 1000.0,
+            reason: event.reason.into(),
+            object: event.subject.to_string(),
+            message: event.message.clone(),
+        });
+        let instances = outcome.running(outcome.duration).count();
+        Self {
+            cost: outcome.cost(),
+            launched: outcome.instances.len(),
+            terminated: outcome.instances.len() - instances,
+            evictions: outcome.evictions.len(),
+            seconds_to_running: Percentiles { p50: wait(50), p99: wait(99) },
+            end: End {
+                nodes: outcome.end.nodes.len(),
+                instances,
+                pending_pods: outcome.end.pending().count(),
+                cost_per_hour: outcome.price(outcome.duration),
+            },
+            events: events.collect(),
+            violations: outcome.violations.iter().map(ToString::to_string).collect(),
+            duration: Period(jiff::SignedDuration::from_secs(outcome.duration.as_secs())),
+        }
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { cost, terminated, duration, seconds_to_running: Percentiles { p50, p99 }, end, .. } = self;
+        let (launched, evictions) = (counted(self.launched, "instance"), counted(self.evictions, "eviction"));
+        writeln!(f, "{duration} cost ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}.")?;
+        if *p99 > 0.0 {
+            writeln!(f, "Half of the pods ran within {p50:.0} s, and 99% within {p99:.0} s.")?;
+        }
+        let (nodes, pending) = (counted(end.nodes, "node"), counted(end.pending_pods, "pod"));
+        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending} pending.", end.cost_per_hour.dollars())?;
+        if self.violations.is_empty() {
+            return writeln!(f, "No rule was broken.");
+        }
+        writeln!(f, "\nBroken rules:")?;
+        self.violations.iter().try_for_each(|violation| writeln!(f, "  {}", printable(violation)))
+    }
+}
