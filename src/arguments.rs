@@ -15,6 +15,8 @@ pub(crate) enum Command {
     Run(crate::run::Arguments),
     /// Run the daemon against a cluster and a cloud in memory, on virtual time
     Simulate(crate::simulate::Arguments),
+    /// Work out the nodes that manifests need, and their cost, without a cluster
+    Plan(crate::plan::Arguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
     /// Work with catalogs of instance types and prices
@@ -35,6 +37,7 @@ impl Command {
         match self {
             Self::Run(arguments) => crate::run::run(&arguments),
             Self::Simulate(arguments) => crate::simulate::run(&arguments),
+            Self::Plan(arguments) => crate::plan::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
             #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),

@@ -7,6 +7,7 @@ mod crds;
 mod exit;
 mod input;
 mod output;
+mod plan;
 mod run;
 mod simulate;
 mod validate;
