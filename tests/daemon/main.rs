@@ -3,6 +3,7 @@
 
 mod disruption;
 mod launch_faults;
+mod moto;
 mod outages;
 mod process;
 mod provisioning;
