@@ -37,7 +37,7 @@ pub(crate) fn each<I, T>(
 /// Reads a `T`, or says which field is wrong.
 pub(crate) fn parse<'de, T: Deserialize<'de>>(json: impl Deserializer<'de>) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(json).map_err(|error| FieldError {
-        field: error.path().to_string().trim_start_matches('.').into(),
+        field: error.path().to_string().trim_matches(['.', '?']).into(),
         message: with_advice(error.inner().to_string()),
     })
 }

@@ -181,8 +181,8 @@ impl Manifests {
 /// `found` says that the file merely lay in a folder, as a chart's values or a catalog might.
 fn add_text(objects: &mut Objects, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
     let all = stream::objects(text).map_err(|message| InputError::in_file(file, message))?;
-    if found && !all.is_empty() && all.iter().all(|slim| slim.kind.is_empty() && slim.name.is_empty()) {
-        objects.notes.push(format!("{file}: holds no Kubernetes object, skipped"));
+    if all.iter().all(|slim| found && slim.kind.is_empty() && slim.name.is_empty()) {
+        objects.notes.push(format!("{file}: holds no Kubernetes object"));
         return Ok(());
     }
     all.into_iter().enumerate().try_for_each(|(position, slim)| objects.add(file, position, slim))

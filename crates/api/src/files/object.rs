@@ -134,6 +134,9 @@ fn is_read(origin: &Origin, api_version: &str, group: &str, kind: &str) -> Resul
     if kind.is_empty() {
         return Err(origin.error("kind", "is missing, so this is no Kubernetes object"));
     }
+    if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        return unknown(nearest(kind, BUILT_IN.map(|(known, _)| known).into_iter().chain(OWN)));
+    }
     if group == GROUP && !OWN.contains(&kind) {
         return unknown(nearest(kind, OWN));
     }

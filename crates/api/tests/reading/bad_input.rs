@@ -42,6 +42,7 @@ fn what_would_silently_lose_a_workload_is_refused() {
     for (text, words) in [
         (web.repeat(2), "is a `---` missing?"),
         (web.replace("Deployment", "deployment"), "did you mean `Deployment`?"),
+        (web.replace("Deployment", "' Deployment '"), "did you mean `Deployment`?"),
         (web.replace("kind", "Kind"), "kind: is missing"),
         (web.replace("name", "title"), "metadata.name"),
         (format!("{web}spec:\n  a: b\n c: d"), "line 6"),

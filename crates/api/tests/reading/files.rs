@@ -107,6 +107,7 @@ fn what_is_skipped_or_replaced_is_noted() {
         "app.yaml: Deployment default/web: spec.template.spec.nodeSelecter: unknown field, ignored",
     ];
     assert_eq!(files.notes, expected);
+    assert_eq!(read(&[""]).notes, ["app.yaml: holds no Kubernetes object"]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! Kubernetes' objects and people's files, read into the model.
+#![cfg(test)]
 
 mod bad_input;
 mod files;
