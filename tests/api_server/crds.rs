@@ -1,0 +1,125 @@
+//! The CRDs keep all that tenon writes, and refuse at apply what it would refuse later.
+
+use kube::Api;
+use kube::api::PostParams;
+use serde_json::{Value, json};
+use tenon_api::{Manifests, Stored};
+use tenon_model::{Machine, Meta, Provisioner, ProvisionerSpec, label};
+use tenon_testbed::{Components, ControlPlane};
+
+const FULL: &str = include_str!("full-provisioner.yaml");
+const AT: &str = "2026-07-01T07:00:00.123456789Z";
+
+/// One test, since the control plane takes far longer to start than all of this takes to run.
+#[tokio::test]
+async fn the_api_server_keeps_every_field_and_refuses_bad_values() {
+    let plane = ControlPlane::start(Components::ApiServer).await;
+    plane.install_crds().await;
+
+    let spec = a_provisioner_comes_back_whole(&plane).await;
+    a_machine_comes_back_whole(&plane, &spec).await;
+    the_schemas_defaults_are_the_models(&plane).await;
+    bad_values_are_refused_both_at_apply_and_offline(&plane).await;
+}
+
+async fn a_provisioner_comes_back_whole(plane: &ControlPlane) -> ProvisionerSpec {
+    plane.apply(FULL).await;
+    let api = Api::<Stored<Provisioner>>::all(plane.client());
+    let mut provisioner = Provisioner::from(&api.get("full").await.unwrap());
+    assert_eq!(provisioner.spec, Manifests::parse("full", FULL).unwrap().provisioners[0].spec);
+
+    let capacity = json!({"cpu": "2", "memory": "8Gi"});
+    provisioner.status = serde_json::from_value(json!({
+        "conditions": [{"type": "Ready", "status": "True", "reason": "Resolved", "message": "",
+                        "observedGeneration": 1, "lastTransitionTime": AT}],
+        "usage": {"nodes": 7, "capacity": capacity},
+        "costPerHour": 0.672,
+        "resolved": {"subnets": [{"id": "subnet-1", "zone": "a", "freeAddresses": 9}], "securityGroups": ["sg-1"],
+                     "images": [{"id": "ami-1", "architecture": "amd64", "nvidia": false}]},
+        "backoff": {"cause": "QuotaExceeded", "message": "full", "failures": 2, "failedAt": AT, "retryAt": AT,
+                    "generation": 1},
+        "lastGoodScaleUp": AT,
+        "launching": [{"machine": "full-1", "capacity": capacity, "at": AT}],
+        "disrupting": [{"machine": "full-2", "at": AT}],
+        "learned": [{"instanceType": "m5.large", "estimated": capacity, "allocatable": {"cpu": "1900m"}}],
+        "misses": [{"workload": "shop/web", "footprint": "00ff", "machines": ["full-3"], "message": "no", "at": AT,
+                    "generation": 1}],
+    }))
+    .unwrap();
+    let written = api.replace_status("full", &PostParams::default(), &Stored::from(&provisioner)).await.unwrap();
+    assert_eq!(Provisioner::from(&written).status, provisioner.status);
+    assert_eq!(row(plane, "provisioner full").await[..6], ["full", "True", "7", "2", "8Gi", "0.672"]);
+    provisioner.spec.unwrap()
+}
+
+async fn a_machine_comes_back_whole(plane: &ControlPlane, of: &ProvisionerSpec) {
+    let spec = json!({
+        "decidedAt": AT, "provisionerGeneration": 1, "index": 1, "maxCapacity": {"cpu": "4"},
+        "planned": {"instanceType": "m5.large", "zone": "a", "capacityType": "spot"},
+        "launch": {
+            "token": "t", "count": 2, "provisioner": "full", "capacityType": "spot",
+            "overrides": [{"instanceType": "m5.large", "zone": "a", "subnet": "s", "image": "i", "maxPods": 110}],
+            "node": {"labels": of.labels, "taints": of.taints, "startupTaints": of.startup_taints,
+                     "kubelet": of.kubelet, "securityGroups": ["sg-1"], "aws": of.aws},
+        },
+    });
+    let status = json!({
+        "phase": "Draining", "since": AT, "node": "ip-1", "serves": "d1", "failure": "NotRegistered", "message": "m",
+        "instance": {"id": "i-1", "instanceType": "m5.large", "zone": "a", "capacityType": "spot", "subnet": "s",
+                     "image": "i", "pricePerHour": 0.0321, "capacity": {"cpu": "2"}, "launchedAt": AT,
+                     "privateDnsName": "ip-1.internal"},
+        "seats": [{"workload": "shop/web", "footprint": "00ff", "count": 3}],
+        "departure": {"reason": "Underused", "id": "d2", "replacements": ["full-4"]},
+    });
+    let (spec, status) = (serde_json::from_value(spec).unwrap(), serde_json::from_value(status).unwrap());
+    let machine = Machine { meta: Meta::named("full-1"), spec, status };
+
+    let api = Api::<Stored<Machine>>::all(plane.client());
+    let stored = api.create(&PostParams::default(), &Stored::from(&machine)).await.unwrap();
+    assert_eq!(stored.metadata.finalizers, Some(vec![label::FINALIZER.into()]));
+    assert_eq!(Machine { meta: machine.meta.clone(), ..Machine::try_from(&stored).unwrap() }, machine);
+    let row = row(plane, "machines --selector=tenon.sh/provisioner=full").await;
+    assert_eq!(row[..7], ["full-1", "full", "Draining", "m5.large", "a", "spot", "ip-1"]);
+}
+
+async fn the_schemas_defaults_are_the_models(plane: &ControlPlane) {
+    plane.apply("{apiVersion: tenon.sh/v1alpha1, kind: Provisioner, metadata: {name: bare}}").await;
+    let stored = Api::<Stored<Provisioner>>::all(plane.client()).get("bare").await.unwrap();
+    assert_eq!(stored.spec["registrationTimeout"], "15m");
+    assert_eq!(Provisioner::from(&stored).spec, Ok(ProvisionerSpec::default()));
+}
+
+async fn bad_values_are_refused_both_at_apply_and_offline(plane: &ControlPlane) {
+    let requirement = |operator, values: Value| json!({"requirements": [{"key": label::ZONE, "operator": operator, "values": values}]});
+    for (field, spec) in [
+        ("requirments", json!({"requirments": []})),
+        ("requirements[0]", requirement("In", json!([]))),
+        ("requirements[0]", requirement("Exists", json!(["a"]))),
+        ("requirements[0]", requirement("Gt", json!(["many"]))),
+        ("requirements[0].operator", requirement("Equals", json!(["a"]))),
+        ("labels", json!({"labels": {label::ZONE: "a"}})),
+        ("labels.team", json!({"labels": {"team": "a b"}})),
+        ("taints[0].key", json!({"taints": [{"key": "a/b/c", "effect": "NoSchedule"}]})),
+        ("limits.cpu", json!({"limits": {"cpu": "lots"}})),
+        ("kubelet.maxPods", json!({"kubelet": {"maxPods": 0}})),
+        ("kubelet.evictionHard", json!({"kubelet": {"evictionHard": {"memory": "1Gi"}}})),
+        ("disruption.maxAge", json!({"disruption": {"maxAge": "soon"}})),
+        ("disruption.budgets[0].nodes", json!({"disruption": {"budgets": [{"nodes": "101%"}]}})),
+        ("disruption.budgets[0]", json!({"disruption": {"budgets": [{"nodes": 1, "schedule": "@daily"}]}})),
+        ("aws", json!({"aws": {"imageFamily": "Custom"}})),
+        ("aws.subnets[0]", json!({"aws": {"subnets": [{}]}})),
+        ("aws.tags", json!({"aws": {"tags": {"karpenter.sh/nodepool": "x"}}})),
+    ] {
+        let object = json!({"apiVersion": "tenon.sh/v1alpha1", "kind": "Provisioner", "metadata": {"name": "bad"}, "spec": spec});
+        let at_apply = plane.try_kubectl(&["create", "--filename=-"], &object.to_string()).await.unwrap_err();
+        let offline = Manifests::parse("bad", &object.to_string()).unwrap_err().to_string();
+        for refusal in [at_apply, offline] {
+            assert!(refusal.contains(&format!("spec.{field}")), "{spec}: {refusal}");
+        }
+    }
+}
+
+/// The cells that `kubectl get` prints for one object.
+async fn row(plane: &ControlPlane, what: &str) -> Vec<String> {
+    plane.kubectl(&format!("get {what} --no-headers")).await.split_whitespace().map(String::from).collect()
+}

@@ -1,0 +1,258 @@
+//! Plans for random clusters, judged by the real kube-scheduler.
+//!
+//! It must accept each planned pod on its planned node, agree with the referee about further pods on random nodes,
+//! and find no node that a Provisioner could make for a pod that the plan calls unschedulable.
+//! `TENON_SEEDS=0..1000` chooses the clusters. `TENON_SEEDS=7..8` also prints that one's manifests.
+
+mod generate;
+mod judge;
+
+use std::mem::discriminant;
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use jiff::Timestamp;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use rand::seq::{IteratorRandom, SliceRandom};
+use serde_json::Value;
+use tenon_api::Manifests;
+use tenon_model::{Choice, Host, Pool, Resource, Resources, Shape, Snapshot};
+use tenon_policy::{Preview, preview};
+use tenon_solver::{Effort, PlannedNode, Referee, check};
+use tenon_testbed::{Components, ControlPlane};
+
+use generate::Cluster;
+use judge::{Judge, STEERING, text};
+
+const SETTINGS: &str = include_str!("settings.yaml");
+const DEFAULT_SEEDS: Range<u64> = 0..40;
+/// How many pods beyond the plan are tried in each cluster.
+const PROBES: usize = 6;
+
+/// How many times the scheduler agreed, by the kind of question.
+#[derive(Debug, Default)]
+struct Agreed {
+    planned: u32,
+    unschedulable: u32,
+    probes_accepted: u32,
+    probes_refused: u32,
+}
+
+#[tokio::test]
+async fn the_scheduler_agrees_with_plans_for_random_clusters() {
+    let seeds = std::env::var("TENON_SEEDS").map_or(DEFAULT_SEEDS, |range| {
+        let (from, to) = range.split_once("..").expect("TENON_SEEDS is a range such as 0..1000");
+        from.parse().unwrap()..to.parse().unwrap()
+    });
+    let plane = ControlPlane::start(Components::Scheduler).await;
+    plane.apply(SETTINGS).await;
+    let judge = Judge::new(plane.client());
+
+    let mut agreed = Agreed::default();
+    let mut disagreements = Vec::new();
+    for seed in seeds.clone() {
+        let cluster = generate::cluster(seed);
+        let files = set_up(&judge, &cluster).await;
+        if seeds.clone().count() == 1 {
+            println!("{files}");
+        }
+        let preview = plan(&files);
+        let referee = Referee::new(preview.hosts.clone());
+        let trial = Trial { judge: &judge, agreed: &mut agreed, seed, cluster: &cluster, preview: &preview, referee };
+        disagreements.extend(trial.run().await.err().map(|what| format!("seed {seed}: {what}")));
+        judge.clear().await;
+    }
+    println!("seeds {seeds:?}: {agreed:?}");
+    assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
+    if seeds == DEFAULT_SEEDS {
+        let Agreed { planned, unschedulable, probes_accepted, probes_refused } = agreed;
+        assert!([planned, unschedulable, probes_accepted, probes_refused].iter().all(|&count| count >= 10));
+    }
+}
+
+/// Creates what the cluster holds already. Returns a dump of that, followed by the manifests that are yet to come.
+async fn set_up(judge: &Judge, cluster: &Cluster) -> String {
+    let mut objects = [&cluster.provisioners[..], &cluster.daemons, &cluster.workloads].concat();
+    for object in &cluster.storage {
+        objects.push(judge.create(object).await);
+    }
+    for (node, ebs_slots) in &cluster.nodes {
+        objects.extend(judge.add_node(node.clone(), (*ebs_slots).into()).await);
+    }
+    let files = |objects: &[Value]| format!("{SETTINGS}---\n{}\n", objects.iter().join("\n---\n"));
+    let so_far = Manifests::parse("cluster", &files(&objects)).unwrap();
+    for (node, daemon) in so_far.nodes.iter().cartesian_product(&so_far.daemons) {
+        if daemon.may_run_on(&Host::of(node), &node.taints) {
+            objects.push(judge.run(source(&cluster.daemons, daemon), &node.meta.name, false).await);
+        }
+    }
+    for pod in &cluster.running {
+        let node = text(&cluster.nodes[pod.node].0["metadata"]["name"]);
+        objects.push(judge.run(&cluster.workloads[pod.workload], &node, pod.terminating).await);
+    }
+    files(&objects)
+}
+
+fn plan(files: &str) -> Preview {
+    let manifests = Manifests::parse("cluster", files).unwrap();
+    let mut snapshot = Snapshot::default();
+    for change in manifests.changes() {
+        snapshot.apply(change, Timestamp::UNIX_EPOCH);
+    }
+    snapshot.catalog = Some(Arc::new(generate::catalog()));
+    preview(&snapshot, &manifests.missing_pods(), Effort::Fast)
+}
+
+/// The manifest that `shape` was read from.
+fn source<'a>(manifests: &'a [Value], shape: &Shape) -> &'a Value {
+    manifests.iter().find(|manifest| manifest["metadata"]["name"] == *shape.workload.key.name).unwrap()
+}
+
+/// One cluster before the scheduler. The referee is kept in step with it.
+struct Trial<'a> {
+    judge: &'a Judge,
+    agreed: &'a mut Agreed,
+    seed: u64,
+    cluster: &'a Cluster,
+    preview: &'a Preview,
+    referee: Referee,
+}
+
+impl Trial<'_> {
+    async fn run(mut self) -> Result<(), String> {
+        self.seat_planned_pods().await?;
+        self.try_unschedulable_pods().await?;
+        self.probe().await
+    }
+
+    async fn seat_planned_pods(&mut self) -> Result<(), String> {
+        let Preview { plan, pools, .. } = self.preview;
+        let steps =
+            check(&self.preview.problem(), plan).map_err(|faults| format!("the referee objects: {faults:?}"))?;
+        let host = |(index, node): (usize, &PlannedNode)| {
+            self.host(&format!("planned-{index}"), &pools[node.pool], &pools[node.pool].choices[node.choice])
+        };
+        self.launch(plan.nodes.iter().enumerate().map(host).collect()).await;
+        for step in steps {
+            let node = self.referee.hosts()[step.host].name.clone();
+            let (verdict, pod) = self.judge.submit(source(&self.cluster.workloads, &step.shape), Some(&node)).await;
+            verdict.map_err(|why| format!("{:?} is planned for {node}, and refused: {why}", step.shape))?;
+            compare_admission(&step.shape, &pod)?;
+            self.referee.place(&step.shape, step.host);
+            self.agreed.planned += 1;
+        }
+        Ok(())
+    }
+
+    /// Launches all that the limits still allow. But further nodes bring further domains, which can break a spread
+    /// that one node alone would meet: so if the referee sees such a node, only that is launched.
+    async fn try_unschedulable_pods(&mut self) -> Result<(), String> {
+        let left = &self.preview.plan.unschedulable;
+        if left.is_empty() {
+            return Ok(());
+        }
+        let mut candidates = self.candidates();
+        let takes_any = |referee: Referee| {
+            let fits = |shape| (0..referee.hosts().len()).any(|host| referee.hearing(shape).objection(host).is_none());
+            left.iter().any(|pods| pods.shape.obstacle.is_none() && fits(&pods.shape))
+        };
+        let with = |candidate: &Host| {
+            let mut referee = self.referee.clone();
+            referee.add_host(candidate.clone());
+            referee
+        };
+        if takes_any(self.referee.clone()) {
+            candidates.clear();
+        } else if let Some(best) = candidates.iter().find(|candidate| takes_any(with(candidate))) {
+            candidates = vec![best.clone()];
+        }
+        self.launch(candidates).await;
+        for pods in left {
+            if let (Ok(node), _) = self.judge.submit(source(&self.cluster.workloads, &pods.shape), None).await {
+                return Err(format!("{:?} runs on {node}, though the plan says: {}", pods.shape, pods.reason));
+            }
+            self.agreed.unschedulable += 1;
+        }
+        Ok(())
+    }
+
+    /// Draws the referee's verdict first and then a pod and a node, so that rare verdicts are tried as often as others.
+    async fn probe(&mut self) -> Result<(), String> {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        for _ in 0..PROBES {
+            let mut pairs = Vec::new();
+            for (shape, _) in &self.preview.demand {
+                let hearing = self.referee.hearing(shape);
+                pairs.extend((0..self.referee.hosts().len()).map(|host| (shape, host, hearing.objection(host))));
+            }
+            pairs.shuffle(&mut rng);
+            let kinds = pairs.into_iter().unique_by(|(.., objection)| objection.as_ref().map(discriminant));
+            let Some((shape, host, objection)) = kinds.choose(&mut rng) else { break };
+            let node = self.referee.hosts()[host].name.clone();
+            let objection = shape.obstacle.as_ref().map(ToString::to_string).or(objection.map(|it| it.to_string()));
+            match (self.judge.submit(source(&self.cluster.workloads, shape), Some(&node)).await.0, objection) {
+                (Err(_), Some(_)) => self.agreed.probes_refused += 1,
+                (Ok(_), None) => {
+                    self.referee.place(shape, host);
+                    self.agreed.probes_accepted += 1;
+                }
+                (real, ours) => {
+                    return Err(format!("{shape:?} on {node}: the scheduler says {real:?}, tenon {ours:?}"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Every node that a Provisioner could make after the plan's.
+    fn candidates(&self) -> Vec<Host> {
+        let mut hosts = Vec::new();
+        for (index, pool) in self.preview.pools.iter().enumerate() {
+            let mut usage = pool.usage.clone();
+            for node in self.preview.plan.nodes.iter().filter(|node| node.pool == index) {
+                usage.add(&pool.choices[node.choice].blueprint.capacity);
+            }
+            let allowed = |choice: &&Choice| pool.spec.limits.broken_by(&usage, &choice.blueprint.capacity).is_none();
+            for choice in pool.choices.iter().filter(allowed) {
+                hosts.push(self.host(&format!("possible-{}", hosts.len()), pool, choice));
+            }
+        }
+        hosts
+    }
+
+    /// A new node with its DaemonSets' pods.
+    fn host(&self, name: &str, pool: &Pool, choice: &Choice) -> Host {
+        let mut host = choice.host(format!("{name}-of-{}", self.seed).into(), &pool.spec);
+        let daemons = self.preview.daemons.iter().filter(|daemon| daemon.may_run_on(&host, &host.taints));
+        host.pods = daemons.map(|daemon| (daemon.clone(), 1)).collect();
+        host
+    }
+
+    async fn launch(&mut self, hosts: Vec<Host>) {
+        let launch = async |host: &Host| {
+            self.judge.add_host(host).await;
+            for (daemon, _) in &host.pods {
+                self.judge.run(source(&self.cluster.daemons, daemon), &host.name, false).await;
+            }
+        };
+        stream::iter(&hosts).for_each_concurrent(8, launch).await;
+        self.judge.catch_up().await;
+        for host in hosts {
+            self.referee.add_host(host);
+        }
+    }
+}
+
+/// A fit shows only that a request is not too low. This shows that it is what the API server made of the template.
+fn compare_admission(foreseen: &Shape, admitted: &Value) -> Result<(), String> {
+    let real = Manifests::parse("pod", &admitted.to_string()).unwrap().pods.remove(0).shape;
+    let asked = |shape: &Shape| {
+        let is_own =
+            |resource: &Resource| *resource != Resource::VolumeAttachments && !resource.name().starts_with(STEERING);
+        (shape.requests.iter().filter(|(resource, _)| is_own(resource)).collect::<Resources>(), shape.priority)
+    };
+    if asked(foreseen) == asked(&real) { Ok(()) } else { Err(format!("{foreseen:?} is admitted as {real:?}")) }
+}
