@@ -135,12 +135,22 @@ pub(crate) fn filter(name: impl Into<String>, values: impl IntoIterator<Item = i
     Filter::builder().name(name).set_values(Some(values.into_iter().map(|value| value.to_string()).collect())).build()
 }
 
-/// An EC2 filter on the value of a tag.
+/// An EC2 filter on the exact value of a tag. Unescaped, a cluster called `prod*` would own other clusters' instances.
 pub(crate) fn tagged(key: &str, value: &str) -> Filter {
-    filter(format!("tag:{key}"), [value])
+    filter(format!("tag:{key}"), [value.replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?")])
 }
 
 /// One of the SDK's times, to the second.
 pub(crate) fn timestamp(time: Option<DateTime>) -> Option<Timestamp> {
     Timestamp::from_second(time?.secs()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_in_an_owners_name_match_only_themselves() {
+        assert_eq!(tagged("owner", r"a*b?c\").values(), [r"a\*b\?c\\"]);
+    }
 }

@@ -9,7 +9,7 @@ use tenon_model::Name;
 use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageId, Resolved, Subnet, Term};
 
 use crate::Account;
-use crate::api::{filter, tagged};
+use crate::api::filter;
 
 /// The tag that finds subnets and security groups unless a Provisioner says otherwise. Its value is the cluster's name.
 const DISCOVERY_TAG: &str = "karpenter.sh/discovery";
@@ -62,10 +62,11 @@ async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
     Ok(found)
 }
 
-/// IDs go in filters too, where an unknown one fails nothing.
+/// IDs go in filters too, where an unknown one fails nothing. Tags' values keep EC2's wildcards.
 fn filters(term: &Term, id_filter: &str) -> Vec<Filter> {
-    let by_tag =
-        |(key, value): (&Name, &Name)| if value == "*" { filter("tag-key", [key]) } else { tagged(key, value) };
+    let by_tag = |(key, value): (&Name, &Name)| {
+        if value == "*" { filter("tag-key", [key]) } else { filter(format!("tag:{key}"), [value]) }
+    };
     term.id.iter().map(|id| filter(id_filter, [id])).chain(term.tags.iter().map(by_tag)).collect()
 }
 

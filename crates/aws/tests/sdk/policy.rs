@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tenon_engine::ApiAction;
+use walkdir::WalkDir;
 
 /// What EC2 does in the caller's name during a launch.
 const IMPLIED: [&str; 3] = ["ec2:RunInstances", "ec2:CreateTags", "iam:PassRole"];
@@ -21,11 +22,30 @@ fn actions(statement: &Value) -> Vec<String> {
     serde_json::from_value(statement["Action"].clone()).expect("actions are listed")
 }
 
-/// A call cannot be paced without an `ApiAction`, and the test server refuses one that is none.
+/// Each `account.SERVICE.some_action(` in the crate's source, as `SERVICE:SomeAction`.
+fn calls_in_source() -> BTreeSet<String> {
+    let files = WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).into_iter().flatten();
+    let source: String = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+    let source: String = source.split_whitespace().collect();
+    let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
+    let mut calls = BTreeSet::new();
+    for service in ApiAction::iter().map(ApiAction::service) {
+        for rest in source.split(&format!("account.{service}.")).skip(1) {
+            let method = rest.split('(').next().unwrap_or_default();
+            calls.insert(format!("{service}:{}", method.split('_').map(capitalised).collect::<String>()));
+        }
+    }
+    calls
+}
+
+#[test]
+fn every_call_has_a_request_bucket_of_its_own() {
+    assert_eq!(calls_in_source(), ApiAction::iter().map(|action| format!("{}:{action}", action.service())).collect());
+}
+
 #[test]
 fn the_policy_has_every_action_that_the_code_calls_and_no_other() {
-    let called = ApiAction::iter().map(|action| format!("{}:{action}", action.service()));
-    let needed: BTreeSet<_> = called.chain(IMPLIED.map(String::from)).collect();
+    let needed: BTreeSet<_> = calls_in_source().into_iter().chain(IMPLIED.map(String::from)).collect();
     assert_eq!(statements().iter().flat_map(actions).collect::<BTreeSet<_>>(), needed);
 }
 
