@@ -23,10 +23,12 @@ use crate::supply::{Holds, Supply};
 use crate::{counted, hosts};
 
 /// The work of one search: hosts looked at over all trials, and solves.
-const HOST_BUDGET: usize = 100_000;
+const HOST_BUDGET: usize = 50_000;
 const SOLVE_BUDGET: usize = 48;
 /// Spot prices move and the cheapest pools are the shallowest, so spot gives way to spot only below this percentage.
 const SPOT_TO_SPOT: u32 = 85;
+/// A move with this percentage of the best one's gain counts as being as good.
+const AS_GOOD: u32 = 90;
 
 type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
 
@@ -149,28 +151,18 @@ impl Move<'_> {
 
 /// The best move that was found among one Provisioner's `candidates`, of at most `most` nodes.
 ///
-/// It tries the most wasteful nodes first, and grows the set by each one that adds to the gain.
+/// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is taken
+/// if it is about as good, which keeps the zones level.
 pub(super) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
     let spec = market.snapshot.provisioner(candidates.first()?.machine.provisioner())?.spec.as_ref().ok()?;
     let judge = Judge::new(market, spec.disruption.min_saving_per_pod);
-    let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect();
-    let ranked = victims::order(market.snapshot, graded, market.now);
-    let trials = (HOST_BUDGET / market.floor.referee().hosts().len().max(1)).max(16);
+    let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect_vec();
 
-    // Some moves pay only for several nodes at once, so runs of the worst are tried as well as single ones.
-    let runs = (1..).map(|power| 1 << power).take_while(|&length| length / 2 < most.min(ranked.len()).min(64));
-    let runs = runs.map(|length: usize| length.min(most).min(ranked.len()));
-    let together = runs.filter_map(|length| judge.try_out(ranked[..length].to_vec())).max_by_key(|it| it.gain);
-
-    let mut grown: Option<Move> = None;
-    for &candidate in ranked.iter().take(trials) {
-        let victims = grown.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
-        if victims.len() > most {
-            break;
-        }
-        grown = judge.try_out(victims).into_iter().chain(grown).max_by_key(|it| it.gain);
-    }
-    together.into_iter().chain(grown).max_by_key(|it| it.gain)
+    let by_waste = victims::order(market.snapshot, graded.clone(), market.now);
+    let best = judge.search(&by_waste, most)?;
+    let by_zone = victims::order_by_zone(market.snapshot, graded, market.now);
+    let level = judge.search(&by_zone, most).filter(|level| level.gain >= best.gain.percent(AS_GOOD));
+    Some(level.unwrap_or(best))
 }
 
 /// Prices moves, within a budget of solves.
@@ -210,6 +202,26 @@ impl<'m, 'a> Judge<'m, 'a> {
         let requests: Resources = self.market.movers(candidate.node).map(|pod| &pod.shape.requests).sum();
         let waste = self.market.price(candidate) - self.fair_price(&requests);
         (waste.nanos() / self.market.movers(candidate.node).count().max(1) as i64).max(1).ilog2()
+    }
+
+    /// Goes down `ranked`, and grows the set by each node that adds to the gain.
+    fn search(&self, ranked: &[Candidate<'a>], most: usize) -> Option<Move<'a>> {
+        self.solves_left.set(SOLVE_BUDGET);
+        // Some moves pay only for several nodes at once, so runs from the top are tried as well.
+        let runs = [2, 4, 8, 16, 32, 64].into_iter().map(|length| most.min(ranked.len()).min(length)).dedup();
+        let runs = runs.filter(|&length| length > 1).filter_map(|length| self.try_out(ranked[..length].to_vec()));
+        let together = runs.max_by_key(|it| it.gain);
+
+        let trials = (HOST_BUDGET / self.market.floor.referee().hosts().len().max(1)).max(8);
+        let mut grown: Option<Move> = None;
+        for &candidate in ranked.iter().take(trials) {
+            let victims = grown.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
+            if victims.len() > most {
+                break;
+            }
+            grown = self.try_out(victims).into_iter().chain(grown).max_by_key(|it| it.gain);
+        }
+        together.into_iter().chain(grown).max_by_key(|it| it.gain)
     }
 
     /// The move that takes `victims` away, if it has a gain.

@@ -35,34 +35,45 @@ impl<'a> Candidate<'a> {
 
 /// `graded`, the highest grade first. Within a grade the fullest zone gives up a node, its youngest, and then the UID
 /// decides. Youngest-first alone would empty the zone that was rolled last.
-pub(super) fn order<'a, G: Ord>(
+pub(super) fn order<'a, G: Ord + Copy>(
     snapshot: &'a Snapshot,
     graded: Vec<(G, Candidate<'a>)>,
     now: Timestamp,
 ) -> Vec<Candidate<'a>> {
-    let mut sizes = BTreeMap::<_, usize>::new();
-    for machine in snapshot.machines().filter(|machine| machine.status.phase <= Phase::Running) {
-        *sizes.entry((machine.provisioner(), &machine.offering().zone)).or_default() += 1;
-    }
-    let seniority = |candidate: &Candidate<'a>| (candidate.age(now), &candidate.node.meta.uid);
-    let mut grades = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for (grade, candidate) in graded.into_iter().sorted_by_key(|(_, candidate)| Reverse(seniority(candidate))) {
-        grades.entry(Reverse(grade)).or_default().entry(candidate.zone()).or_default().push(candidate);
-    }
+    merge_zones(snapshot, graded, now, |grade, zone_size| (grade, zone_size))
+}
 
-    let mut ordered = Vec::new();
-    for mut zones in grades.into_values() {
-        while let Some(next) = zones
-            .values_mut()
-            .filter_map(|queue| {
-                Some((queue.last().map(|next| (Reverse(sizes.get(&next.zone()).copied()), seniority(next)))?, queue))
-            })
-            .min_by_key(|(rank, _)| *rank)
-            .and_then(|(_, queue)| queue.pop())
-        {
-            sizes.entry(next.zone()).and_modify(|size| *size = size.saturating_sub(1));
-            ordered.push(next);
-        }
+/// The same, but that the fullest zone comes first and the grade second.
+pub(super) fn order_by_zone<'a, G: Ord + Copy>(
+    snapshot: &'a Snapshot,
+    graded: Vec<(G, Candidate<'a>)>,
+    now: Timestamp,
+) -> Vec<Candidate<'a>> {
+    merge_zones(snapshot, graded, now, |grade, zone_size| (zone_size, grade))
+}
+
+/// Takes from the zone whose best node has the highest `rank`, given how many nodes the zone has left by then.
+fn merge_zones<'a, G: Ord + Copy, R: Ord>(
+    snapshot: &'a Snapshot,
+    graded: Vec<(G, Candidate<'a>)>,
+    now: Timestamp,
+    rank: impl Fn(G, usize) -> R,
+) -> Vec<Candidate<'a>> {
+    let youth = |candidate: Candidate<'a>| Reverse((candidate.age(now), &candidate.node.meta.uid));
+    let mut zones = BTreeMap::<_, (usize, Vec<_>)>::new();
+    for machine in snapshot.machines().filter(|machine| machine.status.phase <= Phase::Running) {
+        zones.entry((machine.provisioner(), &machine.offering().zone)).or_default().0 += 1;
     }
-    ordered
+    for (grade, candidate) in graded.into_iter().sorted_by_key(|&(grade, candidate)| (grade, youth(candidate))) {
+        zones.entry(candidate.zone()).or_default().1.push((grade, candidate));
+    }
+    let next = || {
+        let best = |(size, queue): &&mut (usize, Vec<(G, Candidate<'a>)>)| {
+            queue.last().map(|&(grade, it)| (rank(grade, *size), youth(it)))
+        };
+        let (size, queue) = zones.values_mut().max_by_key(best)?;
+        *size = size.saturating_sub(1);
+        queue.pop().map(|(_, candidate)| candidate)
+    };
+    std::iter::from_fn(next).collect()
 }

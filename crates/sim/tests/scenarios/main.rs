@@ -5,7 +5,12 @@ mod run;
 
 mod chaos;
 mod cluster;
+mod consolidation;
+mod draining;
+mod drift;
+mod expiry;
 mod input;
+mod interruptions;
 mod launching;
 mod provisioning;
 mod rules;

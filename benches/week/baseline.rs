@@ -1,0 +1,186 @@
+//! The autoscaler to compare with, after Karpenter's documented defaults. It knows resources and nothing else.
+//!
+//! It plans first-fit-decreasing, and buys the cheapest type that holds each node's pods. It consolidates at once for any
+//! saving, N nodes to at most one, those with the fewest pods first, within the same budget of 10%. It leaves the
+//! placing of pods to the scheduler.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt};
+use itertools::Itertools;
+use tenon_engine::{Clock, Cloud, Cluster};
+use tenon_model::provisioner::Resolved;
+use tenon_model::{
+    Choice, InstanceId, LaunchRequest, Node, NodePatch, NodeSettings, Override, Pod, Pool, Price, Provisioner,
+    Resource, Resources, Snapshot, Taint,
+};
+use tenon_sim::Link;
+
+const TICK: Duration = Duration::from_secs(2);
+
+struct Baseline {
+    link: Arc<Link>,
+    pool: Pool,
+    resolved: Resolved,
+    snapshot: Snapshot,
+    /// Each instance's index among the pool's choices.
+    instances: BTreeMap<InstanceId, usize>,
+    launches: u64,
+    /// The nodes of the consolidation under way.
+    leaving: Vec<InstanceId>,
+}
+
+pub(crate) async fn run(link: Arc<Link>, provisioner: Provisioner, clock: Clock) {
+    let spec = provisioner.spec.expect("the benchmark's Provisioner is valid");
+    let (catalog, resolved) =
+        (link.catalog().await.expect("no faults"), link.resolve(&spec.aws).await.expect("no faults"));
+    let mut changes = link.watch();
+    let pool = Pool::new(&provisioner.meta.name, &spec, &catalog);
+    let mut baseline = Baseline {
+        link,
+        pool,
+        resolved,
+        snapshot: Snapshot::default(),
+        instances: BTreeMap::new(),
+        launches: 0,
+        leaving: Vec::new(),
+    };
+    while let Some(first) = changes.next().await {
+        tokio::time::sleep(TICK).await;
+        for change in [first].into_iter().chain(std::iter::from_fn(|| changes.next().now_or_never().flatten())) {
+            baseline.snapshot.apply(change, clock.now());
+        }
+        let busy = baseline.provision().await;
+        if baseline.instances.keys().all(|id| baseline.node(id).is_some_and(|node| node.ready)) {
+            if !baseline.leaving.is_empty() {
+                baseline.drain().await;
+            } else if !busy {
+                baseline.consolidate().await;
+            }
+        }
+    }
+}
+
+impl Baseline {
+    fn node(&self, id: &InstanceId) -> Option<&Arc<Node>> {
+        self.snapshot.node_on(id)
+    }
+
+    fn pods<'a>(&'a self, id: &InstanceId) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        let on_node = self.node(id).into_iter().flat_map(|node| self.snapshot.pods.on(&node.meta.name));
+        on_node.filter(|pod| !pod.shape.is_node_bound())
+    }
+
+    fn room(&self, choice: &Choice) -> Resources {
+        self.snapshot
+            .daemons
+            .values()
+            .fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests)
+    }
+
+    fn price(&self, choice: usize) -> Price {
+        self.pool.choices[choice].price
+    }
+
+    /// The choices to buy for the pending pods and those of `leaving`, once the other nodes are filled.
+    fn first_fit(&self, leaving: &[InstanceId]) -> Vec<usize> {
+        let staying = self.instances.iter().filter(|(id, _)| !leaving.contains(id));
+        let free = |(id, &choice): (_, &usize)| {
+            self.pods(id).fold(self.room(&self.pool.choices[choice]), |room, pod| room - &pod.shape.requests)
+        };
+        let mut rooms = staying.map(free).collect_vec();
+        let offered = self.pool.choices.iter().map(|choice| self.room(choice)).collect_vec();
+        let cheapest = |requests: &Resources| offered.iter().position(|room| requests.fits_in(room));
+
+        let pending = self.snapshot.pods.unbound().map(|unbound| &unbound.pod).filter(|pod| !pod.shape.is_node_bound());
+        let pods = pending.chain(leaving.iter().flat_map(|id| self.pods(id))).filter(|pod| !pod.is_deleting());
+        let size = |requests: &&Resources| Reverse((requests.get(&Resource::Cpu), requests.get(&Resource::Memory)));
+        let mut new_nodes = Vec::<Resources>::new();
+        for requests in pods.map(|pod| &pod.shape.requests).sorted_by_key(size) {
+            if let Some(room) = rooms.iter_mut().find(|room| requests.fits_in(room)) {
+                *room -= requests;
+            } else if let Some(total) =
+                new_nodes.iter_mut().find(|total| cheapest(&(Resources::clone(total) + requests)).is_some())
+            {
+                *total += requests;
+            } else {
+                new_nodes.push(requests.clone());
+            }
+        }
+        new_nodes.iter().filter_map(cheapest).collect()
+    }
+
+    /// Buys for the pending pods, and says whether there are any.
+    async fn provision(&mut self) -> bool {
+        let pending = self.snapshot.pods.unbound().any(|unbound| !unbound.pod.shape.is_node_bound());
+        if pending {
+            for choice in self.first_fit(&self.leaving) {
+                self.launch(choice).await;
+            }
+        }
+        pending
+    }
+
+    async fn launch(&mut self, index: usize) {
+        let Choice { offering, blueprint, .. } = &self.pool.choices[index];
+        let subnet =
+            self.resolved.subnets.iter().find(|subnet| subnet.zone == offering.zone).expect("a subnet in each zone");
+        let only = Override {
+            instance_type: offering.instance_type.clone(),
+            zone: offering.zone.clone(),
+            subnet: subnet.id.clone(),
+            image: self.resolved.image_for(&blueprint.instance_type).expect("an image for each type").id.clone(),
+            max_pods: None,
+        };
+        self.launches += 1;
+        let request = LaunchRequest {
+            token: self.launches.to_string().into(),
+            count: 1,
+            provisioner: self.pool.name.clone(),
+            capacity_type: offering.capacity_type,
+            overrides: vec![only],
+            node: NodeSettings::default(),
+        };
+        let outcome = self.link.launch(&request).await.expect("no faults");
+        self.instances.extend(outcome.instances.into_iter().map(|(id, _)| (id, index)));
+    }
+
+    async fn consolidate(&mut self) {
+        let budget = self.instances.len().div_ceil(10);
+        let nodes = self.instances.keys().sorted_by_key(|id| self.pods(id).count()).cloned().collect_vec();
+        let empty = nodes.iter().take_while(|id| self.pods(id).next().is_none()).count().min(budget);
+        let runs = (2..=budget).rev().map(|length| &nodes[..length]);
+        let sets = [&nodes[..empty]].into_iter().filter(|set| !set.is_empty()).chain(runs).chain(nodes.chunks(1));
+        let found = sets.map(|set| (set, self.first_fit(set))).find(|(set, bought)| {
+            let before: Price = set.iter().map(|id| self.price(self.instances[id])).sum();
+            bought.len() <= 1 && bought.iter().all(|&choice| self.price(choice) < before)
+        });
+        if let Some((set, bought)) = found {
+            self.leaving = set.to_vec();
+            for node in set.iter().filter_map(|id| self.node(id)) {
+                let patch = NodePatch { add_taints: vec![Taint::leaving()], ..NodePatch::default() };
+                self.link.patch_node(node, &patch).await.expect("the watch is up to date");
+            }
+            for choice in bought {
+                self.launch(choice).await;
+            }
+        }
+    }
+
+    async fn drain(&mut self) {
+        for id in self.leaving.clone() {
+            for pod in self.pods(&id).filter(|pod| !pod.is_deleting()) {
+                self.link.evict(pod).await.expect("no budgets");
+            }
+            if let Some(node) = self.node(&id).filter(|_| self.pods(&id).next().is_none()) {
+                self.link.terminate(std::slice::from_ref(&id)).await.expect("no faults");
+                self.link.remove_node(node).await.expect("no faults");
+                self.instances.remove(&id);
+                self.leaving.retain(|other| *other != id);
+            }
+        }
+    }
+}

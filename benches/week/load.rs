@@ -1,0 +1,77 @@
+//! Web services whose replicas follow the day, as a HorizontalPodAutoscaler would set them.
+
+use std::f64::consts::TAU;
+
+use itertools::Itertools;
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
+use serde_json::{Value, json};
+
+const SERVICES: usize = 40;
+/// Replicas are reconsidered this often, in minutes.
+const STEP: u32 = 15;
+const DAY: u32 = 24 * 60;
+/// The share of the peak that is left at night, and at the weekend.
+const NIGHT: f64 = 0.35;
+const WEEKEND: f64 = 0.7;
+/// Like an HPA, a service ignores a change of less than this.
+const TOLERANCE: f64 = 0.1;
+
+/// The manifests, with a Scenario of seven days.
+pub(crate) fn week(seed: u64) -> String {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let (mut objects, mut steps) = (vec![provisioner()], Vec::new());
+    for (name, millicores, mebibytes) in [("cni", 50, 64), ("proxy", 100, 64), ("logs", 100, 256)] {
+        let mut daemon = workload("DaemonSet", name, millicores, mebibytes);
+        daemon["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        objects.push(daemon);
+    }
+    for name in (0..SERVICES).map(|index| format!("service-{index}")) {
+        let millicores = [100, 250, 250, 500, 500, 1000, 2000][rng.random_range(0..7)];
+        let mebibytes = millicores * [1, 2, 2, 4, 4, 8][rng.random_range(0..6)];
+        let (peak, peak_hour) = (rng.random_range(4.0..40.0), rng.random_range(11.0..17.0));
+        let mut replicas = f64::ceil(peak * load(0, peak_hour));
+        let mut deployment = workload("Deployment", &name, millicores, mebibytes);
+        deployment["spec"]["replicas"] = json!(replicas as u32);
+        objects.push(deployment);
+
+        // The last hour has no steps, so that both autoscalers can finish what they began.
+        for minute in (STEP..7 * DAY - 60).step_by(STEP as usize) {
+            let wanted = peak * load(minute, peak_hour) * rng.random_range(0.95..1.05);
+            if (wanted / replicas - 1.0).abs() > TOLERANCE && wanted.ceil() != replicas {
+                replicas = wanted.ceil();
+                steps.push((
+                    minute,
+                    json!({"at": format!("{minute}m"), "scale": {"workload": name, "replicas": replicas as u32}}),
+                ));
+            }
+        }
+    }
+    let steps = steps.into_iter().sorted_by_key(|&(minute, _)| minute).map(|(_, step)| step).collect_vec();
+    objects.push(tenon("Scenario", &json!({"duration": "168h", "steps": steps})));
+    objects.iter().map(|object| format!("---\n{object}\n")).join("")
+}
+
+/// The share of its peak that a service needs.
+fn load(minute: u32, peak_hour: f64) -> f64 {
+    let daily = (1.0 + (TAU * (f64::from(minute) / 60.0 - peak_hour) / 24.0).cos()) / 2.0;
+    NIGHT + (if minute / DAY >= 5 { WEEKEND } else { 1.0 } - NIGHT) * daily
+}
+
+fn provisioner() -> Value {
+    let requirement = |label: &str, operator: &str, values: &[&str]| json!({"key": format!("karpenter.k8s.aws/instance-{label}"), "operator": operator, "values": values});
+    let requirements = [requirement("category", "In", &["c", "m", "r"]), requirement("cpu", "Lt", &["33"])];
+    tenon("Provisioner", &json!({"requirements": requirements}))
+}
+
+fn tenon(kind: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "tenon.sh/v1alpha1", "kind": kind, "metadata": {"name": "general"}, "spec": spec})
+}
+
+fn workload(kind: &str, name: &str, millicores: u32, mebibytes: u32) -> Value {
+    let requests = json!({"cpu": format!("{millicores}m"), "memory": format!("{mebibytes}Mi")});
+    let pod = json!({"containers": [{"name": "main", "resources": {"requests": requests}}]});
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod});
+    let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}

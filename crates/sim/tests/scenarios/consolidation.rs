@@ -1,0 +1,143 @@
+//! Doing without nodes.
+
+use itertools::Itertools;
+use tenon_model::Reason;
+
+use crate::builder::{Builder, SPOT_TOO, daemon_set, deployment, provisioner, scenario, types};
+
+fn general(instance_types: &str, disruption: &str) -> Builder {
+    let fields = format!("requirements: [{}], disruption: {{{disruption}}}", types(instance_types));
+    scenario().with(provisioner("general", &fields))
+}
+
+#[test]
+fn an_empty_node_goes_after_consolidate_after_or_never() {
+    let emptied =
+        |after| general("m5.large", after).with(deployment("web", 1, "cpu=1")).scale("10m", "web", 0).run("1h");
+    assert!((1200.0..1260.0).contains(&emptied("consolidateAfter: 10m").endings()[0]));
+    assert!(emptied("consolidateAfter: Never").endings().is_empty());
+}
+
+/// Two m5.large nodes, each left with one pod of a workload of this kind.
+fn half_empty(kind: &'static str, disruption: &str) -> Builder {
+    general("m5.large", disruption)
+        .with(deployment("filler", 2, "cpu=1200m"))
+        .with(deployment("one", 1, "cpu=600m").kind(kind))
+        .with(deployment("other", 1, "cpu=600m").kind(kind))
+        .scale("10m", "filler", 0)
+}
+
+#[test]
+fn a_node_is_folded_into_spare_room() {
+    let run = half_empty("Deployment", "").ending_at_rest().run("1h");
+    assert_eq!((run.launches().len(), run.endings().len(), run.evictions.len()), (2, 1, 1));
+    assert!(run.said(Reason::Disrupting, "moving 1 pod from 1 node to spare room saves $0.0960/h"));
+}
+
+#[test]
+fn bare_pods_and_running_jobs_are_left_alone() {
+    for kind in ["Pod", "Job"] {
+        assert!(half_empty(kind, "").run("1h").endings().is_empty(), "{kind}");
+    }
+}
+
+#[test]
+fn a_move_has_to_repay_its_evictions() {
+    assert!(half_empty("Deployment", "minSavingPerPod: 0.1").run("1h").evictions.is_empty());
+    assert_eq!(half_empty("Deployment", "minSavingPerPod: 0.09").run("1h").evictions.len(), 1);
+}
+
+/// One m5.2xlarge, left with three pods that three-quarters of it would hold.
+fn oversized(instance_types: &str) -> Builder {
+    general(instance_types, "")
+        .with(deployment("big", 1, "cpu=4 memory=8Gi"))
+        .with(deployment("web", 3, "cpu=1200m memory=1Gi"))
+        .scale("10m", "big", 0)
+}
+
+#[test]
+fn one_large_node_gives_way_to_smaller_ones() {
+    let run = oversized("m5.2xlarge")
+        .apply("5m", provisioner("general", &format!("requirements: [{}]", types("m5.large, m5.2xlarge"))));
+    let run = run.ending_at_rest().run("1h");
+    assert_eq!(run.offerings("1h").iter().filter(|offering| offering.starts_with("m5.large")).count(), 3);
+    assert_eq!((run.launches().len(), run.evictions.len()), (4, 3));
+}
+
+#[test]
+fn several_small_nodes_give_way_to_one_that_carries_the_daemons_once() {
+    let run = general("m5.large, m5.xlarge", "budgets: [{nodes: 100%}]")
+        .with(daemon_set("agent", "cpu=800m"))
+        .with(deployment("web", 1, "cpu=1"));
+    let run = run.scale("2m", "web", 2).scale("4m", "web", 3).ending_at_rest().run("1h");
+    assert_eq!((run.offerings("5m").len(), run.offerings("1h").len()), (3, 1));
+    assert!(run.dollars("1h") < run.dollars("5m"));
+}
+
+#[test]
+fn on_demand_goes_back_to_spot_once_there_is_some() {
+    let run = scenario()
+        .with(provisioner("general", &format!("requirements: [{SPOT_TOO}]")))
+        .with(deployment("web", 2, "cpu=500m"))
+        .at("0s", "noCapacity: {capacityType: spot, for: 30m}")
+        .ending_at_rest()
+        .run("3h");
+    assert!(run.offerings("20m")[0].contains("on-demand") && run.offerings("3h")[0].contains("spot"));
+    assert_eq!(run.evictions.len(), 2);
+}
+
+#[test]
+fn a_move_whose_replacement_fails_is_called_off_and_no_dearer_fallback_is_bought() {
+    let run =
+        oversized("m5.2xlarge, c5.xlarge, r5.2xlarge").at("5m", "noCapacity: {instanceType: c5.xlarge}").run("1h");
+    assert!(run.said(Reason::DisruptionBlocked, "stays after all: its replacement"));
+    assert_eq!((run.launches().len(), run.evictions.len()), (1, 0));
+    assert!(run.end.nodes.values().all(|node| node.taints.is_empty()));
+}
+
+#[test]
+fn a_move_is_called_off_if_the_pods_no_longer_fit_when_its_replacement_is_ready() {
+    let run = oversized("m5.2xlarge, c5.xlarge").apply("15m30s", deployment("late", 1, "cpu=3")).run("20m");
+    assert!(run.said(Reason::Disrupting, "saves") && run.said(Reason::DisruptionBlocked, "no room came for its pods"));
+    assert!(run.evictions.is_empty());
+}
+
+#[test]
+fn a_mixed_workload_that_is_halved_gets_cheaper_and_then_stays_as_it_is() {
+    let sizes = ["cpu=100m memory=256Mi", "cpu=250m memory=2Gi", "cpu=500m memory=512Mi", "cpu=1500m memory=4Gi"];
+    let mut halved = scenario().with(daemon_set("agent", "cpu=100m memory=200Mi"));
+    for (index, size) in sizes.into_iter().enumerate() {
+        let workload = deployment(&format!("web-{index}"), 20, size);
+        halved = halved.with(if index == 1 { workload.spread_over_zones() } else { workload }).scale(
+            "20m",
+            &format!("web-{index}"),
+            10,
+        );
+    }
+    let run = halved.ending_at_rest().run("6h");
+    assert!(run.dollars("6h") < 0.6 * run.dollars("15m"), "{} of {}", run.dollars("6h"), run.dollars("15m"));
+    assert!(run.endings().last().unwrap() < &7200.0);
+}
+
+#[test]
+fn after_a_zone_by_zone_roll_shrinking_by_a_third_leaves_the_zones_level() {
+    for seed in 0..200 {
+        // Once the fillers are gone, every node has two pods and room for a third.
+        let per_zone = 2 + seed as u32 % 3;
+        let mut rolled = general("m5.large", "consolidateAfter: 2m")
+            .with(deployment("filler", 3 * per_zone, "cpu=700m").spread_over_zones().one_per_node())
+            .apply("1m", deployment("web", 6 * per_zone, "cpu=600m"));
+        for (minute, zone) in [3, 6, 9].into_iter().zip(tenon_model::fixture::ZONES) {
+            rolled = rolled.at(&format!("{minute}m"), format!("deleteMachine: {{zone: {zone}}}"));
+        }
+        let run = rolled.scale("12m", "filler", 0).seed(seed).run("45m");
+        let zones = run.zones("45m");
+        let (fewest, most) = zones.into_iter().minmax().into_option().unwrap();
+        assert_eq!(
+            (run.zones("12m"), zones.iter().sum::<usize>()),
+            ([per_zone as usize; 3], 2 * per_zone as usize),
+            "seed {seed}"
+        );
+        assert!(most - fewest <= 1, "seed {seed}: {zones:?}");
+    }
+}

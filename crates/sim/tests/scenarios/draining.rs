@@ -1,0 +1,191 @@
+//! The one way out, and the gate before it.
+
+use itertools::Itertools;
+use tenon_model::{Phase, Reason, Taint, label};
+use tenon_sim::Call;
+
+use crate::builder::{Builder, STORAGE, budget, daemon_set, deployment, provisioner, scenario, types};
+use crate::run::{Run, time};
+
+/// m5.large nodes that take one pod of 1 CPU each, and that a new image at 10m makes drift.
+fn rolling(disruption: &str) -> Builder {
+    let fields = format!("requirements: [{}], disruption: {{{disruption}}}", types("m5.large"));
+    scenario().with(provisioner("general", &fields)).at("10m", "newImage: {}")
+}
+
+fn evicted(run: &Run) -> Vec<&str> {
+    run.evictions.iter().map(|(_, pod)| pod.shape.workload.key.name.as_str()).collect()
+}
+
+fn most_leaving(run: &Run) -> usize {
+    let leaving = run.series(|state| state.machines.values().filter(|it| it.status.phase.is_leaving()).count());
+    leaving.into_iter().map(|(_, count)| count).max().unwrap()
+}
+
+#[test]
+fn a_deleted_node_is_replaced_tainted_unbalanced_drained_and_only_then_terminated() {
+    let run = scenario().with(deployment("web", 1, "cpu=1")).at("10m", "deleteNode: {}").ending_at_rest().run("40m");
+
+    let first = run.instances[0].id.clone();
+    let cordoned = run.series(|state| {
+        state.node_of(&first).is_some_and(|node| {
+            node.taints.contains(&Taint::leaving()) && node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS)
+        })
+    });
+    let (cordoned_at, _) = cordoned.into_iter().find(|&(_, cordoned)| cordoned).unwrap();
+    let steps =
+        [run.events_of(Reason::Ready)[1].0, cordoned_at.as_secs_f64(), run.times_of(Call::Evict)[0], run.endings()[0]];
+    assert!(steps.map(|at| (at * 10.0).round()).is_sorted(), "{steps:?}");
+    assert_eq!(
+        (run.launches().len(), run.times_of(Call::Bind).len()),
+        (2, 2),
+        "the successor is seated on the new node"
+    );
+}
+
+#[test]
+fn critical_pods_go_after_the_others_and_daemons_after_them() {
+    let critical = deployment("dns", 1, "cpu=900m").pod("priorityClassName: system-cluster-critical");
+    let run = scenario().with(critical).with(deployment("web", 1, "cpu=100m")).with(daemon_set("logs", "cpu=50m"));
+    assert_eq!(evicted(&run.at("10m", "deleteNode: {}").run("20m")), ["web", "dns", "logs"]);
+}
+
+#[test]
+fn an_instance_outlives_the_attachment_of_its_volumes() {
+    let run = scenario()
+        .with(STORAGE)
+        .with(deployment("db", 1, "cpu=1").with_volume())
+        .at("10m", "deleteNode: {}")
+        .run("20m");
+    let first = run.instances[0].id.clone();
+    let attached = run.series(|state| state.node_of(&first).is_some_and(|node| node.attached_volumes > 0));
+    let (detached_at, _) = *attached.last().unwrap();
+    assert!(attached.iter().any(|&(_, attached)| attached) && detached_at.as_secs_f64() < run.endings()[0]);
+    assert_eq!(run.ready("db", "20m"), 1);
+}
+
+#[test]
+fn a_restart_in_mid_drain_carries_on() {
+    let run = scenario()
+        .with(deployment("web", 3, "cpu=500m"))
+        .with(budget("web", "web", "minAvailable: 3"))
+        .at("10m", "deleteNode: {}")
+        .at("12m", "restart: {}")
+        .apply("14m", budget("web", "web", "minAvailable: 2"))
+        .ending_at_rest()
+        .run("1h");
+    assert!(run.state("13m").machines.values().any(|machine| machine.status.phase == Phase::Draining));
+    assert!(run.said(Reason::DisruptionBlocked, "PodDisruptionBudget default/web"));
+    assert_eq!((run.launches().len(), run.endings().len(), run.fewest_ready("web", "5m")), (2, 1, 2));
+}
+
+#[test]
+fn the_daemons_own_node_goes_last_and_the_next_leader_finishes_its_drain() {
+    let run = rolling("")
+        .with(deployment("web", 3, "cpu=1"))
+        .with(deployment("tenon", 1, "cpu=1"))
+        .at("5m", "hostDaemon: {workload: tenon}")
+        .ending_at_rest()
+        .run("1h");
+    assert_eq!(evicted(&run), ["web", "web", "web", "tenon"]);
+    assert_eq!(run.endings().len(), 4);
+}
+
+#[test]
+fn a_budget_caps_the_nodes_that_leave_at_once_by_count_or_percentage() {
+    for (nodes, most) in [("\"2\"", 2), ("25%", 3)] {
+        let run = rolling(&format!("budgets: [{{nodes: {nodes}}}]")).with(deployment("web", 9, "cpu=1")).run("40m");
+        assert_eq!((most_leaving(&run), run.endings().len()), (most, 9), "{nodes}");
+    }
+}
+
+#[test]
+fn a_scheduled_budget_holds_nodes_until_its_window_ends_in_its_own_time_zone() {
+    // The run starts at 01:00 in Berlin.
+    let window = "budgets: [{nodes: \"0\", schedule: \"0 1 * * mon\", duration: 2h, timeZone: Europe/Berlin}]";
+    let run = rolling(window).with(deployment("web", 1, "cpu=1")).run("3h");
+    assert!(run.said(Reason::DisruptionBlocked, "the disruption budget allows no node to leave now"));
+    assert!((7200.0..7320.0).contains(&run.launches()[1]), "{:?}", run.launches());
+}
+
+#[test]
+fn each_autoscalers_annotation_keeps_a_node_and_the_others_go_on() {
+    for key in ["tenon.sh/do-not-disrupt", "karpenter.sh/do-not-disrupt"] {
+        let run = rolling("")
+            .with(deployment("web", 2, "cpu=1"))
+            .with(deployment("batch", 1, "cpu=1").pods_annotated(key))
+            .run("40m");
+        assert_eq!(evicted(&run), ["web", "web"], "{key}");
+        assert!(run.said(Reason::DisruptionBlocked, "is annotated not to be disrupted"));
+    }
+    let run = rolling("").with(deployment("web", 3, "cpu=1")).at("5m", "protect: {nodes: 1}").run("40m");
+    assert_eq!(run.endings().len(), 2);
+    assert!(run.said(Reason::DisruptionBlocked, "the node is annotated"));
+}
+
+#[test]
+fn a_pod_under_two_budgets_or_under_one_that_cannot_be_met_keeps_only_its_own_node() {
+    let run = rolling("")
+        .with(deployment("web", 2, "cpu=1"))
+        .with(deployment("twice", 1, "cpu=1"))
+        .with(budget("one", "twice", "maxUnavailable: 1"))
+        .with(budget("other", "twice", "maxUnavailable: 1"))
+        .with(deployment("stuck", 1, "cpu=1"))
+        .with(budget("stuck", "stuck", "minAvailable: 1"))
+        .run("40m");
+    assert_eq!((evicted(&run), run.launches().len()), (vec!["web", "web"], 6));
+    assert!(run.said(Reason::DisruptionBlocked, "more than one PodDisruptionBudget (default/one, default/other)"));
+    assert!(run.said(Reason::DisruptionBlocked, "PodDisruptionBudget default/stuck allows no eviction"));
+}
+
+#[test]
+fn a_voluntary_drain_that_stalls_is_called_off_and_leaves_no_trace() {
+    let run = rolling("")
+        .with(deployment("web", 1, "cpu=1"))
+        .apply("10m30s", budget("web", "web", "minAvailable: 1"))
+        .run("1h");
+    assert!(run.said(Reason::DisruptionBlocked, "stays after all: PodDisruptionBudget default/web"));
+    let node = run.end.nodes.values().exactly_one().unwrap();
+    assert!(node.taints.is_empty() && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
+    assert_eq!(run.fewest_ready("web", "5m"), 1);
+}
+
+#[test]
+fn a_lone_replica_has_a_running_successor_first_if_its_deployment_asks() {
+    let lone = deployment("web", 1, "cpu=1");
+    assert_eq!(rolling("").with(&lone).run("30m").fewest_ready("web", "5m"), 0);
+
+    let run = rolling("").with(lone.annotated(label::SURGE)).with(budget("web", "web", "minAvailable: 1")).run("30m");
+    assert_eq!((run.fewest_ready("web", "5m"), run.launches().len(), run.endings().len()), (1, 2, 1));
+}
+
+#[test]
+fn a_deleted_provisioners_nodes_leave_one_by_one_and_only_if_their_pods_have_somewhere_to_go() {
+    let old = provisioner("old", &format!("weight: 1, requirements: [{}]", types("m5.large")));
+    let deleted =
+        scenario().with(old).with(deployment("web", 4, "cpu=1")).at("10m", "delete: {kind: Provisioner, name: old}");
+    let run = deleted.apply("30m", provisioner("new", "")).run("1h");
+
+    assert!(run.said(Reason::DisruptionBlocked, "would have nowhere to go"));
+    assert_eq!(run.running(time("30m")).count(), 4);
+    assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
+    assert_eq!((most_leaving(&run), run.fewest_ready("web", "5m")), (1, 3));
+}
+
+#[test]
+fn at_the_limit_a_node_stays_unless_its_provisioner_says_to_drain_first() {
+    let at_limit = |choice| {
+        let fields = format!("limits: {{nodes: 1}}, disruption: {{atLimit: {choice}}}");
+        scenario()
+            .with(provisioner("general", &fields))
+            .with(deployment("web", 1, "cpu=1"))
+            .at("10m", "newImage: {}")
+            .run("30m")
+    };
+    let waiting = at_limit("Wait");
+    assert!(waiting.endings().is_empty() && waiting.said(Reason::DisruptionBlocked, "limit"));
+
+    let draining = at_limit("DrainFirst");
+    assert!(draining.endings()[0] <= draining.launches()[1]);
+    assert_eq!(draining.ready("web", "30m"), 1);
+}
