@@ -41,7 +41,10 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda)
             Some(_) if machine.status.phase == Phase::Registering => {
                 agenda.enter(machine, Phase::Initializing, |status| status.node = Some(node.meta.name.clone()));
             }
-            Some(_) => super::seating::nominate(snapshot, node, berth.map_or(&[], |berth| &berth.pods), agenda),
+            Some(_) => {
+                await_name(snapshot, machine, instance, agenda);
+                super::seating::nominate(snapshot, node, berth.map_or(&[], |berth| &berth.pods), agenda);
+            }
         }
     }
 }

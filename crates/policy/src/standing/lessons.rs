@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tenon_model::provisioner::{Learned, Miss};
-use tenon_model::{Blueprint, Machine, Phase, Provisioner, ProvisionerStatus, Resource, Resources, Shape, Snapshot};
+use tenon_model::{Blueprint, Machine, Provisioner, ProvisionerStatus, Resource, Resources, Shape, Snapshot};
 
 use super::backoff::MEMORY;
 use crate::{Agenda, hosts};
@@ -22,7 +22,8 @@ pub(super) fn learn(
 ) {
     status.misses.retain(|miss| miss.generation == provisioner.generation && !agenda.is_due(miss.at + MEMORY));
 
-    for machine in machines.iter().filter(|it| matches!(it.status.phase, Phase::Initializing | Phase::Seating)) {
+    // A node teaches in the very pass that first sees it, since that pass also plans the pods that it cannot take.
+    for machine in machines.iter().filter(|machine| machine.status.phase.is_arriving()) {
         let (Some(node), Some(choice)) = (snapshot.node_of(machine), hosts::expected(snapshot, machine)) else {
             continue;
         };
