@@ -20,9 +20,7 @@ use crate::{Call, Simulation};
 const TYPES: [&str; 6] = ["c5.large", "c5.xlarge", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.large"];
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 /// Faults start within so many seconds.
-const STORM: u32 = 1800;
-/// Time for the longest fault to end, a registration to time out, the longest backoff to pass, and a roll.
-const DURATION: &str = "150m";
+const STORM: u32 = 1200;
 
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
     let mut catalog = tenon_api::built_in_catalog();
@@ -51,7 +49,7 @@ pub fn manifests(seed: u64) -> String {
     let steps = steps.map(|(at, (action, body))| format!("    - {{at: {at}s, {action}: {body}}}")).join("\n");
     let head = format!("apiVersion: tenon.sh/v1alpha1\nkind: Scenario\nmetadata: {{name: chaos-{seed}}}");
     let objects = objects.iter().join("\n---\n");
-    format!("---\n{objects}\n---\n{head}\nspec:\n  duration: {DURATION}\n  endsAtRest: true\n  steps:\n{steps}\n")
+    format!("---\n{objects}\n---\n{head}\nspec:\n  endsAtRest: true\n  steps:\n{steps}\n")
 }
 
 /// An action's name and its fields.

@@ -7,11 +7,13 @@ use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use tenon_api::{InputError, Manifests};
 use tenon_engine::{Clock, Settings};
-use tenon_model::{Catalog, Phase};
-use tokio::task::JoinSet;
+use tenon_model::{Catalog, Phase, ProvisionerStatus};
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::daemons::Start;
+use crate::cloud::SimCloud;
+use crate::daemons::{Process, Start};
+use crate::rules::STILLNESS;
 use crate::scenario::Scenario;
 use crate::world::{Shared, World};
 use crate::{Link, Outcome, Rule};
@@ -22,7 +24,7 @@ pub const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
 /// A cluster has settled once nothing has moved for this much longer than its Provisioners wait to consolidate.
 const QUIET: SignedDuration = SignedDuration::from_mins(5);
 /// How long after its last step a run without a duration ends, settled or not.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(6);
+const PATIENCE: SignedDuration = SignedDuration::from_hours(3);
 
 /// Manifests and their Scenario, ready to run.
 #[derive(Debug)]
@@ -114,20 +116,29 @@ impl Simulation {
         }
         let ends = self.scenario.steps.iter().map(|step| step.at + step.lasts.unwrap_or_default());
         let (last_step, state) = (START + ends.max().unwrap_or_default(), &world.cluster.state);
-        if state.machines.values().any(|machine| machine.status.phase != Phase::Running) {
+        let serving = state.machines.values().filter(|machine| machine.status.phase == Phase::Running).count();
+        let instances = world.cloud.running().iter().filter(|it| it.cluster == SimCloud::CLUSTER).count();
+        if serving != state.machines.len() || serving != instances {
             return last_step + PATIENCE;
         }
         let specs = state.provisioners.values().filter_map(|provisioner| provisioner.spec.as_ref().ok());
         let consolidation = specs.filter_map(|spec| spec.disruption.consolidate_after.0).max().unwrap_or_default();
-        let retries = state.provisioners.values().filter_map(|it| Some(it.status.backoff.as_ref()?.retry_at));
+        let quiet = (consolidation + QUIET).max(if self.scenario.ends_at_rest { STILLNESS } else { QUIET });
+        let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
         let last_stir = world.cluster.last_stir().map(|(at, _)| at);
-        (retries.chain(last_stir).fold(last_step, Timestamp::max) + consolidation + QUIET).min(last_step + PATIENCE)
+        (retries.chain(last_stir).fold(last_step, Timestamp::max) + quiet).min(last_step + PATIENCE)
     }
+}
+
+/// When a Provisioner is going to try again what has failed.
+fn retries(ProvisionerStatus { backoff, unavailable, .. }: &ProvisionerStatus) -> impl Iterator<Item = Timestamp> {
+    let (offerings, quotas) = (unavailable.offerings.iter(), unavailable.quotas.iter());
+    backoff.iter().map(|it| it.retry_at).chain(offerings.map(|it| it.until)).chain(quotas.map(|it| it.until))
 }
 
 impl World {
     /// Deals with a daemon that has ended, and has it started again.
-    fn bury(&mut self, process: crate::daemons::Process, panic: Option<tokio::task::JoinError>) {
+    fn bury(&mut self, process: Process, panic: Option<JoinError>) {
         if self.daemons.is_alive(process) && (panic.is_some() || !self.daemons.is_stopping(process)) {
             let how = panic.and_then(|error| error.try_into_panic().ok()).map_or("stopped by itself", |_| "panicked");
             self.violate(Rule::KeepsRunning, format!("the daemon {how}"));

@@ -106,14 +106,14 @@ impl Cloud for SimCloud {
     }
 
     async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
-        let mut news = self.region().news.subscribe();
         let deadline = self.clock.now() + LONG_POLL;
         loop {
+            let news = self.news();
             let due = self.region().next_message().map_or(deadline, |next| next.min(deadline));
             if due <= self.clock.now() {
                 break;
             }
-            self.wait(&mut news, Some(due)).await;
+            self.wait(news, Some(due)).await;
         }
         Ok(self.call(ApiAction::ReceiveMessage, Launch, &[], |region| Ok(region.receive_messages())).await?)
     }

@@ -201,7 +201,7 @@ impl Region {
         self.alive.insert(self.instances.len());
         self.instances.push(instance.clone());
         self.history.push(instance.clone());
-        self.news.send_replace(());
+        self.news.notify_waiters();
         Some(instance)
     }
 
@@ -220,7 +220,7 @@ impl Region {
         *self.used_vcpus.entry(instance.offering.quota()).or_default() -= instance.instance_type.vcpus;
         self.release_address(&instance.launched_from.subnet, instance.address);
         self.history.push(instance);
-        self.news.send_replace(());
+        self.news.notify_waiters();
         true
     }
 }

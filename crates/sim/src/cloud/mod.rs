@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use tenon_engine::{Clock, Pacer};
 use tenon_model::{Catalog, InstanceId, LaunchRequest, Node, NoticeKind};
-use tokio::sync::watch;
+use tokio::sync::futures::OwnedNotified;
 
 pub use fleet::Fleet;
 pub use instances::{Ending, Page, SimInstance};
@@ -133,15 +133,20 @@ impl SimCloud {
 
     /// Follows launches and endings, from the region's first.
     pub fn changes(&self) -> Changes {
-        Changes { cloud: self.reconnect(), news: self.region().news.subscribe(), seen: 0 }
+        Changes { cloud: self.reconnect(), seen: 0 }
     }
 
-    /// Returns when something has happened in the region, or is due to, or at `deadline`.
-    async fn wait(&self, news: &mut watch::Receiver<()>, deadline: Option<Timestamp>) {
+    /// Whatever happens in the region from now on.
+    fn news(&self) -> OwnedNotified {
+        self.region().news.clone().notified_owned()
+    }
+
+    /// Returns when there is `news`, or something is due to happen, or at `deadline`.
+    async fn wait(&self, news: OwnedNotified, deadline: Option<Timestamp>) {
         let due = self.region().next_reclaim().into_iter().chain(deadline).min();
         tokio::select! {
             biased;
-            _ = news.changed() => {}
+            () = news => {}
             () = self.clock.sleep_until(due.unwrap_or_default()), if due.is_some() => {}
         }
     }
@@ -151,7 +156,6 @@ impl SimCloud {
 #[derive(Debug)]
 pub struct Changes {
     cloud: SimCloud,
-    news: watch::Receiver<()>,
     seen: usize,
 }
 
@@ -166,10 +170,11 @@ impl Changes {
     /// Waits for [`Changes::try_next`] to have something. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Arc<SimInstance> {
         loop {
+            let news = self.cloud.news();
             if let Some(instance) = self.try_next() {
                 return instance;
             }
-            self.cloud.wait(&mut self.news, None).await;
+            self.cloud.wait(news, None).await;
         }
     }
 }

@@ -30,7 +30,7 @@ impl Region {
 
     pub(super) fn send(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>) {
         self.queue.push(Message { notice: Notice { receipt: String::new(), about }, visible_at: self.now });
-        self.news.send_replace(());
+        self.news.notify_waiters();
     }
 
     /// When a message can next be received.

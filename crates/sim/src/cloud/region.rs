@@ -8,7 +8,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_engine::{ApiAction, ApiError, Bucket, Priority};
 use tenon_model::{Catalog, InstanceId, Name, Quota};
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 use super::discovery::SimSubnet;
 use super::fleet::Receipt;
@@ -50,7 +50,8 @@ pub struct Region {
     pub(super) history: Vec<Arc<SimInstance>>,
     pub(super) reclaims: BTreeSet<(Timestamp, InstanceId)>,
     pub(super) queue: Vec<Message>,
-    pub(super) news: watch::Sender<()>,
+    /// Not a `watch` channel, which wakes its receivers in an order that no seed decides.
+    pub(super) news: Arc<Notify>,
     buckets: BTreeMap<ApiAction, Bucket>,
 }
 
@@ -72,7 +73,7 @@ impl Region {
             history: Vec::new(),
             reclaims: BTreeSet::new(),
             queue: Vec::new(),
-            news: watch::Sender::new(()),
+            news: Arc::default(),
             buckets: BTreeMap::new(),
         }
     }

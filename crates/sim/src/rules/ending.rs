@@ -12,7 +12,7 @@ use crate::world::World;
 /// How long tenon has to find and end an instance without a Machine, once nothing hinders it.
 const LEAK_GRACE: SignedDuration = SignedDuration::from_mins(30);
 /// How long nothing must have moved in a cluster that is at rest.
-const STILLNESS: SignedDuration = SignedDuration::from_mins(15);
+pub(crate) const STILLNESS: SignedDuration = SignedDuration::from_mins(15);
 
 impl World {
     pub(crate) fn judge_leaks(&mut self) {

@@ -14,6 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::Usage;
 use tenon_model::{InstanceId, Name, Period, Pod, Provisioner, ProvisionerSpec};
 
+pub(crate) use self::ending::STILLNESS;
 use crate::world::World;
 
 /// How long before an act its decision may have been made, given retries and a stalled call.

@@ -28,13 +28,12 @@ fn a_seed_always_gives_the_same_run() {
 
 /// Runs `cluster` once for each way in which each call that it makes from five minutes on, for two, can go wrong.
 fn trip_every_call(cluster: &Builder, expected: &[Call], instances: usize, fewest_ready: usize) {
-    let cluster = cluster.clone().ending_at_rest();
     let calls = cluster.run("7m").calls.iter().filter(|(at, _)| at.as_mins() >= 5).map(|&(_, call)| call).collect_vec();
     assert!(expected.iter().all(|call| calls.contains(call)), "{calls:?}");
     let trips = (0..calls.len()).cartesian_product(["crashBefore", "crashAfter", "fail", "loseReply", "stall"]);
     trips.collect_vec().into_par_iter().for_each(|(skip, fault)| {
         let trip = format!("trip: {{fault: {fault}, skip: {skip}}}");
-        let run = cluster.clone().at("5m", &trip).run("25m");
+        let run = cluster.clone().ending_at_rest().at("5m", &trip).run("25m");
         let found = (run.instances.len(), run.ready("web", "8m"), run.fewest_ready("web", "5m"));
         assert_eq!(found, (instances, 2, fewest_ready), "{trip} at {}", calls[skip]);
     });

@@ -110,7 +110,7 @@ fn an_invalid_provisioner_says_so_and_the_others_go_on() {
     let conditions = run.status("broken", "1m").conditions;
     let ready = conditions.iter().find(|condition| condition.kind == "Ready").unwrap();
     assert!(ready.status == ConditionStatus::False && ready.message.contains("spec.requirements[0].values"));
-    assert!(run.said(Reason::InvalidProvisioner, "provisioner/broken: spec.requirements[0].values"));
+    assert!(run.said(Reason::InvalidProvisioner, "provisioner/broken: launches nothing: spec.requirements[0].values"));
     assert_eq!(run.ready("web", "1m"), 1);
 }
 

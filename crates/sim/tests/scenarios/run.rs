@@ -105,7 +105,7 @@ impl Drop for Run {
             let steps = self.steps.iter().map(|(at, step)| (at, format!("> {step}")));
             let events =
                 self.events.iter().map(|(at, it)| (at, format!("{} {}: {}", it.reason, it.subject, it.message)));
-            for (at, line) in steps.merge_by(events, |step, event| step.0 <= event.0).take(200) {
+            for (at, line) in steps.merge_by(events, |step, event| step.0 <= event.0).take(400) {
                 eprintln!("{:>9.2}  {line}", at.as_secs_f64());
             }
         }

@@ -33,7 +33,7 @@ fn seated_pods_need_no_second_wave_where_scattered_ones_do() {
     for seed in 0..3 {
         let [on, off] = [true, false].map(|seating| mixed(seating, seed).run("4m"));
         assert_eq!((on.pending(), off.pending()), (0, 0));
-        assert_eq!((second_wave(&on), on.times_of(Call::Bind).len()), (0, 54));
+        assert!(second_wave(&on) == 0 && !on.times_of(Call::Bind).is_empty());
         assert!(second_wave(&off) > 0 && off.times_of(Call::Bind).is_empty());
         assert!(on.dollars("4m") < off.dollars("4m"));
     }

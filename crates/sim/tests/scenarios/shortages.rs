@@ -216,5 +216,6 @@ fn throttling_slows_the_calls_and_blames_nothing() {
 fn a_launch_that_ec2_meets_in_part_is_made_up_for() {
     let run =
         scenario().with(deployment("web", 6, "cpu=7")).at("0s", "shortLaunches: {most: 1, for: 1m}").ending_at_rest();
-    assert_eq!(run.run("30m").instances.len(), 6);
+    let run = run.run("30m");
+    assert_eq!((run.ready("web", "4m"), run.offerings("4m").len()), (6, 6));
 }
