@@ -19,6 +19,8 @@ pub(crate) enum Command {
     Plan(crate::plan::Arguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
+    /// Print Karpenter's NodePools as Provisioners, and name what cannot be carried over
+    Import(crate::import::Arguments),
     /// Work with catalogs of instance types and prices
     #[cfg(feature = "aws")]
     #[command(subcommand)]
@@ -38,6 +40,7 @@ impl Command {
             Self::Run(arguments) => crate::run::run(&arguments),
             Self::Simulate(arguments) => crate::simulate::run(&arguments),
             Self::Plan(arguments) => crate::plan::run(&arguments),
+            Self::Import(arguments) => crate::import::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
             #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),

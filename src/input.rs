@@ -28,6 +28,8 @@ impl Files {
         if manifests.notes.len() > MOST_NOTES {
             output::remark("note", format_args!("and {} more", manifests.notes.len() - MOST_NOTES));
         }
+        // Each is a setting that the user would otherwise believe to hold, so none is left out.
+        manifests.import.notes.iter().for_each(|note| output::remark("note", note));
         Ok(manifests)
     }
 }

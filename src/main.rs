@@ -5,6 +5,7 @@ mod arguments;
 mod catalog;
 mod crds;
 mod exit;
+mod import;
 mod input;
 mod output;
 mod plan;

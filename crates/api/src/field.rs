@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use tenon_model::provisioner::FieldError;
 
 /// An error in the value at hand. Callers add the path to it with [`At::at`].
@@ -40,6 +41,18 @@ pub(crate) fn parse<'de, T: Deserialize<'de>>(json: impl Deserializer<'de>) -> R
         field: error.path().to_string().trim_matches(['.', '?']).into(),
         message: with_advice(error.inner().to_string()),
     })
+}
+
+/// A field with nothing after its colon is as good as absent, as it is to the API server.
+pub(crate) fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
 }
 
 /// The one of `known` that `word` is most likely a slip for.

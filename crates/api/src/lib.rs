@@ -6,13 +6,15 @@
 //! | Pods and DaemonSets, which depend on claims and namespaces | [`Context`], [`TrackedPod`] |
 //! | Objects that stand alone | [`node`], [`disruption_budget`], [`wants_surge`] |
 //! | Manifests and dumps | [`Manifests`], [`Document`] |
+//! | Karpenter's objects as Provisioners | [`karpenter`], [`provisioners_yaml`] |
 //! | Instance types and prices | [`read_catalog`], [`built_in_catalog`] |
 
 mod crd;
 mod field;
 mod files;
+pub mod karpenter;
 mod objects;
 
-pub use crd::{CustomKind, GROUP, Stored, definitions, definitions_yaml};
+pub use crd::{CustomKind, GROUP, Stored, definitions, definitions_yaml, provisioners_yaml};
 pub use files::{Budget, Controller, Document, InputError, Manifests, Origin, built_in_catalog, limit, read_catalog};
 pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, node, wants_surge};

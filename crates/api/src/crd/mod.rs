@@ -1,10 +1,12 @@
 //! tenon's own kinds of object.
 
 mod definition;
+mod manifest;
 mod rules;
 mod stored;
 
 pub use definition::{definitions, definitions_yaml};
+pub use manifest::provisioners_yaml;
 pub(crate) use stored::provisioner_spec;
 pub use stored::{CustomKind, Stored};
 

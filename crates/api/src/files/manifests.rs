@@ -12,13 +12,16 @@ use super::controllers::{self, Census};
 use super::object::Objects;
 use super::source::Source;
 use super::{Controller, Document, InputError, provisioner, settings, stream};
+use crate::karpenter::Import;
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
 
 /// The objects of some files, as the model. Each list is in the order of the names.
 #[derive(Clone, Debug)]
 pub struct Manifests {
-    /// The Provisioners, all valid.
+    /// The Provisioners, all valid. An imported one is among them unless one of tenon's own has its name.
     pub provisioners: Vec<Provisioner>,
+    /// What Karpenter's objects come to.
+    pub import: Import,
     /// The Deployments, StatefulSets, ReplicaSets, Jobs and CronJobs, by kind.
     pub workloads: Vec<Controller>,
     /// The shapes of the DaemonSets' pods.
@@ -105,6 +108,9 @@ impl Manifests {
                 .take("Provisioner")
                 .map(|object| provisioner::read(&object))
                 .collect::<Result<_, _>>()?,
+            import: Import::of(|kind| {
+                objects.take(&kind.qualified()).map(|object| (object.key.name.clone(), object.document())).collect()
+            })?,
             scenarios: objects.take("Scenario").map(|object| object.document()).collect(),
             notes: std::mem::take(&mut objects.notes),
             context,
@@ -114,6 +120,7 @@ impl Manifests {
             pods: Vec::new(),
             budgets: Vec::new(),
         };
+        all.adopt_imports();
         settings::read(&mut objects, &mut all.context, &mut all.notes)?;
         all.read_nodes(&mut objects)?;
         let census = all.read_pods(&mut objects)?;
@@ -128,6 +135,17 @@ impl Manifests {
         }
         all.note_gaps();
         Ok(all)
+    }
+
+    /// Halfway through a move, a pool is there twice, and the Provisioner is the one that serves.
+    fn adopt_imports(&mut self) {
+        for imported in &self.import.provisioners {
+            let name = &imported.meta.name;
+            match self.provisioners.binary_search_by(|own| own.meta.name.cmp(name)) {
+                Ok(_) => self.notes.push(format!("the Provisioner {name} stands in for Karpenter's pool of that name")),
+                Err(place) => self.provisioners.insert(place, imported.clone()),
+            }
+        }
     }
 
     fn read_nodes(&mut self, objects: &mut Objects) -> Result<(), InputError> {

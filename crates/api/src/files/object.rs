@@ -10,6 +10,7 @@ use super::slim::Slim;
 use super::{Document, InputError, Origin};
 use crate::crd::{API_VERSION, GROUP};
 use crate::field::{self, nearest};
+use crate::karpenter;
 
 /// The built-in kinds that bear on a plan, each with its API group.
 const BUILT_IN: [(&str, &str); 19] = [
@@ -33,7 +34,6 @@ const BUILT_IN: [(&str, &str); 19] = [
     ("StatefulSet", "apps"),
     ("StorageClass", "storage.k8s.io"),
 ];
-const KARPENTER: &str = "karpenter.sh";
 const OWN: [&str; 3] = ["Provisioner", "Scenario", "Machine"];
 const CLUSTER_SCOPED: [&str; 7] =
     ["CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
@@ -87,8 +87,9 @@ impl Objects {
     pub(super) fn add(&mut self, file: &Name, position: usize, slim: Slim) -> Result<(), InputError> {
         let Slim { api_version, kind, namespace, mut name, generate_name, json } = slim;
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        let is_karpenters = karpenter::Kind::owns(&api_version);
         let namespace = match namespace.as_str() {
-            _ if [GROUP, KARPENTER].contains(&group) || CLUSTER_SCOPED.contains(&kind.as_str()) => Name::default(),
+            _ if group == GROUP || is_karpenters || CLUSTER_SCOPED.contains(&kind.as_str()) => Name::default(),
             "" => "default".into(),
             _ => namespace,
         };
@@ -104,14 +105,17 @@ impl Objects {
         };
         let origin = Origin { file: file.clone(), object };
 
-        if group == KARPENTER && matches!(kind.as_str(), "NodePool" | "Provisioner") {
-            self.notes.push(origin.error("", "Karpenter's, so it is not read").to_string());
-        } else if is_read(&origin, &api_version, group, &kind)? {
+        let filed_under = if is_karpenters {
+            karpenters_kind(&origin, &api_version, &kind)?.map(|kind| kind.qualified().into())
+        } else {
+            is_read(&origin, &api_version, group, &kind)?.then(|| kind.clone())
+        };
+        if let Some(filed_under) = filed_under {
             if key.name.is_empty() {
                 return Err(origin.error("metadata.name", format_args!("a {kind} needs a name, as text")));
             }
             let object = Object { origin, key: key.clone(), json };
-            if let Some(earlier) = self.by_kind.entry(kind).or_default().insert(key, object) {
+            if let Some(earlier) = self.by_kind.entry(filed_under).or_default().insert(key, object) {
                 self.notes
                     .push(earlier.origin.error("", format_args!("replaced by a later one in {file}")).to_string());
             }
@@ -123,6 +127,26 @@ impl Objects {
     pub(super) fn add_json(&mut self, file: &Name, json: &Value) -> Result<(), InputError> {
         self.add(file, 0, Slim::new(json.as_object().cloned().unwrap_or_default()))
     }
+}
+
+/// Which of Karpenter's kinds this is, if tenon reads it. Another version has other defaults, so it is an error.
+fn karpenters_kind(origin: &Origin, api_version: &str, kind: &str) -> Result<Option<karpenter::Kind>, InputError> {
+    let close = |known: &karpenter::Kind| is_slip(kind, &known.to_string());
+    match karpenter::Kind::ALL.into_iter().find(close).map(|known| (known, known.resource())) {
+        Some((_, known)) if known.kind != kind => {
+            Err(origin
+                .error("kind", format_args!("{api_version} has no kind `{kind}`; did you mean `{}`?", known.kind)))
+        }
+        Some((_, known)) if known.api_version != api_version => {
+            Err(origin.error("apiVersion", format_args!("tenon reads this kind only as {}", known.api_version)))
+        }
+        found => Ok(found.map(|(kind, _)| kind)),
+    }
+}
+
+/// Whether `kind` is `known`, but for its case and one letter.
+fn is_slip(kind: &str, known: &str) -> bool {
+    strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1
 }
 
 /// Whether tenon reads this kind. One that only just misses is an error, since skipping it would change the plan.
@@ -149,8 +173,7 @@ fn is_read(origin: &Origin, api_version: &str, group: &str, kind: &str) -> Resul
     }
     // Every group of a custom resource has a dot.
     let is_built_in = !group.contains('.');
-    let close = |known: &str| strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
-    match BUILT_IN.iter().find(|(known, _)| close(known)) {
+    match BUILT_IN.iter().find(|(known, _)| is_slip(kind, known)) {
         Some(&(known, own_group)) if known == kind => Ok(is_built_in || group == own_group),
         Some(&(known, _)) if is_built_in => unknown(Some(known)),
         _ => Ok(false),

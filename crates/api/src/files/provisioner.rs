@@ -8,6 +8,7 @@ use tenon_model::Provisioner;
 use super::InputError;
 use super::object::Object;
 use crate::crd::provisioner_spec;
+use crate::field::drop_nulls;
 
 /// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.
 pub(super) fn read(object: &Object) -> Result<Provisioner, InputError> {
@@ -29,16 +30,4 @@ pub(super) fn read(object: &Object) -> Result<Provisioner, InputError> {
     drop_nulls(&mut spec);
     let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.blame(error))?;
     Ok(Provisioner::new(object.key.name.clone(), spec))
-}
-
-/// A field with nothing after its colon is as good as absent, as it is to the API server.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        _ => {}
-    }
 }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use tenon_model::Name;
 
 use crate::crd::GROUP;
+use crate::karpenter;
 use crate::objects::is_read_annotation;
 
 /// An object's identity, and the rest as compact JSON.
@@ -24,7 +25,7 @@ impl Slim {
         let (api_version, kind) = (text("/apiVersion"), text("/kind"));
         let (namespace, name) = (text("/metadata/namespace"), text("/metadata/name"));
         let generate_name = text("/metadata/generateName");
-        if !api_version.starts_with(GROUP) {
+        if !api_version.starts_with(GROUP) && !karpenter::Kind::owns(&api_version) {
             trim("", &mut object);
         }
         Self { api_version, kind, namespace, name, generate_name, json: object.to_string().into() }

@@ -98,11 +98,9 @@ fn a_folder_is_read_to_its_depths_but_for_hidden_and_foreign_files() {
 
 #[test]
 fn what_is_skipped_or_replaced_is_noted() {
-    let pool = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: old}}";
-    let files = read(&[pool, WEB, &workload("Deployment", "replicas: 5", "nodeSelecter: {a: b}")]);
+    let files = read(&[WEB, &workload("Deployment", "replicas: 5", "nodeSelecter: {a: b}")]);
     assert_eq!(files.workloads[0].replicas, 5);
     let expected = [
-        "app.yaml: NodePool old: Karpenter's, so it is not read",
         "app.yaml: Deployment default/web: replaced by a later one in app.yaml",
         "app.yaml: Deployment default/web: spec.template.spec.nodeSelecter: unknown field, ignored",
     ];

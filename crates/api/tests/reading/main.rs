@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod files;
+mod karpenter;
 mod live;
 mod provisioners;
 mod requests;

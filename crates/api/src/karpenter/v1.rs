@@ -1,0 +1,160 @@
+//! NodePools and EC2NodeClasses, in v1.
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use tenon_model::provisioner::{Budget, Disruption, NodeCount, Term};
+use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
+
+use super::fields::Fields;
+use super::launch::{self, Images, Selects, Status};
+use super::{Classes, ONLY_WHEN_EMPTY, Refusal, constraints};
+use crate::InputError;
+
+const DEFAULT_EXPIRY: PeriodOrNever = PeriodOrNever(Some(SignedDuration::from_hours(720)));
+const DEFAULT_CONSOLIDATE_AFTER: PeriodOrNever = PeriodOrNever(Some(SignedDuration::ZERO));
+const DEFAULT_BUDGET: NodeCount = NodeCount::Percent(10);
+/// A NodePool allows whatever it does not mention, while a Provisioner falls back on one value of each of these.
+const OPEN_UNLESS_NAMED: [(&str, [&str; 2]); 2] =
+    [(label::CAPACITY_TYPE, ["spot", "on-demand"]), (label::ARCH, ["amd64", "arm64"])];
+const DISRUPTION_REASONS: [&str; 3] = ["Drifted", "Empty", "Underutilized"];
+
+#[derive(PartialEq, Deserialize)]
+enum ConsolidationPolicy {
+    WhenEmpty,
+    WhenEmptyOrUnderutilized,
+}
+
+pub(super) fn node_pool(mut pool: Fields, classes: &mut Classes) -> Result<ProvisionerSpec, Refusal> {
+    pool.skip(&["status"]);
+    let mut fields = pool.child("spec")?;
+    let mut spec = ProvisionerSpec { weight: fields.take("weight")?.unwrap_or(0), ..ProvisionerSpec::default() };
+    fields.unsupported("replicas", "tenon keeps no fixed number of nodes, and launches only for pending pods");
+    constraints::limits(&mut fields, "limits", &mut spec)?;
+    spec.disruption = disruption(fields.child("disruption")?)?;
+
+    let mut template = fields.child("template")?;
+    constraints::metadata(&mut template.child("metadata")?, &mut spec)?;
+    let mut node = template.child("spec")?;
+    constraints::requirements(&mut node, &mut spec)?;
+    for (key, values @ [first, second]) in OPEN_UNLESS_NAMED {
+        if !constraints::names(&spec, key) {
+            node.note("requirements", format_args!("none is on {key}, so both {first} and {second} are allowed"));
+            spec.requirements.push(Requirement::new(key, Operator::In, values));
+        }
+    }
+    constraints::taints(&mut node, &mut spec)?;
+    spec.disruption.max_age = node.take("expireAfter")?.unwrap_or(DEFAULT_EXPIRY);
+    node.check("expireAfter", |probe| probe.disruption.max_age = spec.disruption.max_age)?;
+    node.unsupported("terminationGracePeriod", "tenon never overrides a PodDisruptionBudget or do-not-disrupt");
+    if let Some(class) = classes.follow(node.child("nodeClassRef")?)? {
+        node_class(class, &mut spec)?;
+    }
+    Ok(spec)
+}
+
+fn disruption(mut fields: Fields) -> Result<Disruption, InputError> {
+    let consolidate_after = fields.take("consolidateAfter")?.unwrap_or(DEFAULT_CONSOLIDATE_AFTER);
+    let mut disruption = Disruption { consolidate_after, ..Disruption::default() };
+    if fields.take("consolidationPolicy")? == Some(ConsolidationPolicy::WhenEmpty) {
+        disruption.min_saving_per_pod = ONLY_WHEN_EMPTY;
+    }
+    if fields.has("budgets") {
+        disruption.budgets = fields.list("budgets")?.into_iter().map(budget).try_collect()?;
+    }
+    Ok(disruption)
+}
+
+fn budget(mut fields: Fields) -> Result<Budget, InputError> {
+    let budget = Budget {
+        nodes: fields.take("nodes")?.unwrap_or(DEFAULT_BUDGET),
+        schedule: fields.take::<String>("schedule")?.map(|cron| cron.replace("@midnight", "@daily")),
+        duration: fields.take("duration")?,
+        time_zone: None,
+    };
+    fields.check_within("spec.disruption.budgets[0]", |probe| probe.disruption.budgets = vec![budget.clone()])?;
+    let reasons: Option<Vec<Name>> = fields.take("reasons")?;
+    if reasons.is_some_and(|named| DISRUPTION_REASONS.iter().any(|reason| named.iter().all(|it| it != reason))) {
+        fields.lose("reasons", format_args!("this budget of {} now holds for every reason", budget.nodes));
+    }
+    Ok(budget)
+}
+
+fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refusal> {
+    let status: Status = class.take("status")?.unwrap_or_default();
+    let mut fields = class.child("spec")?;
+    spec.kubelet = launch::kubelet(fields.child("kubelet")?)?;
+    let aws = &mut spec.aws;
+
+    let (family, images) = images(&mut fields)?;
+    launch::image(&mut fields, &family, ("amiSelectorTerms", images), &status, aws)?;
+    aws.instance_profile = instance_profile(&mut fields, &status)?;
+    aws.subnets =
+        fields.list("subnetSelectorTerms")?.into_iter().map(|item| term(item, Selects::Subnets)).try_collect()?;
+    aws.security_groups = security_groups(&mut fields, &status)?;
+    launch::instance(&mut fields, aws)?;
+    launch::metadata_options(fields.child("metadataOptions")?);
+    fields.child("enclaveOptions")?.fixed("enabled", false, "instances have no enclave");
+    fields.unsupported("capacityReservationSelectorTerms", "tenon does not launch into capacity reservations");
+    Ok(())
+}
+
+/// The family's name, and which of its images are selected.
+fn images(fields: &mut Fields) -> Result<(String, Images), InputError> {
+    let mut family: Option<String> = fields.take("amiFamily")?;
+    let (mut ids, mut sought) = (Vec::new(), false);
+    for mut term in fields.list("amiSelectorTerms")? {
+        if let Some(alias) = term.take::<String>("alias")? {
+            let (aliased, release) =
+                alias.split_once('@').ok_or_else(|| term.error("alias", "is not like al2023@latest"))?;
+            let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
+            sought |= release != "latest" || !is_own;
+        }
+        ids.extend(term.take::<Name>("id")?);
+        let searches = ["name", "owner", "tags", "ssmParameter"];
+        sought |= searches.iter().any(|search| term.has(search));
+        term.skip(&searches);
+    }
+    let images = match ids.is_empty() {
+        _ if sought => Images::Sought(ids),
+        true => Images::Recommended,
+        false => Images::Listed(ids),
+    };
+    Ok((family.ok_or_else(|| fields.error("amiFamily", "is needed unless amiSelectorTerms has an alias"))?, images))
+}
+
+/// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.
+fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>, InputError> {
+    Ok(match (fields.take("instanceProfile")?, fields.take::<Name>("role")?, &status.instance_profile) {
+        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set beside instanceProfile")),
+        (profile, None, _) => profile,
+        (None, Some(_), Some(made)) => {
+            let caveat = "which Karpenter made and will delete; put the role in one of your own";
+            fields.note("role", format_args!("becomes the instance profile {made}, {caveat}"));
+            Some(made.clone())
+        }
+        (None, Some(role), None) => {
+            fields.note("role", format_args!("becomes the instance profile {role}; create that if it does not exist"));
+            Some(role)
+        }
+    })
+}
+
+fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<Term>, InputError> {
+    let (by_name, others): (Vec<_>, Vec<_>) =
+        fields.list("securityGroupSelectorTerms")?.into_iter().partition(|item| item.has("name"));
+    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, Selects::SecurityGroups)).try_collect()?;
+    for mut item in by_name {
+        let name: String = item.require("name")?;
+        match status.security_groups.iter().find(|group| group.name == name) {
+            Some(group) => terms.push(Term { id: Some(group.id.clone()), ..Term::default() }),
+            None => item.lose("name", "tenon finds security groups by ID or tags; add it to aws.securityGroups"),
+        }
+    }
+    Ok(terms)
+}
+
+fn term(mut item: Fields, selects: Selects) -> Result<Term, InputError> {
+    let term = Term { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
+    selects.check(&item, "", term)
+}
