@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Arguments, Cluster, endpoints, logs};
+use super::{Arguments, Cluster, endpoints, karpenter, logs};
 
 const VERSION_RETRY: Duration = Duration::from_secs(3);
 
@@ -34,13 +34,14 @@ async fn serve(arguments: &Arguments) -> anyhow::Result<()> {
     let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
     config.default_namespace = arguments.namespace.clone().unwrap_or(config.default_namespace);
     let own_pod = arguments.pod_name.as_ref().map(|name| Key::new(&config.default_namespace, name));
-    let cluster = KubeCluster::new(config).context("cannot make a client for the cluster")?;
+    let cluster = Arc::new(KubeCluster::new(config).context("cannot make a client for the cluster")?);
 
     let monitor = Arc::new(Monitor::default());
     let listen = arguments.listen;
     let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     tokio::spawn(axum::serve(listener, endpoints::router(monitor.clone())).into_future());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), cluster = arguments.cluster_name, %listen, "starting");
+    tokio::spawn(karpenter::warn_of_active_pools(cluster.clone()));
 
     let facts = match given {
         Some(given) => tokio::select! {
@@ -58,7 +59,7 @@ async fn serve(arguments: &Arguments) -> anyhow::Result<()> {
     // Under its pod's name, a restarted container takes its lease up again at once.
     let identity = arguments.pod_name.clone().unwrap_or_else(|| format!("tenon-{seed:016x}")).into();
     let settings = Settings { identity, seed, clock: Clock::System, own_pod, dry_run: arguments.dry_run, monitor };
-    tenon_engine::run(Arc::new(cluster), Arc::new(cloud.await?), settings, stop).await;
+    tenon_engine::run(cluster, Arc::new(cloud.await?), settings, stop).await;
     tracing::info!("stopped");
     Ok(())
 }

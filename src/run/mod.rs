@@ -5,6 +5,8 @@ mod daemon;
 #[cfg(feature = "aws")]
 mod endpoints;
 #[cfg(feature = "aws")]
+mod karpenter;
+#[cfg(feature = "aws")]
 mod logs;
 
 use std::net::SocketAddr;

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Config, ResourceExt};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
-use tenon_api::Stored;
+use tenon_api::{Stored, karpenter};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::provisioner::FieldError;
 use tenon_model::{Change, Event, Key, Machine, Name, Node, NodePatch, Pod, Provisioner, Resource, Version};
@@ -61,6 +61,23 @@ impl KubeCluster {
         let info = self.record_lane.run(self.client.apiserver_version()).await?;
         // EKS writes its minor version as `34+`.
         Ok(format!("{}.{}", info.major, info.minor.trim_end_matches('+')))
+    }
+
+    /// Karpenter's pools whose limits still let it launch, each as its kind and name.
+    ///
+    /// A kind that the cluster lacks, or that tenon may not list, has none.
+    pub async fn active_karpenter_pools(&self) -> Result<Vec<String>, ClusterError> {
+        let mut active = Vec::new();
+        for kind in karpenter::Kind::POOLS {
+            let api = Api::<DynamicObject>::all_with(self.client.clone(), &kind.resource());
+            let pools = match self.record_lane.run(api.list(&ListParams::default())).await {
+                Err(ClusterError::NotFound | ClusterError::Refused(_)) => continue,
+                listed => listed?,
+            };
+            let pools = pools.iter().filter(|pool| kind.is_active(&pool.data));
+            active.extend(pools.map(|pool| format!("{kind} {}", pool.name_any())));
+        }
+        Ok(active)
     }
 
     fn all<K: kube::Resource<DynamicType = ()>>(&self) -> Api<K> {
