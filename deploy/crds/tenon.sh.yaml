@@ -492,6 +492,30 @@ spec:
                   Whether tenon binds pods to the node that was bought for them. If false, all is
                   left to the scheduler.
                 type: boolean
+              spareRoom:
+                description: >-
+                  Room that is kept free on its nodes, so that a burst of pods need not wait for
+                  a launch.
+                items:
+                  description: Room for pods that do not exist yet.
+                  properties:
+                    pods:
+                      description: How many such pods must be able to start at once.
+                      format: int64
+                      maximum: 10000.0
+                      minimum: 0.0
+                      type: integer
+                    requests:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: What each requests.
+                      type: object
+                  required:
+                  - pods
+                  - requests
+                  type: object
+                type: array
               startupTaints:
                 description: >-
                   Taints that something else removes once a node is up, so that pods need not

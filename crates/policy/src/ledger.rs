@@ -18,6 +18,8 @@ pub(crate) enum Need<'a> {
     Displaced(&'a Machine),
     /// The scheduler has yet to judge it. It may take a seat, and buys none.
     Queued,
+    /// It is a placeholder for spare room, and is never bound.
+    Spare,
 }
 
 /// A pod that needs room.
@@ -32,8 +34,13 @@ impl<'a> Want<'a> {
     pub(crate) fn leaves(&self) -> Option<&'a Machine> {
         match self.need {
             Need::Displaced(machine) => Some(machine),
-            Need::Unschedulable(_) | Need::Queued => None,
+            Need::Unschedulable(_) | Need::Queued | Need::Spare => None,
         }
+    }
+
+    /// Whether the pod is waiting in the cluster now, as opposed to standing for one that may come.
+    pub(crate) fn is_pending(&self) -> bool {
+        matches!(self.need, Need::Unschedulable(_) | Need::Queued)
     }
 }
 
@@ -168,6 +175,7 @@ fn wants(snapshot: &Snapshot, now: Timestamp) -> Vec<Want<'_>> {
         wants.extend(displaced.map(|pod| Want { pod, need: Need::Displaced(machine) }));
     }
     wants.extend(queued);
+    wants.extend(snapshot.placeholders().map(|pod| Want { pod, need: Need::Spare }));
     wants
 }
 
@@ -179,7 +187,8 @@ fn awaits_successor(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
         WorkloadKind::Pod | WorkloadKind::DaemonSet | WorkloadKind::Static => false,
         // Its successor has its name, and so is made only once it is gone.
         WorkloadKind::StatefulSet => true,
-        _ if machine.status.phase == Phase::Draining && crate::removal::surges(snapshot, machine, pod) => false,
+        // A restart makes the successor while the pod is still there.
+        _ if machine.status.phase == Phase::Draining && crate::removal::may_surge(snapshot, machine, pod) => false,
         _ => !pod.is_deleting(),
     }
 }

@@ -45,7 +45,9 @@ pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> P
         wants_a_node && !pod.is_deleting() && !pod.shape.is_node_bound()
     });
     let mut demand = BTreeMap::<Shape, u32>::new();
-    for (shape, count) in waiting.map(|pod| (pod.shape.clone(), 1)).chain(extra.iter().cloned()) {
+    for (shape, count) in
+        waiting.chain(snapshot.placeholders()).map(|pod| (pod.shape.clone(), 1)).chain(extra.iter().cloned())
+    {
         *demand.entry(shape).or_default() += count;
     }
     let host = |node: &std::sync::Arc<Node>| {

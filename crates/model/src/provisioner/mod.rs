@@ -2,12 +2,14 @@
 
 mod aws;
 mod disruption;
+mod spare;
 mod spec;
 mod status;
 mod validation;
 
 pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, Subnet, Term, VolumeType};
 pub use disruption::{AtLimit, Budget, Disruption, NodeCount};
+pub use spare::SpareRoom;
 pub use spec::{Discount, Kubelet, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
 pub use status::{Backoff, Cause, Claim, Condition, ConditionStatus, Learned, Miss, ProvisionerStatus};
 pub use validation::FieldError;

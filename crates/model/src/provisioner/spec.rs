@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Aws, Disruption};
+use super::{Aws, Disruption, SpareRoom};
 use crate::quantity::text_or_number;
 use crate::{CapacityType, Labels, Name, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label};
 
@@ -46,6 +46,9 @@ pub struct ProvisionerSpec {
     pub seating: bool,
     /// What you pay, where that is not the list price.
     pub pricing: Pricing,
+    /// Room that is kept free on its nodes, so that a burst of pods need not wait for a launch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spare_room: Vec<SpareRoom>,
     /// When nodes leave.
     pub disruption: Disruption,
     /// How instances are launched.
@@ -66,6 +69,7 @@ impl Default for ProvisionerSpec {
             registration_timeout: Period(SignedDuration::from_mins(15)),
             seating: true,
             pricing: Pricing::default(),
+            spare_room: Vec::new(),
             disruption: Disruption::default(),
             aws: Aws::default(),
         }

@@ -101,6 +101,10 @@ impl ProvisionerSpec {
                 "must be below 100",
             )?;
         }
+        for (index, spare) in self.spare_room.iter().enumerate() {
+            let message = format!("must be at most {}", super::SpareRoom::MAX_PODS);
+            require(spare.pods <= super::SpareRoom::MAX_PODS, format_args!("spec.spareRoom[{index}].pods"), message)?;
+        }
         let max_age = self.disruption.max_age.0;
         require(
             max_age.is_none_or(|age| age.is_positive()),

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 pub use notes::{LastPlan, Notes, Proposal};
 pub use pods::{Pods, Unbound};
 
-use crate::{Catalog, Change, DisruptionBudget, InstanceId, Key, Machine, Meta, Name, Node, Provisioner, Shape};
+use crate::{Catalog, Change, DisruptionBudget, InstanceId, Key, Machine, Meta, Name, Node, Pod, Provisioner, Shape};
 
 /// The cluster, the cloud and the daemon's own notes.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,7 @@ pub struct Snapshot {
     node_names: OrdMap<InstanceId, Name>,
     machines: OrdMap<Name, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
+    placeholders: OrdMap<Name, Arc<[Arc<Pod>]>>,
     /// The shape of each DaemonSet's pods.
     pub daemons: OrdMap<Key, Shape>,
     /// The PodDisruptionBudgets.
@@ -67,6 +68,7 @@ impl Snapshot {
             Change::Provisioner(new)
                 if self.is_news(&new.meta, self.provisioner(&new.meta.name).map(|it| &it.meta)) =>
             {
+                self.placeholders.insert(new.meta.name.clone(), new.placeholders().map(Arc::new).collect());
                 self.provisioners.insert(new.meta.name.clone(), new);
             }
             Change::Pod(_) | Change::Node(_) | Change::Machine(_) | Change::Provisioner(_) => {}
@@ -110,6 +112,7 @@ impl Snapshot {
             }
             Change::ProvisionerRemoved(name, uid) if self.provisioner(name)?.meta.uid == *uid => {
                 self.provisioners.remove(name);
+                self.placeholders.remove(name);
                 uid
             }
             _ => return None,
@@ -166,6 +169,11 @@ impl Snapshot {
     /// The Provisioners, by name.
     pub fn provisioners(&self) -> impl Iterator<Item = &Arc<Provisioner>> {
         self.provisioners.values()
+    }
+
+    /// The pods that stand for the Provisioners' spare room.
+    pub fn placeholders(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.placeholders.values().flat_map(|pods| pods.iter())
     }
 
     /// The Provisioner called `name`.

@@ -23,6 +23,8 @@ const BATCH_IDLE: SignedDuration = SignedDuration::from_secs(1);
 const BATCH_MAX: SignedDuration = SignedDuration::from_secs(10);
 /// How often pods are planned again when nothing seems to have changed.
 const REPLAN: SignedDuration = SignedDuration::from_mins(1);
+/// The same where spare room is kept, which pods use up without ever being unschedulable.
+const RESTOCK: SignedDuration = SignedDuration::from_secs(10);
 /// How long a pod that fits a node may stay pending before that is worth an event.
 const SCHEDULER_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
@@ -54,7 +56,8 @@ pub(super) fn plan(
     let digest = digest(snapshot, standings, &demand, &holds, now);
     agenda.notes.last_plan.batch_closed = batch_closed;
     holds.next_lapse().inspect(|&lapse| agenda.wake_at(lapse));
-    if digest == snapshot.notes.last_plan.digest && !agenda.is_due(snapshot.notes.last_plan.at + REPLAN) {
+    let replan = if snapshot.placeholders().next().is_some() { RESTOCK } else { REPLAN };
+    if digest == snapshot.notes.last_plan.digest && !agenda.is_due(snapshot.notes.last_plan.at + replan) {
         return;
     }
 
@@ -69,7 +72,7 @@ pub(super) fn plan(
     buy(&problem, &plan, &supply, &mut waiting, agenda, rng);
     use_spare_room(&problem, &plan, ledger, &mut waiting, agenda);
     for left in &plan.unschedulable {
-        for want in waiting.take(&left.shape, left.count).filter(|want| want.leaves().is_none()) {
+        for want in waiting.take(&left.shape, left.count).filter(Want::is_pending) {
             agenda.tell(Event::new(&**want.pod, Reason::Unschedulable, left.reason.to_string()));
         }
     }
@@ -83,7 +86,7 @@ fn close_batch(ledger: &Ledger, agenda: &mut Agenda) -> Timestamp {
     let closed = agenda.notes.last_plan.batch_closed;
     let open = ledger.uncovered.iter().filter_map(|want| match want.need {
         Need::Unschedulable(since) => (since > closed).then_some(since),
-        Need::Displaced(_) | Need::Queued => None,
+        Need::Displaced(_) | Need::Queued | Need::Spare => None,
     });
     let closes = open.minmax().into_option().map(|(first, last)| (last + BATCH_IDLE).min(first + BATCH_MAX));
     if closes.is_some_and(|closes| agenda.is_due(closes)) { agenda.now } else { closed }
@@ -94,6 +97,7 @@ fn buys(want: &Want, batch_closed: Timestamp) -> bool {
     match want.need {
         Need::Unschedulable(since) => since <= batch_closed,
         Need::Displaced(machine) => !machine.status.departure.as_ref().is_some_and(|it| it.reason.is_consolidation()),
+        Need::Spare => true,
         Need::Queued => false,
     }
 }
@@ -151,7 +155,8 @@ fn buy(
         for want in node.pods.iter().flat_map(|(shape, count)| waiting.take(shape, *count)) {
             match want.leaves().and_then(|leaving| leaving.status.departure.as_ref()) {
                 Some(departure) => machine.status.serves = Some(departure.id.clone()),
-                None => agenda.tell(seated(&want, &machine)),
+                None if want.is_pending() => agenda.tell(seated(&want, &machine)),
+                None => {}
             }
         }
         let (nodes, pods, cost) = totals.entry(node.pool).or_default();

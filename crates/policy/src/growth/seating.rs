@@ -77,7 +77,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
         }
     }
     let mut guests = Guests::new();
-    for want in ledger.wants().filter(|want| want.leaves().is_none()) {
+    for want in ledger.wants().filter(|want| want.is_pending()) {
         guests.entry(want.pod.shape.footprint()).or_default().push(want.pod);
     }
 
@@ -199,7 +199,20 @@ fn serves_a_drain(snapshot: &Snapshot, machine: &Machine) -> bool {
     let Some(served) = &machine.status.serves else { return false };
     let mut leaving =
         snapshot.machines().filter(|other| matches!(other.status.phase, Phase::Replacing | Phase::Draining));
-    leaving.any(|other| other.status.departure.as_ref().is_some_and(|departure| departure.id == *served))
+    // The daemon's own successor has to find the node open, since there may be nobody left to seat it.
+    let has_others = |node: &Arc<Node>| {
+        snapshot
+            .pods
+            .on(&node.meta.name)
+            .any(|pod| !pod.shape.is_node_bound() && snapshot.notes.own_pod.as_ref() != Some(&pod.key))
+    };
+    let only_own_pod = |other: &Machine| {
+        other.status.phase == Phase::Draining
+            && snapshot.node_of(other).is_some_and(|node| hosts::has_workload(snapshot, node) && !has_others(node))
+    };
+    leaving.any(|other| {
+        other.status.departure.as_ref().is_some_and(|departure| departure.id == *served) && !only_own_pod(other)
+    })
 }
 
 /// Whether an objection can pass as other nodes and pods arrive, or as an agent takes its taint off.

@@ -34,16 +34,21 @@ enum Wave {
     OwnPod,
 }
 
-/// Whether `pod` is replaced by restarting its Deployment, which starts the successor first, and not by eviction.
-pub(crate) fn surges(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
+/// Whether `pod`'s Deployment has asked for a running successor first, and there is time for one.
+pub(crate) fn may_surge(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
     let workload = &pod.shape.workload;
-    let serves_elsewhere = |other: &Arc<Pod>| {
-        other.shape.workload == *workload && other.ready && !other.is_deleting() && other.node() != pod.node()
-    };
     let in_a_hurry = |reason| matches!(reason, DepartureReason::Interrupted | DepartureReason::Unhealthy);
     workload.kind == WorkloadKind::Deployment
         && snapshot.surging.contains(&workload.key)
         && machine.status.departure.as_ref().is_some_and(|departure| !in_a_hurry(departure.reason))
+}
+
+/// Whether `pod` is replaced by restarting its Deployment, which starts the successor first, and not by eviction.
+fn surges(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
+    let serves_elsewhere = |other: &Arc<Pod>| {
+        other.shape.workload == pod.shape.workload && other.ready && !other.is_deleting() && other.node() != pod.node()
+    };
+    may_surge(snapshot, machine, pod)
         && pod.ready
         && !snapshot.pods.in_namespace(&pod.key.namespace).any(serves_elsewhere)
 }
@@ -118,6 +123,12 @@ fn evict(
     if surges(snapshot, machine, pod) && !(forced && agenda.is_due(moved + GIVE_UP_AFTER)) {
         agenda.push(Action::Restart(pod.shape.workload.key.clone(), machine.status.since));
         return Some(format!("pod {} has no running successor yet", pod.key));
+    }
+    let id = machine.status.departure.as_ref().map(|departure| &departure.id);
+    let is_unfinished =
+        |other: &Arc<Machine>| other.status.phase.is_arriving() && id.is_some() && other.status.serves.as_ref() == id;
+    if snapshot.notes.own_pod.as_ref() == Some(&pod.key) && snapshot.machines_and_drafts().any(is_unfinished) {
+        return Some("tenon's own pod stays until the replacement is in service".into());
     }
     // The API server has the last word: it lets a pod that has not started go, whatever its budget says.
     let blocker = blocker::of_budgets(snapshot, pod);

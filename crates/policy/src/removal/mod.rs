@@ -20,7 +20,7 @@ mod termination;
 mod victims;
 
 pub(crate) use departure::force;
-pub(crate) use drain::surges;
+pub(crate) use drain::may_surge;
 pub(crate) use interruption::heed_notices;
 pub use survey::{Survey, survey};
 use tenon_model::{Phase, Snapshot};

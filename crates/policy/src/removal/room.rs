@@ -1,5 +1,6 @@
 //! Whether pods that lose their node would find room on the others.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use tenon_model::{Name, Phase, Pod, Resource, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
-use crate::ledger::{self, Ledger, Want};
+use crate::ledger::{self, Ledger, Need, Want};
 
 /// The cluster's Ready room, as pods are moved about in it.
 #[derive(Clone, Debug)]
@@ -20,15 +21,24 @@ pub(super) struct Floor {
 }
 
 impl Floor {
-    /// The room that is left once pending pods, and those of the drains under way, have taken theirs.
+    /// The room that is left once pending pods, those of the drains under way, and spare room have taken theirs.
     pub(super) fn spoken_for(snapshot: &Snapshot, ledger: &Ledger, now: Timestamp) -> Self {
         let mut hosts = ledger.hosts(snapshot, now);
         for (host, berth) in hosts.iter_mut().zip(&ledger.berths) {
             host.closed |= berth.machine.status.phase != Phase::Seating;
         }
         let mut floor = Self { referee: Referee::new(hosts), receivers: BTreeSet::new() };
-        let is_under_way = |want: &&Want| want.leaves().is_none_or(|machine| machine.status.phase == Phase::Draining);
+        let is_under_way = |want: &&Want| {
+            want.is_pending() || want.leaves().is_some_and(|machine| machine.status.phase == Phase::Draining)
+        };
         floor.scatter(ledger.uncovered.iter().filter(is_under_way).map(|want| want.pod));
+        // Spare room can be anywhere, so it is counted where it keeps the fewest nodes from going.
+        for shape in ledger.uncovered.iter().filter(|want| matches!(want.need, Need::Spare)).map(|want| &want.pod.shape)
+        {
+            if let Some((_, host)) = floor.takers(shape).into_iter().min() {
+                floor.place(shape, host);
+            }
+        }
         floor
     }
 
@@ -55,7 +65,7 @@ impl Floor {
         left.sort_by_key(|(shape, _)| eviction_order(shape));
         for (shape, count) in &mut left {
             while *count > 0
-                && let Some(host) = self.emptiest_for(shape)
+                && let Some((_, host)) = self.takers(shape).into_iter().max()
             {
                 self.place(shape, host);
                 *count -= 1;
@@ -93,21 +103,19 @@ impl Floor {
         self.receivers.insert(self.referee.hosts()[host].name.clone());
     }
 
-    fn emptiest_for(&self, shape: &Shape) -> Option<usize> {
+    /// The hosts that would take `shape`, each after a measure of how empty it would then be.
+    fn takers(&self, shape: &Shape) -> Vec<(i64, usize)> {
         let hosts = self.referee.hosts();
-        let roomy =
-            (0..hosts.len()).filter(|&host| !hosts[host].closed && shape.requests.fits_in(self.referee.room(host)));
-        let mut roomy = roomy.peekable();
-        roomy.peek().filter(|_| shape.obstacle.is_none())?;
-        let hearing = self.referee.hearing(shape);
-        let free_share = |&host: &usize| -> i64 {
-            let share = |resource| {
-                let free = self.referee.room(host).get(&resource) - shape.requests.get(&resource);
-                free.saturating_mul(1000) / hosts[host].allocatable.get(&resource).max(1)
-            };
-            share(Resource::Cpu) + share(Resource::Memory)
+        let has_room = |&host: &usize| !hosts[host].closed && shape.requests.fits_in(self.referee.room(host));
+        let free_share = |host: usize, resource: &Resource| {
+            let free = self.referee.room(host).get(resource) - shape.requests.get(resource);
+            free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
-        roomy.filter(|&host| hearing.objection(host).is_none()).max_by_key(free_share)
+        let hearing = LazyCell::new(|| self.referee.hearing(shape));
+        let takers = (0..hosts.len())
+            .filter(has_room)
+            .filter(|&host| shape.obstacle.is_none() && hearing.objection(host).is_none());
+        takers.map(|host| (free_share(host, &Resource::Cpu) + free_share(host, &Resource::Memory), host)).collect()
     }
 }
 

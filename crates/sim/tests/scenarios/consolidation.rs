@@ -141,3 +141,12 @@ fn after_a_zone_by_zone_roll_shrinking_by_a_third_leaves_the_zones_level() {
         assert!(most - fewest <= 1, "seed {seed}: {zones:?}");
     }
 }
+
+#[test]
+fn spare_room_is_bought_ahead_restocked_after_a_burst_and_never_consolidated_away() {
+    let fields = format!("requirements: [{}], spareRoom: [{{pods: 2, requests: {{cpu: 1}}}}]", types("m5.large"));
+    let run = scenario().with(provisioner("general", &fields)).with(deployment("web", 0, "cpu=1"));
+    let run = run.scale("20m", "web", 2).scale("40m", "web", 0).ending_at_rest().run("2h");
+    assert_eq!(["19m", "21m", "2h"].map(|when| run.offerings(when).len()), [2, 4, 2]);
+    assert_eq!((run.ready("web", "20m10s"), run.launches().len()), (2, 4));
+}
