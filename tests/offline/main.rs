@@ -3,6 +3,8 @@
 
 mod cases;
 mod commands;
+mod karpenter;
+mod manual;
 
 use std::process::Output;
 
