@@ -1,144 +1,150 @@
-//! A first packer, pod by pod.
+//! A plan in the making.
 
-use std::cmp::Reverse;
-use std::fmt;
-use std::sync::Arc;
+use rustc_hash::FxHashMap;
+use tenon_model::{Labelled, label};
 
-use itertools::Itertools;
-use tenon_model::{Choice, Host, Name, Pool, Price, Resource, Resources, Shape, Shortage};
+use crate::amounts::Amounts;
+use crate::ledger::{Ledger, Position};
+use crate::survey::Survey;
 
-use crate::{Placement, Plan, PlannedNode, Problem, Referee, Unschedulable};
-
-/// Why pods go nowhere. It displays as one sentence.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    sentence: String,
-    shortages: Vec<(Name, Shortage)>,
+/// A host, or a node to buy.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    /// What is bought. A host has none.
+    pub(crate) offer: Option<usize>,
+    pub(crate) site: usize,
+    pub(crate) at: Position,
+    pub(crate) closed: bool,
+    /// What is left.
+    pub(crate) room: Amounts,
+    /// The pending pods put here, by group.
+    pub(crate) pods: Vec<(usize, u32)>,
 }
 
-impl Reason {
-    /// By Provisioner, the shortages without which the pods would fit.
-    pub fn shortages(&self) -> &[(Name, Shortage)] {
-        &self.shortages
-    }
+/// Pods of one group going onto one node.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub(crate) group: usize,
+    pub(crate) node: usize,
+    pub(crate) count: u32,
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.sentence)
-    }
+/// The hosts, the nodes bought so far and the pods placed so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Draft<'a> {
+    pub(crate) survey: &'a Survey<'a>,
+    pub(crate) ledger: Ledger<'a>,
+    /// The hosts under their own indices, then the new nodes.
+    pub(crate) nodes: Vec<Node>,
+    /// By group, the pods that have no node.
+    pub(crate) left: Vec<u32>,
+    /// What is still unused of each limit.
+    pub(crate) headroom: Amounts,
+    /// Every placement, in order.
+    pub(crate) moves: Vec<Move>,
 }
 
-fn room(problem: &Problem, pool: &Pool, choice: &Choice) -> Resources {
-    let daemons = problem.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
-    daemons.fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests)
-}
-
-fn fitting(problem: &Problem, pool: &Pool, choice: &Choice, shape: &Shape) -> u32 {
-    if shape.may_run_on(choice, &pool.spec.taints) { shape.requests.times_in(&room(problem, pool, choice)) } else { 0 }
-}
-
-fn host(problem: &Problem, pool: &Pool, choice: &Choice, index: usize) -> Host {
-    let mut host = choice.host(format!("<new {index}>").into(), &pool.spec);
-    let daemons = problem.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
-    host.pods = daemons.map(|daemon| (daemon.clone(), 1)).collect();
-    host
-}
-
-/// The cheapest plan found.
-pub fn solve(problem: &Problem) -> Plan {
-    let mut plan = Plan::default();
-    let mut referee = Referee::new(problem.hosts.to_vec());
-    for pool in problem.pools {
-        for choice in pool.choices.iter().filter(|c| c.shortage.is_none()).unique_by(|c| &c.offering.zone) {
-            let mut host = host(problem, pool, choice, 0);
-            host.labels.remove(tenon_model::label::HOSTNAME);
-            referee.add_host(Host { closed: true, pods: Vec::new(), ..host });
-        }
-    }
-    let first_new = referee.hosts().len();
-    let mut usage = problem.pools.iter().map(|pool| pool.usage.clone()).collect_vec();
-    let order = |(shape, _): &&(Shape, u32)| Reverse((shape.priority, shape.requests.get(&Resource::Cpu)));
-    for (shape, count) in problem.demand.iter().sorted_by_key(order) {
-        let mut left = *count;
-        while left > 0 && shape.obstacle.is_none() {
-            let hearing = referee.hearing(shape);
-            let found = (0..referee.hosts().len()).find(|&host| hearing.objection(host).is_none());
-            let found = found.or_else(|| {
-                let all = problem.pools.iter().enumerate();
-                let all =
-                    all.flat_map(|(p, pool)| pool.choices.iter().enumerate().map(move |(c, it)| (p, c, pool, it)));
-                let ranked = all.filter(|(p, _, pool, it)| {
-                    it.shortage.is_none() && pool.spec.limits.broken_by(&usage[*p], &it.blueprint.capacity).is_none()
-                });
-                let ranked = ranked.filter_map(|(p, c, pool, it)| {
-                    let each = it.price.nanos().checked_div(fitting(problem, pool, it, shape).min(left).into())?;
-                    Some((Reverse(pool.spec.weight), each, p, c))
-                });
-                let (_, _, p, c) = ranked.sorted().take(64).find(|&(_, _, p, c)| {
-                    let mut trial = referee.clone();
-                    let index = trial.add_host(host(
-                        problem,
-                        &problem.pools[p],
-                        &problem.pools[p].choices[c],
-                        trial.hosts().len(),
-                    ));
-                    trial.hearing(shape).objection(index).is_none()
-                })?;
-                let choice = &problem.pools[p].choices[c];
-                usage[p].add(&choice.blueprint.capacity);
-                plan.nodes.push(PlannedNode { pool: p, choice: c, price: choice.price, pods: Vec::new() });
-                Some(referee.add_host(host(problem, &problem.pools[p], choice, referee.hosts().len())))
-            });
-            let Some(host) = found else { break };
-            referee.place(shape, host);
-            left -= 1;
-            if host >= first_new {
-                let pods = &mut plan.nodes[host - first_new].pods;
-                match pods.last_mut().filter(|(last, _)| last == shape) {
-                    Some((_, count)) => *count += 1,
-                    None => pods.push((shape.clone(), 1)),
-                }
-            } else {
-                match plan.placed.last_mut().filter(|last| last.host == host && last.shape == *shape) {
-                    Some(last) => last.count += 1,
-                    None => plan.placed.push(Placement { host, shape: shape.clone(), count: 1 }),
-                }
+impl<'a> Draft<'a> {
+    /// The hosts as they stand.
+    pub(crate) fn new(survey: &'a Survey<'a>) -> Self {
+        let mut ledger = Ledger::new(survey);
+        let mut hostnames = FxHashMap::default();
+        let mut nodes = Vec::with_capacity(survey.hosts.len());
+        for (node, (standing, host)) in survey.hosts.iter().zip(survey.problem.hosts).enumerate() {
+            let hostname = *hostnames.entry(host.label(label::HOSTNAME)).or_insert(node);
+            let at = Position { place: survey.sites[standing.site].place, node, hostname };
+            ledger.enter(at, 1);
+            for &(tally, count) in &standing.counts {
+                ledger.record(tally, at, count.into());
             }
+            let (site, room) = (standing.site, standing.room.clone());
+            nodes.push(Node { offer: None, site, at, closed: host.closed, room, pods: Vec::new() });
         }
-        if left > 0 {
-            let shortages = problem.pools.iter().flat_map(|pool| {
-                let fits = pool.choices.iter().filter(|choice| fitting(problem, pool, choice, shape) > 0);
-                fits.filter_map(|choice| Some((pool.name.clone(), choice.shortage?))).take(1)
-            });
-            let sentence =
-                shape.obstacle.as_ref().map_or("fits no node that can be bought".into(), ToString::to_string);
-            let reason = Reason { sentence, shortages: shortages.collect() };
-            plan.unschedulable.push(Unschedulable { shape: shape.clone(), count: left, reason });
-        }
+        let left = survey.groups.iter().map(|group| group.count).collect();
+        Self { survey, ledger, nodes, left, headroom: survey.headroom.clone(), moves: Vec::new() }
     }
-    plan
+
+    /// The new nodes, each with its index and its offer.
+    pub(crate) fn bought(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        (self.survey.hosts.len()..self.nodes.len()).filter_map(|node| Some((node, self.nodes[node].offer?)))
+    }
+
+    /// Adds an empty node of `offer`, and returns its index.
+    pub(crate) fn buy(&mut self, offer: usize) -> usize {
+        let (at, bought) = (self.next_position(self.survey.place_of(offer)), &self.survey.offers[offer]);
+        self.ledger.enter(at, 1);
+        self.headroom.take(&bought.draw, 1);
+        let (site, room) = (bought.site, bought.room.clone());
+        self.nodes.push(Node { offer: Some(offer), site, at, closed: false, room, pods: Vec::new() });
+        at.node
+    }
+
+    /// Makes a new node one of `offer`, which is in the same place and has room for its pods.
+    pub(crate) fn resize(&mut self, node: usize, offer: usize) {
+        let (node, offers) = (&mut self.nodes[node], &self.survey.offers);
+        if let Some(former) = node.offer.replace(offer) {
+            self.headroom.add(&offers[former].draw, 1);
+        }
+        self.headroom.take(&offers[offer].draw, 1);
+        node.site = offers[offer].site;
+        node.room = offers[offer].room.clone();
+        node.room.take(&self.survey.load(&node.pods), 1);
+    }
+
+    /// Asks the ledger something as it would be with one more node in `place`.
+    pub(crate) fn with_node_in<T>(&mut self, place: usize, ask: impl FnOnce(&Ledger, Position) -> T) -> T {
+        let at = self.next_position(place);
+        self.ledger.enter(at, 1);
+        let answer = ask(&self.ledger, at);
+        self.ledger.enter(at, -1);
+        answer
+    }
+
+    /// Whether `node` is open to `group` and has room for one of its pods, whatever other pods are where.
+    pub(crate) fn has_room(&self, group: usize, node: usize) -> bool {
+        let (group, node) = (&self.survey.groups[group], &self.nodes[node]);
+        group.need.fits_in(&node.room) && !node.closed && group.liking(&self.survey.sites[node.site]).is_some()
+    }
+
+    /// How many of `group`'s waiting pods in a row the scheduler would accept on `node`.
+    pub(crate) fn allowance(&self, group: usize, node: usize) -> u32 {
+        if !self.has_room(group, node) {
+            return 0;
+        }
+        let (left, group, node) = (self.left[group], &self.survey.groups[group], &self.nodes[node]);
+        group.need.times_in(&node.room).min(self.ledger.allowance(group, node.at, |_| true)).min(left)
+    }
+
+    /// Puts pods on a node, without asking whether they may go there.
+    pub(crate) fn place(&mut self, step @ Move { group, node, count }: Move) {
+        let (node, placed) = (&mut self.nodes[node], &self.survey.groups[group]);
+        node.room.take(&placed.need, count);
+        add_to(&mut node.pods, group, count);
+        for &tally in &placed.ties.counted {
+            self.ledger.record(tally, node.at, count.into());
+        }
+        self.left[group] -= count;
+        self.moves.push(step);
+    }
+
+    /// Makes as much of a move as the scheduler would accept at one go, and returns how many pods that is.
+    pub(crate) fn attempt(&mut self, step: Move) -> u32 {
+        let count = self.allowance(step.group, step.node).min(step.count);
+        if count > 0 {
+            self.place(Move { count, ..step });
+        }
+        count
+    }
+
+    fn next_position(&self, place: usize) -> Position {
+        Position { place, node: self.nodes.len(), hostname: self.nodes.len() }
+    }
 }
 
-/// A cost that no plan for the same pods can beat.
-pub fn lower_bound(_problem: &Problem, _plan: &Plan) -> Price {
-    Price::ZERO
-}
-
-/// For each planned node, the available choices of its pool that take the same pods, the cheapest first.
-pub fn fallbacks(problem: &Problem, plan: &Plan) -> Vec<Arc<[usize]>> {
-    let of = |node: &PlannedNode| {
-        let pool = &problem.pools[node.pool];
-        let total: Resources = node.pods.iter().map(|(shape, count)| &shape.requests * *count).sum();
-        let zonal =
-            node.pods.iter().any(|(pod, _)| pod.spreads.len() + pod.affinity.len() + pod.anti_affinity.len() > 0);
-        let takes = |choice: &Choice| {
-            choice.shortage.is_none()
-                && (!zonal || choice.offering.zone == pool.choices[node.choice].offering.zone)
-                && node.pods.iter().all(|(shape, _)| shape.may_run_on(choice, &pool.spec.taints))
-                && total.fits_in(&room(problem, pool, choice))
-        };
-        pool.choices.iter().positions(takes).collect()
-    };
-    plan.nodes.iter().map(of).collect()
+/// Adds `count` under `key` to a short list of counts.
+pub(crate) fn add_to(counts: &mut Vec<(usize, u32)>, key: usize, count: u32) {
+    match counts.iter_mut().rfind(|(present, _)| *present == key) {
+        Some((_, present)) => *present += count,
+        None => counts.push((key, count)),
+    }
 }

@@ -1,0 +1,114 @@
+//! What each item should cost, from the dual of a linear relaxation.
+//!
+//! Split a bin's price among the things that it can run out of: each resource, and the slots for each item. An item
+//! then costs, in that bin, the parts that it uses up, and a full bin collects at most its price. So if each item's
+//! value is its least cost in any bin, the values of all the items add up to a true lower bound, whatever the splits.
+//! The best splits make that bound tight, and are found by shifting each bin's price toward what it runs out of first.
+
+use super::bins::Market;
+
+/// How sharply items prefer their cheapest bin in the first and in the last round, as a power of two.
+const SHARPNESS: (u32, u32) = (3, 8);
+
+/// A lower bound, and the values that give it.
+pub(crate) struct Relaxation {
+    /// By item, in dollars an hour.
+    pub(crate) values: Vec<f64>,
+    pub(crate) bound: f64,
+}
+
+/// One item in one bin.
+struct Pairing {
+    bin: usize,
+    /// The share of the bin's slots for this item that one takes.
+    slot: f64,
+    /// The part of the bin's price that is put on those slots.
+    part: f64,
+    cost: f64,
+    /// How many such nodes the item's slots call for.
+    usage: f64,
+}
+
+/// Improves the splits for as many rounds as `work` allows, up to `most_rounds`. One pairing in one round is one step.
+pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxation {
+    let Market { items, bins, demand, .. } = market;
+    let width = market.survey.resources.len();
+    let per_room: Vec<f64> =
+        bins.iter().flat_map(|bin| bin.room.iter().map(|&room| 1.0 / room.max(1) as f64)).collect();
+    let mut parts = vec![1.0 / width as f64; bins.len() * width];
+    let pairings_of = |&(item, _): &(usize, u32)| -> Vec<Pairing> {
+        let taking = bins.iter().enumerate().filter(|(_, bin)| bin.takes.contains(item));
+        let slots = taking.map(|(index, bin)| (index, 1.0 / f64::from(items[item].most_in(&bin.room))));
+        slots
+            .map(|(bin, slot)| Pairing { bin, slot, part: 0.25 / demand.len() as f64, cost: 0.0, usage: 0.0 })
+            .collect()
+    };
+    let mut pairings: Vec<_> = demand.iter().map(pairings_of).collect();
+    let rounds = (work / pairings.iter().map(Vec::len).sum::<usize>().max(1)).clamp(1, most_rounds);
+
+    let mut best = Relaxation { values: vec![0.0; items.len()], bound: -1.0 };
+    let mut values = best.values.clone();
+    for round in 0..rounds {
+        let sharpness = SHARPNESS.0 + ((SHARPNESS.1 + 1 - SHARPNESS.0) as usize * round / rounds) as u32;
+        normalise(&mut parts, &mut pairings, bins.len());
+        let rates: Vec<f64> = parts.iter().zip(&per_room).map(|(part, per_room)| part * per_room).collect();
+        let mut usage = vec![0.0; parts.len()];
+        for (&(item, count), pairings) in demand.iter().zip(&mut pairings) {
+            let need = &items[item].need;
+            for pairing in pairings.iter_mut() {
+                let rates = &rates[pairing.bin * width..][..width];
+                let share: f64 = need.iter().zip(rates).map(|(&need, rate)| need as f64 * rate).sum();
+                pairing.cost = bins[pairing.bin].price * (share + pairing.part * pairing.slot);
+            }
+            values[item] = pairings.iter().map(|pairing| pairing.cost).fold(f64::INFINITY, f64::min);
+
+            // The item spreads over the bins that are nearly as cheap as its cheapest, which keeps the steps smooth.
+            for pairing in pairings.iter_mut() {
+                let closeness = values[item] / pairing.cost;
+                pairing.usage = (0..sharpness).fold(closeness, |pull, _| (pull * pull).max(1e-100));
+            }
+            let scale = f64::from(count) / pairings.iter().map(|pairing| pairing.usage).sum::<f64>();
+            for pairing in pairings {
+                let sent = pairing.usage * scale;
+                pairing.usage = sent * pairing.slot;
+                for (used, &need) in usage[pairing.bin * width..][..width].iter_mut().zip(need.iter()) {
+                    *used += sent * need as f64;
+                }
+            }
+        }
+        let bound = demand.iter().map(|&(item, count)| values[item] * f64::from(count)).sum();
+        if bound > best.bound {
+            best = Relaxation { values: values.clone(), bound };
+        }
+        usage.iter_mut().zip(&per_room).for_each(|(used, per_room)| *used *= per_room);
+        shift(
+            &mut parts,
+            &mut pairings,
+            &usage,
+            bins.len(),
+            (crate::knob("STEP", 8.0) / f64::from(1 << sharpness)).min(0.9),
+        );
+    }
+    best
+}
+
+/// Scales each bin's parts to add up to one.
+fn normalise(parts: &mut [f64], pairings: &mut [Vec<Pairing>], bins: usize) {
+    let width = parts.len() / bins.max(1);
+    let mut totals: Vec<f64> = (0..bins).map(|bin| parts[bin * width..][..width].iter().sum()).collect();
+    pairings.iter().flatten().for_each(|pairing| totals[pairing.bin] += pairing.part);
+    parts.iter_mut().enumerate().for_each(|(index, part)| *part /= totals[index / width]);
+    pairings.iter_mut().flatten().for_each(|pairing| pairing.part /= totals[pairing.bin]);
+}
+
+/// Shrinks the part of each thing by how far it is from being the first that its bin runs out of.
+fn shift(parts: &mut [f64], pairings: &mut [Vec<Pairing>], usage: &[f64], bins: usize, step: f64) {
+    let width = parts.len() / bins.max(1);
+    let peak = |bin: usize| usage[bin * width..][..width].iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let mut peaks: Vec<f64> = (0..bins).map(peak).collect();
+    pairings.iter().flatten().for_each(|pairing| peaks[pairing.bin] = peaks[pairing.bin].max(pairing.usage));
+    // No part vanishes, so that each can grow back.
+    let shrink = |part: &mut f64, used: f64, peak: f64| *part = (*part * (1.0 - step * (1.0 - used / peak))).max(1e-7);
+    parts.iter_mut().enumerate().for_each(|(index, part)| shrink(part, usage[index], peaks[index / width]));
+    pairings.iter_mut().flatten().for_each(|pairing| shrink(&mut pairing.part, pairing.usage, peaks[pairing.bin]));
+}

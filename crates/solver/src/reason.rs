@@ -1,0 +1,281 @@
+//! Why pods go nowhere, in one sentence: the rule, the value and the nearest fix.
+
+use std::fmt;
+
+use derive_more::Display;
+use itertools::{Itertools, chain};
+use tenon_model::{
+    Choice, Labelled, Name, NodeSelector, Obstacle, PodSelector, Pool, Quantity, Requirement, Resource, Shortage,
+    Taint, label,
+};
+
+use crate::draft::Draft;
+use crate::survey::{Axis, Group, Members, Offer, Rule, Survey, Test};
+
+/// How many of a label's values a sentence lists.
+const LISTED_VALUES: usize = 4;
+
+/// Why pods go nowhere. It displays as one sentence, whose subject is the pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reason {
+    /// What stops the Provisioner that comes nearest, or each one that only a limit or a shortage stops.
+    causes: Vec<Cause>,
+    shortages: Vec<(Name, Shortage)>,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.causes.iter().format("; and ").fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+enum Cause {
+    #[display("{_0}")]
+    Obstacle(Obstacle),
+    #[display("fits no node, and there is no Provisioner to buy one")]
+    NoProvisioner,
+    #[display("fits no node; {pool} allows no offering at all (spec.requirements)")]
+    NoOffering { pool: Name },
+    #[display("has a node affinity with no terms, which no node can meet")]
+    NoTerms,
+    #[display("{} {wanted}; {pool} {offered}", if *volume { "has a volume that needs" } else { "selects" })]
+    Selector { pool: Name, volume: bool, wanted: Requirement, offered: Offered },
+    #[display("needs {need} of {resource}; {pool} offers at most {most}{} ({})", beside(*daemons), setting(resource))]
+    Size { pool: Name, resource: Resource, need: Quantity, most: Quantity, daemons: bool },
+    #[display("needs {_1} at once; no one type of {_0} has all of that (spec.requirements)")]
+    Proportions(Name, String),
+    #[display("does not tolerate the taint {taint} of {pool}; add a toleration, or a Provisioner without it")]
+    Taint { pool: Name, taint: Taint },
+    #[display("needs host port {port}, which a DaemonSet holds on the nodes of {pool}; change the port")]
+    Port { pool: Name, port: u16 },
+    #[display("has {rule} over {key}, a label that the nodes of {pool} lack (spec.labels)")]
+    MissingKey { pool: Name, rule: &'static str, key: Name },
+    #[display(
+        "has anti-affinity to {pods}, which are in every {key} that {pool} offers; offer more, or make it preferred"
+    )]
+    AntiAffinity { pool: Name, key: Name, pods: Pods },
+    #[display("is kept out of every {key} that {pool} offers by other pods' anti-affinity to {pods}; offer more")]
+    Repelled { pool: Name, key: Name, pods: Pods },
+    #[display(
+        "has affinity to {pods}, and none is in a {key} where {pool} can add room; start one, or make it preferred"
+    )]
+    Affinity { pool: Name, key: Name, pods: Pods },
+    #[display("spreads over at least {wanted} values of {key} (minDomains) and has {found}; let {pool} offer more")]
+    MinDomains { pool: Name, key: Name, wanted: u32, found: usize },
+    #[display("would break maxSkew {max_skew} over {key}; {emptiest} is behind, and {pool} cannot add room there")]
+    Skew { pool: Name, key: Name, max_skew: u32, emptiest: Name },
+    #[display("needs a node that would take {pool} past its limit of {value} {name} (spec.limits)")]
+    Limit { pool: Name, name: Name, value: Quantity },
+    #[display("fits {} of {pool}, but {shortage}", offering)]
+    Shortage { pool: Name, offering: tenon_model::Offering, shortage: Shortage },
+}
+
+/// The values that a Provisioner has for a label, among the nodes that meet the pod's other requirements.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Offered(Vec<Name>);
+
+impl fmt::Display for Offered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = self.0.iter().take(LISTED_VALUES).format(", ");
+        match self.0.len() {
+            0 => f.write_str("has no such node (spec.requirements, spec.labels)"),
+            1..=LISTED_VALUES => write!(f, "offers only {listed} (spec.requirements)"),
+            more => write!(f, "offers only {listed} and {} more (spec.requirements)", more - LISTED_VALUES),
+        }
+    }
+}
+
+/// The pods that a rule is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Pods(PodSelector);
+
+impl fmt::Display for Pods {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.labels {
+            Some(labels) if labels.0.is_empty() => f.write_str("any pods"),
+            Some(labels) => write!(f, "pods with {labels}"),
+            None => f.write_str("pods that it has no selector for"),
+        }
+    }
+}
+
+fn beside(daemons: bool) -> &'static str {
+    if daemons { " beside its DaemonSets" } else { "" }
+}
+
+/// The field of a Provisioner that gives its nodes more of `resource`.
+fn setting(resource: &Resource) -> &'static str {
+    match resource {
+        Resource::EphemeralStorage => "aws.volumeSize",
+        Resource::Pods => "kubelet.maxPods",
+        Resource::Extended(_) => "spec.requirements, spec.resources",
+        Resource::Cpu | Resource::Memory | Resource::VolumeAttachments => "spec.requirements",
+    }
+}
+
+/// How far a Provisioner gets with a pod. The later, the smaller the fix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Offering,
+    Selector,
+    Size,
+    Taint,
+    Rules,
+    Supply,
+}
+
+impl Reason {
+    /// By Provisioner, the shortages without which the pods would fit.
+    pub fn shortages(&self) -> &[(Name, Shortage)] {
+        &self.shortages
+    }
+
+    pub(crate) fn obstacle(obstacle: &Obstacle) -> Self {
+        Self { causes: vec![Cause::Obstacle(obstacle.clone())], shortages: Vec::new() }
+    }
+
+    /// Why no further node takes a pod of `group`.
+    pub(crate) fn find(draft: &mut Draft, group: usize) -> Self {
+        let survey = draft.survey;
+        let pools = survey.problem.pools.iter().enumerate();
+        let mut shortages = Vec::new();
+        let mut found = Vec::new();
+        for (index, pool) in pools.sorted_by_key(|(_, pool)| std::cmp::Reverse(pool.spec.weight)) {
+            let inquiry = Inquiry { survey, group: &survey.groups[group], index, pool };
+            found.extend(inquiry.run(draft, &mut shortages));
+        }
+        let nearest = found.into_iter().max_set_by_key(|(stage, _)| *stage);
+        let told = if matches!(nearest.first(), Some((Stage::Supply, _))) { nearest.len() } else { 1 };
+        let causes = nearest.into_iter().take(told).map(|(_, cause)| cause).collect_vec();
+        Self { causes: if causes.is_empty() { vec![Cause::NoProvisioner] } else { causes }, shortages }
+    }
+}
+
+/// One group against one pool.
+struct Inquiry<'a> {
+    survey: &'a Survey<'a>,
+    group: &'a Group<'a>,
+    index: usize,
+    pool: &'a Pool,
+}
+
+impl Inquiry<'_> {
+    /// Narrows the pool's offers rule by rule, and names the rule that leaves none.
+    fn run(&self, draft: &mut Draft, shortages: &mut Vec<(Name, Shortage)>) -> Option<(Stage, Cause)> {
+        let (pod, pool) = (self.group.shapes[0].0, self.pool.name.clone());
+        let mut offers = self.survey.offers.iter().filter(|offer| offer.pool == self.index).collect_vec();
+        if offers.is_empty() {
+            return Some((Stage::Offering, Cause::NoOffering { pool }));
+        }
+        for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.topology.iter().map(|v| (true, v))) {
+            let selected = |offer: &&Offer| {
+                self.group.liking(&self.survey.sites[offer.site]).is_some() || selector.matches(self.choice(offer))
+            };
+            if !offers.iter().any(selected) {
+                return Some((Stage::Selector, self.unselected(&offers, selector, volume)));
+            }
+            offers.retain(selected);
+        }
+        if !offers.iter().any(|offer| self.group.need.fits_in(&offer.room)) {
+            return Some((Stage::Size, self.too_large(&offers)));
+        }
+        if let Some(taint) = self.pool.spec.taints.iter().find(|taint| taint.repels(&pod.tolerations)) {
+            return Some((Stage::Taint, Cause::Taint { pool, taint: taint.clone() }));
+        }
+        offers.retain(|offer| self.group.need.fits_in(&offer.room) && self.group.sites.contains(offer.site));
+
+        let mut objections = vec![None; self.survey.places.len()];
+        let mut objection = |offer: &Offer| {
+            let place = self.survey.sites[offer.site].place;
+            objections[place].get_or_insert_with(|| self.objection(draft, place)).clone()
+        };
+        let first = objection(offers.first()?);
+        offers.retain(|offer| objection(offer).is_none());
+        let Some(cheapest) = offers.first() else { return Some((Stage::Rules, first?)) };
+
+        let allowed = offers.iter().filter(|offer| offer.draw.fits_in(&draft.headroom)).map(|offer| self.choice(offer));
+        let short = allowed.filter_map(|choice| Some((choice, choice.shortage?))).collect_vec();
+        shortages.extend(short.iter().map(|&(_, shortage)| (pool.clone(), shortage)).sorted().dedup());
+        if let Some(&(choice, shortage)) = short.first() {
+            return Some((Stage::Supply, Cause::Shortage { pool, offering: choice.offering.clone(), shortage }));
+        }
+        let broken = cheapest.draw.iter().zip(draft.headroom.iter()).position(|(draw, headroom)| draw > headroom)?;
+        let limit = &self.survey.limits[broken];
+        Some((Stage::Supply, Cause::Limit { pool, name: limit.name.clone(), value: limit.value }))
+    }
+
+    fn choice(&self, offer: &Offer) -> &Choice {
+        &self.pool.choices[offer.choice]
+    }
+
+    /// The requirement that leaves none of `offers`, in the term that gets furthest.
+    fn unselected(&self, offers: &[&Offer], selector: &NodeSelector, volume: bool) -> Cause {
+        let dead_ends = selector.0.iter().filter_map(|term| {
+            let mut left = offers.iter().map(|offer| self.choice(offer)).collect_vec();
+            let (met, wanted) = term.0.iter().find_position(|requirement| {
+                let meeting = left.iter().copied().filter(|&choice| requirement.matches(choice)).collect_vec();
+                meeting.is_empty() || std::mem::replace(&mut left, meeting).is_empty()
+            })?;
+            Some((term.0.len() - met, wanted, left))
+        });
+        let Some((_, wanted, left)) = dead_ends.min_by_key(|(unmet, ..)| *unmet) else { return Cause::NoTerms };
+        let names_node = [label::HOSTNAME, NodeSelector::NAME_FIELD].contains(&wanted.key.as_str());
+        let values = left.iter().filter(|_| !names_node).filter_map(|choice| choice.label(&wanted.key));
+        let offered = Offered(values.unique().map(Name::from).collect());
+        Cause::Selector { pool: self.pool.name.clone(), volume, wanted: wanted.clone(), offered }
+    }
+
+    fn too_large(&self, offers: &[&Offer]) -> Cause {
+        let pool = self.pool.name.clone();
+        let needs = || self.survey.resources.iter().zip(self.group.need.iter().copied()).enumerate();
+        for (index, (resource, need)) in needs() {
+            if let Some(largest) = offers.iter().max_by_key(|offer| offer.room[index]).filter(|o| o.room[index] < need)
+            {
+                let (need, most) = (resource.quantity(need), resource.quantity(largest.room[index]));
+                let daemons = self.survey.sites[largest.site].overhead[index] > 0;
+                return Cause::Size { pool, resource: resource.clone(), need, most, daemons };
+            }
+        }
+        let scarce = needs().filter(|&(index, (_, need))| offers.iter().any(|offer| offer.room[index] < need));
+        let scarce = scarce.map(|(_, (resource, need))| format!("{} of {resource}", resource.quantity(need)));
+        Cause::Proportions(pool, scarce.format(" and ").to_string())
+    }
+
+    /// The rule between pods that keeps the group off a further node in `place`, if one does.
+    fn objection(&self, draft: &mut Draft, place: usize) -> Option<Cause> {
+        draft.with_node_in(place, |ledger, at| {
+            let mut hard = self.group.ties.rules.iter().filter(|rule| rule.is_hard());
+            let &Rule { tally: index, test, .. } =
+                hard.find(|rule| ledger.allowance_under(rule, self.group, at) == 0)?;
+            let tally = &self.survey.rulebook.tallies[index];
+            let (pool, key) = (self.pool.name.clone(), Name::from(self.survey.rulebook.key(tally.axis)));
+            let pods = |selector: &PodSelector| Pods(selector.clone());
+            Some(match (test, &tally.members) {
+                (_, Members::Holding(held)) => Cause::Port { pool, port: held.port },
+                (_, Members::Repelling(selector, _)) => Cause::Repelled { pool, key, pods: pods(selector) },
+                (Test::Avoid, Members::Matching(all)) => Cause::AntiAffinity { pool, key, pods: pods(all[0]) },
+                (_, _) if ledger.count(index, at).is_none() => self.missing_key(test, place, tally.axis),
+                (Test::Near, Members::Matching(all)) => Cause::Affinity { pool, key, pods: pods(all[0]) },
+                (Test::Spread { max_skew, min_domains: wanted }, _) => match ledger.domains(index).len() {
+                    found if found < wanted as usize => Cause::MinDomains { pool, key, wanted, found },
+                    _ => {
+                        let named = ledger.emptiest(index).filter(|_| !tally.is_local());
+                        let emptiest = named.map_or("another node", |domain| self.survey.values[domain]).into();
+                        Cause::Skew { pool, key, max_skew, emptiest }
+                    }
+                },
+            })
+        })
+    }
+
+    /// A node that lacks the key of one spread constraint is outside them all, so this finds the key that it lacks.
+    fn missing_key(&self, test: Test, place: usize, axis: Axis) -> Cause {
+        let rulebook = &self.survey.rulebook;
+        let spreads = self.group.ties.rules.iter().filter(|rule| rule.is_hard() && rule.test > Test::Near);
+        let lacks = |axis: &Axis| matches!(axis, Axis::Label(key) if self.survey.places[place].domains[*key].is_none());
+        let axis = chain([axis], spreads.map(|rule| rulebook.tallies[rule.tally].axis)).find(lacks).unwrap_or(axis);
+        let rule = if test == Test::Near { "pod affinity" } else { "a topology spread" };
+        Cause::MissingKey { pool: self.pool.name.clone(), rule, key: rulebook.key(axis).into() }
+    }
+}

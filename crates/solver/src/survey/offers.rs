@@ -1,0 +1,85 @@
+//! What can be bought, and how much of it the limits allow.
+
+use itertools::Itertools;
+use tenon_model::provisioner::Limits;
+use tenon_model::{Choice, Name, Pool, Price, Quantity, Resource, Resources};
+
+use super::sites::{Atlas, Origin};
+use crate::amounts::Amounts;
+
+/// One choice of one pool.
+#[derive(Clone, Debug)]
+pub(crate) struct Offer {
+    pub(crate) pool: usize,
+    pub(crate) choice: usize,
+    pub(crate) site: usize,
+    pub(crate) price: Price,
+    pub(crate) weight: i64,
+    /// No shortage holds it.
+    pub(crate) available: bool,
+    /// What is left once the DaemonSets run.
+    pub(crate) room: Amounts,
+    /// What it takes of each [`Limit`].
+    pub(crate) draw: Amounts,
+}
+
+/// One limit of one pool.
+#[derive(Clone, Debug)]
+pub(crate) struct Limit<'a> {
+    pub(crate) pool: usize,
+    pub(crate) name: &'a Name,
+    pub(crate) value: Quantity,
+    /// `None` is the number of nodes.
+    resource: Option<Resource>,
+}
+
+impl<'a> Limit<'a> {
+    /// The limits of all the pools, in one list.
+    pub(super) fn all(pools: &'a [Pool]) -> Vec<Self> {
+        let of = |(pool, Pool { spec, .. }): (usize, &'a Pool)| {
+            spec.limits.0.iter().map(move |(name, &value)| Self {
+                pool,
+                name,
+                value,
+                resource: (name != Limits::NODES).then(|| Resource::named(name)),
+            })
+        };
+        pools.iter().enumerate().flat_map(of).collect()
+    }
+
+    /// How much of it is unused.
+    pub(super) fn headroom(&self, pools: &[Pool]) -> i64 {
+        let usage = &pools[self.pool].usage;
+        let milli = self.value.to_milli();
+        let units = if self.resource == Some(Resource::Cpu) { milli } else { milli / 1000 };
+        units - self.amount(usage.nodes, &usage.capacity)
+    }
+
+    fn amount(&self, nodes: u32, capacity: &Resources) -> i64 {
+        self.resource.as_ref().map_or(nodes.into(), |resource| capacity.get(resource))
+    }
+}
+
+/// Every choice of every pool, the cheapest first.
+pub(super) fn list<'a>(
+    pools: &'a [Pool],
+    resources: &[Resource],
+    limits: &[Limit],
+    atlas: &mut Atlas<'a, '_>,
+) -> Vec<Offer> {
+    let any_short = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
+    let mut offers = Vec::with_capacity(pools.iter().map(|pool| pool.choices.len()).sum());
+    for (pool, Pool { spec, choices, .. }) in pools.iter().enumerate() {
+        for (choice, listed @ Choice { blueprint, price, shortage, .. }) in choices.iter().enumerate() {
+            let accelerated = any_short && blueprint.instance_type.is_accelerated();
+            let site = atlas.locate(Origin::Pool { pool, accelerated }, listed, &spec.taints);
+            let room = resources.iter().zip(atlas.sites[site].overhead.iter());
+            let room = room.map(|(resource, overhead)| blueprint.allocatable.get(resource) - overhead).collect();
+            let draw = |limit: &Limit| if limit.pool == pool { limit.amount(1, &blueprint.capacity) } else { 0 };
+            let draw = limits.iter().map(draw).collect();
+            let (weight, available) = (spec.weight.into(), shortage.is_none());
+            offers.push(Offer { pool, choice, site, price: *price, weight, available, room, draw });
+        }
+    }
+    offers.into_iter().sorted_by_key(|offer| offer.price).collect()
+}

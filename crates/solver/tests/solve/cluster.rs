@@ -1,0 +1,65 @@
+//! A problem that owns its parts, and the judgement of a plan for it.
+
+use tenon_model::{Choice, Host, Pool, Shape};
+use tenon_solver::{Effort, Plan, Problem, Referee, check};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cluster {
+    pub(crate) demand: Vec<(Shape, u32)>,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) daemons: Vec<Shape>,
+}
+
+impl Cluster {
+    pub(crate) fn problem(&self) -> Problem<'_> {
+        let Self { demand, hosts, pools, daemons } = self;
+        Problem { demand, hosts, pools, daemons, effort: Effort::Fast }
+    }
+
+    /// A new node of `choice`, with its DaemonSet pods.
+    pub(crate) fn node(&self, pool: &Pool, choice: &Choice, name: &str) -> Host {
+        let mut host = choice.host(name.into(), &pool.spec);
+        let daemons = self.daemons.iter().filter(|daemon| daemon.may_run_on(&host, &host.taints));
+        host.pods = daemons.map(|daemon| (daemon.clone(), 1)).collect();
+        host
+    }
+
+    /// What is wrong with `plan`: a pod that the scheduler would refuse, an empty node, or a pod that need not wait.
+    pub(crate) fn faults(&self, plan: &Plan) -> Vec<String> {
+        let steps = match check(&self.problem(), plan) {
+            Ok(steps) => steps,
+            Err(faults) => return faults,
+        };
+        let mut referee = Referee::new(self.hosts.clone());
+        let mut pools = self.pools.clone();
+        let mut faults = Vec::new();
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let pool = &self.pools[node.pool];
+            referee.add_host(self.node(pool, &pool.choices[node.choice], &format!("new-{index}")));
+            pools[node.pool].usage.add(&pool.choices[node.choice].blueprint.capacity);
+            faults.extend(node.pods.is_empty().then(|| format!("node {index} is empty")));
+        }
+        for step in steps {
+            referee.place(&step.shape, step.host);
+        }
+
+        for shape in plan.unschedulable.iter().map(|left| &left.shape).filter(|shape| shape.obstacle.is_none()) {
+            let hearing = referee.hearing(shape);
+            let host = (0..referee.hosts().len()).find(|&host| hearing.objection(host).is_none());
+            faults.extend(host.map(|host| format!("{shape:?} waits, but fits {}", referee.hosts()[host].name)));
+            for pool in &pools {
+                let fitting = pool.choices.iter().find(|choice| {
+                    let allowed = pool.spec.limits.broken_by(&pool.usage, &choice.blueprint.capacity).is_none();
+                    allowed && choice.shortage.is_none() && shape.may_run_on(*choice, &pool.spec.taints) && {
+                        let mut larger = referee.clone();
+                        let further = larger.add_host(self.node(pool, choice, "further"));
+                        larger.hearing(shape).objection(further).is_none()
+                    }
+                });
+                faults.extend(fitting.map(|choice| format!("{shape:?} waits, but fits a new {}", choice.offering)));
+            }
+        }
+        faults
+    }
+}

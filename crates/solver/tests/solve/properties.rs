@@ -1,0 +1,108 @@
+//! What holds for every problem.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use tenon_model::{Host, Price, Shape};
+use tenon_solver::{Effort, Problem, Referee, check, fallbacks, lower_bound, solve};
+
+use crate::cluster::Cluster;
+use crate::random::Dice;
+
+/// The first `usual` seeds, or those that `TENON_SEEDS=FROM..TO` names.
+fn seeds(usual: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("TENON_SEEDS") else { return 0..usual };
+    let (from, to) = text.split_once("..").expect("FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+#[test]
+fn the_scheduler_accepts_every_planned_pod_and_none_that_waits() {
+    let judge = |seed: u64| {
+        let cluster = Dice::new(seed).cluster(if seed.is_multiple_of(4) { 16 } else { 5 });
+        let faults = cluster.faults(&solve(&cluster.problem()));
+        Some(format!("seed {seed}: {}", faults.first()?))
+    };
+    let failures = seeds(600).filter_map(judge).collect_vec();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_plan_stays_valid_whichever_fallbacks_are_launched() {
+    for seed in seeds(200) {
+        let mut dice = Dice::new(seed);
+        let mut cluster = dice.cluster(4);
+        cluster.pools.iter_mut().for_each(|pool| pool.spec.limits.0.clear());
+        let mut plan = solve(&cluster.problem());
+        let options = fallbacks(&cluster.problem(), &plan);
+        for (node, options) in plan.nodes.iter_mut().zip(options) {
+            assert!(options.contains(&node.choice) && options.is_sorted(), "seed {seed}");
+            node.choice = dice.pick(&options);
+            node.price = cluster.pools[node.pool].choices[node.choice].price;
+        }
+        assert_eq!(check(&cluster.problem(), &plan).err(), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_order_of_the_demand_does_not_change_the_plan() {
+    for seed in seeds(50) {
+        let mut cluster = Dice::new(seed).cluster(8);
+        let plan = solve(&cluster.problem());
+        cluster.demand.reverse();
+        assert_eq!(solve(&cluster.problem()), plan, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_bound_is_never_above_the_plan() {
+    for seed in seeds(100) {
+        let cluster = Dice::new(seed).cluster(8);
+        let plan = solve(&cluster.problem());
+        assert!(lower_bound(&cluster.problem(), &plan) <= plan.cost(), "seed {seed}");
+    }
+}
+
+#[test]
+fn on_tiny_problems_the_bound_is_true_and_the_plan_is_nearly_always_the_best() {
+    let (mut compared, mut best_found, mut paid, mut least) = (0, 0, Price::ZERO, Price::ZERO);
+    for seed in seeds(60) {
+        let cluster = Dice::new(seed).tiny();
+        let plan = solve(&Problem { effort: Effort::Thorough, ..cluster.problem() });
+        let Some(optimum) = brute_force(&cluster).filter(|_| plan.unschedulable.is_empty()) else { continue };
+        assert!(lower_bound(&cluster.problem(), &plan) <= optimum && optimum <= plan.cost(), "seed {seed}");
+        (compared, best_found) = (compared + 1, best_found + u32::from(plan.cost() == optimum));
+        (paid, least) = (paid + plan.cost(), least + optimum);
+    }
+    assert!(compared >= 40 && best_found * 100 >= compared * 95, "{best_found} of {compared} plans are the best");
+    assert!(paid <= least.percent(101), "{paid} against {least}");
+}
+
+/// The least cost of placing every pod, over every way of dividing them among nodes.
+fn brute_force(cluster: &Cluster) -> Option<Price> {
+    let pods = cluster.demand.iter().flat_map(|(shape, count)| vec![shape; *count as usize]).collect_vec();
+    let members =
+        |set: usize| (0..pods.len()).filter(move |pod| set >> pod & 1 == 1).map(|pod| pods[pod]).collect_vec();
+    let pool = &cluster.pools[0];
+    let nodes = pool.choices.iter().map(|choice| (cluster.node(pool, choice, "new"), choice.price)).collect_vec();
+    let cheapest = |set| nodes.iter().find(|(node, _)| holds(node, &members(set))).map(|&(_, price)| price);
+    let one_node = (0..1 << pods.len()).map(cheapest).collect_vec();
+    let subsets = |set: usize| (0..=set).filter(move |subset| subset & !set == 0);
+
+    let mut least = vec![Some(Price::ZERO)];
+    for set in 1..one_node.len() {
+        least.push(subsets(set).skip(1).filter_map(|first| Some(one_node[first]? + least[set & !first]?)).min());
+    }
+    let all = one_node.len() - 1;
+    let on_host = subsets(all).filter(|&set| set == 0 || cluster.hosts.iter().any(|host| holds(host, &members(set))));
+    on_host.filter_map(|set| least[all & !set]).min()
+}
+
+fn holds(node: &Host, pods: &[&Shape]) -> bool {
+    let mut referee = Referee::new(vec![node.clone()]);
+    pods.iter().all(|pod| {
+        let accepted = referee.hearing(pod).objection(0).is_none();
+        referee.place(pod, 0);
+        accepted
+    })
+}
