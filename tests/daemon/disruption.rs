@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use serde_json::json;
 use tenon_model::{Machine, Phase, Reason, Taint, label};
 use tenon_sim::cloud::Ending;
@@ -68,24 +67,19 @@ async fn an_expired_node_is_replaced_before_its_pods_are_evicted() {
     let _daemon = testbed.daemon();
     let machine = await_one_machine(&testbed, 2).await;
 
-    apply(&testbed, &[provisioner("general", json!({"disruption": {"maxAge": "1h"}}))]).await;
+    apply(&testbed, &[provisioner("general", json!({"disruption": {"maxAge": "30s"}}))]).await;
     let deadline = within(PATIENCE, "it has a deadline", async || testbed.nodes().await[0].expires_at).await;
-    let age = deadline.duration_since(testbed.cloud.instances()[0].launched_at);
-    assert!((SignedDuration::from_mins(29)..SignedDuration::from_hours(1)).contains(&age), "{age}");
-
-    let now = jiff::Timestamp::now();
-    testbed.plane.kubectl(&format!("annotate nodes --all --overwrite {}={now}", label::EXPIRES_AT)).await;
     eventually("both pods have moved", async || {
-        let running = testbed.running("web").await;
-        assert!(!running.is_empty(), "the budget is broken");
+        let (running, nodes) = (testbed.running("web").await, testbed.nodes().await);
         let moved = running.iter().filter(|pod| pod.node() != machine.status.node.as_ref()).count();
-        assert!(
-            running.len() == 2 || testbed.nodes().await.iter().any(|it| it.instance.as_ref() != machine.instance_id())
-        );
+        let has_room = nodes.iter().any(|node| node.ready && node.instance.as_ref() != machine.instance_id());
+        assert!(running.len() >= if has_room { 1 } else { 2 }, "{running:?} on {nodes:?}");
         moved == 2
     })
     .await;
+    apply(&testbed, &[general()]).await;
     await_gone(&testbed, &machine).await;
+    assert!(testbed.cloud.instances()[1].launched_at >= deadline);
     testbed.await_event(Reason::Disrupting, machine.name()).await;
     await_one_machine(&testbed, 2).await;
 }

@@ -1,5 +1,7 @@
 //! Launches that EC2 refuses, or that come to nothing.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 use serde_json::json;
 use tenon_engine::ApiAction;
@@ -9,28 +11,37 @@ use tenon_model::{Offering, Reason, label};
 use tenon_sim::cloud::Trouble;
 use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, within};
 
-use crate::stage::{TENON, apply, catalog, catalog_only_at, general, provisioner, requiring, testbed, web};
+use crate::stage::{TENON, apply, catalog, deployment, general, provisioner, requiring, testbed, web};
 
 #[tokio::test]
-async fn a_capacity_error_holds_its_own_offerings_and_the_pod_goes_to_another_at_once() {
-    let catalog = catalog_only_at(&[("us-east-1a", Spot), ("us-east-1b", OnDemand)]);
+async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zone_on_demand() {
+    let (mut catalog, zone) = (catalog(), "us-east-1a");
+    catalog.instance_types.retain(|sold| sold.name == "m5.large");
+    Arc::make_mut(&mut catalog.instance_types[0])
+        .offerings
+        .retain(|it| it.capacity_type == OnDemand || it.zone == zone);
     let testbed = Testbed::start(TENON, catalog, Boot::default()).await;
     testbed.cloud.inject(Trouble::NoCapacity { instance_type: None, zone: None, capacity_type: Some(Spot) }, None);
-    apply(&testbed, &[provisioner("general", requiring(label::CAPACITY_TYPE, &["spot", "on-demand"])), web(1)]).await;
+    let never_sold = json!({"nodeSelector": {label::ZONE: "us-east-1b", label::CAPACITY_TYPE: "spot"}});
+    let objects = [
+        provisioner("general", requiring(label::CAPACITY_TYPE, &["spot", "on-demand"])),
+        deployment("web", 1, "1", json!({"nodeSelector": {label::ZONE: zone}})),
+        deployment("spot-in-b", 1, "1", never_sold),
+    ];
+    apply(&testbed, &objects).await;
     let _daemon = testbed.daemon();
 
     testbed.await_running("web", 1).await;
-    testbed.await_event(Reason::InsufficientCapacity, "us-east-1a").await;
-    let bought = Offering { instance_type: "m5.large".into(), zone: "us-east-1b".into(), capacity_type: OnDemand };
-    assert_eq!(*testbed.await_settled().await[0].offering(), bought);
+    testbed.await_event(Reason::Unschedulable, "Pod/spot-in-b").await;
+    testbed.await_event(Reason::InsufficientCapacity, "m5.large spot in us-east-1a").await;
+    let offering = |capacity_type| Offering { instance_type: "m5.large".into(), zone: zone.into(), capacity_type };
+    assert_eq!(*testbed.await_settled().await[0].offering(), offering(OnDemand));
     let launches = testbed.cloud.calls().into_iter().filter(|call| call.action == ApiAction::CreateFleet);
     assert_eq!(launches.count(), 2);
 
     let status = testbed.provisioner("general").await.status;
-    let held =
-        status.unavailable.offerings.iter().map(|hold| (hold.offering.zone.as_str(), hold.offering.capacity_type));
-    assert_eq!(held.collect::<Vec<_>>(), [("us-east-1a", Spot); 3]);
-    assert_eq!(status.backoff, None);
+    let held: Vec<_> = status.unavailable.offerings.into_iter().map(|hold| hold.offering).collect();
+    assert_eq!((held, status.backoff), (vec![offering(Spot)], None));
 }
 
 #[tokio::test]

@@ -58,9 +58,9 @@ async fn pods_are_seated_where_they_were_planned_so_one_wave_is_enough() {
         {"topologyKey": label::ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector("web")},
     ]});
     let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
-        {"topologyKey": label::HOSTNAME, "labelSelector": selector("app-store")},
+        {"topologyKey": label::HOSTNAME, "labelSelector": selector("store")},
     ]}}});
-    let workloads = [("app-big", 3, "5", json!({})), ("app-store", 4, "1", apart), ("web", 12, "600m", spread)];
+    let workloads = [("big", 3, "5", json!({})), ("store", 4, "1", apart), ("web", 12, "600m", spread)];
     let testbed = testbed(&[general(), daemon_set()]).await;
     apply(&testbed, &workloads.clone().map(|(name, count, cpu, rules)| deployment(name, count, cpu, rules))).await;
     await_unschedulable(&testbed, 19).await;
@@ -71,7 +71,8 @@ async fn pods_are_seated_where_they_were_planned_so_one_wave_is_enough() {
     }
     let machines = testbed.await_settled().await;
     assert!(machines.iter().all(|machine| machine.spec.decided_at == machines[0].spec.decided_at));
-    assert_eq!(bound_by_scheduler(&testbed, "app-").await, 0);
+    // The scheduler may put a small pod in the spare room of a node that is no longer held, but never one of these.
+    assert_eq!(bound_by_scheduler(&testbed, "big").await, 0);
     assert!(testbed.nodes().await.iter().all(|node| !node.taints.contains(&Taint::held())));
 
     let mut by_zone = BTreeMap::<_, u32>::new();

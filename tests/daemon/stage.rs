@@ -1,7 +1,5 @@
 //! The testbed and the manifests that the tests are set in.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use tenon_model::Catalog;
 use tenon_testbed::{Boot, Testbed};
@@ -12,15 +10,6 @@ pub(crate) const TENON: &str = env!("CARGO_BIN_EXE_tenon");
 pub(crate) fn catalog() -> Catalog {
     let mut catalog = tenon_api::built_in_catalog();
     catalog.instance_types.retain(|sold| ["m5.large", "m5.xlarge", "m5.2xlarge"].contains(&sold.name.as_str()));
-    catalog
-}
-
-/// [`catalog`], with only the offerings that are at one of these zones and capacity types.
-pub(crate) fn catalog_only_at(places: &[(&str, tenon_model::CapacityType)]) -> Catalog {
-    let mut catalog = catalog();
-    for sold in catalog.instance_types.iter_mut().map(Arc::make_mut) {
-        sold.offerings.retain(|listing| places.contains(&(&listing.zone, listing.capacity_type)));
-    }
     catalog
 }
 

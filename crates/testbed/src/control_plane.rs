@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
+use crate::eventually;
 use crate::port::Port;
 use crate::process::{Process, installed, isolated};
 use crate::scratch::Scratch;
@@ -153,7 +154,8 @@ impl ControlPlane {
     /// Installs the CRDs of `deploy/crds`, and waits until they are served.
     pub async fn install_crds(&self) {
         self.apply_from_deploy("crds").await;
-        self.kubectl("wait --for=condition=Established --timeout=2m crd --all").await;
+        let served = async || self.try_kubectl(&["get", "provisioners,machines"], "").await.is_ok();
+        eventually("the CRDs are served", served).await;
     }
 
     /// Installs `deploy/rbac.yaml`, and returns the path of a kubeconfig for its service account.
