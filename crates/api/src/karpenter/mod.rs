@@ -57,7 +57,10 @@ struct Classes<'a> {
 impl<'a> Classes<'a> {
     /// The class that `reference` names, if it is among the files.
     fn follow(&mut self, mut reference: Fields) -> Result<Option<Fields<'a>>, InputError> {
-        let name: Name = reference.require("name")?;
+        let Some(name) = reference.take::<Name>("name")? else {
+            reference.note("name", "is missing, so `aws` is left at its defaults");
+            return Ok(None);
+        };
         let kind = reference.take("kind")?.unwrap_or_else(|| self.kind.to_string());
         reference.skip(&["group", "apiVersion"]);
         let Some(document) = self.documents.get(&name).filter(|_| kind == self.kind.to_string()) else {

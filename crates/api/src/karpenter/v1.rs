@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use tenon_model::provisioner::{Budget, Disruption, NodeCount, Term};
+use tenon_model::provisioner::{Budget, Disruption, ImageFamily, NodeCount, Term};
 use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::fields::Fields;
@@ -120,7 +120,11 @@ fn images(fields: &mut Fields) -> Result<(String, Images), InputError> {
         true => Images::Recommended,
         false => Images::Listed(ids),
     };
-    Ok((family.ok_or_else(|| fields.error("amiFamily", "is needed unless amiSelectorTerms has an alias"))?, images))
+    let family = family.unwrap_or_else(|| {
+        fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 stands in");
+        ImageFamily::AL2023.to_string()
+    });
+    Ok((family, images))
 }
 
 /// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.

@@ -283,6 +283,20 @@ fn a_pool_without_its_class_and_a_class_without_a_pool_are_both_noted() {
 }
 
 #[test]
+fn a_sketch_that_karpenter_would_find_incomplete_can_still_be_planned() {
+    let said = notes(&object("karpenter.sh/v1", "NodePool", "templat: {}")).join("\n");
+    assert!(said.contains("nodeClassRef.name: is missing") && said.contains("did you mean `template`?"), "{said}");
+    assert!(notes(&v1("", "", "amiSelectorTerms: []")).iter().any(|note| note.ends_with("AL2023 stands in")));
+}
+
+#[test]
+fn user_data_is_printed_byte_for_byte() {
+    for text in ["  a\nb\n", "a\r\nb\r\n", "a\n\té \n\n\n", "a\n---\n...\nb", "yes", "", &"long line ".repeat(40)] {
+        assert_eq!(spec(&v1("", "", &format!("userData: {}", json!(text))))["aws"]["userData"], text);
+    }
+}
+
+#[test]
 fn a_provisioner_stands_in_for_the_pool_that_it_was_moved_from() {
     let moved = object("tenon.sh/v1alpha1", "Provisioner", "weight: 7");
     let all = read(&[&moved, &v1("limits: {cpu: 0}", "", ""), DUMP]);
