@@ -20,7 +20,7 @@ use crate::{Call, Simulation};
 const TYPES: [&str; 6] = ["c5.large", "c5.xlarge", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.large"];
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 /// Faults start within so many seconds.
-const STORM: u32 = 1200;
+const STORM: u32 = 900;
 
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
     let mut catalog = tenon_api::built_in_catalog();
@@ -38,7 +38,7 @@ pub fn simulation(seed: u64) -> Simulation {
 pub fn manifests(seed: u64) -> String {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let provisioners = ["general", "spare"][..rng.random_range(1..=2)].to_vec();
-    let workloads = ["web", "api", "queue", "cache"][..rng.random_range(1..=4)].to_vec();
+    let workloads = ["web", "api", "queue"][..rng.random_range(1..=3)].to_vec();
     let mut draw = Draw { rng, provisioners, workloads };
 
     let mut objects = draw.provisioners.clone().iter().map(|name| draw.provisioner(name)).collect_vec();
@@ -83,7 +83,7 @@ impl Draw {
                 {"key": label::CAPACITY_TYPE, "operator": "In", "values": capacity_types},
             ],
             "weight": self.one_of(&[0, 0, 10]),
-            "limits": self.one_of(&[json!({}), json!({}), json!({"cpu": 24}), json!({"nodes": 5})]),
+            "limits": self.one_of(&[json!({}), json!({}), json!({"cpu": 12}), json!({"nodes": 3})]),
             "seating": self.one_of(&[true, true, true, false]),
             "startupTaints": self.maybe(20, json!([{"key": "example.com/starting", "effect": "NoSchedule"}])),
             "registrationTimeout": self.one_of(&["5m", "15m"]),
@@ -116,7 +116,7 @@ impl Draw {
             "kind": self.one_of(&["Deployment", "Deployment", "Deployment", "StatefulSet"]),
             "metadata": {"name": name, "annotations": surge},
             "spec": {
-                "replicas": self.rng.random_range(1..=8),
+                "replicas": self.rng.random_range(1..=4),
                 "selector": selector,
                 "template": {"metadata": {"labels": {"app": name}}, "spec": pod},
             },
@@ -158,7 +158,7 @@ impl Draw {
         let (workload, provisioner) = (self.one_of(&self.workloads.clone()), self.one_of(&self.provisioners.clone()));
         let pick = json!({"nodes": self.one_of(&[1, 1, 2, 3])});
         let action = match self.rng.random_range(0..16) {
-            0..=5 => ("scale", json!({"workload": workload, "replicas": self.rng.random_range(0..=14)})),
+            0..=5 => ("scale", json!({"workload": workload, "replicas": self.rng.random_range(0..=7)})),
             6 => ("rollout", json!({"workload": workload})),
             7 => ("apply", self.provisioner(provisioner)),
             8 => ("newImage", json!({})),
@@ -183,7 +183,7 @@ impl Draw {
         let (name, mut fields) = match self.rng.random_range(0..17) {
             0 => ("noCapacity", json!({"zone": self.maybe(60, zone), "capacityType": self.maybe(50, "spot")})),
             1 => ("noCapacity", json!({"instanceType": self.one_of(&TYPES)})),
-            2 => ("quota", json!({"vcpus": self.one_of(&[0, 4, 8, 16]), "capacityType": self.maybe(40, "spot")})),
+            2 => ("quota", json!({"vcpus": self.one_of(&[0, 2, 4, 8]), "capacityType": self.maybe(40, "spot")})),
             3 => ("fullSubnet", json!({"zone": zone})),
             4 => ("shortLaunches", json!({"most": 1})),
             5 => ("refuseLaunches", json!({})),

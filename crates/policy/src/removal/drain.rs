@@ -102,8 +102,10 @@ fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, agenda: &mut Agenda) -> Ve
         _ if pod.shape.priority >= CRITICAL => Some(Wave::Critical),
         _ => Some(Wave::Ordinary),
     };
-    let alive =
-        snapshot.pods.on(&node.meta.name).filter(|pod| pod.deleted_by.is_none_or(|by| !agenda.is_due(by + OVERTIME)));
+    // The grace period ends by the API server's clock, so the overtime also has to pass on the daemon's own.
+    let changed = snapshot.pods.changed_on(&node.meta.name).unwrap_or_default();
+    let is_alive = |pod: &&Arc<Pod>| pod.deleted_by.is_none_or(|by| !agenda.is_due(by.max(changed) + OVERTIME));
+    let alive = snapshot.pods.on(&node.meta.name).filter(is_alive);
     let first = alive.filter_map(|pod| Some((wave(pod)?, pod))).min_set_by_key(|&(wave, _)| wave);
     first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| room::eviction_order(&pod.shape)).collect()
 }

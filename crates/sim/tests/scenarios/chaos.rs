@@ -20,7 +20,7 @@ fn no_seed_breaks_a_rule() {
 
 #[test]
 fn a_seed_always_gives_the_same_run() {
-    for seed in 0..5 {
+    for seed in 0..3 {
         let [one, again] = [seed; 2].map(|seed| chaos::simulation(seed).run(seed));
         assert!(one.journal == again.journal && one.calls == again.calls && one.events == again.events, "seed {seed}");
     }

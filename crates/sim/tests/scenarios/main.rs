@@ -13,6 +13,7 @@ mod input;
 mod interruptions;
 mod launching;
 mod provisioning;
+mod races;
 mod rules;
 mod seating;
 mod shortages;
