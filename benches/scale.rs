@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --no-default-features --bench scale`
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -67,7 +68,7 @@ fn cluster(nodes: usize) -> Result<Snapshot> {
         [tenon("Provisioner", json!({"requirements": [eight_cores]})), tenon("Scenario", json!({"duration": "5m"}))];
     let objects = (0..nodes * PODS_PER_NODE / REPLICAS).map(deployment).chain(settings);
     let manifests = Manifests::parse("scale.yaml", &objects.map(|object| format!("---\n{object}\n")).join(""))?;
-    let catalog = tenon_api::built_in_catalog();
+    let catalog = Arc::new(tenon_api::built_in_catalog());
     let outcome = Simulation::new(manifests, catalog.clone())?.run(0);
     ensure!(outcome.violations.is_empty() && outcome.end.pending().next().is_none(), "the scale-up failed");
 

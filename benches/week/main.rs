@@ -15,7 +15,7 @@ use tenon_sim::{Outcome, Simulation};
 const SEEDS: [u64; 3] = [1, 2, 3];
 
 fn main() -> Result<()> {
-    let catalog = tenon_api::built_in_catalog();
+    let catalog = Arc::new(tenon_api::built_in_catalog());
     println!("| Seed | Autoscaler | Bill, $ | Evictions | Launches | p99 to Running, s |\n|---|---|---|---|---|---|");
     for seed in SEEDS {
         let manifests = Manifests::parse("week.yaml", &load::week(seed))?;
