@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet;
 use itertools::{Itertools, chain};
 
+use crate::amounts::Amounts;
 use crate::draft::{Draft, Move};
 use crate::interner::Interner;
 use crate::ledger::Position;
@@ -16,6 +17,8 @@ use crate::zones::Zones;
 
 /// The most pods of one group that a mere preference puts beside one pod, since more would call for huge nodes.
 const PREFERRED_COMPANY: u32 = 16;
+/// About how many of the groups that want to be near a pod have a say in where it goes.
+const MOST_FOLLOWERS: usize = 32;
 
 /// Pods that go on one new node together, so many times over.
 #[derive(Clone, Debug)]
@@ -48,9 +51,16 @@ struct Cell {
     berthed: u32,
 }
 
+impl Cell {
+    /// Whether a pod here could mean one more node than a pod elsewhere.
+    fn is_idle(&self) -> bool {
+        !self.needed && self.count == 0
+    }
+}
+
 /// The order in which groups are served: by priority, then the hardest to place first.
 pub(crate) fn order(survey: &Survey) -> Vec<usize> {
-    let mut total = crate::amounts::Amounts::zero(survey.resources.len());
+    let mut total = Amounts::zero(survey.resources.len());
     for group in &survey.groups {
         total.add(&group.need, group.count);
     }
@@ -152,12 +162,14 @@ impl Allotter<'_> {
 
     /// The waiting groups that want to be near `group`, or near those that do, each with its rule.
     fn followers(&self, group: usize) -> Vec<(usize, Rule)> {
+        let seekers = |sought: usize| self.survey.groups[sought].ties.counted.iter().flat_map(|&it| &self.seekers[it]);
         let mut followers: Vec<(usize, Rule)> = Vec::new();
         let mut unvisited = vec![group];
-        while let Some(sought) = unvisited.pop() {
-            for &(seeker, rule) in self.survey.groups[sought].ties.counted.iter().flat_map(|&t| &self.seekers[t]) {
-                let known = followers.iter().any(|(other, its)| (*other, its.local) == (seeker, rule.local));
-                if !known && self.draft.left[seeker] > 0 {
+        while let Some(sought) = unvisited.pop().filter(|_| followers.len() < MOST_FOLLOWERS) {
+            for &(seeker, rule) in
+                seekers(sought).filter(|(seeker, _)| self.draft.left[*seeker] > 0).take(MOST_FOLLOWERS)
+            {
+                if !followers.iter().any(|(other, its)| (*other, its.local) == (seeker, rule.local)) {
                     followers.push((seeker, rule));
                     unvisited.push(seeker);
                 }
@@ -195,7 +207,8 @@ impl Allotter<'_> {
             only.insert(site);
             let followers = followers.iter().filter(can_come).count();
             let new = Cell { sites: only, offer, liking, followers, needed: false, count: 0, berthed: 0 };
-            let same = |cell: &&mut Cell| self.survey.alike(watched.to_vec(), place, self.survey.place_of(cell.offer));
+            let same =
+                |cell: &&mut Cell| self.survey.alike(watched.iter().copied(), place, self.survey.place_of(cell.offer));
             match cells.iter_mut().find(same) {
                 None => cells.push(new),
                 Some(cell) if liking > cell.liking => *cell = new,
@@ -226,14 +239,9 @@ impl Allotter<'_> {
             let offer = &self.survey.offers[cell.offer];
             let company = (Reverse(cell.followers), if evenly { cell.count } else { 0 });
             let wishes = (ledger.discomfort(group, at(cell), |rule| !rule.local), Reverse(cell.liking));
-            let balance = (ledger.crowding(group, at(cell), |rule| !rule.local), self.is_idle(cell));
+            let balance = (ledger.crowding(group, at(cell), |rule| !rule.local), cell.is_idle());
             (company, wishes, Reverse(offer.weight), offer.price, balance, self.zones.fullness(cell.offer))
         })
-    }
-
-    /// Whether a pod in `cell` could mean one more node than a pod elsewhere.
-    fn is_idle(&self, cell: &Cell) -> bool {
-        !cell.needed && cell.count == 0
     }
 
     fn is_drawn_to(&self, group: &Group, node: usize) -> bool {

@@ -4,13 +4,16 @@
 
 use std::collections::VecDeque;
 
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tenon_model::{Labelled, Shape, label};
 
+use crate::Placement;
 use crate::amounts::Amounts;
-use crate::draft::{Draft, add_to};
+use crate::draft::{Draft, Move, add_to};
 use crate::interner::Interner;
+use crate::survey::Test;
 
 /// How many other nodes are asked to trade with one that has all of a workload.
 const PARTNERS: usize = 48;
@@ -65,6 +68,8 @@ pub(crate) struct Table<'a> {
     rooms: Vec<Amounts>,
     /// By workload, its placed pods.
     replicas: Vec<u32>,
+    /// By group, the nodes that got pods of it in a trade.
+    traded_to: Vec<Vec<usize>>,
 }
 
 /// Turns a draft's groups back into shapes.
@@ -104,7 +109,7 @@ pub(crate) fn deal<'a>(draft: &Draft<'a>) -> Table<'a> {
     }
 
     let rooms = draft.nodes.iter().map(|node| node.room.clone()).collect();
-    let mut table = Table { hands, nodes, rooms, replicas };
+    let mut table = Table { hands, nodes, rooms, replicas, traded_to: vec![Vec::new(); survey.groups.len()] };
     table.scatter(draft, &zones);
     table.scatter(draft, &(0..zones.len()).collect_vec());
     table
@@ -127,6 +132,29 @@ struct Transfer {
 }
 
 impl Table<'_> {
+    /// The draft's moves whose order matters, as they stand after the trades.
+    pub(crate) fn order(&self, draft: &Draft) -> Vec<Placement> {
+        let survey = draft.survey;
+        let rules = survey.groups.iter().flat_map(|group| &group.ties.rules);
+        let read: FixedBitSet = rules.filter(|it| it.is_hard() && it.test != Test::Avoid).map(|it| it.tally).collect();
+        let matters = survey.groups.iter().map(|it| it.ties.tallies().any(|tally| read.contains(tally))).collect_vec();
+        let mut unlisted = self.nodes.clone();
+        let mut order = Vec::new();
+        for &Move { group, node, mut count } in draft.moves.iter().filter(|step| matters[step.group]) {
+            // A pod that was traded away is on a node that no rule can tell from this one.
+            let place = |node: usize| draft.nodes[node].at.place;
+            let alike = |&to: &usize| survey.alike(survey.groups[group].ties.tallies(), place(node), place(to));
+            for host in std::iter::once(node).chain(self.traded_to[group].iter().copied().filter(alike)) {
+                for (hand, here) in unlisted[host].iter_mut().filter(|(hand, _)| self.hands[*hand].group == group) {
+                    let (shape, listed) = (self.hands[*hand].shape, count.min(*here));
+                    (count, *here) = (count - listed, *here - listed);
+                    order.extend((listed > 0).then(|| Placement { host, shape: shape.clone(), count: listed }));
+                }
+            }
+        }
+        order
+    }
+
     /// Trades pods between nodes so that fewer workloads are wholly in one of `domains`, which lists each node's.
     fn scatter(&mut self, draft: &Draft, domains: &[usize]) {
         let mut present = FxHashMap::<(usize, usize), u32>::default();
@@ -154,14 +182,13 @@ impl Table<'_> {
                 });
                 for Transfer { hand, count, from, to } in trade.into_iter().flatten() {
                     let Hand { group, workload, .. } = self.hands[hand];
-                    let need = &draft.survey.groups[group].need;
                     self.nodes[from].iter_mut().filter(|(it, _)| *it == hand).for_each(|(_, here)| *here -= count);
                     self.nodes[from].retain(|&(_, here)| here > 0);
                     add_to(&mut self.nodes[to], hand, count);
-                    self.rooms[from].add(need, count);
+                    self.traded_to[group].push(to);
                     *present.entry((workload, domains[from])).or_default() -= count;
                     *present.entry((workload, domains[to])).or_default() += count;
-                    self.rooms[to] = self.room(draft, to);
+                    (self.rooms[from], self.rooms[to]) = (self.room(draft, from), self.room(draft, to));
                 }
             }
         }
@@ -226,8 +253,8 @@ impl Table<'_> {
 
     /// Whether `room` on `node` could take a pod that the plan calls unschedulable, and that the draft's could not.
     fn opens_room(&self, draft: &Draft, node: usize, room: &Amounts) -> bool {
-        let waiting = draft.survey.groups.iter().zip(&draft.left).filter(|&(_, &left)| left > 0);
-        waiting.into_iter().any(|(group, _)| group.need.fits_in(room) && !group.need.fits_in(&draft.nodes[node].room))
+        let mut waiting = draft.survey.groups.iter().zip(&draft.left).filter(|&(_, &left)| left > 0);
+        waiting.any(|(group, _)| group.need.fits_in(room) && !group.need.fits_in(&draft.nodes[node].room))
     }
 
     /// Whether no rule cares which node of a place the pods of `hand` are on.

@@ -46,10 +46,3 @@ pub use problem::{Effort, Problem};
 pub use reason::Reason;
 pub use referee::{Hearing, Objection, Referee, Step, check};
 pub use solve::solve;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}

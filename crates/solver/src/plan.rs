@@ -13,6 +13,9 @@ pub struct Plan {
     pub placed: Vec<Placement>,
     /// The pods that go nowhere.
     pub unschedulable: Vec<Unschedulable>,
+    /// An order in which the scheduler accepts the pods that a spread or an affinity binds or counts. The others may
+    /// go at any time. Here the plan's nodes are numbered after the hosts.
+    pub order: Vec<Placement>,
 }
 
 impl Plan {

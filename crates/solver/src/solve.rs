@@ -99,5 +99,5 @@ fn publish(mut draft: Draft) -> Plan {
         unschedulable.push(Unschedulable { shape: hand.shape.clone(), count: hand.unplaced, reason });
     }
     unschedulable.sort_by(|a, b| a.shape.cmp(&b.shape));
-    Plan { nodes, placed, unschedulable }
+    Plan { nodes, placed, unschedulable, order: table.order(&draft) }
 }

@@ -4,12 +4,15 @@
 //! 2. [`values`]: give each item a value, the share of a node's price that it should cost.
 //! 3. [`fill`]: fill a bin greedily by value for room.
 //! 4. [`pass`]: take the fill with the best value for its price, as often as the counts allow, until all is packed.
-//! 5. [`search`]: move each value toward what the item really paid and pass again. Then, again and again, take a few
-//!    wasteful nodes of the best pass apart and keep any cheaper way of packing their items.
+//! 5. [`search`]: move each value toward what the item really paid, pass again, and keep the best pass.
+//! 6. [`bulk`]: where items come in large numbers, let a linear program choose the mix of fills instead.
+//! 7. [`repack`]: again and again, take a few wasteful nodes apart and keep any cheaper way of packing their items.
 
 mod bins;
+mod bulk;
 mod fill;
 mod pass;
+mod repack;
 mod search;
 mod values;
 
@@ -79,6 +82,11 @@ pub(crate) fn need_of(items: &[Item], contents: &[(usize, u32)]) -> Amounts {
         need.add(&items[item].need, count);
     }
     need
+}
+
+/// The value of `contents`.
+fn worth(contents: &[(usize, u32)], values: &[f64]) -> f64 {
+    contents.iter().map(|&(item, count)| values[item] * f64::from(count)).sum()
 }
 
 /// Packs as many of the items as the limits allow. The pools of each weight get what those above could not take.

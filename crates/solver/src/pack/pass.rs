@@ -14,6 +14,8 @@ use crate::amounts::Amounts;
 /// and not with its square.
 const WHOLE: usize = 512;
 const WINDOW: usize = 128;
+/// What a pass costs besides its fills, in looks at an item.
+const PASS_WORK: u64 = 500;
 /// What an item's value counts for beside that of an item of the rank above.
 const LOWER_RANK: f64 = 1e-5;
 
@@ -50,7 +52,9 @@ pub(super) struct Brief<'a> {
 /// Makes passes over one market.
 pub(super) struct Packer<'a> {
     pub(super) market: &'a Market<'a>,
-    filler: Filler<'a>,
+    pub(super) filler: Filler<'a>,
+    /// By bin, the most value for its price that a fill of it has had.
+    pub(super) yields: Vec<f64>,
     /// By item, how many the current pass has yet to pack.
     left: Vec<u32>,
     /// The most that any bin has of each resource.
@@ -71,7 +75,8 @@ impl<'a> Packer<'a> {
     pub(super) fn new(market: &'a Market<'a>) -> Self {
         let most = |resource: usize| market.bins.iter().map(|bin| bin.room[resource]).max().unwrap_or(0);
         let largest = (0..market.survey.resources.len()).map(most).collect();
-        Self { market, filler: Filler::new(market), left: vec![0; market.items.len()], largest }
+        let yields = vec![0.0; market.bins.len()];
+        Self { market, yields, filler: Filler::new(market), left: vec![0; market.items.len()], largest }
     }
 
     /// The steps that all passes so far have taken.
@@ -81,6 +86,7 @@ impl<'a> Packer<'a> {
 
     pub(super) fn pass(&mut self, brief: Brief) -> Packing {
         brief.demand.iter().for_each(|&(item, count)| self.left[item] = count);
+        self.filler.work += PASS_WORK;
         let rest = need_of(self.market.items, brief.demand);
         let mut progress =
             Progress { packing: Packing::default(), headroom: brief.headroom.clone(), rest, shortcut: None };
@@ -143,7 +149,7 @@ impl<'a> Packer<'a> {
                 }
                 let stock = window.iter().map(|&item| (item, self.left[item]));
                 let fill = self.filler.fill(&self.market.bins[bin], stock, values);
-                self.filler.work += window.len() as u64 / 2;
+                self.yields[bin] = self.yields[bin].max(fill.worth / cost);
                 queue.extend((!fill.items.is_empty()).then_some(((fill.worth / cost).to_bits(), Reverse(index))));
                 fills[index] = Some(fill);
                 continue;

@@ -1,30 +1,45 @@
 //! Looking for a cheaper packing until the work allowed is spent.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 use super::bins::Market;
 use super::pass::{Brief, Cut, Packer, Packing};
-use super::relax;
+use super::values::Relaxation;
+use super::{bulk, relax, worth};
+use crate::Effort;
 use crate::amounts::Amounts;
-use crate::draft::add_to;
-use crate::{Effort, knob};
 
 /// Costs that differ by less than this are equal.
-const EPSILON: f64 = 1e-10;
+pub(super) const EPSILON: f64 = 1e-10;
+
+/// How far a value moves toward what the item paid.
+const CORRECTION: Range<f64> = 0.3..0.7;
+/// The noise on the weights of the resources, after the first pass.
+const NOISE: f64 = 2.0;
+/// A bin is dropped from later passes if its best fill gave less than this share of a pass's mean value for money.
+const COMPETITIVE: f64 = 0.97;
 
 /// How much each stage may do. Work is counted in looks at an item, so that it is the same on every machine.
-struct Budget {
+pub(super) struct Budget {
+    /// How many searches are made, each with its own seed and all of the budget below.
+    searches: u64,
     relaxing: usize,
     relaxing_rounds: usize,
     passing: u64,
     passes: usize,
-    repacking: u64,
-    repackings: usize,
+    bulk: u64,
+    /// The most items that the linear program is tried on.
+    bulk_items: usize,
+    pub(super) repacking: u64,
+    pub(super) repackings: usize,
 }
 
 impl Budget {
@@ -32,23 +47,31 @@ impl Budget {
     fn of(market: &Market, effort: Effort) -> Self {
         let items = market.demand.len();
         let pods: usize = market.demand.iter().map(|&(_, count)| count as usize).sum();
-        let scale = (pods as u64 / 10_000).clamp(1, 8);
+        let scale = (pods as u64 / 10_000).clamp(1, 4);
+        // A search of a small problem is soon stuck, and a fresh start does more than going on.
+        let searches = (4096 / pods as u64).clamp(2, 16);
         match effort {
             Effort::Fast => Self {
-                relaxing: knob("RW", 1e6) as usize,
+                searches: 1,
+                relaxing: 800_000 * scale as usize,
                 relaxing_rounds: (6 * items).min(96),
-                passing: knob("PW", 4e6) as u64 * scale,
+                passing: 2_000_000 * scale,
                 passes: items.min(24),
-                repacking: knob("LW", 4e6) as u64 * scale,
-                repackings: (items * pods).min(40 * pods) / 2,
+                bulk: 3_000_000,
+                bulk_items: 128,
+                repacking: 2_000_000 * scale,
+                repackings: items.min(40) * pods.min(20 * items) / 2,
             },
             Effort::Thorough => Self {
-                relaxing: 30_000_000,
+                searches,
+                relaxing: 10_000_000,
                 relaxing_rounds: 600,
-                passing: knob("PW", 1e8) as u64,
+                passing: 60_000_000 / searches,
                 passes: 20 * items,
-                repacking: knob("LW", 4e8) as u64,
-                repackings: 200 * items * pods,
+                bulk: 100_000_000 / searches,
+                bulk_items: 256,
+                repacking: 300_000_000 / searches,
+                repackings: 10 * items * pods,
             },
         }
     }
@@ -60,56 +83,75 @@ pub(super) fn search(market: &Market, headroom: &Amounts, effort: Effort) -> Vec
         return Vec::new();
     }
     let budget = Budget::of(market, effort);
-    let values = relax(market, budget.relaxing, budget.relaxing_rounds).values;
+    let Relaxation { values, bound } = relax(market, budget.relaxing, budget.relaxing_rounds);
     let run = |seed: u64| {
         let (packer, rng) = (Packer::new(market), ChaCha8Rng::seed_from_u64(seed));
-        let mut search = Search { market, headroom, values: &values, budget: &budget, packer, rng };
-        let mut packing = search.correct_values();
-        if !packing.unpacked.is_empty() {
-            packing = search.ration();
-        }
-        let passed = packing.cost;
-        search.repack(&mut packing);
-        if knob("V", 0.0) > 0.0 {
-            eprintln!(
-                "items {} bins {} relax {:.3} passed {passed:.3} cuts {} final {:.3}",
-                market.demand.len(),
-                market.bins.len(),
-                market.demand.iter().map(|&(i, c)| values[i] * f64::from(c)).sum::<f64>(),
-                packing.cuts.len(),
-                packing.cost
-            );
-        }
-        packing
+        Search { market, headroom, values: values.clone(), bound, budget: &budget, packer, rng }.run()
     };
-    match effort {
-        Effort::Fast => run(0).cuts,
-        Effort::Thorough => {
-            let (one, other) = rayon::join(|| run(0), || run(1));
-            if other.unpacked == one.unpacked && other.cost < one.cost { other.cuts } else { one.cuts }
-        }
-    }
+    let cheapest = |packings: Vec<Packing>| {
+        let unpacked = packings[0].unpacked.clone();
+        packings.into_iter().filter(|it| it.unpacked == unpacked).min_by(|a, b| a.cost.total_cmp(&b.cost))
+    };
+    // A lone search starts no thread.
+    let packings =
+        if budget.searches == 1 { vec![run(0)] } else { (0..budget.searches).into_par_iter().map(run).collect() };
+    cheapest(packings).expect("at least one search").cuts
 }
 
-struct Search<'a> {
-    market: &'a Market<'a>,
-    headroom: &'a Amounts,
-    /// What each item costs in the relaxation. A node's price beyond the values of its items is waste.
-    values: &'a [f64],
-    budget: &'a Budget,
-    packer: Packer<'a>,
-    rng: ChaCha8Rng,
+/// One search, on one thread.
+pub(super) struct Search<'a> {
+    pub(super) market: &'a Market<'a>,
+    pub(super) headroom: &'a Amounts,
+    /// What each item should cost. A node's price beyond the values of its items is waste.
+    pub(super) values: Vec<f64>,
+    /// No packing of everything costs less.
+    pub(super) bound: f64,
+    pub(super) budget: &'a Budget,
+    pub(super) packer: Packer<'a>,
+    pub(super) rng: ChaCha8Rng,
 }
 
 impl Search<'_> {
+    fn run(mut self) -> Packing {
+        let demand = &self.market.demand;
+        let mut packing = self.correct_values(demand, self.values.clone(), self.budget.passes);
+        let nodes: usize = packing.cuts.iter().map(|cut| cut.times as usize).sum();
+        if !packing.unpacked.is_empty() {
+            packing = self.ration();
+        } else if (2..=self.budget.bulk_items).contains(&demand.len()) && nodes > 2 * demand.len() {
+            // The program rounds off up to a node for each item, so it pays only where there are many more.
+            packing = self.in_bulk(packing);
+        }
+        self.repack(&mut packing);
+        packing
+    }
+
+    /// The linear program's packing, unless it is dearer than `greedy` or breaks a limit.
+    fn in_bulk(&mut self, greedy: Packing) -> Packing {
+        let bins = &self.market.bins;
+        let bulk = bulk::plan(self.market, greedy.cuts.clone(), self.budget.bulk, &mut self.rng);
+        // An item that rides for nothing still has to be worth packing.
+        let values = bulk.values.iter().zip(&self.values).map(|(dual, value)| dual.max(value / 8.0)).collect_vec();
+        let mut packing = self.correct_values(&bulk.rest, values.clone(), self.budget.passes.div_ceil(4));
+        packing.cost += bulk.cuts.iter().map(|cut| bins[cut.bin].price * f64::from(cut.times)).sum::<f64>();
+        packing.cuts.extend(bulk.cuts);
+        let mut drawn = Amounts::zero(self.headroom.len());
+        packing.cuts.iter().for_each(|cut| drawn.add(&bins[cut.bin].draw, cut.times));
+        if packing.cost >= greedy.cost || !packing.unpacked.is_empty() || !drawn.fits_in(self.headroom) {
+            return greedy;
+        }
+        self.values = values;
+        packing
+    }
+
     /// Passes again and again, each time valuing an item more if it ended up on wasteful nodes, so that it is packed
     /// earlier and in better company. Stops at once if the limits leave items out.
-    fn correct_values(&mut self) -> Packing {
-        let Market { bins, demand, .. } = self.market;
-        let priced = bins.iter().map(|bin| bin.price).enumerate().collect_vec();
-        let (mut demand, mut values) = (demand.clone(), self.values.to_vec());
+    fn correct_values(&mut self, demand: &[(usize, u32)], mut values: Vec<f64>, passes: usize) -> Packing {
+        let bins = &self.market.bins;
+        let mut priced = bins.iter().map(|bin| bin.price).enumerate().collect_vec();
+        let (mut demand, deadline) = (demand.to_vec(), self.packer.work() + self.budget.passing);
         let mut best: Option<Packing> = None;
-        for _ in 0..self.budget.passes {
+        for _ in 0..passes {
             demand.shuffle(&mut self.rng);
             let brief = Brief { demand: &demand, values: &values, bins: &priced, headroom: self.headroom, ranks: &[] };
             let before = self.packer.work();
@@ -117,6 +159,10 @@ impl Search<'_> {
             if !packing.unpacked.is_empty() {
                 return best.unwrap_or(packing);
             }
+            let (mean, yields) = (worth(&demand, &values) / packing.cost, &self.packer.yields);
+            let used: FixedBitSet = packing.cuts.iter().map(|cut| cut.bin).collect();
+            priced.retain(|&(bin, _)| used.contains(bin) || yields[bin] >= COMPETITIVE * mean);
+
             let mut paid = vec![0.0; values.len()];
             for cut in &packing.cuts {
                 let markup = bins[cut.bin].price / worth(&cut.items, &values);
@@ -125,13 +171,14 @@ impl Search<'_> {
                 }
             }
             for &(item, count) in &demand {
-                let step = knob("ALPHA", 0.5) * self.rng.random_range(0.5..1.0);
+                let step = self.rng.random_range(CORRECTION);
                 values[item] += step * (paid[item] / f64::from(count) - values[item]);
             }
             if best.as_ref().is_none_or(|best| packing.cost < best.cost - EPSILON) {
                 best = Some(packing);
             }
-            if 2 * self.packer.work() - before > self.budget.passing {
+            self.packer.filler.shake(NOISE, &mut self.rng);
+            if 2 * self.packer.work() - before > deadline {
                 break;
             }
         }
@@ -147,12 +194,12 @@ impl Search<'_> {
         let levels = claims.iter().sorted().dedup().collect_vec();
         let ranks = claims.iter().map(|claim| levels.partition_point(|level| *level < claim) as u32).collect_vec();
         let demand = demand.iter().copied().sorted_by_key(|&(item, _)| ranks[item]).collect_vec();
-        let total = worth(&demand, self.values);
+        let total = worth(&demand, &self.values);
 
         let packings = [0.0, 1.0, 10.0, 1e9].map(|thrift| {
             let costs = bins.iter().map(|bin| bin.price + thrift * total * bin.draw.share_of(self.headroom));
             let bins = costs.enumerate().collect_vec();
-            let (values, headroom) = (self.values, self.headroom);
+            let (values, headroom) = (&self.values, self.headroom);
             self.packer.pass(Brief { demand: &demand, values, bins: &bins, headroom, ranks: &ranks })
         });
         let shortfall = |packing: &Packing| {
@@ -164,97 +211,4 @@ impl Search<'_> {
         };
         packings.into_iter().min_by_key(shortfall).expect("four passes")
     }
-
-    /// Takes a few nodes apart and packs their items anew under slightly different values, over and over.
-    ///
-    /// An equal cost is accepted if it gathers the waste on fewer nodes, where a later step can shed it.
-    fn repack(&mut self, packing: &mut Packing) {
-        let Market { bins, demand, .. } = self.market;
-        let mut headroom = self.headroom.clone();
-        packing.cuts.iter().for_each(|cut| headroom.take(&bins[cut.bin].draw, cut.times));
-        let (floor, deadline) = (worth(demand, self.values), self.packer.work() + self.budget.repacking);
-        let mut values = self.values.to_vec();
-        let (noise, tour) = (knob("NOISE", 0.1), knob("MAXK", 4.0) as usize);
-        for _ in 0..self.budget.repackings {
-            let optimal = packing.unpacked.is_empty() && packing.cost <= floor + EPSILON;
-            if optimal || packing.cuts.is_empty() || self.packer.work() > deadline {
-                break;
-            }
-            let taken = self.pick(&packing.cuts, tour);
-            let (mut demand, mut freed) = (Vec::new(), headroom.clone());
-            let old = taken.iter().map(|&(cut, times)| Cut { times, ..packing.cuts[cut].clone() }).collect_vec();
-            for cut in &old {
-                cut.items.iter().for_each(|&(item, count)| add_to(&mut demand, item, count * cut.times));
-                freed.add(&bins[cut.bin].draw, cut.times);
-            }
-            let noise = noise * self.rng.random::<f64>();
-            for &(item, _) in &demand {
-                values[item] = self.values[item] * (1.0 + noise * self.rng.random::<f64>());
-            }
-            let cost: f64 = old.iter().map(|cut| bins[cut.bin].price * f64::from(cut.times)).sum();
-            let shortlist = self.shortlist(&packing.cuts, &old, cost);
-            let brief = Brief { demand: &demand, values: &values, bins: &shortlist, headroom: &freed, ranks: &[] };
-            let new = self.packer.pass(brief);
-
-            let cheaper = new.cost < cost - EPSILON;
-            let tidier = || new.cost < cost + EPSILON && self.unevenness(&new.cuts) > self.unevenness(&old) + EPSILON;
-            if !new.unpacked.is_empty() || !(cheaper || tidier()) {
-                continue;
-            }
-            // What worked once works for every copy of these nodes, unless limits are in play.
-            let copies = taken.iter().map(|&(cut, times)| packing.cuts[cut].times / times).min().unwrap_or(1);
-            let copies = if headroom.is_empty() { copies } else { 1 };
-            taken.iter().for_each(|&(cut, times)| packing.cuts[cut].times -= times * copies);
-            packing.cuts.retain(|cut| cut.times > 0);
-            packing.cost += (new.cost - cost) * f64::from(copies);
-            headroom = freed;
-            for mut cut in new.cuts {
-                headroom.take(&bins[cut.bin].draw, cut.times);
-                cut.times *= copies;
-                cut.items.sort_unstable();
-                match packing.cuts.iter_mut().find(|same| same.bin == cut.bin && same.items == cut.items) {
-                    Some(same) => same.times += cut.times,
-                    None => packing.cuts.push(cut),
-                }
-            }
-        }
-    }
-
-    /// A few nodes, as so many of each cut: a wasteful one or two, and others by chance.
-    fn pick(&mut self, cuts: &[Cut], most: usize) -> Vec<(usize, u32)> {
-        let mut taken = Vec::new();
-        for turn in 0..self.rng.random_range(2..=most) {
-            let entrants = [knob("T1", 4.0) as usize, knob("T2", 2.0) as usize].get(turn).copied().unwrap_or(1);
-            let drawn = (0..entrants).map(|_| self.rng.random_range(0..cuts.len())).collect_vec();
-            let cut = drawn.into_iter().max_by(|&a, &b| self.waste(&cuts[a]).total_cmp(&self.waste(&cuts[b])));
-            add_to(&mut taken, cut.expect("at least one entrant"), 1);
-        }
-        taken.into_iter().map(|(cut, times)| (cut, times.min(cuts[cut].times))).collect()
-    }
-
-    /// The bins for a repacking: those taken apart, some that serve well elsewhere, and some by chance.
-    fn shortlist(&mut self, cuts: &[Cut], old: &[Cut], cost: f64) -> Vec<(usize, f64)> {
-        let bins = &self.market.bins;
-        let mut listed = old.iter().map(|cut| cut.bin).collect_vec();
-        let affordable = bins.partition_point(|bin| bin.price <= cost + EPSILON);
-        for _ in 0..knob("SL", 3.0) as usize {
-            listed.push(cuts[self.rng.random_range(0..cuts.len())].bin);
-            listed.push(self.rng.random_range(0..affordable));
-        }
-        listed.into_iter().filter(|&bin| bin < affordable).sorted().dedup().map(|bin| (bin, bins[bin].price)).collect()
-    }
-
-    fn waste(&self, cut: &Cut) -> f64 {
-        (self.market.bins[cut.bin].price - worth(&cut.items, self.values)).max(0.0)
-    }
-
-    fn unevenness(&self, cuts: &[Cut]) -> f64 {
-        cuts.iter()
-            .map(|cut| self.waste(cut) * self.waste(cut) / self.market.bins[cut.bin].price * f64::from(cut.times))
-            .sum()
-    }
-}
-
-fn worth(contents: &[(usize, u32)], values: &[f64]) -> f64 {
-    contents.iter().map(|&(item, count)| values[item] * f64::from(count)).sum()
 }

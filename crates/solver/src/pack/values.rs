@@ -6,9 +6,15 @@
 //! The best splits make that bound tight, and are found by shifting each bin's price toward what it runs out of first.
 
 use super::bins::Market;
+use super::worth;
 
 /// How sharply items prefer their cheapest bin in the first and in the last round, as a power of two.
 const SHARPNESS: (u32, u32) = (3, 8);
+
+/// How far a split moves in one round, times the sharpness: the sharper the items react, the smaller the step.
+const STEP: f64 = 24.0;
+/// The splits are found on a sample of at most so many items.
+const SAMPLE: usize = 512;
 
 /// A lower bound, and the values that give it.
 pub(crate) struct Relaxation {
@@ -32,6 +38,25 @@ struct Pairing {
 /// Improves the splits for as many rounds as `work` allows, up to `most_rounds`. One pairing in one round is one step.
 pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxation {
     let Market { items, bins, demand, .. } = market;
+    let stride = demand.len().div_ceil(SAMPLE).max(1);
+    let sample: Vec<_> = demand.iter().copied().step_by(stride).collect();
+    let (mut values, rates) = split(market, &sample, work, most_rounds);
+    for (_, &(item, _)) in demand.iter().enumerate().filter(|(index, _)| index % stride != 0) {
+        let taking = bins.iter().enumerate().filter(|(_, bin)| bin.takes.contains(item));
+        let costs = taking.map(|(index, bin)| bin.price * share(&items[item].need, &rates, index));
+        values[item] = costs.fold(f64::INFINITY, f64::min);
+    }
+    Relaxation { bound: worth(demand, &values), values }
+}
+
+/// The share of `bin`'s price that `need` uses up.
+fn share(need: &[i64], rates: &[f64], bin: usize) -> f64 {
+    need.iter().zip(&rates[bin * need.len()..]).map(|(&need, rate)| need as f64 * rate).sum()
+}
+
+/// The best values found for `demand`, and with them each bin's share of its price for a unit of each resource.
+fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usize) -> (Vec<f64>, Vec<f64>) {
+    let Market { items, bins, .. } = market;
     let width = market.survey.resources.len();
     let per_room: Vec<f64> =
         bins.iter().flat_map(|bin| bin.room.iter().map(|&room| 1.0 / room.max(1) as f64)).collect();
@@ -46,8 +71,8 @@ pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxat
     let mut pairings: Vec<_> = demand.iter().map(pairings_of).collect();
     let rounds = (work / pairings.iter().map(Vec::len).sum::<usize>().max(1)).clamp(1, most_rounds);
 
-    let mut best = Relaxation { values: vec![0.0; items.len()], bound: -1.0 };
-    let mut values = best.values.clone();
+    let mut values = vec![0.0; items.len()];
+    let (mut best, mut best_bound) = ((Vec::new(), Vec::new()), -1.0);
     for round in 0..rounds {
         let sharpness = SHARPNESS.0 + ((SHARPNESS.1 + 1 - SHARPNESS.0) as usize * round / rounds) as u32;
         normalise(&mut parts, &mut pairings, bins.len());
@@ -56,16 +81,15 @@ pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxat
         for (&(item, count), pairings) in demand.iter().zip(&mut pairings) {
             let need = &items[item].need;
             for pairing in pairings.iter_mut() {
-                let rates = &rates[pairing.bin * width..][..width];
-                let share: f64 = need.iter().zip(rates).map(|(&need, rate)| need as f64 * rate).sum();
-                pairing.cost = bins[pairing.bin].price * (share + pairing.part * pairing.slot);
+                pairing.cost =
+                    bins[pairing.bin].price * (share(need, &rates, pairing.bin) + pairing.part * pairing.slot);
             }
             values[item] = pairings.iter().map(|pairing| pairing.cost).fold(f64::INFINITY, f64::min);
 
             // The item spreads over the bins that are nearly as cheap as its cheapest, which keeps the steps smooth.
-            for pairing in pairings.iter_mut() {
-                let closeness = values[item] / pairing.cost;
-                pairing.usage = (0..sharpness).fold(closeness, |pull, _| (pull * pull).max(1e-100));
+            pairings.iter_mut().for_each(|pairing| pairing.usage = values[item] / pairing.cost);
+            for _ in 0..sharpness {
+                pairings.iter_mut().for_each(|pairing| pairing.usage = pairing.usage * pairing.usage + 1e-100);
             }
             let scale = f64::from(count) / pairings.iter().map(|pairing| pairing.usage).sum::<f64>();
             for pairing in pairings {
@@ -76,18 +100,12 @@ pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxat
                 }
             }
         }
-        let bound = demand.iter().map(|&(item, count)| values[item] * f64::from(count)).sum();
-        if bound > best.bound {
-            best = Relaxation { values: values.clone(), bound };
+        let bound = worth(demand, &values);
+        if bound > best_bound {
+            (best, best_bound) = ((values.clone(), rates), bound);
         }
         usage.iter_mut().zip(&per_room).for_each(|(used, per_room)| *used *= per_room);
-        shift(
-            &mut parts,
-            &mut pairings,
-            &usage,
-            bins.len(),
-            (crate::knob("STEP", 8.0) / f64::from(1 << sharpness)).min(0.9),
-        );
+        shift(&mut parts, &mut pairings, &usage, bins.len(), (STEP / f64::from(1 << sharpness)).min(0.9));
     }
     best
 }

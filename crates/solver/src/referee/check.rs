@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use tenon_model::{Host, Shape};
 
 use super::Referee;
-use crate::{Plan, PlannedNode, Problem};
+use crate::{Placement, Plan, PlannedNode, Problem};
 
 /// How many placements the search for an order may try, over all of its attempts.
 const SEARCH_BUDGET: usize = 20_000;
@@ -35,7 +35,25 @@ pub fn check(problem: &Problem, plan: &Plan) -> Result<Vec<Step>, Vec<String>> {
     let referee = Referee::new(problem.hosts.iter().cloned().chain(new_hosts).collect());
     let steps = placements(problem, plan)
         .flat_map(|(shape, host, count)| repeat_n(Step { shape: shape.clone(), host }, count as usize));
-    search(&referee, steps.collect())
+    let steps: Vec<_> = steps.collect();
+    follow(referee.clone(), &plan.order, &steps).map_or_else(|| search(&referee, steps), Ok)
+}
+
+/// Tries the order that the plan suggests, and then the pods that it leaves out. Nothing of it is taken on trust.
+fn follow(mut referee: Referee, suggested: &[Placement], steps: &[Step]) -> Option<Vec<Step>> {
+    let mut unplaced = BTreeMap::<_, usize>::new();
+    steps.iter().for_each(|step| *unplaced.entry((&step.shape, step.host)).or_default() += 1);
+    let mut order = Vec::new();
+    for Placement { shape, host, .. } in suggested.iter().flat_map(|next| repeat_n(next, next.count as usize)) {
+        let left = unplaced.get_mut(&(shape, *host))?;
+        *left = left.checked_sub(1).filter(|_| referee.hearing(shape).objection(*host).is_none())?;
+        referee.place(shape, *host);
+        order.push(Step { shape: shape.clone(), host: *host });
+    }
+    let rest =
+        unplaced.into_iter().flat_map(|((shape, host), left)| repeat_n(Step { shape: shape.clone(), host }, left));
+    order.extend(attempt(referee, rest.collect()).ok()?);
+    Some(order)
 }
 
 fn placements<'a>(problem: &Problem, plan: &'a Plan) -> impl Iterator<Item = (&'a Shape, usize, u32)> + use<'a> {

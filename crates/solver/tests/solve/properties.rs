@@ -23,7 +23,7 @@ fn the_scheduler_accepts_every_planned_pod_and_none_that_waits() {
         let faults = cluster.faults(&solve(&cluster.problem()));
         Some(format!("seed {seed}: {}", faults.first()?))
     };
-    let failures = seeds(240).filter_map(judge).collect_vec();
+    let failures = seeds(400).filter_map(judge).collect_vec();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
