@@ -22,6 +22,28 @@ pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
 /// The prefix of the labels that describe hardware.
 pub const INSTANCE_PREFIX: &str = "karpenter.k8s.aws/instance-";
+/// What follows [`INSTANCE_PREFIX`] in the labels that describe hardware.
+pub const HARDWARE: [&str; 19] = [
+    "accelerator-count",
+    "accelerator-manufacturer",
+    "accelerator-name",
+    "category",
+    "cpu",
+    "cpu-manufacturer",
+    "ebs-bandwidth",
+    "encryption-in-transit-supported",
+    "family",
+    "generation",
+    "gpu-count",
+    "gpu-manufacturer",
+    "gpu-memory",
+    "gpu-name",
+    "hypervisor",
+    "local-nvme",
+    "memory",
+    "network-bandwidth",
+    "size",
+];
 /// The instance family, such as `m5`.
 pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 /// The maker of the GPUs, on types that have any.

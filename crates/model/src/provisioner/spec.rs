@@ -103,7 +103,8 @@ impl Usage {
         self.capacity += capacity;
     }
 
-    fn get(&self, limit: &str) -> Quantity {
+    /// The amount that the limit called `limit` counts.
+    pub fn get(&self, limit: &str) -> Quantity {
         let resource = Resource::named(limit);
         if limit == Limits::NODES {
             Quantity::whole(self.nodes.into())

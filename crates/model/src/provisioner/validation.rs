@@ -12,28 +12,6 @@ use crate::{Name, Operator, Period, Quantity, Requirement, Resource, Taint, labe
 
 /// Each combination of the values of a Provisioner's own labels multiplies the offerings that a plan weighs.
 const MAX_LABEL_COMBINATIONS: usize = 64;
-/// What follows [`label::INSTANCE_PREFIX`] in the labels that describe hardware.
-const HARDWARE: [&str; 19] = [
-    "accelerator-count",
-    "accelerator-manufacturer",
-    "accelerator-name",
-    "category",
-    "cpu",
-    "cpu-manufacturer",
-    "ebs-bandwidth",
-    "encryption-in-transit-supported",
-    "family",
-    "generation",
-    "gpu-count",
-    "gpu-manufacturer",
-    "gpu-memory",
-    "gpu-name",
-    "hypervisor",
-    "local-nvme",
-    "memory",
-    "network-bandwidth",
-    "size",
-];
 
 /// What is wrong with one field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -130,9 +108,9 @@ impl ProvisionerSpec {
         check_key(&key_field, key)?;
         require(key != label::HOSTNAME, &key_field, "a node's name is not known before it starts")?;
         if key.starts_with("karpenter.k8s.aws/") {
-            let is_known = key.strip_prefix(label::INSTANCE_PREFIX).is_some_and(|rest| HARDWARE.contains(&rest));
+            let is_known = key.strip_prefix(label::INSTANCE_PREFIX).is_some_and(|rest| label::HARDWARE.contains(&rest));
             let message =
-                format_args!("no node has {key}; after {} come {}", label::INSTANCE_PREFIX, HARDWARE.join(", "));
+                format_args!("no node has {key}; after {} come {}", label::INSTANCE_PREFIX, label::HARDWARE.join(", "));
             require(is_known, &key_field, message)?;
         }
         require(label::is_derived(key) || !is_ours(key), &key_field, format_args!("no node has {key}"))?;
