@@ -51,7 +51,7 @@ impl Announcer {
             return;
         }
         self.told.insert(event.clone(), now);
-        self.monitor.count_event(event.reason);
+        self.monitor.totals.events.count(event.reason);
 
         let Event { subject, reason, message } = &event;
         let about_a_pod = subject.kind == SubjectKind::Pod;
@@ -62,7 +62,7 @@ impl Announcer {
         }
         let queue = if about_a_pod { &self.about_pods } else { &self.about_others };
         if !self.dry_run && queue.try_send(event).is_err() {
-            self.monitor.count_action("publish", "dropped");
+            self.monitor.totals.count_action("publish", "dropped");
         }
     }
 

@@ -9,7 +9,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_model::snapshot::Notes;
 use tenon_model::{Change, Key, Name, Snapshot};
-use tenon_policy::{Action, Survey, decide};
+use tenon_policy::{Survey, decide};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -19,7 +19,9 @@ use crate::announcer::Announcer;
 use crate::dispatch::{Dispatcher, Finished};
 use crate::election::{self, Term};
 use crate::holds::Holds;
+use crate::monitor::Role;
 use crate::perform::Performer;
+use crate::rehearsal::Rehearsal;
 use crate::surveyor::Surveyor;
 use crate::{Clock, Cloud, Cluster, Monitor};
 
@@ -43,7 +45,7 @@ pub struct Settings {
     pub clock: Clock,
     /// Its own pod, which it evicts last.
     pub own_pod: Option<Key>,
-    /// It logs and counts its writes, and makes none.
+    /// It logs and counts what it would do, and writes nothing.
     pub dry_run: bool,
     /// Where it shows its health and metrics.
     pub monitor: Arc<Monitor>,
@@ -64,6 +66,7 @@ pub async fn run(cluster: Arc<impl Cluster>, cloud: Arc<impl Cloud>, settings: S
         dispatcher: Dispatcher::new(Performer::new(cluster.clone(), cloud, settings.clock, &mut services), &settings),
         announcer: Announcer::new(&cluster, &settings, &mut services),
         surveyor: Surveyor::default(),
+        rehearsal: settings.dry_run.then(|| Rehearsal::new(settings.monitor.clone())),
         rng: ChaCha8Rng::seed_from_u64(settings.seed),
         acting: false,
         settings,
@@ -124,6 +127,7 @@ struct Daemon<K, C> {
     dispatcher: Dispatcher<K, C>,
     announcer: Announcer,
     surveyor: Surveyor,
+    rehearsal: Option<Rehearsal>,
     rng: ChaCha8Rng,
     /// It leads, and has read the cluster since it began to.
     acting: bool,
@@ -147,7 +151,10 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
     fn consider(&mut self, survey: Survey) {
         let now = self.settings.clock.now();
         if self.acting {
-            self.snapshot.notes.proposals = survey.proposals;
+            match &mut self.rehearsal {
+                Some(rehearsal) => rehearsal.tell_departures(&self.snapshot, &survey.proposals, now),
+                None => self.snapshot.notes.proposals = survey.proposals,
+            }
             survey.events.into_iter().for_each(|event| self.announcer.tell(event, now));
         }
     }
@@ -159,10 +166,12 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
         let mut wake = now + LONGEST_REST;
         if self.acting {
             self.snapshot.notes.binding = self.dispatcher.is_binding();
+            if let Some(rehearsal) = &mut self.rehearsal {
+                rehearsal.prepare(&mut self.snapshot, now);
+            }
             let mut agenda = decide(&self.snapshot, now, self.rng.random());
-            if self.settings.dry_run {
-                // Nothing would delete the messages, and whoever really serves the queue would miss them meanwhile.
-                agenda.tasks.retain(|task| task.action != Action::ReceiveNotices);
+            if let Some(rehearsal) = &mut self.rehearsal {
+                rehearsal.intercept(&self.snapshot, &mut agenda);
             }
             self.snapshot.notes = agenda.notes;
             agenda.events.into_iter().for_each(|event| self.announcer.tell(event, now));
@@ -170,8 +179,16 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
             let survey = self.surveyor.tend(&self.snapshot, now, &mut self.rng);
             wake = [agenda.wake, retry, survey].into_iter().flatten().fold(wake, Timestamp::min);
         }
-        self.settings.monitor.observe_pass(&self.snapshot, self.acting, started.elapsed());
+        self.settings.monitor.observe_pass(&self.snapshot, self.role(), now, started.elapsed());
         wake
+    }
+
+    fn role(&self) -> Role {
+        match (self.settings.dry_run, self.acting) {
+            (true, _) => Role::DryRun,
+            (false, true) => Role::Leader,
+            (false, false) => Role::Standby,
+        }
     }
 
     /// A standby keeps its snapshot warm and does nothing else. What it had in mind as a leader is void once it is none.

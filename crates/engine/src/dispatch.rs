@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, RngExt};
-use tenon_model::{Event, InstanceId, Key, Name};
+use tenon_model::{Event, InstanceId, Key, Machine, Name};
 use tenon_policy::{Action, Task};
 use tokio::task::JoinSet;
 
@@ -18,12 +18,10 @@ use crate::{Clock, Cloud, Cluster, Monitor, Settings};
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(30);
 /// How long after its delay has run out a failure is forgotten.
 const MEMORY: SignedDuration = SignedDuration::from_mins(2);
-/// How often a dry run reports the same write, which it is asked for again and again since none takes effect.
-const REHEARSAL_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 /// What an action is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
-enum Target {
+pub(crate) enum Target {
     #[display("{_0}")]
     Chore(&'static str),
     #[display("{_0} {_1}")]
@@ -37,7 +35,11 @@ enum Target {
 impl Target {
     const BINDINGS: Self = Self::Chore("bind");
 
-    fn of(action: &Action) -> Self {
+    pub(crate) fn machine(machine: &Machine) -> Self {
+        Self::Object("machine", machine.name().clone())
+    }
+
+    pub(crate) fn of(action: &Action) -> Self {
         let kind = action.into();
         match action {
             Action::Bind(_) => Self::BINDINGS,
@@ -47,7 +49,7 @@ impl Target {
             Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
             Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
             Action::CreateMachine(machine) | Action::UpdateMachine(machine) | Action::RemoveMachine(machine) => {
-                Self::Object("machine", machine.name().clone())
+                Self::machine(machine)
             }
             Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
             Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
@@ -97,7 +99,6 @@ pub(crate) struct Dispatcher<K, C> {
     busy: BTreeMap<Target, bool>,
     paused: BTreeMap<Target, Pause>,
     clock: Clock,
-    dry_run: bool,
     monitor: Arc<Monitor>,
 }
 
@@ -109,7 +110,6 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             busy: BTreeMap::new(),
             paused: BTreeMap::new(),
             clock: settings.clock,
-            dry_run: settings.dry_run,
             monitor: settings.monitor.clone(),
         }
     }
@@ -122,8 +122,6 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             let target = Target::of(&task.action);
             if let Some(pause) = self.paused.get(&target).filter(|pause| now < pause.until) {
                 retry = Some(retry.map_or(pause.until, |retry| pause.until.min(retry)));
-            } else if self.dry_run && task.action.is_write() {
-                self.rehearse(&task, target, now);
             } else if let Entry::Vacant(free) = self.busy.entry(target) {
                 free.insert(task.action.is_write());
                 let (performer, seed) = (self.performer.clone(), rng.random());
@@ -136,21 +134,14 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
         retry
     }
 
-    fn rehearse(&mut self, task: &Task, target: Target, now: Timestamp) {
-        let action = <&str>::from(&task.action);
-        let why = task.events.first().map_or("", |event| &event.message);
-        tracing::info!(action, %target, why, "dry run: not done");
-        self.monitor.count_action(action, "skipped");
-        self.paused.insert(target, Pause { until: now + REHEARSAL_GAP, failures: 0 });
-    }
-
     /// The next action to come back. It can be cancelled without losing one.
     pub(crate) async fn next(&mut self) -> Finished {
         let Some(ended) = self.running.join_next().await else { return std::future::pending().await };
         let (Task { action, mut events }, Outcome { report, failure }) = rethrow(ended);
         let (target, kind, now) = (Target::of(&action), <&str>::from(&action), self.clock.now());
         self.busy.remove(&target);
-        self.monitor.count_action(kind, failure.as_ref().map_or("done", Into::into));
+        self.monitor.totals.count_action(kind, failure.as_ref().map_or("done", Into::into));
+        self.monitor.totals.count_effect(&action, &report);
         let earlier = self.paused.remove(&target).map_or(0, |pause| pause.failures);
         match &failure {
             None if cooldown(&action).is_zero() => {}

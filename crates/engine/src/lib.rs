@@ -9,7 +9,8 @@
 //! `daemon` is the loop. `dispatch` runs each action as a task of its own, one at a time for each object, and spaces
 //! out its retries. `perform` makes the call, and `report` takes the answer into the snapshot, where `holds` remembers
 //! what the cloud refused. `election`, `announcer`, `surveyor` and `batcher` work beside the loop, and `monitor` shows
-//! how it is doing. `pacing` and `api_error` are what every [`Cloud`] shares.
+//! how it is doing. In a dry run, `rehearsal` takes the writes out before they are dispatched.
+//! `pacing` and `api_error` are what every [`Cloud`] shares.
 
 mod announcer;
 mod api_error;
@@ -24,6 +25,7 @@ mod holds;
 mod monitor;
 mod pacing;
 mod perform;
+mod rehearsal;
 mod report;
 mod surveyor;
 

@@ -8,6 +8,7 @@ mod cluster;
 mod consolidation;
 mod draining;
 mod drift;
+mod dry_run;
 mod expiry;
 mod input;
 mod interruptions;
