@@ -2,7 +2,11 @@
 #![cfg(feature = "aws")]
 
 mod disruption;
+mod dry_run;
+mod install;
 mod launch_faults;
+mod manual;
+mod monitoring;
 mod moto;
 mod outages;
 mod process;

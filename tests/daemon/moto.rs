@@ -29,7 +29,7 @@ fn pool(name: &str, aws: Value) -> [Value; 2] {
 #[tokio::test]
 async fn both_image_families_go_from_discovery_to_termination() {
     let (moto, plane) = tokio::join!(Moto::start(), ControlPlane::start(Components::All));
-    let ((), kubeconfig) = tokio::join!(plane.install_crds(), plane.install_service_account());
+    let kubeconfig = plane.install_service_account().await;
     let account = MotoAccount::with_cluster(&moto, "testbed");
     let [subnet, group] = account.create_network("us-east-1b", ("karpenter.sh/discovery", "testbed"));
     // moto has no parameters for EKS's images and, like AWS, lets nobody put any under /aws.

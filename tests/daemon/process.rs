@@ -1,8 +1,8 @@
-//! The daemon as a process: its flags, endpoints, logs, signals and manifest.
+//! The daemon as a process: its flags, endpoints, logs and signals.
 
 use assert_cmd::Command;
 use serde_json::Value;
-use tenon_testbed::{Components, ControlPlane, eventually};
+use tenon_testbed::eventually;
 
 use crate::stage::{TENON, general, testbed, web};
 
@@ -37,12 +37,4 @@ fn the_flags_that_replace_eks_come_together_and_the_certificate_must_be_readable
         ["--cluster-endpoint=https://127.0.0.1", "--service-cidr=10.100.0.0/16", "--cluster-ca-file=missing.crt"];
     assert!(refusal(&flags[..2]).contains("--cluster-ca-file"));
     assert!(refusal(&flags).contains("missing.crt"));
-}
-
-#[tokio::test]
-async fn the_deployment_is_valid_and_meets_the_restricted_security_standard() {
-    let plane = ControlPlane::start(Components::ApiServer).await;
-    plane.install_service_account().await;
-    let apply = ["apply", "--warnings-as-errors", "--filename=-"];
-    plane.try_kubectl(&apply, include_str!("../../deploy/deployment.yaml")).await.unwrap();
 }

@@ -2,25 +2,28 @@
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
-use serde_json::json;
-use tokio::io::AsyncWriteExt;
+use serde_json::{Value, json};
+use tokio::process::Command;
 
 use crate::eventually;
 use crate::port::Port;
 use crate::process::{Process, installed, isolated};
 use crate::scratch::Scratch;
+use crate::shell;
 
 const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 
 /// The controllers that bear on pods and nodes. The rest would only take time to start.
 const CONTROLLERS: &str = "daemonset,deployment,disruption,garbagecollector,job,namespace,nodelifecycle,podgc,\
                            persistentvolume-binder,replicaset,statefulset,taint-eviction-controller";
+
+const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\n\
+                            rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]";
 
 /// How much of a control plane runs. Each includes the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +55,7 @@ impl ControlPlane {
         let scratch = Scratch::new();
         let [api_port, etcd_port, peer_port] = std::array::from_fn(|_| Port::reserve());
         let token = write_credentials(&scratch);
+        scratch.write("audit.yaml", AUDIT_POLICY);
         let kubeconfig = write_kubeconfig(&scratch, ADMIN_KUBECONFIG, &api_port, &token);
         let client = connect(&kubeconfig).await;
         let etcd = format!(
@@ -93,6 +97,7 @@ impl ControlPlane {
              --tls-cert-file=server.crt --tls-private-key-file=server.key --endpoint-reconciler-type=none \
              --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.1.0.0/24 \
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key \
+             --audit-policy-file=audit.yaml --audit-log-path=audit.log \
              --service-account-issuer=testbed --disable-admission-plugins=ServiceAccount{untainted}",
             self.etcd_port.address,
             self.api_port.address.port(),
@@ -138,37 +143,41 @@ impl ControlPlane {
 
     /// Runs kubectl with `input`, and returns its standard output or, if it fails, its standard error.
     pub async fn try_kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
-        let mut command = tokio::process::Command::from(isolated(&installed("kubectl"), self.scratch.path()));
-        command.env("KUBECONFIG", self.kubeconfig()).args(arguments).kill_on_drop(true);
-        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().expect("kubectl starts");
-        let mut stdin = child.stdin.take().expect("the input is piped");
-        // If kubectl stops reading early, its exit status says why.
-        let (_, output) =
-            tokio::join!(async move { stdin.write_all(input.as_bytes()).await }, child.wait_with_output());
-        let output = output.expect("kubectl is our child");
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+        let mut command = Command::from(isolated(&installed("kubectl"), self.scratch.path()));
+        shell::finish(command.env("KUBECONFIG", self.kubeconfig()).args(arguments), input).await
+    }
+
+    /// Runs `script` as [`shell`](crate::shell) does, as an administrator of this cluster.
+    pub async fn shell(&self, script: &str) -> Result<String, String> {
+        shell::finish(shell::command(script, self.scratch.path()).env("KUBECONFIG", self.kubeconfig()), "").await
     }
 
     /// Installs the CRDs of `deploy/crds`, and waits until they are served.
     pub async fn install_crds(&self) {
-        self.apply_from_deploy("crds").await;
+        self.shell("kubectl apply --server-side --filename deploy/crds").await.expect("the CRDs are valid");
+        self.await_crds().await;
+    }
+
+    async fn await_crds(&self) {
         let served = async || self.try_kubectl(&["get", "provisioners,machines"], "").await.is_ok();
         eventually("the CRDs are served", served).await;
     }
 
-    /// Installs `deploy/rbac.yaml`, and returns the path of a kubeconfig for its service account.
+    /// Installs the chart with no replicas, and returns the path of a kubeconfig for its service account.
     pub async fn install_service_account(&self) -> PathBuf {
-        self.apply_from_deploy("rbac.yaml").await;
+        let script = "helm install tenon deploy --namespace tenon --create-namespace \
+                      --set clusterName=testbed,image.repository=tenon,replicas=0";
+        self.shell(script).await.unwrap_or_else(|error| panic!("cannot install the chart: {error}"));
+        self.await_crds().await;
         let token = self.kubectl("create token tenon --namespace=tenon --duration=24h").await;
         write_kubeconfig(&self.scratch, "tenon.kubeconfig", &self.api_port, token.trim())
     }
 
-    async fn apply_from_deploy(&self, name: &str) {
-        let path = format!("{}/../../deploy/{name}", env!("CARGO_MANIFEST_DIR"));
-        let applied = self.try_kubectl(&["apply", "--server-side", "--filename", &path], "").await;
-        applied.unwrap_or_else(|error| panic!("cannot apply deploy/{name}: {error}"));
+    /// The audit events of every request that a service account has made.
+    pub fn audit_log(&self) -> Vec<Value> {
+        let log = std::fs::read(self.scratch.path().join("audit.log")).expect("the API server keeps a log");
+        // The last line may be half written.
+        serde_json::Deserializer::from_slice(&log).into_iter().map_while(Result::ok).collect()
     }
 }
 

@@ -12,6 +12,7 @@ mod poll;
 mod port;
 mod process;
 mod scratch;
+mod shell;
 mod testbed;
 
 pub use aws::{AwsServer, read_user_data};
@@ -21,4 +22,5 @@ pub use kubelet::{Boot, Kubelets, Power};
 pub use moto::Moto;
 pub use moto_account::{MotoAccount, MotoInstance};
 pub use poll::{PATIENCE, eventually, throughout, within};
+pub use shell::shell;
 pub use testbed::Testbed;

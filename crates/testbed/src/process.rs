@@ -9,12 +9,17 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::eventually;
 
-/// Where `scripts/install-tools` put the program `name`.
-pub(crate) fn installed(name: &str) -> PathBuf {
+/// The folders that `scripts/install-tools` puts programs in.
+pub(crate) fn tool_folders() -> [PathBuf; 3] {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
     let tools = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).expect("a home folder").join("tenon/tools");
-    let found = ["conda", "python"].iter().map(|kind| tools.join(kind).join("bin").join(name)).find(|p| p.exists());
-    found.unwrap_or_else(|| panic!("{name} is not in {}: run scripts/install-tools", tools.display()))
+    ["conda", "python", "prometheus"].map(|kind| tools.join(kind).join("bin"))
+}
+
+/// Where `scripts/install-tools` put the program `name`.
+pub(crate) fn installed(name: &str) -> PathBuf {
+    let found = tool_folders().into_iter().map(|folder| folder.join(name)).find(|path| path.exists());
+    found.unwrap_or_else(|| panic!("{name} is not installed: run scripts/install-tools"))
 }
 
 /// A command that runs in `folder` and inherits nothing: no kubeconfig, AWS profile or proxy of the user's.

@@ -12,7 +12,7 @@ use tenon_sim::cloud::SimCloud;
 
 use crate::{AwsServer, Boot, Components, ControlPlane, Daemon, Kubelets, PATIENCE, eventually, within};
 
-/// A whole control plane with tenon's CRDs and RBAC, a simulated EC2 behind its wire protocol, and kubelets.
+/// A whole control plane with tenon's chart, a simulated EC2 behind its wire protocol, and kubelets.
 pub struct Testbed {
     /// The truth about the cloud, and its troubles.
     pub cloud: SimCloud,
@@ -28,7 +28,7 @@ impl Testbed {
     /// Starts all but the daemon, which is the `tenon` at `binary`.
     pub async fn start(binary: impl Into<PathBuf>, catalog: Catalog, boot: Boot) -> Self {
         let plane = ControlPlane::start(Components::All).await;
-        let ((), kubeconfig) = tokio::join!(plane.install_crds(), plane.install_service_account());
+        let kubeconfig = plane.install_service_account().await;
         let cloud = SimCloud::new(Arc::new(catalog), Clock::System, boot.seed);
         let aws = AwsServer::start(cloud.reconnect()).await;
         let kubelets = Kubelets::start(plane.client(), cloud.reconnect(), boot);

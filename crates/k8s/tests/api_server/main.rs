@@ -1,4 +1,4 @@
-//! `KubeCluster` against a real API server, with only the permissions of deploy/rbac.yaml.
+//! `KubeCluster` against a real API server, with only the permissions of the chart.
 
 mod pods;
 mod records;

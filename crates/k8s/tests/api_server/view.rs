@@ -21,9 +21,8 @@ impl View {
     /// A synced view of a new cluster that holds `manifests`.
     pub(crate) async fn of(manifests: &str) -> Self {
         let plane = ControlPlane::start(Components::ApiServer).await;
-        plane.install_crds().await;
-        plane.apply(manifests).await;
         let kubeconfig = Kubeconfig::read_from(plane.install_service_account().await).expect("a kubeconfig");
+        plane.apply(manifests).await;
         let mut config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.expect("valid");
         config.default_namespace = "tenon".into();

@@ -1,20 +1,19 @@
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: tenon
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
----
+{{- $labels := include "tenon.labels" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: tenon
-  namespace: tenon
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ $labels }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: tenon
+  name: {{ .Release.Name }}
+  labels: {{ $labels }}
 rules:
   # What decides where pods may run, and whether they may be evicted.
   - apiGroups: [""]
@@ -29,50 +28,59 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
     verbs: [list, watch]
-
-  # tenon's own records.
   - apiGroups: [tenon.sh]
-    resources: [provisioners]
+    resources: [machines, provisioners]
     verbs: [list, watch]
+  # To warn of a Karpenter that can still launch nodes.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, provisioners]
+    verbs: [list]
+  {{- if not .Values.dryRun }}
+  # tenon's own records.
   - apiGroups: [tenon.sh]
     resources: [provisioners/status]
     verbs: [patch]
   - apiGroups: [tenon.sh]
     resources: [machines]
-    verbs: [list, watch, create, patch, delete]
-
+    verbs: [create, patch, delete]
   # Labelling, tainting and removing nodes.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, patch, delete]
-  # Seating and draining pods. tenon cannot create or delete one.
+  # Seating and draining pods.
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  # Only for Deployments annotated tenon.sh/surge-before-evict. Remove this rule if there are none.
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if .Values.surgeBeforeEvict }}
+  # Restarting Deployments that are annotated tenon.sh/surge-before-evict.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [patch]
+  {{- end }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: tenon
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenon}
+  name: {{ .Release.Name }}
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}}
 subjects:
-  - {kind: ServiceAccount, name: tenon, namespace: tenon}
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- if not .Values.dryRun }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: tenon
-  namespace: tenon
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ $labels }}
 rules:
   # Leader election. RBAC cannot limit `create` to one name.
   - apiGroups: [coordination.k8s.io]
@@ -86,8 +94,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: tenon
-  namespace: tenon
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenon}
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}}
 subjects:
-  - {kind: ServiceAccount, name: tenon, namespace: tenon}
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,232 @@
+# Rendered from the chart by scripts/render-manifests. Replace my-cluster and registry.example/tenon.
+---
+# Source: tenon/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tenon
+  namespace: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+
+---
+# Source: tenon/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tenon
+  namespace: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+---
+# Source: tenon/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+rules:
+  # What decides where pods may run, and whether they may be evicted.
+  - apiGroups: [""]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [tenon.sh]
+    resources: [machines, provisioners]
+    verbs: [list, watch]
+  # To warn of a Karpenter that can still launch nodes.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, provisioners]
+    verbs: [list]
+  # tenon's own records.
+  - apiGroups: [tenon.sh]
+    resources: [provisioners/status]
+    verbs: [patch]
+  - apiGroups: [tenon.sh]
+    resources: [machines]
+    verbs: [create, patch, delete]
+  # Labelling, tainting and removing nodes.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch, delete]
+  # Seating and draining pods.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Restarting Deployments that are annotated tenon.sh/surge-before-evict.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [patch]
+---
+# Source: tenon/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenon}
+subjects:
+  - {kind: ServiceAccount, name: tenon, namespace: tenon}
+---
+# Source: tenon/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenon
+  namespace: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+rules:
+  # Leader election. RBAC cannot limit `create` to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [tenon]
+    verbs: [get, update]
+---
+# Source: tenon/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tenon
+  namespace: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenon}
+subjects:
+  - {kind: ServiceAccount, name: tenon, namespace: tenon}
+
+---
+# Source: tenon/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tenon
+  namespace: tenon
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+  strategy:
+    # Each replica takes a node of its own, and there may be none to spare.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: tenon
+        app.kubernetes.io/name: tenon
+    spec:
+      serviceAccountName: tenon
+      priorityClassName: "system-cluster-critical"
+      dnsPolicy: Default
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - key: CriticalAddonsOnly
+          operator: Exists
+      affinity:
+        # Never on its own nodes, nor on those of a Karpenter that it replaces: nothing would bring it back if they went.
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: tenon.sh/provisioner, operator: DoesNotExist}
+                  - {key: karpenter.sh/nodepool, operator: DoesNotExist}
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+      topologySpreadConstraints:
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: tenon
+          image: "registry.example/tenon:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --cluster-name=my-cluster
+            # Both IPv4 and IPv6.
+            - --listen=[::]:8080
+            - --log-format=json
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - {name: RUST_LOG, value: tenon=info}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+# Source: tenon/templates/crd-guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenon-crds
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: ["*"]
+        resources: [customresourcedefinitions]
+        resourceNames: [machines.tenon.sh, provisioners.tenon.sh]
+        operations: [DELETE]
+  validations:
+    - expression: "false"
+      message: tenon would drain its nodes and terminate their instances. Uninstall it first.
+---
+# Source: tenon/templates/crd-guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenon-crds
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+spec:
+  policyName: tenon-crds
+  validationActions: [Deny]

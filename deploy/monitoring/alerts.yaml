@@ -1,0 +1,97 @@
+# Every replica reports every gauge, so the rules aggregate over `instance` and `pod` and keep the other labels.
+groups:
+  - name: tenon
+    rules:
+      - alert: TenonHasNoLeader
+        expr: absent(tenon_role{role="leader"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of tenon leads, so no node is launched or removed.
+          description: Check that its pods run, and their logs for the lease.
+
+      - alert: TenonCannotWatchTheCluster
+        expr: max without (instance, pod) (tenon_synced) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: tenon's view of the cluster is stale, so it decides nothing.
+          description: Its logs name the kind that it cannot watch.
+
+      - alert: TenonPodsWait
+        expr: max without (instance, pod) (tenon_longest_pod_wait_seconds) > 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A pod has waited {{ $value | humanizeDuration }} for a node.
+          description: The pod's Unschedulable event says why.
+
+      - alert: TenonProvisionerIsInvalid
+        expr: max without (instance, pod) (tenon_invalid) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Provisioner {{ $labels.provisioner }} launches nothing.
+          description: Its Ready condition names the setting.
+
+      - alert: TenonProvisionerBacksOff
+        expr: max without (instance, pod) (tenon_backing_off) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Provisioner {{ $labels.provisioner }} has not recovered from a failed scale-up.
+          description: Its status.backoff has the cause and the time of the next try.
+
+      - alert: TenonProvisionerIsNearItsLimit
+        # A limit of zero is a way to pause a Provisioner.
+        expr: max without (instance, pod) (tenon_usage / (tenon_limit > 0)) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Provisioner {{ $labels.provisioner }} uses {{ $value | humanizePercentage }} of its limit on {{ $labels.resource }}.
+          description: At the limit pods wait, and expired or drifted nodes cannot be replaced.
+
+      - alert: TenonNodesAreOverdue
+        expr: max without (instance, pod) (tenon_overdue_nodes) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Provisioner {{ $labels.provisioner }} has nodes that are older than its maxAge.
+          description: Their DisruptionBlocked events say what keeps them.
+
+      - alert: TenonMachineIsStuck
+        expr: max without (instance, pod) (tenon_longest_phase_seconds{phase!="Running"}) > 60 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A Machine of {{ $labels.provisioner }} has been {{ $labels.phase }} for {{ $value | humanizeDuration }}.
+          description: Its events say what it waits for.
+
+      - alert: TenonCallsFail
+        # A PodDisruptionBudget refuses evictions in the normal course of a drain.
+        expr: sum without (instance, pod, result) (rate(tenon_actions_total{result=~"refused|unavailable", action!="evict"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: tenon's action {{ $labels.action }} keeps failing.
+          description: The leader's log has the error. A missing permission is the usual cause.
+
+      - alert: TenonFoundALeak
+        expr: sum without (instance, pod) (increase(tenon_events_total{reason="LeakFound"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: tenon found an instance of its cluster that had no Machine.
+          description: The LeakFound event says whether it was adopted, terminated or left running.
+
+      - alert: TenonDropsQueueMessages
+        expr: sum without (instance, pod) (increase(tenon_unreadable_messages_total[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The interruption queue holds messages that tenon cannot read.
+          description: Check that its EventBridge rules send events whole, and that nothing else sends to it.
+
+      - alert: TenonPricesAreEstimates
+        expr: max without (instance, pod) (tenon_prices_estimated) == 1
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: tenon plans by its built-in prices.
+          description: Allow it pricing:GetProducts, and a route to the Pricing API.
