@@ -1,5 +1,6 @@
 //! Web services whose replicas follow the day, as a HorizontalPodAutoscaler would set them.
 
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 const SERVICES: usize = 40;
 /// Replicas are reconsidered this often, in minutes.
-const STEP: u32 = 15;
+pub(crate) const STEP: u32 = 15;
 const DAY: u32 = 24 * 60;
 /// The share of the peak that is left at night, and at the weekend.
 const NIGHT: f64 = 0.35;
@@ -17,10 +18,17 @@ const WEEKEND: f64 = 0.7;
 /// Like an HPA, a service ignores a change of less than this.
 const TOLERANCE: f64 = 0.1;
 
-/// The manifests, with a Scenario of seven days.
-pub(crate) fn week(seed: u64) -> String {
+/// Seven days of load.
+pub(crate) struct Week {
+    /// The manifests, with their Scenario.
+    pub manifests: String,
+    /// By service, its replicas during each step.
+    pub replicas: BTreeMap<String, Vec<u32>>,
+}
+
+pub(crate) fn week(seed: u64) -> Week {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (mut objects, mut steps) = (vec![provisioner()], Vec::new());
+    let (mut objects, mut steps, mut history) = (vec![provisioner()], Vec::new(), BTreeMap::new());
     for (name, millicores, mebibytes) in [("cni", 50, 64), ("proxy", 100, 64), ("logs", 100, 256)] {
         let mut daemon = workload("DaemonSet", name, millicores, mebibytes);
         daemon["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
@@ -35,8 +43,8 @@ pub(crate) fn week(seed: u64) -> String {
         deployment["spec"]["replicas"] = json!(replicas as u32);
         objects.push(deployment);
 
-        // The last hour has no steps, so that both autoscalers can finish what they began.
-        for minute in (STEP..7 * DAY - 60).step_by(STEP as usize) {
+        let mut counts = vec![replicas as u32];
+        for minute in (STEP..7 * DAY).step_by(STEP as usize) {
             let wanted = peak * load(minute, peak_hour) * rng.random_range(0.95..1.05);
             if (wanted / replicas - 1.0).abs() > TOLERANCE && wanted.ceil() != replicas {
                 replicas = wanted.ceil();
@@ -45,11 +53,13 @@ pub(crate) fn week(seed: u64) -> String {
                     json!({"at": format!("{minute}m"), "scale": {"workload": name, "replicas": replicas as u32}}),
                 ));
             }
+            counts.push(replicas as u32);
         }
+        history.insert(name, counts);
     }
     let steps = steps.into_iter().sorted_by_key(|&(minute, _)| minute).map(|(_, step)| step).collect_vec();
     objects.push(tenon("Scenario", &json!({"duration": "168h", "steps": steps})));
-    objects.iter().map(|object| format!("---\n{object}\n")).join("")
+    Week { manifests: objects.iter().map(|object| format!("---\n{object}\n")).join(""), replicas: history }
 }
 
 /// The share of its peak that a service needs.

@@ -1,6 +1,6 @@
 //! A week of daily load in the simulator, under tenon and under a baseline autoscaler.
 //!
-//! `cargo bench --no-default-features --bench week`
+//! `cargo bench --no-default-features --bench week [-- SEED...]`
 
 mod baseline;
 mod load;
@@ -8,17 +8,21 @@ mod load;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use tenon_api::Manifests;
+use tenon_model::{Catalog, Pool, Shape};
 use tenon_sim::{Outcome, Simulation};
-
-/// Each seed draws other services and other noise.
-const SEEDS: [u64; 3] = [1, 2, 3];
+use tenon_solver::{Effort, Problem, solve};
 
 fn main() -> Result<()> {
     let catalog = Arc::new(tenon_api::built_in_catalog());
     println!("| Seed | Autoscaler | Bill, $ | Evictions | Launches | p99 to Running, s |\n|---|---|---|---|---|---|");
-    for seed in SEEDS {
-        let manifests = Manifests::parse("week.yaml", &load::week(seed))?;
+    // Each seed draws other services and other noise.
+    let seeds = std::env::args().filter_map(|argument| argument.parse().ok()).collect_vec();
+    for seed in if seeds.is_empty() { vec![1] } else { seeds } {
+        let week = load::week(seed);
+        let manifests = Manifests::parse("week.yaml", &week.manifests)?;
+        println!("| {seed} | lower bound | {:.0} | | | |", lower_bound(&week, &manifests, &catalog));
         let (provisioner, catalog) = (manifests.provisioners[0].clone(), Arc::clone(&catalog));
         let simulation = Simulation::new(manifests, catalog)?;
         let theirs =
@@ -30,6 +34,24 @@ fn main() -> Result<()> {
         ensure!(ours.end.pending().chain(theirs.end.pending()).next().is_none(), "pods were left pending");
     }
     Ok(())
+}
+
+/// The bill of a cluster that had, at each step and at no cost in evictions, a plan as cheap as the solver's lower bound.
+fn lower_bound(week: &load::Week, manifests: &Manifests, catalog: &Catalog) -> f64 {
+    let pools = manifests
+        .provisioners
+        .iter()
+        .filter_map(|it| Some(Pool::new(&it.meta.name, it.spec.as_ref().ok()?, catalog)))
+        .collect_vec();
+    let hourly = |step: usize| {
+        let replicas = |shape: &Shape| week.replicas.get(shape.workload.key.name.as_str())?.get(step).copied();
+        let demand: Option<Vec<_>> =
+            manifests.workloads.iter().map(|it| Some((it.shape.clone(), replicas(&it.shape)?))).collect();
+        let problem =
+            Problem { demand: &demand?, hosts: &[], pools: &pools, daemons: &manifests.daemons, effort: Effort::Fast };
+        Some(tenon_solver::lower_bound(&problem, &solve(&problem)).dollars())
+    };
+    (0..).map_while(hourly).sum::<f64>() * f64::from(load::STEP) / 60.0
 }
 
 fn row(seed: u64, name: &str, outcome: &Outcome, baseline: Option<&Outcome>) {

@@ -254,7 +254,7 @@ spec:
                   - nodes: 10%
                   consolidateAfter: 5m
                   maxAge: Never
-                  minSavingPerPod: 0.002
+                  minSavingPerPod: 0.005
                   repairAfter: 10m
                 description: When nodes leave.
                 properties:
@@ -311,7 +311,7 @@ spec:
                     pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
                     type: string
                   minSavingPerPod:
-                    default: 0.002
+                    default: 0.005
                     description: Dollars an hour that a consolidation must save for each pod that it evicts.
                     format: double
                     minimum: 0.0

@@ -139,7 +139,8 @@ impl Resources {
 
     /// Whether this request fits in `room`.
     pub fn fits_in(&self, room: &Self) -> bool {
-        self.short_of(room).is_none()
+        self.core.iter().zip(&room.core).all(|(&units, &left)| units == 0 || units <= left)
+            && self.extended.iter().all(|(name, units)| units <= room.extended.get(name).unwrap_or(&0))
     }
 
     /// How many times this request fits in `room`.
@@ -157,7 +158,10 @@ impl Resources {
 
     /// Applies `merge` to each resource that `other` has.
     fn combine(&mut self, other: &Self, merge: impl Fn(i64, i64) -> i64) {
-        for (resource, units) in other.iter() {
+        for (own, &units) in self.core.iter_mut().zip(&other.core).filter(|(_, units)| **units != 0) {
+            *own = merge(*own, units);
+        }
+        for (resource, units) in other.extended() {
             self.set(&resource, merge(self.get(&resource), units));
         }
     }
@@ -197,7 +201,9 @@ impl Mul<u32> for &Resources {
     type Output = Resources;
 
     fn mul(self, times: u32) -> Resources {
-        self.iter().map(|(resource, units)| (resource, units.saturating_mul(times.into()))).collect()
+        let mut product = self.clone();
+        product.combine(self, |_, units| units.saturating_mul(times.into()));
+        product
     }
 }
 

@@ -35,7 +35,7 @@ impl Default for Disruption {
     fn default() -> Self {
         Self {
             consolidate_after: PeriodOrNever(Some(SignedDuration::from_mins(5))),
-            min_saving_per_pod: Price::from_nanos(2_000_000),
+            min_saving_per_pod: Price::from_nanos(5_000_000),
             max_age: PeriodOrNever(None),
             repair_after: PeriodOrNever(Some(SignedDuration::from_mins(10))),
             at_limit: AtLimit::Wait,

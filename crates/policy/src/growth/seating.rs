@@ -62,24 +62,24 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     if seating.is_empty() || snapshot.notes.binding {
         return;
     }
-    let now = agenda.now;
-    let mut referee =
-        Referee::new(snapshot.nodes().map(|node| hosts::present(snapshot, node, now, |_| true)).collect());
-    let mut tables = Vec::new();
-    for machine in seating {
-        let node = snapshot.node_of(machine);
-        let host = node.and_then(|node| referee.hosts().binary_search_by(|host| host.name.cmp(&node.meta.name)).ok());
-        if let Some((node, host)) = node.zip(host) {
-            let open = node.taints.contains(&Taint::held())
-                && is_on(snapshot, machine)
-                && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE));
-            tables.push(Table { machine, node, host, empty: ledger::empty_seats(snapshot, machine), open });
-        }
-    }
     let mut guests = Guests::new();
     for want in ledger.wants().filter(|want| want.is_pending()) {
         guests.entry(want.pod.shape.footprint()).or_default().push(want.pod);
     }
+    let names = snapshot.nodes().map(|node| &node.meta.name).collect_vec();
+    let mut tables = Vec::new();
+    for machine in seating {
+        let Some(node) = snapshot.node_of(machine) else { continue };
+        let open = node.taints.contains(&Taint::held())
+            && is_on(snapshot, machine)
+            && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE));
+        let host = names.partition_point(|&name| *name < node.meta.name);
+        tables.push(Table { machine, node, host, empty: ledger::empty_seats(snapshot, machine), open });
+    }
+    // The referee hears only guests who have a seat, and a replacement can wait for its own for a long time.
+    let anyone = tables.iter().flat_map(|table| table.empty.keys()).any(|footprint| guests.contains_key(footprint));
+    let nodes = snapshot.nodes().filter(|_| anyone);
+    let mut referee = Referee::new(nodes.map(|node| hosts::present(snapshot, node, agenda.now, |_| true)).collect());
 
     // Only a pod's own spread and affinity make its binding depend on others, and those go first.
     let is_ordered = |shape: &Shape| !shape.spreads.is_empty() || !shape.affinity.is_empty();

@@ -4,107 +4,29 @@
 //! solver buys for the rest. Its gain is the saving less a toll for each pod evicted, and only a move with a gain is
 //! made. Each lowers the bill by at least its tolls, so a steady workload comes to rest.
 
-use std::cell::{Cell, LazyCell};
-use std::sync::Arc;
+use std::cell::Cell;
 
 use itertools::Itertools;
-use jiff::Timestamp;
 use rand::Rng;
 use tenon_model::snapshot::Proposal;
-use tenon_model::{CapacityType, Departure, DepartureReason, Node, Pod, Price, Resources, Shape, Snapshot};
-use tenon_solver::{Effort, Plan, Problem, solve};
+use tenon_model::{CapacityType, Departure, DepartureReason, Node, Price, Resources};
+use tenon_solver::{Plan, Problem, solve};
 
-use super::room::Floor;
+use super::market::Market;
 use super::victims::{self, Candidate};
+use crate::counted;
 use crate::growth::{self, Ceiling};
-use crate::ledger::Ledger;
-use crate::standing::Standings;
-use crate::supply::{Holds, Supply};
-use crate::{counted, hosts};
 
-/// The work of one search: hosts looked at over all trials, and solves.
-const HOST_BUDGET: usize = 50_000;
-const SOLVE_BUDGET: usize = 48;
+/// The most nodes in one move.
+const MAX_VICTIMS: usize = 32;
+/// The work of one search: the nodes that it tries, how many more in vain once it has a move, and its solves.
+const MAX_TRIALS: usize = 200;
+const MAX_FUTILE: usize = 6;
+const MAX_SOLVES: usize = 16;
 /// Spot prices move and the cheapest pools are the shallowest, so spot gives way to spot only below this percentage.
 const SPOT_TO_SPOT: u32 = 85;
 /// A move with this percentage of the best one's gain counts as being as good.
 const AS_GOOD: u32 = 90;
-
-type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
-
-/// The room that there is and what can be bought, each worked out only if a survey comes to need it.
-pub(super) struct Market<'a> {
-    snapshot: &'a Snapshot,
-    now: Timestamp,
-    anyone_waits: bool,
-    floor: Lazy<'a, Floor>,
-    supply: Lazy<'a, Supply<'a>>,
-    daemons: Vec<Shape>,
-}
-
-impl<'a> Market<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, ledger: &'a Ledger, standings: &'a Standings, now: Timestamp) -> Self {
-        let floor = move || {
-            let mut floor = Floor::spoken_for(snapshot, ledger, now);
-            let replacing = ledger
-                .uncovered
-                .iter()
-                .filter(|want| want.leaves().is_some_and(|it| it.status.phase == tenon_model::Phase::Replacing));
-            floor.scatter(replacing.map(|want| want.pod));
-            floor
-        };
-        Self {
-            snapshot,
-            now,
-            anyone_waits: !ledger.uncovered.is_empty(),
-            floor: LazyCell::new(Box::new(floor)),
-            supply: LazyCell::new(Box::new(move || Supply::new(snapshot, standings, Holds::at(snapshot, now), now))),
-            daemons: snapshot.daemons.values().cloned().collect(),
-        }
-    }
-
-    /// Whether pods that are pending, or about to be evicted, need this node's spare room.
-    pub(super) fn is_counted_on(&self, node: &Node) -> bool {
-        self.anyone_waits && self.floor.receives(&node.meta.name)
-    }
-
-    /// Why some pod of `node` would have nowhere to go, if one would.
-    pub(super) fn lack_of_room(&self, node: &Node) -> Option<String> {
-        let (floor, left) = self.without(&[node]);
-        let plan = (!left.is_empty()).then(|| solve(&self.problem(&floor, &left)))?;
-        plan.unschedulable
-            .first()
-            .map(|it| format!("a pod of {} would have nowhere to go: {}", it.shape.workload, it.reason))
-    }
-
-    fn movers(&self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.snapshot.pods.on(&node.meta.name).filter(|pod| !pod.shape.is_node_bound() && !pod.is_deleting())
-    }
-
-    /// The cluster once `nodes` are drained, and the pods that its spare room does not take.
-    fn without(&self, nodes: &[&Node]) -> (Floor, Vec<(Shape, u32)>) {
-        let mut floor = self.floor.clone();
-        nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
-        let left = floor.scatter(nodes.iter().flat_map(|node| self.movers(node)));
-        (floor, left)
-    }
-
-    fn problem<'p>(&'p self, floor: &'p Floor, demand: &'p [(Shape, u32)]) -> Problem<'p> {
-        Problem {
-            demand,
-            hosts: floor.referee().hosts(),
-            pools: &self.supply.pools,
-            daemons: &self.daemons,
-            effort: Effort::Fast,
-        }
-    }
-
-    /// What the node costs at today's prices.
-    fn price(&self, candidate: Candidate) -> Price {
-        let paid = || candidate.machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
-        hosts::expected(self.snapshot, candidate.machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
-    }
-}
 
 /// Nodes to take away, and what to buy in their place.
 pub(super) struct Move<'a> {
@@ -115,17 +37,19 @@ pub(super) struct Move<'a> {
     /// The most that the replacements may cost for the move still to pay.
     ceiling: Price,
     evictions: usize,
-    floor: Floor,
-    demand: Vec<(Shape, u32)>,
     plan: Plan,
+}
+
+fn nodes<'a>(victims: &[Candidate<'a>]) -> Vec<&'a Node> {
+    victims.iter().map(|victim| victim.node).collect()
 }
 
 impl Move<'_> {
     pub(super) fn into_proposal(self, market: &Market, rng: &mut impl Rng) -> Proposal {
         let id = self.victims[0].machine.name().clone();
-        let problem = market.problem(&self.floor, &self.demand);
-        let mut drafts =
-            growth::draft(&problem, &self.plan, &market.supply, Ceiling::Total(self.ceiling), market.now, rng);
+        let mut drafts = market.without(&nodes(&self.victims), |problem| {
+            growth::draft(problem, &self.plan, &market.supply, Ceiling::Total(self.ceiling), market.now, rng)
+        });
         drafts.iter_mut().for_each(|draft| draft.status.serves = Some(id.clone()));
         let target = if drafts.is_empty() {
             "spare room".into()
@@ -159,9 +83,9 @@ pub(super) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>,
     let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect_vec();
 
     let by_waste = victims::order(market.snapshot, graded.clone(), market.now);
-    let best = judge.search(&by_waste, most)?;
+    let best = judge.search(&by_waste, most.min(MAX_VICTIMS))?;
     let by_zone = victims::order_by_zone(market.snapshot, graded, market.now);
-    let level = judge.search(&by_zone, most).filter(|level| level.gain >= best.gain.percent(AS_GOOD));
+    let level = judge.search(&by_zone, most.min(MAX_VICTIMS)).filter(|level| level.gain >= best.gain.percent(AS_GOOD));
     Some(level.unwrap_or(best))
 }
 
@@ -169,87 +93,82 @@ pub(super) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>,
 struct Judge<'m, 'a> {
     market: &'m Market<'a>,
     toll: Price,
-    /// The lowest price of each kind of node on offer, and what it holds.
-    rates: Vec<(Price, &'m Resources)>,
+    rates: Vec<(Price, Resources)>,
     solves_left: Cell<usize>,
 }
 
 impl<'m, 'a> Judge<'m, 'a> {
     fn new(market: &'m Market<'a>, toll: Price) -> Self {
-        let choices =
-            market.supply.pools.iter().flat_map(|pool| &pool.choices).filter(|choice| choice.shortage.is_none());
-        let rates =
-            choices.map(|choice| (choice.price, &choice.blueprint.allocatable)).sorted_by_key(|&(price, _)| price);
-        Self { market, toll, rates: rates.unique_by(|&(_, room)| room).collect(), solves_left: Cell::new(SOLVE_BUDGET) }
+        Self { market, toll, rates: market.rates(), solves_left: Cell::new(MAX_SOLVES) }
     }
 
     /// About the least that `requests` can cost: their share of the node on which that share is cheapest.
     fn fair_price(&self, requests: &Resources) -> Price {
-        let share = |&(price, room): &(Price, &Resources)| {
-            let each = requests.iter().map(|(resource, units)| {
-                (i128::from(price.nanos()) * i128::from(units))
-                    .checked_div(room.get(&resource).into())
-                    .unwrap_or(i128::MAX)
-            });
-            each.max().unwrap_or(0)
+        let requests = requests.iter().collect_vec();
+        let share = |(price, room): &(Price, Resources)| {
+            let shares = requests.iter().map(|(resource, units)| *units as f64 / room.get(resource).max(0) as f64);
+            price.nanos() as f64 * shares.fold(0.0, f64::max)
         };
-        let least = self.rates.iter().map(share).min().and_then(|nanos| i64::try_from(nanos).ok());
-        Price::from_nanos(least.unwrap_or(0))
+        let least = self.rates.iter().map(share).filter(|nanos| nanos.is_finite()).min_by(f64::total_cmp);
+        Price::from_nanos(least.unwrap_or(0.0) as i64)
     }
 
     /// How much a node wastes for each pod that would have to move, on a log scale so that similar nodes tie.
     fn grade(&self, candidate: Candidate) -> u32 {
         let requests: Resources = self.market.movers(candidate.node).map(|pod| &pod.shape.requests).sum();
-        let waste = self.market.price(candidate) - self.fair_price(&requests);
+        let waste = self.market.price(candidate.machine) - self.fair_price(&requests);
         (waste.nanos() / self.market.movers(candidate.node).count().max(1) as i64).max(1).ilog2()
     }
 
     /// Goes down `ranked`, and grows the set by each node that adds to the gain.
     fn search(&self, ranked: &[Candidate<'a>], most: usize) -> Option<Move<'a>> {
-        self.solves_left.set(SOLVE_BUDGET);
-        // Some moves pay only for several nodes at once, so runs from the top are tried as well.
-        let runs = [2, 4, 8, 16, 32, 64].into_iter().map(|length| most.min(ranked.len()).min(length)).dedup();
-        let runs = runs.filter(|&length| length > 1).filter_map(|length| self.try_out(ranked[..length].to_vec()));
-        let together = runs.max_by_key(|it| it.gain);
-
-        let trials = (HOST_BUDGET / self.market.floor.referee().hosts().len().max(1)).max(8);
-        let mut grown: Option<Move> = None;
-        for &candidate in ranked.iter().take(trials) {
-            let victims = grown.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
-            if victims.len() > most {
+        self.solves_left.set(MAX_SOLVES);
+        let (mut best, mut futile) = (None::<Move>, 0);
+        for &candidate in ranked.iter().take(MAX_TRIALS) {
+            let victims = best.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
+            if victims.len() > most || futile == MAX_FUTILE {
                 break;
             }
-            grown = self.try_out(victims).into_iter().chain(grown).max_by_key(|it| it.gain);
+            match self.try_out(victims, best.as_ref()) {
+                Some(better) => best = Some(better),
+                None => futile += usize::from(best.is_some()),
+            }
         }
-        together.into_iter().chain(grown).max_by_key(|it| it.gain)
+        // Some moves pay only for several nodes at once, so runs from the top are tried as well.
+        let runs = [2, 3, 4, 8].map(|length| most.min(ranked.len()).min(length));
+        self.solves_left.set(runs.len());
+        for length in runs.into_iter().dedup().filter(|&length| length > 1) {
+            best = self.try_out(ranked[..length].to_vec(), best.as_ref()).or(best);
+        }
+        best
     }
 
-    /// The move that takes `victims` away, if it has a gain.
-    fn try_out(&self, victims: Vec<Candidate<'a>>) -> Option<Move<'a>> {
+    /// The move that takes `victims` away, if it has a gain, and a higher one than `rival`.
+    fn try_out(&self, victims: Vec<Candidate<'a>>, rival: Option<&Move>) -> Option<Move<'a>> {
         let market = self.market;
-        let cost: Price = victims.iter().map(|&victim| market.price(victim)).sum();
+        let cost: Price = victims.iter().map(|victim| market.price(victim.machine)).sum();
         let evictions: usize = victims.iter().map(|victim| market.movers(victim.node).count()).sum();
-        let mut ceiling = cost - self.toll * evictions as u32;
-        if victims.iter().all(|victim| victim.machine.offering().capacity_type == CapacityType::Spot) {
-            ceiling = ceiling.min(cost.percent(SPOT_TO_SPOT));
+        let break_even = cost - self.toll * evictions as u32;
+        let all_spot = victims.iter().all(|victim| victim.machine.offering().capacity_type == CapacityType::Spot);
+        let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
+        let to_beat = ceiling.min(break_even - rival.map_or(Price::ZERO, |rival| rival.gain));
+        if to_beat <= Price::ZERO {
+            return None;
         }
-        let (floor, demand) = market.without(&victims.iter().map(|victim| victim.node).collect_vec());
-        let plan = if demand.is_empty() {
-            Plan::default()
-        } else {
-            let requests: Resources = demand.iter().map(|(shape, count)| &shape.requests * *count).sum();
-            let cheapest_node = self.rates.first()?.0;
-            let left = self
-                .solves_left
-                .get()
-                .checked_sub(1)
-                .filter(|_| self.fair_price(&requests).max(cheapest_node) < ceiling)?;
-            self.solves_left.set(left);
-            solve(&market.problem(&floor, &demand))
-        };
+        let plan = market.without(&nodes(&victims), |problem| self.plan_below(problem, to_beat))?;
+        Some(Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
+    }
+
+    /// A plan for all of the pods that costs less than `limit`. An estimate saves the solve where there can be none.
+    fn plan_below(&self, problem: &Problem, limit: Price) -> Option<Plan> {
+        if problem.demand.is_empty() {
+            return Some(Plan::default());
+        }
+        let requests: Resources = problem.demand.iter().map(|(shape, count)| &shape.requests * *count).sum();
+        let least = self.fair_price(&requests).max(self.rates.first()?.0);
+        self.solves_left.set(self.solves_left.get().checked_sub(1).filter(|_| least < limit)?);
         // Pods that only the solver can wedge into the spare room would be left pending by the scheduler.
-        let sound = plan.unschedulable.is_empty() && plan.placed.is_empty() && plan.cost() < ceiling;
-        let gain = cost - plan.cost() - self.toll * evictions as u32;
-        sound.then_some(Move { gain, victims, cost, ceiling, evictions, floor, demand, plan })
+        Some(solve(problem))
+            .filter(|plan| plan.unschedulable.is_empty() && plan.placed.is_empty() && plan.cost() < limit)
     }
 }

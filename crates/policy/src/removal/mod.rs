@@ -1,7 +1,7 @@
 //! How nodes leave. There is one way out, whatever the reason.
 //!
 //! Beside the passes, `survey` looks for nodes that should go: broken ones, those past the deadline that `expiry` drew,
-//! those that `drift` finds outdated, and those that `consolidation` can do without, in the order of `victims`. In a
+//! those that `drift` finds outdated, and those that `consolidation` can do without at the `market`'s prices, in the order of `victims`. In a
 //! pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. `interruption` and a deletion
 //! need no leave. Then `departure` waits until `room` says that the pods fit elsewhere, `drain` evicts them, and
 //! `termination` ends the instance.
@@ -14,6 +14,7 @@ mod drift;
 mod expiry;
 mod gate;
 mod interruption;
+mod market;
 mod room;
 mod survey;
 mod termination;

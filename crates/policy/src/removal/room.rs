@@ -2,22 +2,27 @@
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Name, Phase, Pod, Resource, Shape, Snapshot};
+use tenon_model::{Host, Name, Phase, Pod, Resource, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
 use crate::ledger::{self, Ledger, Need, Want};
 
+/// Like the scheduler, a search for a pod's node stops once it has found this many that would do.
+const ENOUGH_TAKERS: usize = 100;
+
 /// The cluster's Ready room, as pods are moved about in it.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Floor {
     referee: Referee,
-    /// The nodes that have been given pods.
-    receivers: BTreeSet<Name>,
+    /// The hosts that have changed, each as it was before.
+    touched: BTreeMap<usize, Host>,
+    /// The host at which the next search starts.
+    cursor: usize,
 }
 
 impl Floor {
@@ -27,34 +32,47 @@ impl Floor {
         for (host, berth) in hosts.iter_mut().zip(&ledger.berths) {
             host.closed |= berth.machine.status.phase != Phase::Seating;
         }
-        let mut floor = Self { referee: Referee::new(hosts), receivers: BTreeSet::new() };
+        let mut floor = Self { referee: Referee::new(hosts), touched: BTreeMap::new(), cursor: 0 };
         let is_under_way = |want: &&Want| {
             want.is_pending() || want.leaves().is_some_and(|machine| machine.status.phase == Phase::Draining)
         };
         floor.scatter(ledger.uncovered.iter().filter(is_under_way).map(|want| want.pod));
         // Spare room can be anywhere, so it is counted where it keeps the fewest nodes from going.
-        for shape in ledger.uncovered.iter().filter(|want| matches!(want.need, Need::Spare)).map(|want| &want.pod.shape)
-        {
-            if let Some((_, host)) = floor.takers(shape).into_iter().min() {
-                floor.place(shape, host);
+        for want in ledger.uncovered.iter().filter(|want| matches!(want.need, Need::Spare)) {
+            if let Some((_, host)) = floor.takers(&want.pod.shape).into_iter().min() {
+                floor.place(&want.pod.shape, host);
             }
         }
         floor
     }
 
-    pub(super) fn referee(&self) -> &Referee {
-        &self.referee
+    pub(super) fn hosts(&self) -> &[Host] {
+        self.referee.hosts()
     }
 
     /// Whether pods are counting on this node's spare room.
     pub(super) fn receives(&self, node: &Name) -> bool {
-        self.receivers.contains(node)
+        self.touched.values().any(|host| host.name == *node)
     }
 
-    /// Closes `node`, and takes its workload off it.
+    /// Runs `trial`, and then undoes what it did. That costs far less than a copy of the cluster.
+    pub(super) fn suppose<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
+        let (earlier, cursor) = (std::mem::take(&mut self.touched), self.cursor);
+        let result = trial(self);
+        for (index, host) in std::mem::replace(&mut self.touched, earlier) {
+            self.referee.replace(index, host);
+        }
+        self.cursor = cursor;
+        result
+    }
+
+    /// Closes `node` and takes its workload off it, as a drain does. It still forms a topology domain.
     pub(super) fn vacate(&mut self, node: &Name) {
-        if let Some(host) = self.referee.hosts().iter().position(|host| host.name == *node) {
-            self.referee.vacate(host);
+        if let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *node) {
+            let pods = host.pods.iter().filter(|(shape, _)| shape.is_node_bound()).cloned().collect();
+            let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };
+            let before = self.referee.replace(index, vacant);
+            self.touched.entry(index).or_insert(before);
         }
     }
 
@@ -76,20 +94,13 @@ impl Floor {
 
     /// Places all of `pods` and returns true, or else places none.
     pub(super) fn take_in(&mut self, pods: &[&Arc<Pod>]) -> bool {
-        let mut trial = self.clone();
-        if trial.scatter(pods.iter().copied()).is_empty() {
-            *self = trial;
-            return true;
+        if self.suppose(|floor| floor.scatter(pods.iter().copied()).is_empty()) {
+            return self.scatter(pods.iter().copied()).is_empty();
         }
         // A scale-up buys nothing for pods that the solver can fit, so its word has to be good enough here too.
         let demand = ledger::demand(pods.iter().copied());
-        let plan = solve(&Problem {
-            demand: &demand,
-            hosts: self.referee.hosts(),
-            pools: &[],
-            daemons: &[],
-            effort: Effort::Fast,
-        });
+        let plan =
+            solve(&Problem { demand: &demand, hosts: self.hosts(), pools: &[], daemons: &[], effort: Effort::Fast });
         if plan.unschedulable.is_empty() {
             for placed in &plan.placed {
                 (0..placed.count).for_each(|_| self.place(&placed.shape, placed.host));
@@ -99,23 +110,29 @@ impl Floor {
     }
 
     fn place(&mut self, shape: &Shape, host: usize) {
+        self.touched.entry(host).or_insert_with(|| self.referee.hosts()[host].clone());
         self.referee.place(shape, host);
-        self.receivers.insert(self.referee.hosts()[host].name.clone());
     }
 
-    /// The hosts that would take `shape`, each after a measure of how empty it would then be.
-    fn takers(&self, shape: &Shape) -> Vec<(i64, usize)> {
-        let hosts = self.referee.hosts();
-        let has_room = |&host: &usize| !hosts[host].closed && shape.requests.fits_in(self.referee.room(host));
+    /// Hosts that would take `shape`, each after a measure of how empty it would then be.
+    fn takers(&mut self, shape: &Shape) -> Vec<(i64, usize)> {
+        let (referee, hosts) = (&self.referee, self.referee.hosts());
+        let hearing = LazyCell::new(|| referee.hearing(shape));
+        let takes = |&host: &usize| {
+            shape.requests.fits_in(referee.room(host)) && shape.obstacle.is_none() && hearing.objection(host).is_none()
+        };
+        let takers = (self.cursor..hosts.len()).chain(0..self.cursor).filter(takes).take(ENOUGH_TAKERS).collect_vec();
+        if let Some(&last) = takers.get(ENOUGH_TAKERS - 1) {
+            self.cursor = last + 1;
+        }
         let free_share = |host: usize, resource: &Resource| {
-            let free = self.referee.room(host).get(resource) - shape.requests.get(resource);
+            let free = referee.room(host).get(resource) - shape.requests.get(resource);
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
-        let hearing = LazyCell::new(|| self.referee.hearing(shape));
-        let takers = (0..hosts.len())
-            .filter(has_room)
-            .filter(|&host| shape.obstacle.is_none() && hearing.objection(host).is_none());
-        takers.map(|host| (free_share(host, &Resource::Cpu) + free_share(host, &Resource::Memory), host)).collect()
+        takers
+            .into_iter()
+            .map(|host| (free_share(host, &Resource::Cpu) + free_share(host, &Resource::Memory), host))
+            .collect()
     }
 }
 

@@ -10,10 +10,10 @@ use rand::rngs::ChaCha8Rng;
 use tenon_model::snapshot::Proposal;
 use tenon_model::{Departure, DepartureReason, Event, Name, Period, Phase, Reason, Snapshot};
 
-use super::consolidation::{self, Market};
 use super::gate::Allowance;
+use super::market::Market;
 use super::victims::{self, Candidate, Kind};
-use super::{blocker, departure, drift};
+use super::{blocker, consolidation, departure, drift};
 use crate::ledger::Ledger;
 use crate::outage::Outage;
 use crate::standing::Standings;

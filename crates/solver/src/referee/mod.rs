@@ -52,12 +52,7 @@ impl Referee {
     /// Adds a host, and returns its index.
     pub fn add_host(&mut self, host: Host) -> usize {
         let index = self.hosts.len();
-        for (shape, count) in &host.pods {
-            self.presence(shape, index).live += count;
-        }
-        for shape in &host.terminating {
-            self.presence(shape, index).terminating += 1;
-        }
+        self.note_occupants(index, &host);
         self.rooms.push(host.room());
         self.hosts.push(host);
         index
@@ -70,21 +65,28 @@ impl Referee {
         self.presence(shape, host).live += 1;
     }
 
-    /// Closes `host` and takes its workload off it, as a drain does. It still forms a topology domain.
-    pub fn vacate(&mut self, index: usize) {
-        let host = &mut self.hosts[index];
-        for (shape, _) in host.occupants().filter(|(shape, _)| !shape.is_node_bound()) {
+    /// Puts `host` in the place of the one at `index`, and returns that one.
+    pub fn replace(&mut self, index: usize, host: Host) -> Host {
+        for (shape, _) in self.hosts[index].occupants() {
             self.whereabouts.get_mut(shape).and_then(|hosts| hosts.remove(&index));
         }
-        host.pods.retain(|(shape, _)| shape.is_node_bound());
-        host.terminating.retain(|shape| shape.is_node_bound());
-        host.closed = true;
+        self.note_occupants(index, &host);
         self.rooms[index] = host.room();
+        std::mem::replace(&mut self.hosts[index], host)
     }
 
     /// Surveys the cluster for one pod, after which any host can be asked about cheaply.
     pub fn hearing<'a>(&'a self, shape: &'a Shape) -> Hearing<'a> {
         Hearing::new(self, shape)
+    }
+
+    fn note_occupants(&mut self, index: usize, host: &Host) {
+        for (shape, count) in &host.pods {
+            self.presence(shape, index).live += count;
+        }
+        for shape in &host.terminating {
+            self.presence(shape, index).terminating += 1;
+        }
     }
 
     fn presence(&mut self, shape: &Shape, host: usize) -> &mut Presence {

@@ -1,0 +1,98 @@
+//! The room that there is and what can be bought, for a survey's questions of the form "what if these nodes went?".
+
+use std::cell::{LazyCell, RefCell};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use tenon_model::{Machine, Node, Phase, Pod, Price, Resources, Snapshot};
+use tenon_solver::{Effort, Problem, solve};
+
+use super::room::Floor;
+use crate::hosts;
+use crate::ledger::Ledger;
+use crate::standing::Standings;
+use crate::supply::{Holds, Supply};
+
+type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
+
+/// The floor and the supply are each worked out only if a survey comes to need it.
+pub(super) struct Market<'a> {
+    pub snapshot: &'a Snapshot,
+    pub now: Timestamp,
+    pub supply: Lazy<'a, Supply<'a>>,
+    floor: Lazy<'a, RefCell<Floor>>,
+    anyone_waits: bool,
+    daemons: Vec<tenon_model::Shape>,
+}
+
+impl<'a> Market<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, ledger: &'a Ledger, standings: &'a Standings, now: Timestamp) -> Self {
+        let floor = move || {
+            let mut floor = Floor::spoken_for(snapshot, ledger, now);
+            let replacing = ledger
+                .uncovered
+                .iter()
+                .filter(|want| want.leaves().is_some_and(|it| it.status.phase == Phase::Replacing));
+            floor.scatter(replacing.map(|want| want.pod));
+            RefCell::new(floor)
+        };
+        Self {
+            snapshot,
+            now,
+            supply: LazyCell::new(Box::new(move || Supply::new(snapshot, standings, Holds::at(snapshot, now), now))),
+            floor: LazyCell::new(Box::new(floor)),
+            anyone_waits: !ledger.uncovered.is_empty(),
+            daemons: snapshot.daemons.values().cloned().collect(),
+        }
+    }
+
+    /// Whether pods that are pending, or about to be evicted, need this node's spare room.
+    pub(super) fn is_counted_on(&self, node: &Node) -> bool {
+        self.anyone_waits && self.floor.borrow().receives(&node.meta.name)
+    }
+
+    /// The pods that would have to move if `node` went.
+    pub(super) fn movers(&self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        self.snapshot.pods.on(&node.meta.name).filter(|pod| !pod.shape.is_node_bound() && !pod.is_deleting())
+    }
+
+    /// Asks `question` of the problem that is left once `nodes` are drained and their pods have taken the spare room.
+    pub(super) fn without<T>(&self, nodes: &[&Node], question: impl FnOnce(&Problem) -> T) -> T {
+        self.floor.borrow_mut().suppose(|floor| {
+            nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
+            let demand = floor.scatter(nodes.iter().flat_map(|node| self.movers(node)));
+            let (pools, daemons) = (&self.supply.pools, &self.daemons);
+            question(&Problem { demand: &demand, hosts: floor.hosts(), pools, daemons, effort: Effort::Fast })
+        })
+    }
+
+    /// Why some pod of `node` would have nowhere to go, if one would.
+    pub(super) fn lack_of_room(&self, node: &Node) -> Option<String> {
+        let plan = self.without(&[node], solve);
+        plan.unschedulable
+            .first()
+            .map(|it| format!("a pod of {} would have nowhere to go: {}", it.shape.workload, it.reason))
+    }
+
+    /// What the machine costs at today's prices.
+    pub(super) fn price(&self, machine: &Machine) -> Price {
+        let paid = || machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
+        hosts::expected(self.snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
+    }
+
+    /// The lowest price of each kind of node on offer, with the room that its DaemonSets leave. The cheapest comes first.
+    pub(super) fn rates(&self) -> Vec<(Price, Resources)> {
+        let offered = self.supply.pools.iter().flat_map(|pool| {
+            let choices = pool.choices.iter().filter(|choice| choice.shortage.is_none());
+            choices.unique_by(|choice| &choice.blueprint.allocatable).map(|choice| {
+                let daemons = self.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
+                (
+                    choice.price,
+                    daemons.fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests),
+                )
+            })
+        });
+        offered.sorted_by_key(|&(price, _)| price).collect()
+    }
+}
