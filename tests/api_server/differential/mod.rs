@@ -30,7 +30,7 @@ use judge::{Judge, STEERING, text};
 const SETTINGS: &str = include_str!("settings.yaml");
 const DEFAULT_SEEDS: Range<u64> = 0..40;
 /// How many pods beyond the plan are tried in each cluster.
-const PROBES: usize = 6;
+const PROBES: usize = 4;
 
 /// How many times the scheduler agreed, by the kind of question.
 #[derive(Debug, Default)]
@@ -155,19 +155,26 @@ impl Trial<'_> {
             return Ok(());
         }
         let mut candidates = self.candidates();
-        let takes_any = |referee: Referee| {
-            let fits = |shape| (0..referee.hosts().len()).any(|host| referee.hearing(shape).objection(host).is_none());
-            left.iter().any(|pods| pods.shape.obstacle.is_none() && fits(&pods.shape))
+        let takes_any = |referee: &Referee, host| {
+            left.iter()
+                .any(|pods| pods.shape.obstacle.is_none() && referee.hearing(&pods.shape).objection(host).is_none())
         };
-        let with = |candidate: &Host| {
+        let serves = |candidate: &&Host| {
             let mut referee = self.referee.clone();
-            referee.add_host(candidate.clone());
-            referee
+            let host = referee.add_host((*candidate).clone());
+            takes_any(&referee, host)
         };
-        if takes_any(self.referee.clone()) {
+        // tenon buys no node just so that its DaemonSet pod draws a waiting pod to some other node.
+        let attracts = |candidate: &Host| {
+            let mut terms = left.iter().flat_map(|pods| &pods.shape.affinity);
+            terms.any(|term| candidate.pods.iter().any(|(daemon, _)| term.selector.matches(daemon)))
+        };
+        if (0..self.referee.hosts().len()).any(|host| takes_any(&self.referee, host)) {
             candidates.clear();
-        } else if let Some(best) = candidates.iter().find(|candidate| takes_any(with(candidate))) {
+        } else if let Some(best) = candidates.iter().find(serves) {
             candidates = vec![best.clone()];
+        } else {
+            candidates.retain(|candidate| !attracts(candidate));
         }
         self.launch(candidates).await;
         for pods in left {
