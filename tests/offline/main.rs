@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod karpenter;
 mod manual;
+mod mutations;
 
 use std::process::Output;
 
