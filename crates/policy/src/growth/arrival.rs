@@ -13,9 +13,12 @@ use crate::{Action, Agenda, hosts};
 
 /// How long a node may stay NotReady under the hold, in case it is its network plugin that the hold keeps off.
 const NETWORK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+/// For how long after a launch the look-up of its name is news.
+const NAME_NEWS: SignedDuration = SignedDuration::from_mins(3);
 
 /// Takes each machine that has an instance and is not Ready one step further.
 pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda) {
+    take_late_names(snapshot, agenda);
     for machine in snapshot.machines().filter(|it| matches!(it.status.phase, Phase::Registering | Phase::Initializing))
     {
         let Some(instance) = &machine.status.instance else { continue };
@@ -45,6 +48,18 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda)
                 await_name(snapshot, machine, instance, agenda);
                 super::seating::nominate(snapshot, node, berth.map_or(&[], |berth| &berth.pods), agenda);
             }
+        }
+    }
+}
+
+/// A node can be Ready before the look-up of its name has ended, and the outcome is still recorded or reported.
+fn take_late_names(snapshot: &Snapshot, agenda: &mut Agenda) {
+    for machine in snapshot.machines().filter(|it| matches!(it.status.phase, Phase::Seating | Phase::Running)) {
+        if let Some(instance) = &machine.status.instance
+            && agenda.now < instance.launched_at + NAME_NEWS
+            && snapshot.cloud.dns_names.contains_key(&instance.id)
+        {
+            await_name(snapshot, machine, instance, agenda);
         }
     }
 }
