@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, RngExt};
-use tenon_model::{Event, InstanceId, Key, Machine, Name};
+use tenon_model::{Change, Event, InstanceId, Key, Machine, Name};
 use tenon_policy::{Action, Task};
 use tokio::task::JoinSet;
 
@@ -159,7 +159,7 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
         match (&report, failure) {
             (Report::Removed { by_us: false, .. }, _) | (_, Some(_)) => events.clear(),
             // Until it was stored, a new Machine had no UID for its events to name.
-            (Report::Stored(tenon_model::Change::Machine(stored)), None) => {
+            (Report::Stored(Change::Machine(stored)), None) => {
                 for event in events.iter_mut().filter(|event| event.subject.name == *stored.name()) {
                     event.subject.uid = stored.meta.uid.clone();
                 }

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_model::snapshot::Census;
-use tenon_model::{Change, Instance, InstanceId, Name, Pod};
+use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, Pod, Provisioner};
 use tenon_policy::{Action, Binding, Bindings};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -54,9 +54,8 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     pub(crate) async fn perform(&self, action: &Action, seed: u64) -> Outcome {
         let (cluster, cloud) = (&*self.cluster, &*self.cloud);
-        let machine_gone =
-            |machine: &tenon_model::Machine| Change::MachineRemoved(machine.name().clone(), machine.meta.uid.clone());
-        let node_gone = |node: &tenon_model::Node| Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone());
+        let machine_gone = |machine: &Machine| Change::MachineRemoved(machine.name().clone(), machine.meta.uid.clone());
+        let node_gone = |node: &Node| Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone());
         let removed = |removal| Report::Removed { removal, by_us: true };
         match action {
             Action::FetchCatalog => cloud.catalog().await.map(Report::Catalog).into(),
@@ -100,7 +99,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 .await
             }
             Action::UpdateMachine(machine) => {
-                let report = |stored: tenon_model::Machine| Report::Stored(Change::Machine(stored.into()));
+                let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
                 self.write(cluster.update_machine(machine), Some(machine_gone(machine)), report).await
             }
             Action::RemoveMachine(machine) => {
@@ -111,7 +110,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             }
             Action::UpdateProvisioner(provisioner) => {
                 // A status that cannot be found is no proof that the Provisioner is gone, and its nodes hang on that.
-                let report = |stored: tenon_model::Provisioner| Report::Stored(Change::Provisioner(stored.into()));
+                let report = |stored: Provisioner| Report::Stored(Change::Provisioner(stored.into()));
                 self.write(cluster.update_provisioner(provisioner), None, report).await
             }
             Action::PatchNode(node, patch) => {

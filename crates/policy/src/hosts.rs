@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
     Blueprint, Choice, Host, Labelled, Machine, Node, Offering, Phase, Pod, ProvisionerSpec, Resource, Resources,
-    Scheduling, Snapshot, Taint, WorkloadKind, label,
+    Scheduling, Shape, Snapshot, Taint, WorkloadKind, label,
 };
 
 /// How long after a node registers its device plugins are still expected.
@@ -104,7 +104,7 @@ pub(crate) fn has_workload(snapshot: &Snapshot, node: &Node) -> bool {
 }
 
 /// Whether a pod of the DaemonSet that `daemon` is the shape of counts on `host`.
-fn has_daemon(host: &Host, daemon: &tenon_model::Shape) -> bool {
+fn has_daemon(host: &Host, daemon: &Shape) -> bool {
     host.pods
         .iter()
         .any(|(shape, _)| shape.workload.kind == WorkloadKind::DaemonSet && shape.workload.key == daemon.workload.key)

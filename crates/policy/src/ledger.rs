@@ -1,5 +1,6 @@
 //! Which pods need room, and which of them a launch in flight already has a seat for.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::{Footprint, Host, Machine, Phase, Pod, Scheduling, Seat, Shape, Snapshot, WorkloadKind};
 
-use crate::{hosts, standing};
+use crate::{growth, hosts, removal, standing};
 
 /// Why a pod needs room.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +70,7 @@ impl<'a> Ledger<'a> {
         }
         let arriving = snapshot.machines_and_drafts().filter(|machine| keeps_seats(snapshot, machine, now));
         let mut berths = Vec::new();
-        for machine in arriving.sorted_by_key(|machine| std::cmp::Reverse(machine.status.phase)) {
+        for machine in arriving.sorted_by_key(|machine| Reverse(machine.status.phase)) {
             let Some(host) = hosts::arriving(snapshot, machine, now) else { continue };
             let mut berth = Berth { machine, host, pods: Vec::new() };
             berth.host.closed = !machine.status.phase.is_arriving();
@@ -150,7 +151,7 @@ pub(crate) fn empty_seats<'a>(snapshot: &'a Snapshot, machine: &'a Machine) -> B
 /// A machine that has failed keeps its seats until that is judged, or its pods would buy the same failure again.
 fn keeps_seats(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -> bool {
     let wanted = !machine.meta.deleting && snapshot.node_of(machine).is_none_or(|node| !node.meta.deleting);
-    let coming = machine.status.phase.is_arriving() && wanted && !crate::growth::is_turned_away(snapshot, machine);
+    let coming = machine.status.phase.is_arriving() && wanted && !growth::is_turned_away(snapshot, machine);
     coming || standing::awaits_verdict(snapshot, machine, now)
 }
 
@@ -188,7 +189,7 @@ fn awaits_successor(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
         // Its successor has its name, and so is made only once it is gone.
         WorkloadKind::StatefulSet => true,
         // A restart makes the successor while the pod is still there.
-        _ if machine.status.phase == Phase::Draining && crate::removal::may_surge(snapshot, machine, pod) => false,
+        _ if machine.status.phase == Phase::Draining && removal::may_surge(snapshot, machine, pod) => false,
         _ => !pod.is_deleting(),
     }
 }

@@ -1,9 +1,10 @@
 //! Telling broken nodes from a broken zone or control plane.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::{Name, Node, Snapshot, label};
+use tenon_model::{Name, Node, Phase, Snapshot, label};
 
 /// A node whose readiness has not changed since about its birth was never Ready. It is starting, not failing.
 const BIRTH: SignedDuration = SignedDuration::from_secs(10);
@@ -38,12 +39,10 @@ impl Outage {
     pub(crate) fn of(snapshot: &Snapshot) -> Self {
         let out_of_service: BTreeSet<_> = snapshot
             .machines()
-            .filter(|machine| {
-                machine.status.phase.is_arriving() || machine.status.phase >= tenon_model::Phase::Terminating
-            })
+            .filter(|machine| machine.status.phase.is_arriving() || machine.status.phase >= Phase::Terminating)
             .filter_map(|machine| machine.instance_id())
             .collect();
-        let in_service = |node: &&std::sync::Arc<Node>| {
+        let in_service = |node: &&Arc<Node>| {
             (node.ready || node.ready_changed > node.meta.created + BIRTH)
                 && node.instance.as_ref().is_none_or(|id| !out_of_service.contains(id))
         };

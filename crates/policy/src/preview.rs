@@ -1,6 +1,7 @@
 //! What a scale-up would buy, worked out offline.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tenon_model::{Host, Labelled, Node, Pool, Resources, Scheduling, Shape, Snapshot, label};
 use tenon_solver::{Effort, Plan, Problem, solve};
@@ -50,7 +51,7 @@ pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> P
     {
         *demand.entry(shape).or_default() += count;
     }
-    let host = |node: &std::sync::Arc<Node>| {
+    let host = |node: &Arc<Node>| {
         let mut host = hosts::established(snapshot, node, None, now, |pod| pod.node().is_some());
         let nominees =
             snapshot.pods.on(&node.meta.name).filter(|pod| pod.node().is_none() && !pod.shape.is_node_bound());

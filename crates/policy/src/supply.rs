@@ -1,26 +1,26 @@
 //! What can be bought now. Packing and launching both read the pools that are made here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::provisioner::{Cause, Resolved, Subnet};
 use tenon_model::{
-    Blueprint, Choice, Offering, Phase, Pool, Provisioner, ProvisionerStatus, Quota, QuotaHold, Resource, Shortage,
-    Snapshot,
+    Blueprint, Choice, Machine, Name, Offering, Phase, Pool, Provisioner, ProvisionerStatus, Quota, QuotaHold,
+    Resource, Shortage, Snapshot,
 };
 
-use crate::discovery;
 use crate::outage::Outage;
 use crate::standing::{self, Standings};
+use crate::{discovery, growth};
 
 /// The vCPUs of `quota` that tenon's instances hold.
 pub fn quota_use(snapshot: &Snapshot, quota: Quota) -> u32 {
-    let vcpus = |machine: &Arc<tenon_model::Machine>| match &machine.status.instance {
+    let vcpus = |machine: &Arc<Machine>| match &machine.status.instance {
         Some(_) if machine.status.phase == Phase::Gone => None,
         Some(instance) => (instance.offering.quota() == quota).then(|| instance.capacity.get(&Resource::Cpu) / 1000),
         None => {
-            let (_, chosen) = crate::growth::allotted(snapshot, machine)?;
+            let (_, chosen) = growth::allotted(snapshot, machine)?;
             let instance_type = snapshot.catalog.as_ref()?.instance_type(&chosen.instance_type)?;
             (machine.spec.launch.offering(chosen).quota() == quota).then_some(instance_type.vcpus.into())
         }
@@ -35,7 +35,7 @@ pub(crate) struct Holds<'a> {
     /// Each with the smallest instance that it is expected to refuse, now that some vCPUs may have been given back.
     quotas: BTreeMap<Quota, (u32, Timestamp)>,
     subnets: BTreeMap<&'a str, Timestamp>,
-    failing_zones: std::collections::BTreeSet<tenon_model::Name>,
+    failing_zones: BTreeSet<Name>,
 }
 
 impl<'a> Holds<'a> {

@@ -11,7 +11,7 @@ use tenon_model::{
 };
 
 use super::record::DRAFT_LIFE;
-use crate::{Action, Agenda, hosts};
+use crate::{Action, Agenda, counted, hosts};
 
 /// How long pods wait for another try after a launch that failed through nobody's fault.
 const TRANSIENT_PAUSE: SignedDuration = SignedDuration::from_secs(10);
@@ -124,7 +124,7 @@ fn failure(machine: &Machine, outcome: &LaunchOutcome) -> Option<(Cause, String)
     let offering = refusal.of.as_ref().map_or_else(|| machine.offering().clone(), |of| request.offering(of));
     let others = match outcome.refusals.iter().filter(|other| other.fault == refusal.fault).count() - 1 {
         0 => String::new(),
-        more => format!(" or {}", crate::counted(more, "fallback")),
+        more => format!(" or {}", counted(more, "fallback")),
     };
     Some(match refusal.fault {
         Fault::Quota => {

@@ -8,7 +8,7 @@ use tenon_model::provisioner::Claim;
 use tenon_model::{Event, Machine, Name, Reason, Snapshot};
 
 use crate::standing::Standings;
-use crate::{Action, Agenda};
+use crate::{Action, Agenda, counted};
 
 /// A draft that cannot be stored in this time is dropped, and its pods are planned again.
 pub(super) const DRAFT_LIFE: SignedDuration = SignedDuration::from_mins(1);
@@ -66,7 +66,7 @@ fn discard(draft: &Arc<Machine>, agenda: &mut Agenda) {
 fn planned(machine: &Machine) -> Event {
     const NAMED: usize = 3;
     let seats = &machine.status.seats;
-    let pods = crate::counted(seats.iter().map(|seat| seat.count as usize).sum(), "pod");
+    let pods = counted(seats.iter().map(|seat| seat.count as usize).sum(), "pod");
     let mut workloads = seats.iter().take(NAMED).map(|seat| &seat.workload).join(", ");
     if seats.len() > NAMED {
         workloads += &format!(" and {} more", seats.len() - NAMED);

@@ -8,14 +8,14 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
 use tenon_model::snapshot::LastPlan;
-use tenon_model::{Choice, Event, Machine, Name, Pool, Price, Reason, Shape, Shortage, Snapshot};
+use tenon_model::{Choice, Event, Machine, Name, Pool, Price, Provisioner, Reason, Shape, Shortage, Snapshot};
 use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::order::{self, Ceiling};
 use crate::ledger::{self, Ledger, Need, Want};
 use crate::standing::{self, Standings};
 use crate::supply::{self, Holds, Supply};
-use crate::{Agenda, discovery};
+use crate::{Agenda, counted, discovery};
 
 /// A batch closes once no pod has joined it for this long,
 const BATCH_IDLE: SignedDuration = SignedDuration::from_secs(1);
@@ -38,8 +38,7 @@ pub(super) fn plan(
 ) {
     let now = agenda.now;
     // A plan without a Provisioner that is about to resolve would ignore its weight.
-    let resolving =
-        |it: &Arc<tenon_model::Provisioner>| it.spec.is_ok() && discovery::resolution(snapshot, it).is_none();
+    let resolving = |it: &Arc<Provisioner>| it.spec.is_ok() && discovery::resolution(snapshot, it).is_none();
     if snapshot.provisioners().any(resolving) {
         return;
     }
@@ -166,11 +165,8 @@ fn buy(
         agenda.notes.drafts.insert(machine.name().clone(), Arc::new(machine));
     }
     for (pool, (nodes, pods, cost)) in totals {
-        let message = format!(
-            "scaling up by {} at {cost} for {}",
-            crate::counted(nodes, "node"),
-            crate::counted(pods as usize, "pod")
-        );
+        let message =
+            format!("scaling up by {} at {cost} for {}", counted(nodes, "node"), counted(pods as usize, "pod"));
         agenda.tell(Event::new(supply.sources[pool].0, Reason::Planned, message));
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Footprint, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, WorkloadKind};
+use tenon_model::{
+    Footprint, Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, WorkloadKind, label,
+};
 use tenon_solver::{Objection, Referee};
 
 use crate::ledger::{self, Ledger, Want};
@@ -44,7 +46,7 @@ pub(super) fn is_on(snapshot: &Snapshot, machine: &Machine) -> bool {
 /// Asks the scheduler to keep room on `node` for those of `pods` that tenon cannot bind there.
 pub(super) fn nominate(snapshot: &Snapshot, node: &Node, pods: &[Want], agenda: &mut Agenda) {
     let held = node.taints.contains(&Taint::held());
-    let seating = node.labels.get(tenon_model::label::PROVISIONER).and_then(|name| snapshot.provisioner(name));
+    let seating = node.labels.get(label::PROVISIONER).and_then(|name| snapshot.provisioner(name));
     if !node.ready || !seating.is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.seating)) {
         return;
     }
@@ -99,7 +101,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
 
 /// Whether each DaemonSet that the hold lets on has its pod there.
 fn daemons_are_placed(snapshot: &Snapshot, node: &Node) -> bool {
-    let host = tenon_model::Host::of(node);
+    let host = Host::of(node);
     snapshot.daemons.iter().filter(|(_, daemon)| daemon.may_run_on(&host, &host.taints)).all(|(key, _)| {
         let is_its =
             |pod: &Arc<Pod>| pod.shape.workload.kind == WorkloadKind::DaemonSet && pod.shape.workload.key == *key;

@@ -15,7 +15,7 @@ use super::room::Floor;
 use crate::ledger::Ledger;
 use crate::outage::Outage;
 use crate::standing::Standings;
-use crate::{Action, Agenda, supply};
+use crate::{Action, Agenda, hosts, supply};
 
 /// How long a departure waits for a launch to be made for its pods.
 const PLANNING_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
@@ -200,7 +200,7 @@ fn change_of_heart(
         reason if !reason.is_voluntary() => None,
         _ if outage.any => Some("too many nodes are failing".into()),
         DepartureReason::Unhealthy => node.ready.then(|| "it is Ready again".into()),
-        DepartureReason::Empty if crate::hosts::has_workload(snapshot, node) => Some("it has pods again".into()),
+        DepartureReason::Empty if hosts::has_workload(snapshot, node) => Some("it has pods again".into()),
         DepartureReason::Drifted | DepartureReason::Expired if paused.is_some() => {
             Some("its Provisioner's new nodes fail".into())
         }

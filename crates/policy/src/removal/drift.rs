@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tenon_model::provisioner::{Aws, Resolved};
-use tenon_model::{Choice, Launched, Machine, NodeSettings, ProvisionerSpec, Snapshot, Taint, label};
+use tenon_model::{Choice, Launched, Machine, Name, NodeSettings, ProvisionerSpec, Snapshot, Taint, label};
 
 use crate::{discovery, hosts};
 
@@ -55,7 +55,7 @@ fn changed_in_account(
     instance: &Launched,
 ) -> Option<String> {
     let image = resolved.image_for(&choice.blueprint.instance_type).map(|image| &image.id);
-    let groups = |ids: &[tenon_model::Name]| ids.iter().cloned().collect::<BTreeSet<_>>();
+    let groups = |ids: &[Name]| ids.iter().cloned().collect::<BTreeSet<_>>();
     if let Some(image) = image.filter(|&image| !instance.image.is_empty() && *image != instance.image) {
         Some(format!("its image {} has been superseded by {image}", instance.image))
     } else if !instance.subnet.is_empty() && resolved.subnets.iter().all(|subnet| subnet.id != instance.subnet) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Machine, Node, Phase, Pod, Price, Resources, Snapshot};
+use tenon_model::{Machine, Node, Phase, Pod, Price, Resources, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, solve};
 
 use super::room::Floor;
@@ -23,7 +23,7 @@ pub(super) struct Market<'a> {
     pub supply: Lazy<'a, Supply<'a>>,
     floor: Lazy<'a, RefCell<Floor>>,
     anyone_waits: bool,
-    daemons: Vec<tenon_model::Shape>,
+    daemons: Vec<Shape>,
 }
 
 impl<'a> Market<'a> {

@@ -1,5 +1,6 @@
 //! The search for nodes that should leave.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -97,7 +98,7 @@ impl<'a> Search<'a> {
         let is_own = |candidate: &Candidate| own_node == Some(&candidate.node.meta.name);
         let grade = |it: &Finding| {
             let deadline = it.candidate.node.expires_at.filter(|_| it.reason == DepartureReason::Expired);
-            std::cmp::Reverse((is_own(&it.candidate), it.reason, deadline))
+            Reverse((is_own(&it.candidate), it.reason, deadline))
         };
         let mut proposals = Vec::new();
         for candidate in victims::order(snapshot, findings.values().map(|it| (grade(it), it.candidate)).collect(), now)
