@@ -13,8 +13,9 @@ const SHARPNESS: (u32, u32) = (3, 8);
 
 /// How far a split moves in one round, times the sharpness: the sharper the items react, the smaller the step.
 const STEP: f64 = 24.0;
-/// The splits are found on a sample of at most so many items.
-const SAMPLE: usize = 512;
+/// With more items than this, the splits are found on a [`SAMPLE`] of them, which leaves work for more rounds.
+const WHOLE: usize = 512;
+const SAMPLE: usize = 128;
 
 /// A lower bound, and the values that give it.
 pub(crate) struct Relaxation {
@@ -38,7 +39,7 @@ struct Pairing {
 /// Improves the splits for as many rounds as `work` allows, up to `most_rounds`. One pairing in one round is one step.
 pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxation {
     let Market { items, bins, demand, .. } = market;
-    let stride = demand.len().div_ceil(SAMPLE).max(1);
+    let stride = if demand.len() > WHOLE { demand.len().div_ceil(SAMPLE) } else { 1 };
     let sample: Vec<_> = demand.iter().copied().step_by(stride).collect();
     let (mut values, rates) = split(market, &sample, work, most_rounds);
     for (_, &(item, _)) in demand.iter().enumerate().filter(|(index, _)| index % stride != 0) {
@@ -61,9 +62,11 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
     let per_room: Vec<f64> =
         bins.iter().flat_map(|bin| bin.room.iter().map(|&room| 1.0 / room.max(1) as f64)).collect();
     let mut parts = vec![1.0 / width as f64; bins.len() * width];
+    // A price that is put on the slots of a sample would be collected from none of the other items.
+    let slots_count = if demand.len() < market.demand.len() { 0.0 } else { 1.0 };
     let pairings_of = |&(item, _): &(usize, u32)| -> Vec<Pairing> {
         let taking = bins.iter().enumerate().filter(|(_, bin)| bin.takes.contains(item));
-        let slots = taking.map(|(index, bin)| (index, 1.0 / f64::from(items[item].most_in(&bin.room))));
+        let slots = taking.map(|(index, bin)| (index, slots_count / f64::from(items[item].most_in(&bin.room))));
         slots
             .map(|(bin, slot)| Pairing { bin, slot, part: 0.25 / demand.len() as f64, cost: 0.0, usage: 0.0 })
             .collect()

@@ -186,3 +186,22 @@ fn the_bound_is_close_to_the_plan_on_a_large_mix() {
     let (bound, cost) = (lower_bound(&solved.cluster.problem(), &solved.plan), solved.plan.cost());
     assert!(cost.percent(93) <= bound && bound <= cost, "{bound} against {cost}");
 }
+
+#[test]
+fn every_one_of_many_resources_is_packed_for() {
+    let pools = vec![pool("general", json!({"resources": {"example.com/a": "8", "example.com/z": "2"}}))];
+    let web = pod("web", "cpu=100m memory=1Mi ephemeral-storage=1Mi example.com/a=1 example.com/z=1");
+    let solved = Cluster { pools, ..cluster([(web, 6)]) }.solved();
+    assert_eq!(solved.per_node("web"), [2, 2, 2]);
+}
+
+#[test]
+fn more_sizes_than_a_pass_looks_at_together_are_all_packed_closely() {
+    let job = |index: u32| {
+        let requests = format!("cpu={}m memory={}Mi", 100 + index, 100 + index * 37 % 2000);
+        (pod(&format!("job-{index}"), &requests), 1)
+    };
+    let solved = cluster((0..1100).map(job)).solved();
+    let (bound, cost) = (lower_bound(&solved.cluster.problem(), &solved.plan), solved.plan.cost());
+    assert!(solved.waiting() == 0 && cost <= bound.percent(105), "{cost} against {bound}");
+}

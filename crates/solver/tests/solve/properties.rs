@@ -13,7 +13,7 @@ use crate::random::Dice;
 fn seeds(usual: u64) -> Range<u64> {
     let Ok(text) = std::env::var("TENON_SEEDS") else { return 0..usual };
     let (from, to) = text.split_once("..").expect("FROM..TO");
-    from.parse().unwrap()..to.parse().unwrap()
+    from.parse().expect("a seed")..to.parse().expect("a seed")
 }
 
 #[test]
