@@ -28,6 +28,14 @@ fn the_scheduler_accepts_every_planned_pod_and_none_that_waits() {
 }
 
 #[test]
+fn trading_replicas_between_nodes_overfills_none() {
+    for seed in seeds(40) {
+        let cluster = Dice::new(seed).plain();
+        assert_eq!(cluster.faults(&solve(&cluster.problem())), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
 fn a_plan_stays_valid_whichever_fallbacks_are_launched() {
     for seed in seeds(200) {
         let mut dice = Dice::new(seed);

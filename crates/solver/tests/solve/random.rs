@@ -45,6 +45,13 @@ impl Dice {
         cluster
     }
 
+    /// Many small workloads with no rules, whose replicas call for several trades on each node.
+    pub(crate) fn plain(&mut self) -> Cluster {
+        let pool = Pool::new(&"general".into(), &fixture::spec(json!({})), &self.catalog);
+        let demand = (0..12).map(|index| (self.sized(&format!("app-{index}")).into(), self.rng.random_range(2..=5)));
+        Cluster { demand: demand.collect(), pools: vec![pool], ..Cluster::default() }
+    }
+
     /// At most six pods whose rules all look at one node only, with one pool and perhaps a host.
     pub(crate) fn tiny(&mut self) -> Cluster {
         let pool = Pool::new(&"general".into(), &fixture::spec(json!({})), &self.catalog);
