@@ -30,8 +30,9 @@ impl Tally {
         self.failing += usize::from(!node.ready);
     }
 
-    fn is_outage(self) -> bool {
-        self.failing >= 2 && self.failing * 3 > self.nodes
+    /// Whether several nodes are failing, and more than one in `share`.
+    fn exceeds(self, share: usize) -> bool {
+        self.failing >= 2 && self.failing * share > self.nodes
     }
 }
 
@@ -55,9 +56,9 @@ impl Outage {
             }
         }
         let mut zones: BTreeSet<_> =
-            by_zone.iter().filter(|(_, tally)| tally.is_outage()).map(|(&zone, _)| zone.clone()).collect();
-        let any = cluster.is_outage() || !zones.is_empty();
-        if zones.len() > 1 && zones.len() == by_zone.len() {
+            by_zone.iter().filter(|(_, tally)| tally.exceeds(2)).map(|(&zone, _)| zone.clone()).collect();
+        let any = cluster.exceeds(3) || !zones.is_empty();
+        if zones.len() == by_zone.len() {
             zones.clear();
         }
         Self { zones, any }

@@ -9,15 +9,18 @@ use tenon_model::{
 };
 
 use crate::ledger::{Berth, Ledger};
+use crate::standing::{self, Standings};
 use crate::{Action, Agenda, hosts};
 
 /// How long a node may stay NotReady under the hold, in case it is its network plugin that the hold keeps off.
 const NETWORK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+/// The least time that a node gets once tenon has seen it, since it may only have been waiting for tenon to come back.
+const FIRST_LOOK: SignedDuration = SignedDuration::from_mins(2);
 /// For how long after a launch the look-up of its name is news.
 const NAME_NEWS: SignedDuration = SignedDuration::from_mins(3);
 
 /// Takes each machine that has an instance and is not Ready one step further.
-pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda) {
+pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Standings, agenda: &mut Agenda) {
     take_late_names(snapshot, agenda);
     for machine in snapshot.machines().filter(|it| matches!(it.status.phase, Phase::Registering | Phase::Initializing))
     {
@@ -40,9 +43,22 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, agenda: &mut Agenda)
                 let task = agenda.enter(machine, Phase::Seating, |status| status.node = Some(node.meta.name.clone()));
                 task.announce(Event::new(&**machine, Reason::Ready, message));
             }
-            Some(lack) if time_out(snapshot, machine, instance, &lack, agenda) => {}
             Some(_) if machine.status.phase == Phase::Registering => {
                 agenda.enter(machine, Phase::Initializing, |status| status.node = Some(node.meta.name.clone()));
+            }
+            Some(lack)
+                if agenda.is_due(machine.status.since + FIRST_LOOK)
+                    && time_out(snapshot, machine, instance, &lack, agenda) =>
+            {
+                let planned = berth.into_iter().flat_map(|berth| &berth.pods).map(|want| &want.pod.shape);
+                let lacks_device = |shape: &&Shape| {
+                    node.ready && shape.requests.extended().any(|(device, _)| node.allocatable.get(&device) == 0)
+                };
+                if let Some(status) = standings.get_mut(machine.provisioner()) {
+                    for shape in planned.filter(lacks_device) {
+                        standing::record_miss(status, machine, shape, &format!("the node had not {lack}"), agenda.now);
+                    }
+                }
             }
             Some(_) => {
                 await_name(snapshot, machine, instance, agenda);

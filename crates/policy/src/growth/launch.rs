@@ -1,15 +1,17 @@
 //! From a stored Machine to its instance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::provisioner::Cause;
 use tenon_model::{
-    Event, Fault, InstanceId, LaunchOutcome, Launched, Machine, Name, Override, Phase, Reason, Snapshot,
+    Event, Fault, InstanceId, LaunchOutcome, Launched, Machine, MachineSpec, MachineStatus, Meta, Name, Override,
+    Phase, Reason, Snapshot,
 };
 
+use super::order;
 use super::record::DRAFT_LIFE;
 use crate::{Action, Agenda, counted, hosts};
 
@@ -55,10 +57,21 @@ pub(super) fn advance(snapshot: &Snapshot, agenda: &mut Agenda) {
 fn send(snapshot: &Snapshot, machines: &[&Arc<Machine>], agenda: &mut Agenda) {
     let spec = &machines[0].spec;
     let shares = |machine: &&Arc<Machine>| machine.spec.launch.token == spec.launch.token;
-    // Siblings can be missing because a daemon died while storing them. The sweep finds the instances that are left over.
-    let complete =
-        machines.len() == spec.launch.count as usize || !snapshot.notes.drafts.values().any(|draft| shares(&draft));
-    if complete || agenda.is_due(spec.decided_at + DRAFT_LIFE) {
+    if machines.len() < spec.launch.count as usize {
+        // A daemon that died while storing them took the other drafts with it, and the request launches its whole count.
+        let known: BTreeSet<_> = snapshot.machines_and_drafts().filter(shares).map(|it| it.spec.index).collect();
+        for index in (0..spec.launch.count).filter(|index| !known.contains(index)) {
+            let draft = Machine {
+                meta: Meta::named(order::machine_name(&spec.launch, index)),
+                spec: MachineSpec { index, ..spec.clone() },
+                status: MachineStatus::new(Phase::Launching, agenda.now),
+            };
+            agenda.notes.drafts.insert(draft.name().clone(), Arc::new(draft));
+            agenda.wake_at(agenda.now);
+        }
+    }
+    let unstored = agenda.notes.drafts.values().filter(shares).map(|draft| draft.status.since).min();
+    if unstored.is_none_or(|since| agenda.is_due(since + DRAFT_LIFE)) {
         agenda.push(Action::Launch(spec.launch.clone()));
     }
     if agenda.is_due(spec.decided_at + ANSWER_PATIENCE) {

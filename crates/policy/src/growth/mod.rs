@@ -29,7 +29,7 @@ pub(crate) fn advance(
 ) {
     record::store_drafts(snapshot, standings, agenda);
     launch::advance(snapshot, agenda);
-    arrival::advance(snapshot, ledger, agenda);
+    arrival::advance(snapshot, ledger, standings, agenda);
     seating::advance(snapshot, ledger, standings, agenda);
     scale_up::plan(snapshot, ledger, standings, agenda, rng);
 }

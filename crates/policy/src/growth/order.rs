@@ -78,12 +78,17 @@ pub(crate) fn draft(
                 };
                 let seats = ledger::seats(plan.nodes[node].pods.iter().map(|(shape, count)| (shape, *count)));
                 let status = MachineStatus { seats, ..MachineStatus::new(Phase::Launching, now) };
-                let meta = Meta::named(format!("{}-{}", provisioner.meta.name, letters(rng, 7)));
+                let meta = Meta::named(machine_name(&launch, index));
                 machines.insert(node, Machine { meta, spec, status });
             }
         }
     }
     machines.into_values().collect()
+}
+
+/// Follows from the request, so that whichever leader stores a Machine, it is stored once.
+pub(super) fn machine_name(request: &LaunchRequest, index: u32) -> String {
+    format!("{}-{:.7}-{index}", request.provisioner, request.token.as_str())
 }
 
 /// The choices that one request offers, the planned one first. Takes the largest one's share of the limits from `usage`.

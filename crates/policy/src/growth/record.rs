@@ -1,11 +1,12 @@
 //! Storing drafts: first their share of the limits, then the Machines.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::provisioner::Claim;
-use tenon_model::{Event, Machine, Name, Reason, Snapshot};
+use tenon_model::{Event, Machine, Name, Phase, Reason, Snapshot};
 
 use crate::standing::Standings;
 use crate::{Action, Agenda, counted};
@@ -22,14 +23,21 @@ pub(super) fn store_drafts(snapshot: &Snapshot, standings: &mut Standings, agend
         agenda.notes.extra_seats.remove(name);
     }
 
+    let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+    let committed: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
     for draft in snapshot.notes.drafts.values() {
+        // Once one of a request's Machines is stored, the request will go out, and so the others have to be stored too.
+        if committed.contains(&draft.spec.launch.token) {
+            agenda.push(Action::CreateMachine(draft.clone())).announce(planned(draft));
+            continue;
+        }
         let provisioner = snapshot.provisioner(draft.provisioner());
         let limits = provisioner.and_then(|provisioner| provisioner.spec.as_ref().ok()).map(|spec| &spec.limits);
         let (Some(provisioner), Some(limits), Some(status), false) = (
             provisioner,
             limits,
             standings.get_mut(draft.provisioner()),
-            agenda.is_due(draft.spec.decided_at + DRAFT_LIFE),
+            agenda.is_due(draft.status.since + DRAFT_LIFE),
         ) else {
             discard(draft, agenda);
             continue;
@@ -71,5 +79,10 @@ fn planned(machine: &Machine) -> Event {
     if seats.len() > NAMED {
         workloads += &format!(" and {} more", seats.len() - NAMED);
     }
-    Event::new(machine, Reason::Planned, format!("{} for {pods} of {workloads}", machine.offering()))
+    let purpose = if seats.is_empty() {
+        "a launch that an earlier leader began".into()
+    } else {
+        format!("{pods} of {workloads}")
+    };
+    Event::new(machine, Reason::Planned, format!("{} for {purpose}", machine.offering()))
 }

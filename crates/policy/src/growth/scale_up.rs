@@ -42,6 +42,10 @@ pub(super) fn plan(
     if snapshot.provisioners().any(resolving) {
         return;
     }
+    // The ledger was drawn up without the drafts that this pass has added, and the next pass is due at once.
+    if agenda.notes.drafts.len() > snapshot.notes.drafts.len() {
+        return;
+    }
     let batch_closed = close_batch(ledger, agenda);
     let mut wants = ledger.uncovered.iter().filter(|want| buys(want, batch_closed)).copied().collect_vec();
     wants.retain(|want| !given_up(snapshot, standings, want, agenda));

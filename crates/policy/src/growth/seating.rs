@@ -165,14 +165,20 @@ fn conclude(
 ) {
     let Table { machine, node, host, .. } = *table;
     let held = node.taints.contains(&Taint::held());
-    if held && serves_a_drain(snapshot, machine) && !agenda.is_due(machine.status.since + REPLACEMENT_HOLD) {
-        return;
-    }
+
     let deadline = machine.status.since + HOLD;
     let unseated =
         table.empty.iter().filter(|(_, empty)| **empty > 0).filter_map(|(footprint, _)| guests.get(footprint)?.first());
     let unseated = unseated.map(|&pod| (pod, referee.hearing(&pod.shape).objection(host))).collect_vec();
     // Whoever only the scheduler can place is waiting for the hold to end.
+    let all_bindable = unseated.iter().all(|(pod, _)| is_bindable(snapshot, pod));
+    if held
+        && all_bindable
+        && serves_a_drain(snapshot, machine)
+        && !agenda.is_due(machine.status.since + REPLACEMENT_HOLD)
+    {
+        return;
+    }
     let worth_waiting = |(pod, objection): &(&Arc<Pod>, Option<Objection>)| {
         objection.as_ref().is_none_or(may_clear) && (!held || is_bindable(snapshot, pod))
     };

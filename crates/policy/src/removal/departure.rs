@@ -159,14 +159,20 @@ pub(super) fn await_room(
             && (homeless.is_empty()
                 || floor.get_or_insert_with(|| Floor::spoken_for(snapshot, ledger, agenda.now)).take_in(&homeless));
 
+        // A launch that has just failed is planned again before its record goes.
+        let is_a_try =
+            |other: &Arc<Machine>| other.status.serves.as_ref() == Some(id) && other.status.phase != Phase::Seating;
+        let retrying = snapshot.machines_and_drafts().any(is_a_try);
+
         for (machine, departure) in members {
             let Some(node) = snapshot.node_of(machine) else {
                 agenda.enter(machine, Phase::Terminating, |_| ());
                 continue;
             };
             let since = machine.status.since;
-            let hopeless =
-                !fits && (agenda.is_due(since + ROOM_PATIENCE) || !coming && agenda.is_due(since + PLANNING_PATIENCE));
+            // A warning from the cloud will not come again, so it is not given up lightly.
+            let patient = coming || retrying || departure.reason == DepartureReason::Interrupted;
+            let hopeless = !fits && agenda.is_due(since + if patient { ROOM_PATIENCE } else { PLANNING_PATIENCE });
             if let Some(why) = change_of_heart(snapshot, machine, node, departure, standings, outage, agenda) {
                 call_off(snapshot, machine, &why, agenda);
             } else if fits || hopeless && may_go_without_room(snapshot, machine, departure.reason) {
@@ -195,10 +201,13 @@ fn change_of_heart(
         Some(replacement) => replacement.status.phase.is_leaving(),
         None => !snapshot.notes.drafts.contains_key(*name),
     };
+    let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+    let frozen = spec.is_some_and(|spec| spec.disruption.allowed(1, agenda.now) == 0);
     let paused = standings.get(machine.provisioner()).and_then(|status| supply::paused_until(status, agenda.now));
     match departure.reason {
         reason if !reason.is_voluntary() => None,
         _ if outage.any => Some("too many nodes are failing".into()),
+        _ if frozen => Some("the disruption budget no longer allows any node to leave".into()),
         DepartureReason::Unhealthy => node.ready.then(|| "it is Ready again".into()),
         DepartureReason::Empty if hosts::has_workload(snapshot, node) => Some("it has pods again".into()),
         DepartureReason::Drifted | DepartureReason::Expired if paused.is_some() => {
@@ -218,7 +227,7 @@ fn change_of_heart(
 pub(super) fn may_go_without_room(snapshot: &Snapshot, machine: &Machine, reason: DepartureReason) -> bool {
     let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
     match reason {
-        DepartureReason::Deleted | DepartureReason::Interrupted | DepartureReason::Unhealthy => true,
+        DepartureReason::Deleted | DepartureReason::Unhealthy => true,
         DepartureReason::Expired | DepartureReason::Drifted => {
             let usage = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status.usage);
             spec.zip(usage).is_some_and(|(spec, usage)| {
@@ -226,6 +235,7 @@ pub(super) fn may_go_without_room(snapshot: &Snapshot, machine: &Machine, reason
                     && spec.limits.broken_by(usage, machine.capacity()).is_some()
             })
         }
-        DepartureReason::Empty | DepartureReason::Underused => false,
+        // An interruption waits for room only if it is advisory, and then the node may well outlive the shortage.
+        DepartureReason::Empty | DepartureReason::Underused | DepartureReason::Interrupted => false,
     }
 }

@@ -21,6 +21,8 @@ const OVERTIME: SignedDuration = SignedDuration::from_secs(30);
 const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// How long load balancers get to notice that a node is leaving, however quick its drain.
 const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
+/// The API server cuts a pod's time of creation to whole seconds.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(1);
 /// The priority of `system-cluster-critical`.
 const CRITICAL: i32 = 2_000_000_000;
 
@@ -69,7 +71,7 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
         return departure::call_off(snapshot, machine, why, agenda);
     }
     let dead = !node.ready && !outage.any && agenda.is_due(since.max(node.ready_changed) + DEAD_AFTER);
-    let pods = next_wave(snapshot, node, agenda);
+    let pods = next_wave(snapshot, node, since, agenda);
     if dead || pods.is_empty() && (!node.ready || agenda.is_due(since + DEREGISTRATION)) {
         agenda.enter(machine, if node.attached_volumes > 0 { Phase::Detaching } else { Phase::Terminating }, |_| ());
         return;
@@ -92,12 +94,17 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
 }
 
 /// The earliest wave that still has pods on `node`, in the order in which they are evicted.
-fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, agenda: &mut Agenda) -> Vec<&'a Arc<Pod>> {
+fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, since: Timestamp, agenda: &mut Agenda) -> Vec<&'a Arc<Pod>> {
+    let comes_back = |pod: &Pod| !Taint::leaving().repels(&pod.shape.tolerations);
     let wave = |pod: &Pod| match pod.shape.workload.kind {
         _ if pod.node().is_none() => None,
         WorkloadKind::Static => None,
-        // A DaemonSet that tolerates the taint would only send another pod, so its pod goes with the node.
-        WorkloadKind::DaemonSet => Taint::leaving().repels(&pod.shape.tolerations).then_some(Wave::Daemons),
+        // A DaemonSet's pod goes with the node if evicting it would only bring another, or would stall a drain that is done.
+        WorkloadKind::DaemonSet => {
+            (!comes_back(pod) && blocker::of_budgets(snapshot, pod).is_none()).then_some(Wave::Daemons)
+        }
+        // A successor that has ignored the taint would be followed by one that does the same.
+        _ if comes_back(pod) && pod.created >= since - CLOCK_SLACK => None,
         _ if snapshot.notes.own_pod.as_ref() == Some(&pod.key) => Some(Wave::OwnPod),
         _ if pod.shape.priority >= CRITICAL => Some(Wave::Critical),
         _ => Some(Wave::Ordinary),

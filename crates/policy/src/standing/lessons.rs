@@ -22,8 +22,20 @@ pub(super) fn learn(
 ) {
     status.misses.retain(|miss| miss.generation == provisioner.generation && !agenda.is_due(miss.at + MEMORY));
 
+    // Other settings or another image may have cured a shortfall, and only a new node can tell.
+    let stored = &provisioner.status;
+    let edited = stored.conditions.iter().all(|condition| condition.observed_generation != provisioner.generation);
+    let reimaged =
+        stored.resolved.as_ref().zip(status.resolved.as_ref()).is_some_and(|(old, new)| old.images != new.images);
+    if edited || reimaged {
+        status.learned.clear();
+    }
+
     // A node teaches in the very pass that first sees it, since that pass also plans the pods that it cannot take.
-    for machine in machines.iter().filter(|machine| machine.status.phase.is_arriving()) {
+    for machine in machines
+        .iter()
+        .filter(|it| it.status.phase.is_arriving() && it.spec.provisioner_generation == provisioner.generation)
+    {
         let (Some(node), Some(choice)) = (snapshot.node_of(machine), hosts::expected(snapshot, machine)) else {
             continue;
         };
@@ -31,7 +43,9 @@ pub(super) fn learn(
             continue;
         }
         let instance_type = choice.offering.instance_type;
-        let (estimated, allocatable) = (learnable(&choice.blueprint.allocatable), learnable(&node.allocatable));
+        let estimated = learnable(&choice.blueprint.allocatable);
+        // A launch in flight is counted at the estimate, so a plan that used more would find its own seats too small.
+        let allocatable = least(&estimated, &node.allocatable);
         match status.learned.iter_mut().find(|lesson| lesson.instance_type == instance_type) {
             // Nodes of one type differ a little, and a plan has to fit the least of them.
             Some(lesson) if lesson.estimated == estimated => {
@@ -44,7 +58,7 @@ pub(super) fn learn(
     }
 }
 
-/// What pods may really use of `blueprint`, if nodes have shown that to differ from the estimate.
+/// What pods may really use of `blueprint`, if nodes have shown that to be less than the estimate.
 ///
 /// A shortfall also holds for types with the same estimate, or a pod that just misses would try each family in turn.
 pub(crate) fn corrected(status: &ProvisionerStatus, blueprint: &Blueprint) -> Option<Resources> {

@@ -189,3 +189,30 @@ fn at_the_limit_a_node_stays_unless_its_provisioner_says_to_drain_first() {
     assert!(draining.endings()[0] <= draining.launches()[1]);
     assert_eq!(draining.ready("web", "30m"), 1);
 }
+
+#[test]
+fn a_pod_that_tolerates_everything_is_not_evicted_over_and_over() {
+    let run = rolling("").with(deployment("web", 1, "cpu=1").pod("tolerations: [{operator: Exists}]")).run("30m");
+    assert_eq!((run.evictions.len(), run.endings().len(), run.ready("web", "30m")), (1, 1, 1));
+}
+
+#[test]
+fn a_daemon_sets_budget_does_not_stall_a_drain_that_is_otherwise_done() {
+    let guarded = rolling("").with(daemon_set("logs", "cpu=50m")).with(budget("logs", "logs", "minAvailable: 5"));
+    let run = guarded.with(deployment("web", 1, "cpu=1")).run("15m");
+    assert_eq!((evicted(&run), run.endings().len()), (vec!["web"], 1));
+}
+
+#[test]
+fn a_replacement_is_not_held_against_a_successor_that_only_another_scheduler_can_place() {
+    let run = rolling("").with(deployment("web", 2, "cpu=500m").pod("schedulerName: other"));
+    let run = run.with(budget("web", "web", "minAvailable: 1")).run("15m");
+    assert_eq!((run.endings().len(), run.ready("web", "13m")), (1, 2));
+}
+
+#[test]
+fn a_departure_turns_back_if_a_freeze_begins_before_its_drain() {
+    let freeze = "budgets: [{nodes: \"0\", schedule: \"12 0 * * *\", duration: 1h}]";
+    let run = rolling(freeze).with(deployment("web", 1, "cpu=1")).at("5m", "bootTime: {time: 5m}").run("30m");
+    assert!(run.evictions.is_empty() && run.said(Reason::DisruptionBlocked, "no longer allows any node to leave"));
+}

@@ -95,3 +95,9 @@ fn when_most_nodes_fail_at_once_none_is_removed() {
     let run = spot_nodes(6).at("10m", "notReady: {nodes: 5, for: 1h}").run("69m");
     assert!(run.endings().is_empty());
 }
+
+#[test]
+fn a_mere_recommendation_evicts_nothing_while_no_replacement_can_be_bought() {
+    let run = spot_nodes(3).at("10m", "noCapacity: {}").at("10m", "rebalance: {}").run("1h");
+    assert_eq!((run.evictions.len(), run.endings().len()), (0, 0));
+}

@@ -15,6 +15,7 @@ mod interruptions;
 mod launching;
 mod provisioning;
 mod races;
+mod recovery;
 mod rules;
 mod seating;
 mod shortages;
