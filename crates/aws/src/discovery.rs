@@ -41,6 +41,12 @@ pub(crate) async fn resolve(
     Ok(Resolved { subnets, security_groups, images })
 }
 
+/// No error of these calls says anything about the settings, so none replaces the last good answer.
+#[expect(clippy::needless_pass_by_value, reason = "it is an argument of `map_err`")]
+fn unanswered(error: ApiError) -> CloudError {
+    CloudError::Unavailable(error.to_string())
+}
+
 /// What any of `terms` finds. EC2 ANDs the filters of one call, so each term takes a call of its own.
 async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
     field: &str,
@@ -50,7 +56,7 @@ async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
 ) -> Result<Vec<T>, CloudError> {
     let default = [Term { id: None, tags: [(DISCOVERY_TAG.into(), cluster.into())].into() }];
     let terms = if terms.is_empty() { &default } else { terms };
-    let found = try_join_all(terms.iter().map(search)).await?.into_iter().flatten().collect_vec();
+    let found = try_join_all(terms.iter().map(search)).await.map_err(unanswered)?.into_iter().flatten().collect_vec();
     if found.is_empty() {
         let describe = |Term { id, tags }: &Term| match id {
             Some(id) => format!("the ID {id}"),
@@ -121,7 +127,7 @@ async fn recommended_images(account: &Account, family: ImageFamily, version: &st
     };
     let names = variants.iter().map(|(name, ..)| name.clone()).collect();
     let get = account.ssm.get_parameters().set_names(Some(names)).send();
-    let answer = account.call(ApiAction::GetParameters, Housekeeping, get).await?;
+    let answer = account.call(ApiAction::GetParameters, Housekeeping, get).await.map_err(unanswered)?;
     let image = |(name, arm, nvidia): &(String, bool, bool)| {
         let id = answer.parameters().iter().find(|parameter| parameter.name() == Some(name))?.value()?;
         Some(Image { id: id.into(), architecture: if *arm { "arm64" } else { "amd64" }.into(), nvidia: Some(*nvidia) })
@@ -134,7 +140,8 @@ async fn recommended_images(account: &Account, family: ImageFamily, version: &st
 }
 
 async fn pinned_images(account: &Account, pinned: &[ImageId]) -> Result<Vec<Image>, CloudError> {
-    let found = describe_images(account, pinned.iter().map(|image| &image.id), Housekeeping).await?;
+    let found =
+        describe_images(account, pinned.iter().map(|image| &image.id), Housekeeping).await.map_err(unanswered)?;
     let image = |ImageId { id }: &ImageId| {
         let refuse = |why| CloudError::Refused(format!("spec.aws.images: {id} {why}"));
         let image = found.iter().find(|image| image.image_id() == Some(id));

@@ -7,8 +7,8 @@ use std::time::Duration;
 use aws_sdk_ec2::types::{
     LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateHttpTokensState,
     LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateInstanceMetadataEndpointState,
-    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData,
-    ResourceType, Tag, TagSpecification,
+    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceMetadataTagsState,
+    LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData, ResourceType, Tag, TagSpecification,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -59,7 +59,9 @@ impl Template {
         let metadata = LaunchTemplateInstanceMetadataOptionsRequest::builder()
             .http_endpoint(LaunchTemplateInstanceMetadataEndpointState::Enabled)
             .http_tokens(LaunchTemplateHttpTokensState::Required)
-            .http_put_response_hop_limit(1);
+            .http_put_response_hop_limit(1)
+            // An account can turn this on by default, and it then refuses tag keys with a slash, as ours are.
+            .instance_metadata_tags(LaunchTemplateInstanceMetadataTagsState::Disabled);
         // The fleet tags the rest. Tags for something that an instance does not have would fail its launch.
         let spot_request = (self.capacity_type == CapacityType::Spot).then_some(ResourceType::SpotInstancesRequest);
         let tags = spot_request.into_iter().chain([ResourceType::NetworkInterface]).map(|kind| {

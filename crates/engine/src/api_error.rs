@@ -43,6 +43,14 @@ impl ApiError {
             | "UnfulfillableCapacity"
             | "SpotMaxPriceTooLow"
             | "Unsupported" => Fault::Capacity,
+            // Only spot needs that role, so on-demand has to go on serving.
+            "AuthFailure.ServiceLinkedRoleCreationNotPermitted" => Fault::Capacity,
+            "InvalidFleetConfiguration"
+                if self.message.contains("not supported in your requested Availability Zone") =>
+            {
+                Fault::Capacity
+            }
+            "AuthFailure" if self.message.contains("Not authorized for images") => Fault::Settings,
             "VcpuLimitExceeded"
             | "InstanceLimitExceeded"
             | "MaxSpotInstanceCountExceeded"
@@ -106,4 +114,19 @@ where
         }
     }
     Ok(ended)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_one_code_has_several_meanings_the_message_decides() {
+        let fault = |code, message| ApiError::new(ApiAction::CreateFleet, code, message).fault();
+        let elsewhere = "Your requested instance type (m7i.large) is not supported in your requested Availability Zone";
+        assert_eq!(fault("InvalidFleetConfiguration", elsewhere), Fault::Capacity);
+        assert_eq!(fault("InvalidFleetConfiguration", "The fleet has duplicate pools"), Fault::Settings);
+        assert_eq!(fault("AuthFailure", "Not authorized for images: [ami-1]"), Fault::Settings);
+        assert_eq!(fault("AuthFailure", "AWS was not able to validate the credentials"), Fault::Transient);
+    }
 }

@@ -63,7 +63,10 @@ pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resource
 /// The kubelet's `maxPods`, unless it is the count that the image works out by itself.
 pub fn max_pods(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<u32> {
     let pods = addressable_pods(instance_type, spec.aws.network);
-    spec.kubelet.max_pods.or((pods != addressable_pods(instance_type, Network::default())).then_some(pods))
+    // Bottlerocket looks the count up in a table, and takes 110 for a type that is newer than the image.
+    let is_known = spec.aws.image_family != ImageFamily::Bottlerocket
+        && pods == addressable_pods(instance_type, Network::default());
+    spec.kubelet.max_pods.or((!is_known).then_some(pods))
 }
 
 /// The kubelet's hard eviction thresholds by signal: the user's, and the images' own for the rest.

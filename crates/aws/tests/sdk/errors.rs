@@ -29,7 +29,7 @@ async fn a_code_has_the_same_scope_inside_a_200_and_in_place_of_one() {
         ("UnauthorizedOperation", Fault::Settings),
         ("InvalidAMIID.NotFound", Fault::Settings),
         ("InvalidParameterValue", Fault::Settings),
-        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", Fault::Settings),
+        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", Fault::Capacity),
     ] {
         let request = rig.request(code, 1);
         rig.fail(CreateFleet, code);

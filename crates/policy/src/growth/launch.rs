@@ -150,7 +150,9 @@ fn failure(machine: &Machine, outcome: &LaunchOutcome) -> Option<(Cause, String)
                 ),
             )
         }
-        Fault::Capacity => (Cause::InsufficientCapacity, format!("EC2 has no capacity for {offering}{others}")),
+        Fault::Capacity => {
+            (Cause::InsufficientCapacity, format!("EC2 has no capacity for {offering}{others} ({})", refusal.message))
+        }
         Fault::Subnet => {
             (Cause::InsufficientCapacity, format!("no free address for {offering}{others}: {}", refusal.message))
         }

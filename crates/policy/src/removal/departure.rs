@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::AtLimit;
+use tenon_model::provisioner::{AtLimit, Cause};
 use tenon_model::{
     Departure, DepartureReason, Event, Machine, Name, Node, NodePatch, Phase, Reason, Snapshot, Subject, Taint, label,
 };
@@ -37,7 +37,7 @@ pub(super) fn events(snapshot: &Snapshot, machine: &Machine, reason: Reason, mes
 }
 
 /// Sends `machine` on its way for a reason that is not tenon's choice, at `phase` or wherever beyond it it already is.
-pub(crate) fn force(
+pub(super) fn force(
     snapshot: &Snapshot,
     machine: &Machine,
     phase: Phase,
@@ -57,6 +57,18 @@ pub(crate) fn force(
     let event = if reason == DepartureReason::Interrupted { Reason::Interrupted } else { Reason::Disrupting };
     task.events =
         events(snapshot, machine, event, &format!("{} ({}) leaves: {why}", title(machine), machine.offering()));
+}
+
+/// Terminates an instance that EC2 is stopping. If its node was never Ready, the launch has failed, and would again.
+pub(crate) fn write_off(snapshot: &Snapshot, machine: &Machine, phase: Phase, why: &str, agenda: &mut Agenda) {
+    if machine.status.phase >= Phase::Seating {
+        return force(snapshot, machine, phase, DepartureReason::Interrupted, why, agenda);
+    }
+    let message = format!("{why} ({}) before its node was Ready", machine.offering());
+    let task = agenda.enter(machine, Phase::Terminating, |status| {
+        (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone());
+    });
+    task.announce(Event::new(machine, Reason::NotRegistered, message));
 }
 
 /// Whether `machine` is on a way out from which it will not turn back.

@@ -25,7 +25,11 @@ pub(crate) fn heed_notices(snapshot: &Snapshot, agenda: &mut Agenda) {
             let Some(machine) = machines.get(id).filter(|machine| !is_recorded(machine, *kind)) else { continue };
             recorded = false;
             let why = format!("EC2 sent {kind} for {id}");
-            departure::force(snapshot, machine, first_phase(*kind), DepartureReason::Interrupted, &why, agenda);
+            if *kind == NoticeKind::Stopping {
+                departure::write_off(snapshot, machine, first_phase(*kind), &why, agenda);
+            } else {
+                departure::force(snapshot, machine, first_phase(*kind), DepartureReason::Interrupted, &why, agenda);
+            }
         }
         if recorded {
             agenda.push(Action::Acknowledge(notice.receipt.clone()));

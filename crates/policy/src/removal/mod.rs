@@ -20,7 +20,7 @@ mod survey;
 mod termination;
 mod victims;
 
-pub(crate) use departure::force;
+pub(crate) use departure::write_off;
 pub(crate) use drain::may_surge;
 pub(crate) use interruption::heed_notices;
 pub use survey::{Survey, survey};

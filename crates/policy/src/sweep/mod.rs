@@ -11,8 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::Cause;
 use tenon_model::snapshot::Census;
 use tenon_model::{
-    DepartureReason, Event, Instance, InstanceId, InstanceState, Launched, Machine, Meta, Phase, Reason, Snapshot,
-    Subject, SubjectKind,
+    Event, Instance, InstanceId, InstanceState, Launched, Machine, Meta, Phase, Reason, Snapshot, Subject, SubjectKind,
 };
 
 use crate::{Action, Agenda, counted, hosts, removal};
@@ -67,14 +66,7 @@ fn check_on(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agenda:
         });
         task.announce(Event::new(machine, Reason::Terminated, format!("{id} ({offering}) {how}")));
     } else if snapshot.cloud.halted.contains_key(id) && status.phase < Phase::Terminating {
-        removal::force(
-            snapshot,
-            machine,
-            Phase::Terminating,
-            DepartureReason::Interrupted,
-            &format!("{id} was stopped"),
-            agenda,
-        );
+        removal::write_off(snapshot, machine, Phase::Terminating, &format!("EC2 stopped {id}"), agenda);
     }
 }
 

@@ -101,3 +101,10 @@ fn a_mere_recommendation_evicts_nothing_while_no_replacement_can_be_bought() {
     let run = spot_nodes(3).at("10m", "noCapacity: {}").at("10m", "rebalance: {}").run("1h");
     assert_eq!((run.evictions.len(), run.endings().len()), (0, 0));
 }
+
+#[test]
+fn an_instance_that_ec2_stops_before_it_joins_backs_its_provisioner_off() {
+    let run = spot_nodes(1).at("10s", "stop: {}").run("4m");
+    assert!(run.said(Reason::BackingOff, "before its node was Ready"));
+    assert_eq!(run.launches().len(), 1);
+}
