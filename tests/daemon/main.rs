@@ -3,6 +3,7 @@
 
 mod disruption;
 mod dry_run;
+mod failover;
 mod install;
 mod launch_faults;
 mod manual;
