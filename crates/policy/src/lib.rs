@@ -2,7 +2,8 @@
 //!
 //! [`decide`] is one pass. It is level-triggered: it asks for whatever the snapshot still lacks, so a failed action, a
 //! restart and a second leader are no special cases. [`survey`] is the slow search for nodes that should leave. It runs
-//! beside the passes, which check its proposals again. [`preview`] plans offline.
+//! beside the passes, which check its proposals again. [`preview`] plans offline, and [`repack`] does so for the pods
+//! that run already. [`explain_pod`] and [`explain_node`] put the same decisions into words.
 //!
 //! | Module | Decides |
 //! |---|---|
@@ -16,22 +17,26 @@
 
 mod agenda;
 mod discovery;
+mod explain;
 mod growth;
 mod hosts;
 mod ledger;
 mod outage;
 mod preview;
 mod removal;
+mod repack;
 mod standing;
 mod supply;
 mod sweep;
 
 pub use agenda::{Action, Agenda, Binding, Bindings, Task};
+pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
 use jiff::Timestamp;
 pub use preview::{Preview, preview};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 pub use removal::{Survey, survey};
+pub use repack::{Fate, Incumbent, Repack, repack};
 pub use standing::backoff_delay;
 pub use supply::quota_use;
 use tenon_model::Snapshot;

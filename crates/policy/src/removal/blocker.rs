@@ -7,7 +7,7 @@ use tenon_model::{DepartureReason, Key, Node, Pod, Snapshot, WorkloadKind};
 
 /// Why a node, or one pod on it, has to stay.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Blocker {
+pub(crate) enum Blocker {
     NodeAnnotation,
     PodAnnotation(Key),
     BarePod(Key),
@@ -39,7 +39,7 @@ impl fmt::Display for Blocker {
 }
 
 /// The first thing that forbids `node` to leave for `reason`. An exhausted budget comes last, as it may soon pass.
-pub(super) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason) -> Option<Blocker> {
+pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason) -> Option<Blocker> {
     if node.do_not_disrupt {
         return Some(Blocker::NodeAnnotation);
     }

@@ -24,12 +24,12 @@ const MAX_TRIALS: usize = 200;
 const MAX_FUTILE: usize = 6;
 const MAX_SOLVES: usize = 16;
 /// Spot prices move and the cheapest pools are the shallowest, so spot gives way to spot only below this percentage.
-const SPOT_TO_SPOT: u32 = 85;
+pub(crate) const SPOT_TO_SPOT: u32 = 85;
 /// A move with this percentage of the best one's gain counts as being as good.
 const AS_GOOD: u32 = 90;
 
 /// Nodes to take away, and what to buy in their place.
-pub(super) struct Move<'a> {
+pub(crate) struct Move<'a> {
     /// The saving, less the tolls.
     pub gain: Price,
     victims: Vec<Candidate<'a>>,
@@ -77,7 +77,7 @@ impl Move<'_> {
 ///
 /// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is taken
 /// if it is about as good, which keeps the zones level.
-pub(super) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
+pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
     let spec = market.snapshot.provisioner(candidates.first()?.machine.provisioner())?.spec.as_ref().ok()?;
     let judge = Judge::new(market, spec.disruption.min_saving_per_pod);
     let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect_vec();

@@ -18,14 +18,14 @@ const PROPOSAL_LIFE: SignedDuration = SignedDuration::from_secs(30);
 
 /// One Provisioner's disruption budget at one moment.
 #[derive(Debug)]
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     allowed: usize,
     taken: BTreeSet<Name>,
 }
 
 impl Allowance {
     /// A deleted Provisioner's nodes leave under the default budget, and an invalid one's stay.
-    pub(super) fn of(snapshot: &Snapshot, provisioner: &Name, now: Timestamp) -> Self {
+    pub(crate) fn of(snapshot: &Snapshot, provisioner: &Name, now: Timestamp) -> Self {
         let machines =
             || snapshot.machines().filter(|it| it.provisioner() == provisioner && it.status.phase != Phase::Gone);
         let nodes = machines().filter(|it| it.status.node.is_some() && !it.status.phase.is_arriving()).count() as u32;
@@ -48,7 +48,7 @@ impl Allowance {
     }
 
     /// How many more nodes may leave.
-    pub(super) fn left(&self) -> usize {
+    pub(crate) fn left(&self) -> usize {
         self.allowed.saturating_sub(self.taken.len())
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::{Machine, Node, Phase, Pod, Price, Resources, Shape, Snapshot};
-use tenon_solver::{Effort, Problem, solve};
+use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::room::Floor;
 use crate::hosts;
@@ -17,7 +17,7 @@ use crate::supply::{Holds, Supply};
 type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
 
 /// The floor and the supply are each worked out only if a survey comes to need it.
-pub(super) struct Market<'a> {
+pub(crate) struct Market<'a> {
     pub snapshot: &'a Snapshot,
     pub now: Timestamp,
     pub supply: Lazy<'a, Supply<'a>>,
@@ -53,7 +53,7 @@ impl<'a> Market<'a> {
     }
 
     /// The pods that would have to move if `node` went.
-    pub(super) fn movers(&self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+    pub(crate) fn movers(&self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
         self.snapshot.pods.on(&node.meta.name).filter(|pod| !pod.shape.is_node_bound() && !pod.is_deleting())
     }
 
@@ -69,14 +69,20 @@ impl<'a> Market<'a> {
 
     /// Why some pod of `node` would have nowhere to go, if one would.
     pub(super) fn lack_of_room(&self, node: &Node) -> Option<String> {
+        self.rehouse(node).err()
+    }
+
+    /// What would have to be bought for the pods of `node`, or why one of them would have nowhere to go.
+    pub(crate) fn rehouse(&self, node: &Node) -> Result<Plan, String> {
         let plan = self.without(&[node], solve);
-        plan.unschedulable
-            .first()
-            .map(|it| format!("a pod of {} would have nowhere to go: {}", it.shape.workload, it.reason))
+        match plan.unschedulable.first() {
+            Some(it) => Err(format!("a pod of {} would have nowhere to go: {}", it.shape.workload, it.reason)),
+            None => Ok(plan),
+        }
     }
 
     /// What the machine costs at today's prices.
-    pub(super) fn price(&self, machine: &Machine) -> Price {
+    pub(crate) fn price(&self, machine: &Machine) -> Price {
         let paid = || machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
         hosts::expected(self.snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
     }

@@ -6,7 +6,7 @@
 //! need no leave. Then `departure` waits until `room` says that the pods fit elsewhere, `drain` evicts them, and
 //! `termination` ends the instance.
 
-mod blocker;
+pub(crate) mod blocker;
 mod consolidation;
 mod departure;
 mod drain;
@@ -20,11 +20,16 @@ mod survey;
 mod termination;
 mod victims;
 
+pub(crate) use consolidation::{SPOT_TO_SPOT, best_move};
 pub(crate) use departure::write_off;
 pub(crate) use drain::may_surge;
+pub(crate) use gate::Allowance;
 pub(crate) use interruption::heed_notices;
+pub(crate) use market::Market;
+pub(crate) use survey::{Search, Unrest, resting_until};
 pub use survey::{Survey, survey};
 use tenon_model::{Phase, Snapshot};
+pub(crate) use victims::Candidate;
 
 use crate::Agenda;
 use crate::ledger::Ledger;

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::snapshot::Proposal;
-use tenon_model::{Departure, DepartureReason, Event, Name, Period, Phase, Reason, Snapshot};
+use tenon_model::{Departure, DepartureReason, Event, Machine, Name, Period, Phase, Reason, Snapshot};
 
 use super::gate::Allowance;
 use super::market::Market;
@@ -37,10 +37,26 @@ pub struct Survey {
 }
 
 /// A node that should leave.
-struct Finding<'a> {
+pub(crate) struct Finding<'a> {
     candidate: Candidate<'a>,
     reason: DepartureReason,
-    message: String,
+    pub message: String,
+}
+
+/// Why a node is not settled.
+pub(crate) enum Unrest {
+    NotReady,
+    /// Its Provisioner never consolidates.
+    Forever,
+    /// Its pods have changed within `consolidateAfter`.
+    Until(Timestamp),
+    /// Other pods are on their way to it.
+    CountedOn,
+}
+
+/// Until when a Machine in service is left alone, if a departure of its was called off.
+pub(crate) fn resting_until(machine: &Machine) -> Option<Timestamp> {
+    (!machine.status.message.is_empty()).then(|| machine.status.since + COOLDOWN)
 }
 
 /// Looks for nodes to repair, expire, roll or consolidate. It can take seconds, so it runs beside the passes.
@@ -51,24 +67,17 @@ pub fn survey(snapshot: &Snapshot, now: Timestamp, seed: u64) -> Survey {
     let mut proposals = Vec::new();
     if snapshot.synced && snapshot.catalog.is_some() {
         let ledger = Ledger::draw_up(snapshot, now);
-        let market = Market::new(snapshot, &ledger, &standings, now);
-        let mut search = Search {
-            snapshot,
-            standings: &standings,
-            market,
-            allowances: BTreeMap::new(),
-            proven: BTreeSet::new(),
-            agenda: &mut agenda,
-        };
+        let mut search = Search::new(snapshot, &ledger, &standings, &mut agenda);
         proposals = search.run(&mut ChaCha8Rng::seed_from_u64(seed));
     }
     Survey { proposals: proposals.into_iter().map(Arc::new).collect(), events: agenda.events, wake: agenda.wake }
 }
 
-struct Search<'a> {
+/// One survey under way.
+pub(crate) struct Search<'a> {
     snapshot: &'a Snapshot,
     standings: &'a Standings,
-    market: Market<'a>,
+    pub market: Market<'a>,
     allowances: BTreeMap<&'a Name, Allowance>,
     /// The kinds of node of which one is in service and up to date. Until then, a roll takes one node at a time.
     proven: BTreeSet<Kind<'a>>,
@@ -76,13 +85,23 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    pub(crate) fn new(
+        snapshot: &'a Snapshot,
+        ledger: &'a Ledger,
+        standings: &'a Standings,
+        agenda: &'a mut Agenda,
+    ) -> Self {
+        let market = Market::new(snapshot, ledger, standings, agenda.now);
+        Self { snapshot, standings, market, allowances: BTreeMap::new(), proven: BTreeSet::new(), agenda }
+    }
+
     fn run(&mut self, rng: &mut ChaCha8Rng) -> Vec<Proposal> {
         let (snapshot, now) = (self.snapshot, self.agenda.now);
         let (mut findings, mut settled) = (BTreeMap::new(), Vec::new());
         for candidate in self.in_service() {
             match self.examine(candidate) {
                 Some(finding) => drop(findings.insert(candidate.machine.name(), finding)),
-                None if self.is_settled(candidate) => settled.push(candidate),
+                None if self.unrest(candidate).is_none() => settled.push(candidate),
                 None => {}
             }
         }
@@ -137,13 +156,12 @@ impl<'a> Search<'a> {
     fn in_service(&mut self) -> Vec<Candidate<'a>> {
         let snapshot = self.snapshot;
         let running = snapshot.machines().filter(|it| it.status.phase == Phase::Running && !it.meta.deleting);
-        let rested =
-            running.filter(|it| it.status.message.is_empty() || self.agenda.is_due(it.status.since + COOLDOWN));
+        let rested = running.filter(|it| resting_until(it).is_none_or(|until| self.agenda.is_due(until)));
         rested.filter_map(|machine| Some(Candidate { machine, node: snapshot.node_of(machine)? })).collect()
     }
 
     /// The most pressing reason for the node to leave on its own account.
-    fn examine(&mut self, candidate: Candidate<'a>) -> Option<Finding<'a>> {
+    pub(crate) fn examine(&mut self, candidate: Candidate<'a>) -> Option<Finding<'a>> {
         let Candidate { machine, node } = candidate;
         let spec = self
             .snapshot
@@ -166,23 +184,24 @@ impl<'a> Search<'a> {
             finding(DepartureReason::Expired, format!("it expired at {deadline:.0}"))
         } else if let Some(how) = drift {
             finding(DepartureReason::Drifted, how)
-        } else if !hosts::has_workload(self.snapshot, node) && self.is_settled(candidate) {
+        } else if !hosts::has_workload(self.snapshot, node) && self.unrest(candidate).is_none() {
             finding(DepartureReason::Empty, "it is empty".into())
         } else {
             None
         }
     }
 
-    /// Whether the node's pods have stayed as they are for `consolidateAfter`, and no others are on their way to it.
-    fn is_settled(&mut self, Candidate { machine, node }: Candidate) -> bool {
+    /// What keeps the node from counting as settled, which it must for a consolidation to look at it.
+    pub(crate) fn unrest(&mut self, Candidate { machine, node }: Candidate) -> Option<Unrest> {
         let spec =
             self.snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
         let changed = self.snapshot.pods.changed_on(&node.meta.name).unwrap_or_default().max(machine.status.since);
-        node.ready
-            && spec
-                .and_then(|spec| spec.disruption.consolidate_after.0)
-                .is_some_and(|after| self.agenda.is_due(changed + after))
-            && !self.market.is_counted_on(node)
+        match spec.and_then(|spec| spec.disruption.consolidate_after.0) {
+            _ if !node.ready => Some(Unrest::NotReady),
+            None => Some(Unrest::Forever),
+            Some(after) if !self.agenda.is_due(changed + after) => Some(Unrest::Until(changed + after)),
+            Some(_) => self.market.is_counted_on(node).then_some(Unrest::CountedOn),
+        }
     }
 
     fn propose(&mut self, finding: &Finding<'a>) -> Option<Proposal> {

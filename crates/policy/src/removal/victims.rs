@@ -9,7 +9,7 @@ use tenon_model::{Machine, Name, Node, Phase, Snapshot, label};
 
 /// A node in service, and its Machine.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Candidate<'a> {
+pub(crate) struct Candidate<'a> {
     pub machine: &'a Machine,
     pub node: &'a Node,
 }

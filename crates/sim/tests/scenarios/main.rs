@@ -10,6 +10,7 @@ mod draining;
 mod drift;
 mod dry_run;
 mod expiry;
+mod explaining;
 mod input;
 mod interruptions;
 mod launching;
