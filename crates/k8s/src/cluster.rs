@@ -22,7 +22,7 @@ use crate::lane::Lane;
 use crate::node_patch::merge_patch;
 use crate::{watch, wire};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Short enough for another try before the lease runs out.
 const LEASE_TIMEOUT: Duration = Duration::from_secs(4);

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::error::with_causes;
 
 /// How long one page of a list may take.
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A watch is renewed this often, which bounds how long a dead connection passes for a quiet one.
 const WATCH_SECONDS: u32 = 60;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -30,6 +30,14 @@ pub(crate) struct Sighting<K> {
     pub(crate) uid: Name,
     /// `None` if it is gone.
     pub(crate) object: Option<K>,
+}
+
+impl<K: Resource> Sighting<K> {
+    /// An object that is there.
+    pub(crate) fn of(object: K) -> Self {
+        let (key, uid) = identity(&object);
+        Self { key, uid, object: Some(object) }
+    }
 }
 
 /// What has become of one kind of object.

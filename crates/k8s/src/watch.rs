@@ -3,7 +3,6 @@
 use std::fmt::Debug;
 
 use futures::stream::{self, BoxStream, StreamExt};
-use kube::core::DeserializeGuard;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tenon_model::Change;
@@ -11,13 +10,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::follow::{Known, News, Sighting, follow};
-use crate::mirror::{Mirror, unreadable};
+use crate::mirror::{Mirror, guarded};
 
 /// How many whole objects may wait for the mirror. Past that, the watches wait instead.
 const BACKLOG: usize = 512;
 
 /// A cluster can hold many more finished pods than live ones.
-const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+pub(crate) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 type Update = Box<dyn FnOnce(&mut Mirror) + Send>;
 
@@ -25,14 +24,14 @@ type Update = Box<dyn FnOnce(&mut Mirror) + Send>;
 pub(crate) fn changes(client: &Client, machines: &Known) -> BoxStream<'static, Change> {
     let (sender, receiver) = mpsc::channel(BACKLOG);
     let mut watches = Watches { client: client.clone(), sender, mirror: Mirror::default(), tasks: JoinSet::new() };
-    watches.guarded(UNFINISHED, Mirror::pod);
-    watches.guarded("", Mirror::node);
-    watches.guarded("", Mirror::csi_node);
-    watches.guarded("", Mirror::daemon_set);
-    watches.guarded("", Mirror::budget);
-    watches.guarded("", Mirror::claim);
-    watches.guarded("", Mirror::volume);
-    watches.guarded("", Mirror::storage_class);
+    watches.start(UNFINISHED, Known::default(), guarded(Mirror::pod));
+    watches.start("", Known::default(), guarded(Mirror::node));
+    watches.start("", Known::default(), guarded(Mirror::csi_node));
+    watches.start("", Known::default(), guarded(Mirror::daemon_set));
+    watches.start("", Known::default(), guarded(Mirror::budget));
+    watches.start("", Known::default(), guarded(Mirror::claim));
+    watches.start("", Known::default(), guarded(Mirror::volume));
+    watches.start("", Known::default(), guarded(Mirror::storage_class));
     // Of these, only the metadata is parsed on the way in.
     watches.start("", Known::default(), Mirror::namespace);
     watches.start("", Known::default(), Mirror::deployment);
@@ -79,17 +78,5 @@ impl Watches {
             // The receiver goes only together with this task.
             async move { drop(sender.send(update).await) }
         }));
-    }
-
-    /// Like [`Self::start`], where an object that does not parse must not fail its whole list.
-    fn guarded<K>(&mut self, fields: &'static str, take: fn(&mut Mirror, Sighting<K>))
-    where
-        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-    {
-        self.start(fields, Known::default(), move |mirror, Sighting { key, uid, object }| match object {
-            Some(DeserializeGuard(Ok(object))) => take(mirror, Sighting { key, uid, object: Some(object) }),
-            Some(DeserializeGuard(Err(error))) => unreadable(&K::kind(&()), &key.name, &error),
-            None => take(mirror, Sighting { key, uid, object: None }),
-        });
     }
 }

@@ -13,7 +13,7 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
-use kube::core::PartialObjectMeta;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
 use tenon_api::{Context, Stored};
 use tenon_model::{Change, DisruptionBudget, Key, Machine, Name, Node, Provisioner, Resource, Shape};
 
@@ -160,8 +160,19 @@ impl Mirror {
     }
 }
 
+/// `take`, for a kind of which one object that does not parse must not fail its whole list.
+pub(crate) fn guarded<K: kube::Resource<DynamicType = ()>>(
+    take: fn(&mut Mirror, Sighting<K>),
+) -> impl Fn(&mut Mirror, Sighting<DeserializeGuard<K>>) + Copy {
+    move |mirror, Sighting { key, uid, object }| match object {
+        Some(DeserializeGuard(Ok(object))) => take(mirror, Sighting { key, uid, object: Some(object) }),
+        Some(DeserializeGuard(Err(error))) => unreadable(&K::kind(&()), &key.name, &error),
+        None => take(mirror, Sighting { key, uid, object: None }),
+    }
+}
+
 /// Reports an object that cannot be read. That is no sign that it is gone, so its last readable state stands.
-pub(crate) fn unreadable(kind: &str, name: &impl Display, error: &impl Display) {
+fn unreadable(kind: &str, name: &impl Display, error: &impl Display) {
     tracing::warn!(kind, %name, %error, "cannot read an object");
 }
 

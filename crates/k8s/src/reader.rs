@@ -1,0 +1,122 @@
+//! Reading a cluster once, for the commands that ask and change nothing.
+
+use std::fmt::Debug;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tenon_engine::ClusterError;
+use tenon_model::{Change, Key};
+
+use crate::cluster::CONNECT_TIMEOUT;
+use crate::follow::{PAGE_TIMEOUT, Sighting};
+use crate::lane::Lane;
+use crate::mirror::{Mirror, guarded};
+use crate::watch::UNFINISHED;
+use crate::wire;
+
+const PAGE_SIZE: u32 = 500;
+
+/// A kind of object could not be listed.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot list {kinds}")]
+pub struct ReadError {
+    kinds: String,
+    source: ClusterError,
+}
+
+/// The daemon that holds the lease.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leader {
+    /// Its pod or, outside one, its identity, in the lease's namespace.
+    pub pod: Key,
+    /// When it last renewed the lease, by its own clock.
+    pub renewed: Timestamp,
+}
+
+/// A client that only lists. Where the daemon's watches would try again for ever, it fails at once.
+pub struct Reader {
+    client: Client,
+    lane: Lane,
+}
+
+impl Reader {
+    /// A client of the cluster in `config`. It makes no call yet.
+    pub fn new(mut config: Config) -> kube::Result<Self> {
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        Ok(Self { client: Client::try_from(config)?, lane: Lane::new(1, PAGE_TIMEOUT) })
+    }
+
+    /// What the daemon's watches would report up to [`Change::Synced`]. tenon's CRDs need not be installed.
+    pub async fn objects(&self) -> Result<Vec<Change>, ReadError> {
+        let mirror = &mut Mirror::default();
+        self.mirror(mirror, "", Mirror::namespace).await?;
+        self.mirror(mirror, "", guarded(Mirror::storage_class)).await?;
+        self.mirror(mirror, "", guarded(Mirror::volume)).await?;
+        self.mirror(mirror, "", guarded(Mirror::claim)).await?;
+        self.mirror(mirror, "", guarded(Mirror::csi_node)).await?;
+        self.mirror(mirror, "", guarded(Mirror::daemon_set)).await?;
+        self.mirror(mirror, "", guarded(Mirror::budget)).await?;
+        self.mirror(mirror, "", Mirror::deployment).await?;
+        // What comes into being first is listed last, so that a pod's node and a node's Machine are not missed.
+        self.mirror(mirror, UNFINISHED, guarded(Mirror::pod)).await?;
+        self.mirror(mirror, "", guarded(Mirror::node)).await?;
+        unless_unserved(self.mirror(mirror, "", Mirror::machine).await)?;
+        unless_unserved(self.mirror(mirror, "", Mirror::provisioner).await)?;
+        Ok(mirror.take_changes())
+    }
+
+    /// The latest holder of a lease of tenon's, in whatever namespace.
+    pub async fn leader(&self) -> Result<Option<Leader>, ReadError> {
+        let mut leaders = Vec::new();
+        self.list(&(), &format!("metadata.name={}", wire::NAME), |stored: Lease| {
+            let (namespace, lease) = (stored.namespace().unwrap_or_default(), wire::read_lease(stored));
+            leaders.extend(lease.holder.map(|name| Leader { pod: Key::new(namespace, name), renewed: lease.renewed }));
+        })
+        .await?;
+        Ok(leaders.into_iter().max_by_key(|leader| leader.renewed))
+    }
+
+    /// The objects of a custom kind, of which a cluster without its CRD has none.
+    pub async fn custom_objects(&self, kind: &ApiResource) -> Result<Vec<DynamicObject>, ReadError> {
+        let mut objects = Vec::new();
+        unless_unserved(self.list(kind, "", |object| objects.push(object)).await)?;
+        Ok(objects)
+    }
+
+    async fn mirror<K>(
+        &self,
+        mirror: &mut Mirror,
+        fields: &str,
+        take: impl Fn(&mut Mirror, Sighting<K>),
+    ) -> Result<(), ReadError>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+    {
+        self.list(&(), fields, |object| take(mirror, Sighting::of(object))).await
+    }
+
+    /// Hands over the objects that `fields` selects, so that only a page of them is ever held whole.
+    async fn list<K>(&self, kind: &K::DynamicType, fields: &str, mut take: impl FnMut(K)) -> Result<(), ReadError>
+    where
+        K: Resource + Clone + Debug + DeserializeOwned,
+    {
+        let api = Api::<K>::all_with(self.client.clone(), kind);
+        let mut params = ListParams::default().fields(fields).limit(PAGE_SIZE);
+        loop {
+            let page = self.lane.run(api.list(&params)).await;
+            let page = page.map_err(|source| ReadError { kinds: K::plural(kind).into(), source })?;
+            page.items.into_iter().for_each(&mut take);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn unless_unserved(outcome: Result<(), ReadError>) -> Result<(), ReadError> {
+    outcome.or_else(|error| if error.source == ClusterError::NotFound { Ok(()) } else { Err(error) })
+}
