@@ -17,6 +17,10 @@ pub(crate) enum Command {
     Simulate(crate::simulate::Arguments),
     /// Work out the nodes that manifests need, and their cost, without a cluster
     Plan(crate::plan::Arguments),
+    /// Show what the daemon is doing: limits, backoffs, machines in flight, cost and expiries
+    Status(crate::status::Arguments),
+    /// Say why a pod waits, or why a node stays or goes
+    Explain(crate::explain::Arguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::Arguments),
     /// Print Karpenter's NodePools as Provisioners, and name what cannot be carried over
@@ -41,6 +45,8 @@ impl Command {
             Self::Simulate(arguments) => crate::simulate::run(&arguments),
             Self::Plan(arguments) => crate::plan::run(&arguments),
             Self::Import(arguments) => crate::import::run(&arguments),
+            Self::Status(arguments) => crate::status::run(&arguments),
+            Self::Explain(arguments) => crate::explain::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
             #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),
@@ -55,4 +61,26 @@ fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
     clap_complete::generate(shell, &mut Command::command(), "tenon", &mut script);
     output::print(String::from_utf8(script)?)?;
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_documented(command: &clap::Command) {
+        const MANUAL: &str = include_str!("../docs/commands.md");
+        for flag in command.get_arguments().filter_map(clap::Arg::get_long) {
+            assert!(MANUAL.contains(&format!("--{flag}")), "docs/commands.md lacks {} --{flag}", command.get_name());
+        }
+        for inner in command.get_subcommands() {
+            assert!(MANUAL.contains(inner.get_name()), "docs/commands.md lacks {}", inner.get_name());
+            assert_documented(inner);
+        }
+    }
+
+    #[test]
+    fn the_manual_has_every_command_and_flag() {
+        Command::command().debug_assert();
+        assert_documented(&Command::command());
+    }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use tenon_api::{InputError, Manifests};
-use tenon_model::Catalog;
 
-use crate::output;
+use crate::prices::Prices;
+use crate::{output, progress};
 
 /// A dump can give a note for each of its objects.
 const MOST_NOTES: usize = 10;
@@ -21,15 +21,14 @@ pub(crate) struct Files {
 impl Files {
     /// Reads them, and tells the user what was skipped.
     pub(crate) fn read(&self) -> Result<Manifests, InputError> {
-        let manifests = Manifests::read(&self.paths)?;
-        for note in manifests.notes.iter().take(MOST_NOTES) {
-            output::remark("note", note);
-        }
-        if manifests.notes.len() > MOST_NOTES {
-            output::remark("note", format_args!("and {} more", manifests.notes.len() - MOST_NOTES));
-        }
-        // Each is a setting that the user would otherwise believe to hold, so none is left out.
-        manifests.import.notes.iter().for_each(|note| output::remark("note", note));
+        let read = || Manifests::read(&self.paths);
+        // A spinner would draw over what is being typed, or over what the program before the pipe says.
+        let manifests = if self.paths.iter().any(|path| path == "-") {
+            read()
+        } else {
+            progress::showing("Reading files", |_| read())
+        }?;
+        tell_notes(&manifests);
         Ok(manifests)
     }
 }
@@ -38,27 +37,26 @@ impl Files {
 #[derive(clap::Args)]
 pub(crate) struct Inputs {
     #[command(flatten)]
-    files: Files,
-    /// Instance types and prices, from `tenon catalog export` [default: built-in estimates for us-east-1]
-    #[arg(long, value_name = "FILE")]
-    catalog: Option<PathBuf>,
+    pub(crate) files: Files,
+    #[command(flatten)]
+    pub(crate) prices: Prices,
 }
 
-impl Inputs {
-    /// Reads both, and tells the user which defaults stand in for what is missing.
-    pub(crate) fn read(&self) -> Result<(Manifests, Catalog), InputError> {
-        let mut manifests = self.files.read()?;
-        let catalog = match &self.catalog {
-            Some(path) => tenon_api::read_catalog(path)?,
-            None => tenon_api::built_in_catalog(),
-        };
-        if manifests.ensure_provisioner() {
-            output::remark("note", "the files hold no Provisioner, so a default one serves: on-demand, amd64, linux");
-        }
-        if catalog.estimated {
-            let advice = "`tenon catalog export` gives your account's own, for --catalog";
-            output::remark("note", format_args!("prices are estimates for {}; {advice}", catalog.region));
-        }
-        Ok((manifests, catalog))
+/// Tells the user what was skipped or assumed in reading `manifests`.
+pub(crate) fn tell_notes(manifests: &Manifests) {
+    for note in manifests.notes.iter().take(MOST_NOTES) {
+        output::remark("note", note);
     }
+    if manifests.notes.len() > MOST_NOTES {
+        output::remark("note", format_args!("and {} more", manifests.notes.len() - MOST_NOTES));
+    }
+    // Each is a setting that the user would otherwise believe to hold, so none is left out.
+    manifests.import.notes.iter().for_each(|note| output::remark("note", note));
+}
+
+/// Adds a default Provisioner if there is none, and then returns what the user should hear of that.
+pub(crate) fn ensure_provisioner(manifests: &mut Manifests) -> Option<String> {
+    manifests
+        .ensure_provisioner()
+        .then(|| "there is no Provisioner, so a default one serves: on-demand, amd64, linux".into())
 }

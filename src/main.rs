@@ -3,14 +3,20 @@
 mod arguments;
 #[cfg(feature = "aws")]
 mod catalog;
+mod cluster;
 mod crds;
 mod exit;
+mod explain;
+mod html;
 mod import;
 mod input;
 mod output;
 mod plan;
+mod prices;
+mod progress;
 mod run;
 mod simulate;
+mod status;
 mod validate;
 
 use clap::Parser;

@@ -3,7 +3,12 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
-use serde::Serialize;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::{Serialize, Serializer};
+use tenon_model::Price;
+
+/// A twelfth of a year, as AWS counts it.
+const HOURS_PER_MONTH: f64 = 730.0;
 
 /// The form of a result.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -13,6 +18,16 @@ pub(crate) enum Format {
     Table,
     /// For programs
     Json,
+}
+
+impl Format {
+    /// Prints `result` in this form.
+    pub(crate) fn print(self, result: &(impl Display + Serialize)) -> io::Result<()> {
+        match self {
+            Self::Table => print(result),
+            Self::Json => print_json(result),
+        }
+    }
 }
 
 /// Prints a result. It is no failure that the reader has seen enough, as `head` soon has.
@@ -39,6 +54,29 @@ pub(crate) fn remark(kind: &str, text: impl Display) {
 pub(crate) fn printable(text: impl Display) -> String {
     let spell = |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
     text.to_string().chars().map(spell).collect()
+}
+
+/// An empty table in kubectl's style, whose first `text_columns` hold text and whose others hold figures.
+pub(crate) fn table(header: impl IntoIterator<Item = impl ToString>, text_columns: usize) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(Vec::from_iter(header));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+        if column.index >= text_columns {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table
+}
+
+/// Serialises a value as the text that it displays.
+pub(crate) fn as_text<S: Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}
+
+/// Dollars a month.
+pub(crate) fn monthly(price: Price) -> f64 {
+    price.dollars() * HOURS_PER_MONTH
 }
 
 /// Such as "1 pod" or "3 pods".

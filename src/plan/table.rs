@@ -2,19 +2,21 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::Table;
 use itertools::Itertools;
 use tenon_model::{Price, Resource, Resources};
 
-use super::report::{NewNode, Report, Waiting};
-use crate::output::{counted, printable};
+use super::comparison::{Comparison, Kept};
+use super::report::{Node, Report, Waiting};
+use crate::output::{self, counted, monthly, printable};
 
-/// A twelfth of a year, as AWS counts it.
-const HOURS_PER_MONTH: f64 = 730.0;
-const TEXT_COLUMNS: [&str; 4] = ["PROVISIONER", "TYPE", "CAPACITY", "ZONES"];
+pub(super) const TEXT_COLUMNS: [&str; 4] = ["PROVISIONER", "TYPE", "CAPACITY", "ZONES"];
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(comparison) = &self.repack {
+            write_today(comparison, f)?;
+        }
         if self.nodes.is_empty() {
             writeln!(f, "No new nodes.")?;
         } else {
@@ -23,6 +25,9 @@ impl Display for Report {
         }
         if self.pods_on_existing_nodes > 0 {
             writeln!(f, "The nodes that are there already take {}.", counted(self.pods_on_existing_nodes, "pod"))?;
+        }
+        if let Some(comparison) = &self.repack {
+            write_saving(comparison, f)?;
         }
         if !self.unschedulable.is_empty() {
             writeln!(f, "\nUnschedulable:")?;
@@ -38,11 +43,10 @@ impl Report {
     fn write_cost(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (cost, bound) = (self.cost_per_hour.dollars(), self.lower_bound_per_hour.dollars());
         let (nodes, pods) = (counted(self.nodes.len() as u32, "new node"), counted(pod_count(&self.nodes), "pod"));
-        writeln!(f, "{nodes} for {pods}: ${cost:.4} an hour, ${:.2} a month.", cost * HOURS_PER_MONTH)?;
+        writeln!(f, "{nodes} for {pods}: ${cost:.4} an hour, ${:.2} a month.", monthly(self.cost_per_hour))?;
         if self.lower_bound_per_hour >= self.cost_per_hour {
             writeln!(f, "No plan can cost less.")
-        } else if self.lower_bound_per_hour > Price::ZERO {
-            let gap = (cost / bound - 1.0) * 100.0;
+        } else if let Some(gap) = self.gap_percent() {
             writeln!(f, "That is {gap:.1}% above the lower bound of ${bound:.4} an hour, which no plan can beat.")
         } else {
             Ok(())
@@ -50,60 +54,95 @@ impl Report {
     }
 }
 
+fn write_today(
+    Comparison { replaced, kept, replaced_cost_per_hour: cost, .. }: &Comparison,
+    f: &mut Formatter<'_>,
+) -> fmt::Result {
+    if !replaced.is_empty() {
+        let (nodes, pods) = (counted(replaced.len(), "node"), counted(pod_count(replaced), "pod"));
+        writeln!(f, "Today:\n{}\n", nodes_by_type(replaced).trim_fmt())?;
+        writeln!(f, "{nodes} for {pods}: ${:.4} an hour, ${:.2} a month.\n", cost.dollars(), monthly(*cost))?;
+    }
+    if !kept.is_empty() {
+        writeln!(f, "Nodes that stay, and count on neither side:")?;
+        kept.iter()
+            .try_for_each(|Kept { name, reason, .. }| writeln!(f, "  {}: {}", printable(name), printable(reason)))?;
+        writeln!(f)?;
+    }
+    writeln!(f, "A fresh plan:")
+}
+
+fn write_saving(comparison: &Comparison, f: &mut Formatter<'_>) -> fmt::Result {
+    let Some(share) = comparison.saving_percent() else { return Ok(()) };
+    let saving = monthly(comparison.saving_per_hour);
+    if saving >= 0.0 {
+        writeln!(f, "\nIt saves ${saving:.2} a month, or {share:.1}%.")?;
+    } else {
+        writeln!(f, "\nIt costs ${:.2} a month more, or {:.1}%.", -saving, -share)?;
+    }
+    match comparison.added_pods {
+        0 => Ok(()),
+        added => writeln!(f, "It also has room for {} without a node today.", counted(added, "pod")),
+    }
+}
+
+/// CPU, memory, and whatever devices the pods of `nodes` request.
+pub(super) fn shown_resources<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Resource> {
+    let extended = nodes.into_iter().flat_map(|node| node.requested.extended()).map(|(resource, _)| resource);
+    [Resource::Cpu, Resource::Memory].into_iter().chain(extended.sorted().dedup()).collect()
+}
+
+/// How much of the nodes' `resource` is requested.
+pub(super) fn fill(nodes: &[&Node], resource: &Resource) -> String {
+    let total =
+        |of: fn(&Node) -> &Resources| nodes.iter().map(|node| of(node).get(resource)).fold(0, i64::saturating_add);
+    percent(total(|node| &node.requested), total(|node| &node.allocatable))
+}
+
 /// One row for each Provisioner, instance type and capacity type, with how much of the nodes is requested.
-fn nodes_by_type(nodes: &[NewNode]) -> Table {
-    let extended = nodes.iter().flat_map(|node| node.requested.extended()).map(|(resource, _)| resource);
-    let resources = [Resource::Cpu, Resource::Memory].into_iter().chain(extended.sorted().dedup()).collect_vec();
-    let figures = |nodes: &[&NewNode]| {
-        let requested: Resources = nodes.iter().map(|node| &node.requested).sum();
-        let allocatable: Resources = nodes.iter().map(|node| &node.allocatable).sum();
-        let fill = resources.iter().map(|resource| percent(requested.get(resource), allocatable.get(resource)));
-        let cost = nodes.iter().map(|node| node.price_per_hour).sum::<Price>().dollars();
+pub(super) fn nodes_by_type(nodes: &[Node]) -> Table {
+    let resources = shown_resources(nodes);
+    let figures = |nodes: &[&Node]| {
+        let cost: Price = nodes.iter().map(|node| node.price_per_hour).sum();
         let counts = [nodes.len().to_string(), pod_count(nodes.iter().copied()).to_string()];
+        let fills = resources.iter().map(|resource| fill(nodes, resource));
         counts
             .into_iter()
-            .chain(fill)
-            .chain([format!("{cost:.4}"), format!("{:.2}", cost * HOURS_PER_MONTH)])
+            .chain(fills)
+            .chain([format!("{:.4}", cost.dollars()), format!("{:.2}", monthly(cost))])
             .collect_vec()
     };
 
-    let mut table = Table::new();
     let fill_columns = resources.iter().map(|resource| printable(resource).to_uppercase()).collect_vec();
     let columns = TEXT_COLUMNS.into_iter().chain(["NODES", "PODS"]).chain(fill_columns.iter().map(String::as_str));
-    table.load_style(presets::NOTHING).set_header(columns.chain(["$/HOUR", "$/MONTH"]).collect_vec());
+    let mut table = output::table(columns.chain(["$/HOUR", "$/MONTH"]), TEXT_COLUMNS.len());
     let kind =
-        |node: &&NewNode| (node.provisioner.clone(), node.offering.instance_type.clone(), node.offering.capacity_type);
+        |node: &&Node| (node.provisioner.clone(), node.offering.instance_type.clone(), node.offering.capacity_type);
     for ((provisioner, instance_type, capacity_type), alike) in &nodes.iter().sorted_by_key(kind).chunk_by(kind) {
         let alike = alike.collect_vec();
         let text =
-            [provisioner.to_string(), printable(instance_type), capacity_type.to_string(), printable(zones(&alike))];
+            [printable(provisioner), printable(instance_type), capacity_type.to_string(), printable(zones(&alike))];
         table.add_row(text.into_iter().chain(figures(&alike)).collect_vec());
     }
     if table.row_count() > 1 {
         let text = ["total", "", "", ""].map(String::from);
         table.add_row(text.into_iter().chain(figures(&nodes.iter().collect_vec())).collect_vec());
     }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-        if column.index >= TEXT_COLUMNS.len() {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
     table
 }
 
 /// Such as `us-east-1a,b`: after the first zone, only what tells the others from it.
-fn zones(nodes: &[&NewNode]) -> String {
+fn zones(nodes: &[&Node]) -> String {
     let mut zones = nodes.iter().map(|node| node.offering.zone.as_str()).sorted().dedup();
     let first = zones.next().unwrap_or_default();
     let region = first.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     [first].into_iter().chain(zones.map(|zone| zone.strip_prefix(region).unwrap_or(zone))).join(",")
 }
 
-fn pod_count<'a>(nodes: impl IntoIterator<Item = &'a NewNode>) -> u32 {
-    nodes.into_iter().flat_map(|node| node.pods.values()).sum()
+fn pod_count<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> u32 {
+    nodes.into_iter().map(Node::pod_count).sum()
 }
 
-fn percent(part: i64, whole: i64) -> String {
+pub(super) fn percent(part: i64, whole: i64) -> String {
     if whole == 0 { "-".into() } else { format!("{:.0}%", part as f64 / whole as f64 * 100.0) }
 }

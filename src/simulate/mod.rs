@@ -1,15 +1,19 @@
 //! `tenon simulate`: the whole daemon against a cluster and a cloud in memory, on virtual time.
 
+mod page;
 mod report;
 mod timeline;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use tenon_sim::{Simulation, chaos};
 
-use crate::input::Inputs;
+use crate::html::{self, chart};
+use crate::input::{self, Inputs};
 use crate::output::{self, Format};
+use crate::progress;
 use report::Report;
 use timeline::Timeline;
 
@@ -22,11 +26,14 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["paths", "catalog"])]
     chaos: bool,
     /// Print the manifests that --chaos draws, and run nothing
-    #[arg(long, requires = "chaos", conflicts_with_all = ["paths", "output"])]
+    #[arg(long, requires = "chaos", conflicts_with_all = ["paths", "output", "report"])]
     print: bool,
     /// Decides all that is left to chance. The same seed gives the same run
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Also write the run as a page: nodes, cost, pending pods and events over time
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// The form of the result
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -37,17 +44,25 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         output::print(chaos::manifests(arguments.seed))?;
         return Ok(ExitCode::SUCCESS);
     }
+    let mut caveats = Vec::new();
     let simulation = if arguments.chaos {
         chaos::simulation(arguments.seed)
     } else {
-        let (manifests, catalog) = arguments.inputs.read()?;
-        Simulation::new(manifests, Arc::new(catalog))?
+        let (mut manifests, quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
+        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(quote.caveats));
+        caveats.iter().for_each(|caveat| output::remark("note", caveat));
+        Simulation::new(manifests, Arc::new(quote.catalog))?
     };
-    let outcome = simulation.run(arguments.seed);
+    let outcome = progress::showing("Simulating", |spinner| {
+        simulation.run_watched(arguments.seed, |passed| spinner.set_message(format!(" {}", chart::clock(passed))))
+    });
     let report = Report::new(&outcome);
     match arguments.output {
         Format::Table => output::print(format_args!("{}\n{report}", Timeline(&outcome)))?,
         Format::Json => output::print_json(&report)?,
+    }
+    if let Some(path) = &arguments.report {
+        html::write(path, page::page(&outcome, &report, &caveats))?;
     }
     Ok(if outcome.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

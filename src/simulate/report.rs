@@ -11,31 +11,31 @@ use crate::output::{counted, printable};
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
-    cost: f64,
-    launched: usize,
-    terminated: usize,
-    evictions: usize,
-    seconds_to_running: Percentiles,
+    pub(super) cost: f64,
+    pub(super) launched: usize,
+    pub(super) terminated: usize,
+    pub(super) evictions: usize,
+    pub(super) seconds_to_running: Percentiles,
     #[serde(rename = "final")]
-    end: End,
+    pub(super) end: End,
     events: Vec<Event>,
-    violations: Vec<String>,
+    pub(super) violations: Vec<String>,
     #[serde(skip)]
-    duration: Period,
+    pub(super) duration: Period,
 }
 
 #[derive(Serialize)]
-struct Percentiles {
-    p50: f64,
-    p99: f64,
+pub(super) struct Percentiles {
+    pub(super) p50: f64,
+    pub(super) p99: f64,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct End {
-    nodes: usize,
+pub(super) struct End {
+    pub(super) nodes: usize,
     instances: usize,
-    pending_pods: usize,
+    pub(super) pending_pods: usize,
     cost_per_hour: Price,
 }
 

@@ -1,6 +1,7 @@
 //! `tenon run` against a real control plane, with the permissions of deploy/ and the real AWS SDK.
 #![cfg(feature = "aws")]
 
+mod asking;
 mod disruption;
 mod dry_run;
 mod failover;

@@ -6,6 +6,8 @@ mod commands;
 mod karpenter;
 mod manual;
 mod mutations;
+mod pages;
+mod repack;
 
 use std::process::Output;
 

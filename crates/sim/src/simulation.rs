@@ -42,7 +42,13 @@ impl Simulation {
 
     /// Runs tenon's daemon to the end. The same seed gives the same outcome.
     pub fn run(&self, seed: u64) -> Outcome {
-        self.run_with(seed, |link, settings, stop| tenon_engine::run(link.clone(), link, settings, stop))
+        self.run_watched(seed, |_| ())
+    }
+
+    /// The same, telling `watch` from time to time how much virtual time has passed.
+    pub fn run_watched(&self, seed: u64, watch: impl Fn(SignedDuration)) -> Outcome {
+        let daemon = |link: Arc<Link>, settings, stop| tenon_engine::run(link.clone(), link, settings, stop);
+        on_virtual_time(self.drive(seed, daemon, watch))
     }
 
     /// Runs any daemon to the end, such as one that breaks the rules to show that they are checked.
@@ -50,11 +56,15 @@ impl Simulation {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.expect("a runtime without I/O asks nothing of the system").block_on(self.drive(seed, daemon))
+        on_virtual_time(self.drive(seed, daemon, |_| ()))
     }
 
-    async fn drive<F>(&self, seed: u64, daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F) -> Outcome
+    async fn drive<F>(
+        &self,
+        seed: u64,
+        daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F,
+        watch: impl Fn(SignedDuration),
+    ) -> Outcome
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -69,6 +79,7 @@ impl Simulation {
 
         loop {
             let now = clock.now();
+            watch(now.duration_since(START));
             let (due, end) = shared.with(|world| {
                 while let Some(step) = steps.next_if(|step| START + step.at <= now) {
                     let struck = world.perform(step).map(|count| format!(" (strikes {count})")).unwrap_or_default();
@@ -128,6 +139,11 @@ impl Simulation {
         let last_stir = world.cluster.last_stir().map(|(at, _)| at);
         (retries.chain(last_stir).fold(last_step, Timestamp::max) + quiet).min(last_step + PATIENCE)
     }
+}
+
+fn on_virtual_time(run: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime without I/O asks nothing of the system").block_on(run)
 }
 
 /// When a Provisioner is going to try again what has failed.

@@ -1,0 +1,119 @@
+//! The cluster that `status`, `explain` and `plan --cluster` read.
+
+use std::fmt::{self, Display, Formatter};
+
+use anyhow::Context;
+use jiff::{SignedDuration, Timestamp};
+use kube::config::KubeConfigOptions;
+use serde::Serialize;
+use tenon_api::{Manifests, karpenter};
+use tenon_k8s::{Leader, Reader};
+use tenon_model::{Key, Name, Snapshot};
+use tokio::runtime::Runtime;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::{output, progress};
+
+/// A leader renews its lease every few seconds. The rest allows for its clock and ours to differ.
+const SILENCE: SignedDuration = SignedDuration::from_mins(1);
+
+/// Which cluster.
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Target {
+    /// Finds the cluster as kubectl does.
+    pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
+        // An object that cannot be read is skipped with a warning, which the user should see.
+        let warnings = tracing_subscriber::fmt::layer().without_time().with_target(false).with_ansi(false);
+        let warnings =
+            warnings.with_writer(std::io::stderr).with_filter(Targets::new().with_target("tenon", Level::WARN));
+        tracing_subscriber::registry().with(warnings).try_init()?;
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let config = runtime.block_on(self.config()).context("cannot find the cluster")?;
+        let (url, namespace) = (config.cluster_url.to_string(), config.default_namespace.as_str().into());
+        let reader = runtime.block_on(async { Reader::new(config) }).context("cannot make a client for the cluster")?;
+        Ok(Connection { reader, runtime, url, namespace })
+    }
+
+    async fn config(&self) -> anyhow::Result<kube::Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Ok(match self.context {
+            Some(_) => kube::Config::from_kubeconfig(&options).await?,
+            None => kube::Config::infer().await?,
+        })
+    }
+}
+
+/// A cluster that can be read, and not written.
+pub(crate) struct Connection {
+    reader: Reader,
+    runtime: Runtime,
+    url: String,
+    /// The context's namespace.
+    pub(crate) namespace: Name,
+}
+
+impl Connection {
+    /// The cluster as the daemon sees it, but for the catalog.
+    pub(crate) fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        let objects = progress::showing("Reading the cluster", |_| self.runtime.block_on(self.reader.objects()));
+        let objects = objects.with_context(|| format!("the cluster at {}", self.url))?;
+        Ok(tenon_policy::reconstruct(objects, Timestamp::now()))
+    }
+
+    /// Whether a daemon is at work.
+    pub(crate) fn daemon(&self) -> Daemon {
+        match self.runtime.block_on(self.reader.leader()) {
+            Ok(Some(Leader { pod, renewed })) if Timestamp::now() < renewed + SILENCE => {
+                Daemon::Leading { leader: pod }
+            }
+            Ok(_) => Daemon::Absent,
+            Err(error) => Daemon::Unknown { error: format!("{:#}", anyhow::Error::new(error)) },
+        }
+    }
+
+    /// Karpenter's objects, read as if they stood in a file.
+    pub(crate) fn karpenter(&self) -> anyhow::Result<Manifests> {
+        let mut items = Vec::new();
+        for kind in karpenter::Kind::ALL {
+            match self.runtime.block_on(self.reader.custom_objects(&kind.resource())) {
+                Ok(objects) => items.extend(objects),
+                Err(error) => output::remark("note", format_args!("{:#}", anyhow::Error::new(error))),
+            }
+        }
+        let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items});
+        Ok(Manifests::parse("the cluster", &list.to_string())?)
+    }
+}
+
+/// What the lease says of the daemon.
+#[derive(Serialize)]
+#[serde(tag = "state", rename_all = "camelCase")]
+pub(crate) enum Daemon {
+    Leading {
+        #[serde(serialize_with = "output::as_text")]
+        leader: Key,
+    },
+    Absent,
+    Unknown {
+        error: String,
+    },
+}
+
+impl Display for Daemon {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Leading { leader } => write!(f, "{leader} leads"),
+            Self::Absent => f.write_str("no daemon leads, so nothing is bought or removed, and statuses may be stale"),
+            Self::Unknown { error } => write!(f, "it is not known whether a daemon leads: {error}"),
+        }
+    }
+}

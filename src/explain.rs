@@ -1,0 +1,111 @@
+//! `tenon explain`: why a pod waits, and why a node stays or goes.
+
+use std::fmt::{self, Display, Formatter};
+use std::process::ExitCode;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use serde::Serialize;
+use tenon_model::{Key, Name};
+use tenon_policy::{Explanation, explain_node, explain_pod};
+
+use crate::cluster::{Daemon, Target};
+use crate::output::{self, Format, printable};
+use crate::prices::Prices;
+use crate::progress;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// pod/NAME, pod/NAMESPACE/NAME or node/NAME
+    #[arg(value_name = "KIND/NAME")]
+    object: Object,
+    /// The pod's namespace [default: the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    prices: Prices,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone)]
+enum Object {
+    Pod { namespace: Option<Name>, name: Name },
+    Node(Name),
+}
+
+impl FromStr for Object {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [.., ""] => Err("the name is missing"),
+            ["pod" | "pods" | "po", name] => Ok(Self::Pod { namespace: None, name: name.into() }),
+            ["pod" | "pods" | "po", space, name] => Ok(Self::Pod { namespace: Some(space.into()), name: name.into() }),
+            ["node" | "nodes" | "no", name] => Ok(Self::Node(name.into())),
+            _ => Err("expected pod/NAME, pod/NAMESPACE/NAME or node/NAME"),
+        }
+    }
+}
+
+/// Serialised, this is `explain -o json`.
+#[derive(Serialize)]
+struct Answer {
+    object: String,
+    verdict: &'static str,
+    reason: String,
+    details: Vec<String>,
+    /// The daemon, with its own catalog, may decide otherwise.
+    estimate: bool,
+    notes: Vec<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let mut quote = arguments.prices.read()?;
+    let cluster = arguments.target.connect()?;
+    let (mut snapshot, daemon) = (cluster.snapshot()?, cluster.daemon());
+    quote.fit_to(&snapshot);
+    snapshot.catalog = Some(Arc::new(quote.catalog));
+    let mut notes = Vec::new();
+    match daemon {
+        Daemon::Leading { leader } => snapshot.notes.own_pod = Some(leader),
+        Daemon::Absent | Daemon::Unknown { .. } => notes.push(daemon.to_string()),
+    }
+
+    let (object, Explanation { verdict, reason, details, from_catalog }) = match &arguments.object {
+        Object::Pod { namespace, name } => {
+            let namespace = namespace.as_deref().or(arguments.namespace.as_deref()).unwrap_or(&cluster.namespace);
+            let key = Key::new(namespace, name.clone());
+            let pod = snapshot.pods.get(&key).with_context(|| format!("there is no pod {key}, or it has finished"))?;
+            (format!("pod/{key}"), progress::showing("Planning", |_| explain_pod(&snapshot, pod, Timestamp::now())))
+        }
+        Object::Node(name) => {
+            let node = snapshot.node(name).with_context(|| format!("there is no node {name}"))?;
+            (
+                format!("node/{name}"),
+                progress::showing("Surveying", |_| explain_node(&snapshot, node, Timestamp::now())),
+            )
+        }
+    };
+    let estimate = from_catalog && !quote.caveats.is_empty();
+    if estimate {
+        notes.extend(quote.caveats);
+    }
+    let answer = Answer { object, verdict: verdict.into(), reason, details, estimate, notes };
+    answer.notes.iter().for_each(|note| output::remark("note", note));
+    arguments.output.print(&answer)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Display for Answer {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let hedge = if self.estimate { " (an estimate)" } else { "" };
+        writeln!(f, "{}: {}{hedge}\n  {}", printable(&self.object), self.verdict, printable(&self.reason))?;
+        self.details.iter().try_for_each(|detail| writeln!(f, "  - {}", printable(detail)))
+    }
+}

@@ -1,0 +1,72 @@
+//! What a plan starts from: files, a live cluster, or the files on top of the cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use tenon_api::Manifests;
+use tenon_model::{Change, Shape, Snapshot};
+
+use super::Arguments;
+use crate::{input, output};
+
+pub(super) struct Sources {
+    pub(super) snapshot: Snapshot,
+    /// The pods that the files' workloads have yet to make.
+    pub(super) missing: Vec<(Shape, u32)>,
+    /// What stands in for what was not given.
+    pub(super) caveats: Vec<String>,
+}
+
+impl Sources {
+    pub(super) fn read(arguments: &Arguments) -> anyhow::Result<Self> {
+        let (mut manifests, mut quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
+        let mut snapshot = if arguments.cluster { live(arguments)? } else { Snapshot::default() };
+        let mut caveats = Vec::from_iter(counted_twice(&snapshot, &manifests));
+        if snapshot.provisioners().next().is_none() {
+            caveats.extend(input::ensure_provisioner(&mut manifests));
+        }
+        for change in manifests.changes() {
+            // A file's Provisioner has no version, and would be taken for old news of the cluster's.
+            if let Change::Provisioner(new) = &change
+                && let Some(old) = snapshot.provisioner(&new.meta.name).map(|old| old.meta.clone())
+            {
+                snapshot.apply(Change::ProvisionerRemoved(old.name, old.uid), Timestamp::UNIX_EPOCH);
+            }
+            snapshot.apply(change, Timestamp::UNIX_EPOCH);
+        }
+        if arguments.cluster || arguments.repack {
+            quote.fit_to(&snapshot);
+        }
+        snapshot.catalog = Some(Arc::new(quote.catalog));
+        caveats.extend(quote.caveats);
+        caveats.iter().for_each(|caveat| output::remark("note", caveat));
+        Ok(Self { snapshot, missing: manifests.missing_pods(), caveats })
+    }
+}
+
+/// The cluster, with a Provisioner for each of Karpenter's pools that none of its own has the name of.
+fn live(arguments: &Arguments) -> anyhow::Result<Snapshot> {
+    let cluster = arguments.target.connect()?;
+    let (mut snapshot, karpenter) = (cluster.snapshot()?, cluster.karpenter()?);
+    input::tell_notes(&karpenter);
+    for pool in karpenter.provisioners {
+        if snapshot.provisioner(&pool.meta.name).is_none() {
+            snapshot.apply(Change::Provisioner(Arc::new(pool)), Timestamp::UNIX_EPOCH);
+        }
+    }
+    for provisioner in snapshot.provisioners() {
+        if let Err(error) = &provisioner.spec {
+            output::remark("note", format_args!("Provisioner {} is left out: {error}", provisioner.meta.name));
+        }
+    }
+    Ok(snapshot)
+}
+
+fn counted_twice(cluster: &Snapshot, files: &Manifests) -> Option<String> {
+    let running: BTreeSet<_> = cluster.pods.iter().map(|pod| &pod.shape.workload).collect();
+    let added = files.workloads.iter().flat_map(|workload| &workload.missing).map(|(shape, _)| &shape.workload);
+    let both = added.filter(|workload| running.contains(workload)).dedup().join(", ");
+    (!both.is_empty()).then(|| format!("the files' pods come on top of those that the cluster has already, for {both}"))
+}

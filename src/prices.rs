@@ -1,0 +1,68 @@
+//! What is on sale, for the commands that have no AWS account to ask.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tenon_api::InputError;
+use tenon_model::{Catalog, Listing, Name, Snapshot, label};
+
+/// The catalog.
+#[derive(clap::Args)]
+pub(crate) struct Prices {
+    /// Instance types and prices, from `tenon catalog export` [default: built-in estimates for us-east-1]
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+}
+
+/// A catalog, and what its user should hear about it.
+pub(crate) struct Quote {
+    pub(crate) catalog: Catalog,
+    pub(crate) caveats: Vec<String>,
+    built_in: bool,
+}
+
+impl Prices {
+    pub(crate) fn read(&self) -> Result<Quote, InputError> {
+        let catalog = match &self.catalog {
+            Some(path) => tenon_api::read_catalog(path)?,
+            None => tenon_api::built_in_catalog(),
+        };
+        let advice = "`tenon catalog export` gives your account's own, for --catalog";
+        let caveat = catalog.estimated.then(|| format!("prices are estimates for {}; {advice}", catalog.region));
+        Ok(Quote { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
+    }
+}
+
+impl Quote {
+    /// Moves the built-in catalog to the zones of a cluster that lies outside its own. The user's is left as it is.
+    pub(crate) fn fit_to(&mut self, snapshot: &Snapshot) {
+        let subnets = snapshot.provisioners().flat_map(|it| &it.status.resolved).flat_map(|it| &it.subnets);
+        let zones = snapshot.nodes().filter_map(|node| node.labels.get(label::ZONE));
+        let zones: BTreeSet<_> = zones.chain(subnets.map(|subnet| &subnet.zone)).collect();
+        let listings = self.catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
+        let sold: BTreeSet<_> = listings.map(|listing| &listing.zone).collect();
+        if zones.is_subset(&sold) {
+            return;
+        }
+        if self.built_in {
+            let region = snapshot.nodes().find_map(|node| node.labels.get(label::REGION));
+            self.move_to(region, &zones);
+            self.caveats.push(format!("each built-in type is taken to be sold in {}", zones.iter().join(", ")));
+        } else {
+            self.caveats.push(format!("the catalog sells nothing in {}", zones.difference(&sold).join(", ")));
+        }
+    }
+
+    fn move_to(&mut self, region: Option<&Name>, zones: &BTreeSet<&Name>) {
+        if let Some(region) = region {
+            self.catalog.region = region.clone();
+        }
+        for instance_type in self.catalog.instance_types.iter_mut().map(Arc::make_mut) {
+            let terms = instance_type.offerings.iter().unique_by(|listing| listing.capacity_type);
+            let moved = terms.cartesian_product(zones).map(|(it, &zone)| Listing { zone: zone.clone(), ..it.clone() });
+            instance_type.offerings = moved.collect();
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A run as a page: nodes, cost, pending pods and events over time.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use maud::{Markup, html};
+use tenon_model::{Price, Reason};
+use tenon_sim::{Outcome, START, State};
+
+use super::report::Report;
+use super::timeline::{Line, Timeline};
+use crate::html::chart::{Axis, clock};
+use crate::html::{self, dollars, tile};
+use crate::output::counted;
+
+pub(super) fn page(outcome: &Outcome, report: &Report, notes: &[String]) -> Markup {
+    let Report { cost, launched, terminated, evictions, seconds_to_running: waits, end, violations, duration, .. } =
+        report;
+    let verdict =
+        if violations.is_empty() { "no rule broken".into() } else { counted(violations.len(), "broken rule") };
+    let body = html! {
+        div.tiles {
+            (tile("Cost", &dollars(*cost), &format!("over {duration}")))
+            (tile("Instances launched", &launched.to_string(), &format!("{terminated} terminated")))
+            (tile("Evictions", &evictions.to_string(), "by tenon"))
+            (tile("Median wait of a pod", &format!("{:.0} s", waits.p50), &format!("99% within {:.0} s", waits.p99)))
+            (tile("At the end", &counted(end.nodes, "node"), &format!("{} pending", counted(end.pending_pods, "pod"))))
+        }
+        @if !violations.is_empty() {
+            section { h2 { b.red { "Broken rules" } } (html::folded(violations, |text| html! { p { (text) } })) }
+        }
+        section { (charts(outcome)) }
+        section { h2 { "What happened" } (html::folded(&Timeline(outcome).lines(), line)) }
+    };
+    html::page("simulate", &format!("{duration} cost {}, with {verdict}", dollars(*cost)), notes, &body)
+}
+
+fn charts(outcome: &Outcome) -> Markup {
+    let axis = Axis { end: outcome.duration };
+    let count = |measure: fn(&State) -> usize| outcome.series(|state| measure(state) as f64);
+    let steps = outcome.steps.iter().map(|(at, text)| (*at, text.as_str())).collect_vec();
+    let mut lanes = BTreeMap::<_, Vec<_>>::new();
+    for (at, event) in &outcome.events {
+        lanes.entry(event.reason).or_default().push((*at, event.message.as_str()));
+    }
+    html! {
+        (axis.steps("Nodes", "blue", &count(|state| state.nodes.len()), |nodes| nodes.to_string()))
+        (axis.steps("Cost an hour", "green", &spending(outcome), dollars))
+        (axis.steps("Pending pods", "amber", &count(|state| state.pending().count()), |pods| pods.to_string()))
+        @if !steps.is_empty() { (axis.marks("Scenario", "blue", &steps)) }
+        @for (reason, moments) in &lanes { (axis.marks(reason.into(), tone(*reason), moments)) }
+        (axis.scale())
+    }
+}
+
+/// Dollars an hour, from each moment at which an instance starts or ends.
+fn spending(outcome: &Outcome) -> Vec<(SignedDuration, f64)> {
+    let mut changes = BTreeMap::<_, Price>::new();
+    for instance in &outcome.instances {
+        *changes.entry(instance.launched_at).or_default() += instance.price;
+        if let Some((end, _)) = instance.ended {
+            *changes.entry(end).or_default() -= instance.price;
+        }
+    }
+    let totals = changes.into_iter().scan(Price::ZERO, |total, (at, change)| {
+        *total += change;
+        Some((at.duration_since(START), total.dollars()))
+    });
+    totals.collect()
+}
+
+fn line(Line { at, reason, text, repeats }: &Line) -> Markup {
+    html! {
+        div.entry.event {
+            span.figure { (clock(*at)) }
+            @match reason {
+                Some(reason) => b class=(tone(*reason)) { (reason) },
+                None => b.blue { "Scenario" },
+            }
+            span { (text) @if *repeats > 0 { span.aside { " and " (repeats) " more" } } }
+        }
+    }
+}
+
+fn tone(reason: Reason) -> &'static str {
+    if reason.is_warning() { "red" } else { "grey" }
+}

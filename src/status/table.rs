@@ -1,0 +1,125 @@
+//! The status as text for people.
+
+use std::fmt::{self, Display, Formatter};
+
+use comfy_table::Table;
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::provisioner::{Backoff, Limits};
+use tenon_model::{Name, Period, Quantity, Shortages};
+
+use super::report::{Expiry, InFlight, Report, Standing};
+use crate::output::{self, counted, monthly, printable};
+
+/// The most rows of one list. JSON has all of them.
+const MOST_ROWS: usize = 10;
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.provisioners.is_empty() {
+            writeln!(f, "The cluster has no Provisioner.")?;
+        } else {
+            writeln!(f, "{}", self.provisioners().trim_fmt())?;
+        }
+        for line in self.provisioners.iter().flat_map(|standing| self.troubles(standing)) {
+            writeln!(f, "\n{}", printable(line))?;
+        }
+        let holds = self.provisioners.iter().flat_map(|standing| holds(&standing.unavailable)).sorted().dedup();
+        section(
+            f,
+            &["UNAVAILABLE", "WHY", "NEXT TRY"],
+            holds.map(|(why, what, until)| vec![what, why.into(), self.when(until)]),
+        )?;
+
+        let in_flight = self.in_flight.iter().map(|InFlight { machine, offering, phase, since, message, .. }| {
+            vec![machine.to_string(), offering.to_string(), phase.to_string(), self.when(*since), message.clone()]
+        });
+        section(f, &["IN FLIGHT", "OFFERING", "PHASE", "SINCE", "WHY"], in_flight)?;
+
+        let expiries = self.expiries.iter().map(|Expiry { node, provisioner, at }| {
+            vec![node.to_string(), provisioner.to_string(), format!("{at:.0} ({})", self.when(*at))]
+        });
+        section(f, &["NEXT TO EXPIRE", "PROVISIONER", "DEADLINE"], expiries)?;
+
+        let (instances, cost) = (counted(self.instances, "instance"), self.cost_per_hour);
+        let hedge = if self.estimate { ", by the daemon's built-in estimates" } else { "" };
+        writeln!(f, "\n{instances}: ${:.4} an hour, ${:.2} a month{hedge}.", cost.dollars(), monthly(cost))?;
+        if self.unschedulable_pods > 0 {
+            let pods = counted(self.unschedulable_pods, "pod");
+            writeln!(f, "Unschedulable: {pods}. `tenon explain pod/NAME` says why.")?;
+        }
+        writeln!(f, "Daemon: {}.", printable(&self.daemon))
+    }
+}
+
+impl Report {
+    /// Each Provisioner's use of whatever any of them limits.
+    fn provisioners(&self) -> Table {
+        let limited = self.provisioners.iter().flat_map(|standing| standing.limits.keys()).map(Name::as_str);
+        let limits = [Limits::NODES, "cpu", "memory"].into_iter().chain(limited).unique().collect_vec();
+        let header = ["PROVISIONER", "STATE"].iter().chain(&limits).chain(&["$/HOUR"]);
+        let mut table = output::table(header.map(|title| printable(title).to_uppercase()), 2);
+        for standing in &self.provisioners {
+            let state = match standing {
+                Standing { not_ready: Some(_), .. } => "NotReady",
+                Standing { backoff: Some(backoff), .. } if self.time < backoff.retry_at => "BackingOff",
+                _ => "Ready",
+            };
+            let used = limits.iter().map(|&name| {
+                let amounts = [standing.usage.get(name)].into_iter().chain(standing.limits.get(name).copied());
+                amounts.map(|quantity| amount(name, quantity)).join("/")
+            });
+            let cost = format!("{:.4}", standing.cost_per_hour.dollars());
+            table
+                .add_row([printable(&standing.name), state.into()].into_iter().chain(used).chain([cost]).collect_vec());
+        }
+        table
+    }
+
+    fn troubles(&self, Standing { name, not_ready, backoff, .. }: &Standing) -> impl Iterator<Item = String> {
+        let backoff = backoff.as_ref().map(|Backoff { cause, message, failures, retry_at, .. }| {
+            let next = if self.time < *retry_at { self.when(*retry_at) } else { "when pods need it".into() };
+            format!(
+                "{name} has failed {} in a row ({cause}): {message}; next try {next}",
+                counted(failures, "scale-up")
+            )
+        });
+        not_ready.as_ref().map(|why| format!("{name} launches nothing: {why}")).into_iter().chain(backoff)
+    }
+
+    /// Such as `in 4m30s` or `12s ago`.
+    fn when(&self, time: Timestamp) -> String {
+        let seconds = time.duration_since(self.time).as_secs();
+        let span = Period(SignedDuration::from_secs(seconds.abs()));
+        if seconds > 0 { format!("in {span}") } else { format!("{span} ago") }
+    }
+}
+
+/// Why, what, and until when. What stops the most sorts first.
+fn holds(Shortages { offerings, quotas, subnets }: &Shortages) -> impl Iterator<Item = (&str, String, Timestamp)> {
+    let quotas = quotas.iter().map(|hold| ("at its vCPU quota", hold.quota.to_string(), hold.until));
+    let subnets = subnets.iter().map(|hold| ("no addresses", hold.subnet.to_string(), hold.until));
+    quotas.chain(subnets).chain(offerings.iter().map(|hold| ("no capacity", hold.offering.to_string(), hold.until)))
+}
+
+/// Memory is in one unit throughout, so that a use and its limit compare at a glance.
+fn amount(limit: &str, quantity: Quantity) -> String {
+    if limit == "memory" {
+        format!("{:.0}Gi", quantity.to_whole() as f64 / f64::from(1 << 30))
+    } else {
+        quantity.to_string()
+    }
+}
+
+/// A table of the first rows, unless there are none.
+fn section(f: &mut Formatter<'_>, header: &[&str], mut rows: impl Iterator<Item = Vec<String>>) -> fmt::Result {
+    let mut table = output::table(header, header.len());
+    table.add_rows(rows.by_ref().take(MOST_ROWS).map(|row| row.iter().map(printable).collect_vec()));
+    if !table.is_empty() {
+        writeln!(f, "\n{}", table.trim_fmt())?;
+    }
+    match rows.count() {
+        0 => Ok(()),
+        more => writeln!(f, "and {more} more, which -o json lists"),
+    }
+}

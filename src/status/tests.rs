@@ -1,0 +1,56 @@
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use tenon_model::{Change, Provisioner, Snapshot, fixture};
+
+use super::Report;
+use crate::cluster::Daemon;
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn in_minutes(minutes: i64) -> Timestamp {
+    NOW + SignedDuration::from_mins(minutes)
+}
+
+/// The lines of the table, with single spaces, for one Provisioner with this status.
+fn lines(mut status: serde_json::Value) -> Vec<String> {
+    status["conditions"] = json!([{"type": "LivePrices", "status": "False", "reason": "Estimated", "message": "",
+                                   "observedGeneration": 1, "lastTransitionTime": NOW}]);
+    let spec = fixture::spec(json!({"limits": {"cpu": "100", "memory": "1Ti", "nvidia.com/gpu": "8"}}));
+    let provisioner = Provisioner { status: serde_json::from_value(status).unwrap(), ..Provisioner::new("gpu", spec) };
+    let mut snapshot = Snapshot::default();
+    snapshot.apply(Change::Provisioner(Arc::new(provisioner)), NOW);
+    let table = Report::new(&snapshot, Daemon::Absent, NOW).to_string();
+    table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).filter(|it| !it.is_empty()).collect()
+}
+
+#[test]
+fn use_stands_against_each_limit_and_a_backoff_has_its_cause_and_next_try() {
+    let backoff = json!({"cause": "NotRegistered", "message": "no node\u{1b}[2J came", "failures": 2,
+                         "failedAt": NOW, "retryAt": in_minutes(10), "generation": 1});
+    let usage = json!({"nodes": 3, "capacity": {"cpu": "12", "memory": "48Gi", "nvidia.com/gpu": "3"}});
+    assert_eq!(
+        lines(json!({"usage": usage, "costPerHour": 1.578, "backoff": backoff}))[..4],
+        [
+            "PROVISIONER STATE NODES CPU MEMORY NVIDIA.COM/GPU $/HOUR",
+            "gpu BackingOff 3 12/100 48Gi/1024Gi 3/8 1.5780",
+            r"gpu has failed 2 scale-ups in a row (NotRegistered): no node\u{1b}[2J came; next try in 10m",
+            "0 instances: $0.0000 an hour, $0.00 a month, by the daemon's built-in estimates.",
+        ]
+    );
+}
+
+#[test]
+fn holds_that_have_run_out_are_left_out_and_a_long_list_is_cut_after_the_widest() {
+    let hold = |minutes: i64| {
+        json!({"instanceType": format!("g{minutes}.xlarge"), "zone": "us-east-1a", "capacityType": "spot",
+               "failures": 1, "until": in_minutes(minutes)})
+    };
+    let quota = json!({"familyClass": "g", "capacityType": "spot", "refusedVcpus": 4, "usedVcpus": 0,
+                       "failures": 1, "until": in_minutes(5)});
+    let lines = lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(hold)), "quotas": [quota]}}));
+    assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5m");
+    assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1m");
+    assert_eq!(lines[13], "and 3 more, which -o json lists");
+}
