@@ -102,7 +102,12 @@ fn a_node_that_stays_says_what_keeps_it() {
             Verdict::Staying,
             "only $0.0960/h of $0.0960/h: minSavingPerPod is $0.1000/h",
         ),
-        ("Deployment", "minSavingPerPod: 0.002, budgets: [{nodes: '0'}]", Verdict::Blocked, "would gain $0.0940/h, but the disruption budget"),
+        (
+            "Deployment",
+            "minSavingPerPod: 0.002, budgets: [{nodes: '0'}]",
+            Verdict::Blocked,
+            "would gain $0.0940/h, but the disruption budget",
+        ),
     ] {
         let run = half_empty(kind, disruption);
         assert!(run.endings().is_empty(), "{disruption}");
