@@ -180,17 +180,21 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         Retry::start(delays, attempt).await.ok()
     }
 
-    async fn bind(&self, Bindings { ordered, free }: &Bindings) -> Outcome {
+    async fn bind(&self, Bindings { chains, free }: &Bindings) -> Outcome {
         let bind = async |binding: &Binding| {
             let _turn = self.writes.acquire().await;
             (binding.clone(), self.cluster.bind(&binding.0, &binding.1).await)
         };
-        let mut results = Vec::new();
-        for binding in ordered {
-            if results.push_mut(bind(binding).await).1.is_err() {
-                break;
+        let follow = async |chain: &Vec<Binding>| {
+            let mut results = Vec::new();
+            for binding in chain {
+                if results.push_mut(bind(binding).await).1.is_err() {
+                    break;
+                }
             }
-        }
+            results
+        };
+        let mut results: Vec<_> = join_all(chains.iter().map(&follow)).await.into_iter().flatten().collect();
         // The later bindings were checked on the assumption that the earlier ones are done.
         if results.iter().all(|(_, result)| result.is_ok()) {
             results.extend(join_all(free.iter().map(&bind)).await);

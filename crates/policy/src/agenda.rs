@@ -70,8 +70,8 @@ pub type Binding = (Arc<Pod>, Name);
 /// Bindings that were checked together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bindings {
-    /// Each of these is valid only once those before it are done.
-    pub ordered: Vec<Binding>,
+    /// Chains that are independent of each other. In each, a binding is valid only once those before it are done.
+    pub chains: Vec<Vec<Binding>>,
     /// These come afterwards, in any order.
     pub free: Vec<Binding>,
 }

@@ -37,7 +37,7 @@ pub(super) fn store_drafts(snapshot: &Snapshot, standings: &mut Standings, agend
             provisioner,
             limits,
             standings.get_mut(draft.provisioner()),
-            agenda.is_due(draft.status.since + DRAFT_LIFE),
+            agenda.is_due(draft.spec.decided_at + DRAFT_LIFE),
         ) else {
             discard(draft, agenda);
             continue;

@@ -21,7 +21,7 @@ const REPLACEMENT_HOLD: SignedDuration = SignedDuration::from_mins(30);
 /// How much of the hold may go to waiting for DaemonSets' pods, whose room is kept in any case.
 const DAEMON_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 /// The most bindings that go out on one look at the cluster: one after another, and in any order.
-const MAX_ORDERED: usize = 128;
+const MAX_ORDERED: usize = 512;
 const MAX_FREE: usize = 1024;
 
 /// A Ready node that still has seats to fill.
@@ -87,16 +87,50 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     let is_ordered = |shape: &Shape| !shape.spreads.is_empty() || !shape.affinity.is_empty();
     let ordered = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_ORDERED, is_ordered);
     let free = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_FREE, |shape| !is_ordered(shape));
+    let domain_is_coming = is_domain_coming(snapshot, ledger);
     for table in &tables {
         if ordered.iter().chain(&free).all(|(_, node)| *node != table.node.meta.name) {
             let berth = ledger.berths.iter().find(|berth| berth.machine.name() == table.machine.name());
             nominate(snapshot, table.node, berth.map_or(&[], |berth| &berth.pods), agenda);
-            conclude(snapshot, &referee, table, &guests, standings, agenda);
+            if !domain_is_coming || agenda.is_due(table.machine.status.since + HOLD) {
+                conclude(snapshot, &referee, table, &guests, standings, agenda);
+            }
         }
     }
     if !ordered.is_empty() || !free.is_empty() {
-        agenda.push(Action::Bind(Bindings { ordered, free }));
+        agenda.push(Action::Bind(Bindings { chains: chains(&ordered), free }));
     }
+}
+
+/// Splits `ordered` so that pods whose rules do not see each other are bound side by side.
+fn chains(ordered: &[Binding]) -> Vec<Vec<Binding>> {
+    let sees = |one: &Shape, other: &Shape| {
+        let selectors = one.spreads.iter().map(|spread| &spread.selector);
+        selectors.chain(one.affinity.iter().map(|term| &term.selector)).any(|selector| selector.matches(other))
+    };
+    let mut groups = Vec::<Vec<Shape>>::new();
+    for shape in ordered.iter().map(|(pod, _)| &pod.shape).unique() {
+        let linked = groups.extract_if(.., |group| group.iter().any(|other| sees(shape, other) || sees(other, shape)));
+        let merged = linked.flatten().chain([shape.clone()]).collect();
+        groups.push(merged);
+    }
+    let chain = |group: &Vec<Shape>| ordered.iter().filter(|(pod, _)| group.contains(&pod.shape)).cloned().collect();
+    groups.iter().map(chain).collect()
+}
+
+/// Whether pods are planned for a zone, or other domain of their spread, that has no node yet. The scheduler knows
+/// nothing of it, and would pile them onto the first node that it is let at.
+fn is_domain_coming(snapshot: &Snapshot, ledger: &Ledger) -> bool {
+    let domains = ledger.berths.iter().flat_map(|berth| {
+        let keys = berth
+            .pods
+            .iter()
+            .filter(|want| want.is_pending())
+            .flat_map(|want| &want.pod.shape.spreads)
+            .map(|spread| &spread.key);
+        keys.filter(|key| **key != label::HOSTNAME).filter_map(|key| Some((key, berth.host.labels.get(key)?)))
+    });
+    domains.unique().any(|(key, value)| snapshot.nodes().all(|node| node.labels.get(key) != Some(value)))
 }
 
 /// Whether each DaemonSet that the hold lets on has its pod there.

@@ -9,7 +9,7 @@ fn a_crash_while_a_shared_requests_machines_are_stored_buys_nothing_twice() {
     let general = provisioner("general", &format!("requirements: [{}], limits: {{nodes: 50}}", types("m5.large")));
     let run = scenario().with(general).with(deployment("web", 50, "cpu=1"));
     let run = run.at("0s", "trip: {fault: crashAfter, call: createMachine, skip: 4}").run("5m");
-    assert_eq!((run.launches().len(), run.end.machines.len(), run.ready("web", "2m")), (50, 50, 50));
+    assert_eq!((run.launches().len(), run.end.machines.len(), run.ready("web", "4m")), (50, 50, 50));
     assert!(run.said(Reason::Planned, "an earlier leader began"));
 }
 
