@@ -6,6 +6,7 @@ mod disruption;
 mod dry_run;
 mod failover;
 mod install;
+mod karpenter;
 mod launch_faults;
 mod manual;
 mod monitoring;

@@ -17,7 +17,8 @@ pub struct Testbed {
     /// The truth about the cloud, and its troubles.
     pub cloud: SimCloud,
     _kubelets: Kubelets,
-    aws: AwsServer,
+    /// The cloud, as the AWS SDK reaches it.
+    pub aws: AwsServer,
     binary: PathBuf,
     kubeconfig: PathBuf,
     /// The cluster.
