@@ -20,6 +20,7 @@ async fn the_api_server_keeps_every_field_and_refuses_bad_values() {
     a_machine_comes_back_whole(&plane, &spec).await;
     the_schemas_defaults_are_the_models(&plane).await;
     bad_values_are_refused_both_at_apply_and_offline(&plane).await;
+    kubectl_explains_every_field(&plane).await;
 }
 
 async fn a_provisioner_comes_back_whole(plane: &ControlPlane) -> ProvisionerSpec {
@@ -91,12 +92,30 @@ async fn the_schemas_defaults_are_the_models(plane: &ControlPlane) {
 
 async fn bad_values_are_refused_both_at_apply_and_offline(plane: &ControlPlane) {
     let requirement = |operator, values: Value| json!({"requirements": [{"key": label::ZONE, "operator": operator, "values": values}]});
+    let one_of = |key, value| json!({"key": key, "operator": "In", "values": [value]});
     for (field, spec) in [
         ("requirments", json!({"requirments": []})),
         ("requirements[0]", requirement("In", json!([]))),
         ("requirements[0]", requirement("Exists", json!(["a"]))),
         ("requirements[0]", requirement("Gt", json!(["many"]))),
         ("requirements[0].operator", requirement("Equals", json!(["a"]))),
+        ("requirements[0]", json!({"requirements": [one_of(label::CAPACITY_TYPE, "Spot")]})),
+        ("requirements[0]", json!({"requirements": [one_of(label::ARCH, "x86_64")]})),
+        ("requirements[0].key", json!({"requirements": [one_of("karpenter.k8s.aws/instance-cpus", "4")]})),
+        ("labels", json!({"labels": {"a b": "c"}})),
+        ("labels", json!({"labels": {"tenon.sh/mine": "c"}})),
+        ("taints[0].key", json!({"taints": [{"key": "tenon.sh/held", "effect": "NoSchedule"}]})),
+        ("limits", json!({"limits": {"cpus": 4}})),
+        ("limits.cpu", json!({"limits": {"cpu": -1}})),
+        ("resources", json!({"resources": {"cpu": 1}})),
+        ("weight", json!({"weight": 1_i64 << 32})),
+        ("registrationTimeout", json!({"registrationTimeout": "0s"})),
+        ("kubelet.evictionHard", json!({"kubelet": {"evictionHard": {"memory.available": "lots"}}})),
+        ("kubelet.clusterDNS", json!({"kubelet": {"clusterDNS": ["dns"]}})),
+        ("disruption.maxAge", json!({"disruption": {"maxAge": "0s"}})),
+        ("disruption.budgets[0].nodes", json!({"disruption": {"budgets": [{"nodes": -1}]}})),
+        ("aws.volumeSize", json!({"aws": {"volumeSize": 20}})),
+        ("aws.instanceProfile", json!({"aws": {"instanceProfile": ""}})),
         ("labels", json!({"labels": {label::ZONE: "a"}})),
         ("labels.team", json!({"labels": {"team": "a b"}})),
         ("taints[0].key", json!({"taints": [{"key": "a/b/c", "effect": "NoSchedule"}]})),
@@ -117,6 +136,25 @@ async fn bad_values_are_refused_both_at_apply_and_offline(plane: &ControlPlane) 
             assert!(refusal.contains(&format!("spec.{field}")), "{spec}: {refusal}");
         }
     }
+}
+
+async fn kubectl_explains_every_field(plane: &ControlPlane) {
+    fn undocumented(schema: &Value, path: &str) -> Vec<String> {
+        let fields = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
+        let of_fields = fields.flat_map(|(name, field)| {
+            let (path, is_bare) = (format!("{path}.{name}"), field["description"].as_str().is_none_or(str::is_empty));
+            undocumented(field, &path).into_iter().chain(is_bare.then_some(path))
+        });
+        let elements = ["items", "additionalProperties"].into_iter().filter_map(|keyword| schema.get(keyword));
+        of_fields.chain(elements.flat_map(|element| undocumented(element, path))).collect()
+    }
+    for kind in ["provisioners", "machines"] {
+        let get = format!("get crd {kind}.tenon.sh --output=jsonpath={{.spec.versions[0].schema.openAPIV3Schema}}");
+        let schema: Value = serde_json::from_str(&plane.kubectl(&get).await).unwrap();
+        assert!(schema["properties"]["status"].is_object());
+        assert_eq!(undocumented(&schema, kind), [""; 0]);
+    }
+    assert!(plane.kubectl("explain provisioner.spec.disruption.maxAge").await.contains("a node is replaced"));
 }
 
 /// The cells that `kubectl get` prints for one object.

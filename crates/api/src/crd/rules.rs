@@ -11,7 +11,7 @@ const LABEL_VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 
 /// Adds the rules to the schema of a Provisioner's spec.
 pub(super) fn add_to(spec: &mut Value) {
-    for (path, keywords) in label_rules().into_iter().chain(other_rules()) {
+    for (path, keywords) in [label_rules(), name_rules(), amount_rules(), other_rules()].concat() {
         let schema = path.split('.').fold(&mut *spec, |schema, step| match step {
             "[]" => &mut schema["items"],
             "*" => &mut schema["additionalProperties"],
@@ -19,7 +19,10 @@ pub(super) fn add_to(spec: &mut Value) {
         });
         assert!(schema.is_object(), "a Provisioner has no {path}");
         for (keyword, value) in keywords.as_object().into_iter().flatten() {
-            schema[keyword] = value.clone();
+            match (&mut schema[keyword], value) {
+                (Value::Array(earlier), Value::Array(more)) => earlier.extend_from_slice(more),
+                (slot, value) => *slot = value.clone(),
+            }
         }
     }
 }
@@ -58,6 +61,76 @@ fn label_rules() -> Vec<(&'static str, Value)> {
         ("taints.[].value", value.clone()),
         ("startupTaints.[].key", key),
         ("startupTaints.[].value", value),
+    ]
+}
+
+/// Names that are well-formed, and that no node or limit can have.
+fn name_rules() -> Vec<(&'static str, Value)> {
+    let only = |key: &str, values: &[&str]| {
+        let among = format!("self.values.all(v, v in {})", json!(values));
+        let rule = format!("self.key != '{key}' || self.operator != 'In' || !has(self.values) || {among}");
+        checks(&[(&rule, &format!("{key} is {}", values.join(" or ")))])
+    };
+    let hardware = label::HARDWARE.map(|rest| format!("{}{rest}", label::INSTANCE_PREFIX));
+    let known_key = checks(&[
+        (&format!("self != '{}'", label::HOSTNAME), "a node's name is not known before it starts"),
+        (
+            &format!("!self.startsWith('karpenter.k8s.aws/') || self in {}", json!(hardware)),
+            &format!("after {} come {}", label::INSTANCE_PREFIX, label::HARDWARE.join(", ")),
+        ),
+    ]);
+    let label_keys = checks(&[
+        (&format!("self.all(k, k.matches(r'{LABEL_KEY}'))"), "a key is such as team or example.com/team"),
+        ("self.all(k, !k.startsWith('tenon.sh/'))", "keys that start with tenon.sh/ are reserved"),
+    ]);
+    let not_ours = checks(&[("!self.startsWith('tenon.sh/')", "is reserved")]);
+    let extended = "k.contains('/') || k.startsWith('hugepages-')";
+    let limited = format!("self.all(k, k in ['nodes', 'cpu', 'memory'] || {extended})");
+    vec![
+        ("requirements.[].values", json!({"maxItems": 1000})),
+        ("requirements.[]", only(label::CAPACITY_TYPE, &["spot", "on-demand"])),
+        ("requirements.[]", only(label::ARCH, &["amd64", "arm64"])),
+        ("requirements.[]", only(label::OS, &["linux"])),
+        ("requirements.[].key", known_key),
+        ("labels", label_keys),
+        ("taints", json!({"maxItems": 100})),
+        ("taints.[].key", not_ours.clone()),
+        ("startupTaints", json!({"maxItems": 100})),
+        ("startupTaints.[].key", not_ours),
+        ("limits", json!({"maxProperties": 100})),
+        ("limits", checks(&[(&limited, "a limit is on nodes, cpu, memory, or a resource such as nvidia.com/gpu")])),
+        ("resources", json!({"maxProperties": 100})),
+        ("resources", checks(&[(&format!("self.all(k, {extended})"), "must be huge pages, or have a domain")])),
+        ("kubelet.clusterDNS.[]", json!({"pattern": "^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+$"})),
+        ("aws.instanceProfile", json!({"minLength": 1})),
+    ]
+}
+
+/// Numbers, sizes and periods that are well-formed, and out of range.
+fn amount_rules() -> Vec<(&'static str, Value)> {
+    // The API server prices a rule by the longest text that it could be given.
+    let short = |rule, message| {
+        let mut keywords = checks(&[(rule, message)]);
+        keywords["maxLength"] = 64.into();
+        keywords
+    };
+    let lasts = short("self.matches('[1-9]|Never')", "must be longer than 0s");
+    let is_a_disk = short("!quantity(string(self)).isLessThan(quantity('1Gi'))", "must be at least 1Gi, such as 100Gi");
+    let not_negative = json!({"minimum": 0});
+    vec![
+        ("weight", json!({"minimum": i32::MIN, "maximum": i32::MAX})),
+        ("limits.*", not_negative.clone()),
+        ("resources.*", not_negative.clone()),
+        ("kubelet.kubeReserved.*", not_negative.clone()),
+        ("kubelet.systemReserved.*", not_negative.clone()),
+        ("kubelet.evictionHard.*", json!({"minimum": 0, "pattern": r"^\+?[0-9.]+(%|[A-Za-z]i?|[eE][+-]?[0-9]+)?$"})),
+        ("registrationTimeout", lasts.clone()),
+        ("disruption.maxAge", lasts.clone()),
+        ("disruption.budgets.[].duration", lasts),
+        ("disruption.budgets.[].nodes", not_negative),
+        ("aws.volumeSize", is_a_disk.clone()),
+        ("aws.blockDevices", json!({"maxItems": 100})),
+        ("aws.blockDevices.[].volumeSize", is_a_disk),
     ]
 }
 
