@@ -19,7 +19,7 @@ fn evicted(run: &Run) -> Vec<&str> {
 
 fn most_leaving(run: &Run) -> usize {
     let leaving = run.series(|state| state.machines.values().filter(|it| it.status.phase.is_leaving()).count());
-    leaving.into_iter().map(|(_, count)| count).max().unwrap()
+    leaving.into_iter().map(|(_, count)| count).max().unwrap_or(0)
 }
 
 #[test]
