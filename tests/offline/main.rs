@@ -8,6 +8,7 @@ mod manual;
 mod mutations;
 mod pages;
 mod repack;
+mod simulate;
 
 use std::process::Output;
 

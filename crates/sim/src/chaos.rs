@@ -208,7 +208,7 @@ impl Draw {
 
     fn daemon_fault(&mut self) -> Action {
         let lasts = self.seconds(300);
-        match self.rng.random_range(0..14) {
+        match self.rng.random_range(0..16) {
             0 => ("apiOutage", json!({"for": lasts})),
             1 => ("conflicts", json!({"percent": 50, "for": lasts})),
             2 | 3 => {
@@ -218,7 +218,8 @@ impl Draw {
             4 => ("watchBreak", json!({"for": lasts})),
             5 => ("restart", json!({"for": self.maybe(50, lasts)})),
             6 => ("restart", json!({self.one_of(&["clockAhead", "clockBehind"]): self.seconds(120)})),
-            7 => ("splitBrain", json!({"for": lasts})),
+            7 | 8 => ("splitBrain", json!({"for": lasts})),
+            9 => ("standby", json!({})),
             _ => {
                 let call = self.one_of(&Call::iter().collect_vec()).to_string();
                 let (call, skip) = self.maybe(40, (Some(call), 0)).unwrap_or((None, self.rng.random_range(0..30)));

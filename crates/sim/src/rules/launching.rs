@@ -19,13 +19,14 @@ pub(super) struct Token {
     request: Arc<LaunchRequest>,
     /// The time of the oldest view of the cluster that it may have been decided on.
     decided: Timestamp,
+    launched: u32,
 }
 
 impl World {
     /// Judges a Machine that has just been stored.
     pub(crate) fn judge_record(&mut self, before: Option<&Machine>, machine: &Machine) {
         let (name, request) = (machine.name(), &machine.spec.launch);
-        let token = Token { request: request.clone(), decided: self.horizon() };
+        let token = Token { request: request.clone(), decided: self.horizon(), launched: 0 };
         self.ledger.tokens.entry(request.token.clone()).or_insert(token);
 
         let (old, new) = (before.and_then(Machine::instance_id), machine.instance_id());
@@ -59,11 +60,12 @@ impl World {
             return;
         }
         let SimInstance { id, request, .. } = instance;
-        let recorded = self.ledger.tokens.get(&request.token).filter(|token| token.request == *request);
-        let Some(&Token { decided, .. }) = recorded else {
-            let message = format!("{id} was launched by a request that no Machine records");
-            return self.violate(Rule::OneInstancePerMachine, message);
+        let recorded = self.ledger.tokens.get_mut(&request.token).filter(|token| token.request == *request);
+        let Some(token) = recorded.filter(|token| token.launched < request.count) else {
+            return self.violate(Rule::OneInstancePerMachine, format!("{id} was launched for no Machine"));
         };
+        token.launched += 1;
+        let decided = token.decided;
 
         let (provisioner, capacity) = (&request.provisioner, instance.instance_type.capacity());
         let usage = self.ledger.usage.get(provisioner).cloned().unwrap_or_default();
