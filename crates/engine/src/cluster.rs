@@ -61,6 +61,9 @@ pub trait Cluster: Send + Sync + 'static {
     /// Deletes a node, and takes tenon's finalizer off it. Conditional on its UID alone.
     fn remove_node(&self, node: &Node) -> impl Future<Output = Result<(), ClusterError>> + Send;
 
+    /// The UIDs of the unfinished pods that are bound to a node, read afresh and not from a watch.
+    fn pods_on(&self, node: &Name) -> impl Future<Output = Result<Vec<Name>, ClusterError>> + Send;
+
     /// Binds a pod to a node.
     fn bind(&self, pod: &Pod, node: &Name) -> impl Future<Output = Result<(), ClusterError>> + Send;
 

@@ -48,9 +48,10 @@ impl Target {
             Action::Launch(request) => Self::Object("token", request.token.clone()),
             Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
             Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
-            Action::CreateMachine(machine) | Action::UpdateMachine(machine) | Action::RemoveMachine(machine) => {
-                Self::machine(machine)
-            }
+            Action::CreateMachine(machine)
+            | Action::UpdateMachine(machine)
+            | Action::Condemn(machine, _)
+            | Action::RemoveMachine(machine) => Self::machine(machine),
             Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
             Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
             Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),

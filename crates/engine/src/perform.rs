@@ -1,5 +1,6 @@
 //! Making the call that an action stands for.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,7 +55,6 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     pub(crate) async fn perform(&self, action: &Action, seed: u64) -> Outcome {
         let (cluster, cloud) = (&*self.cluster, &*self.cloud);
-        let machine_gone = |machine: &Machine| Change::MachineRemoved(machine.name().clone(), machine.meta.uid.clone());
         let node_gone = |node: &Node| Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone());
         let removed = |removal| Report::Removed { removal, by_us: true };
         match action {
@@ -98,10 +98,8 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 })
                 .await
             }
-            Action::UpdateMachine(machine) => {
-                let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
-                self.write(cluster.update_machine(machine), Some(machine_gone(machine)), report).await
-            }
+            Action::UpdateMachine(machine) => self.update_machine(machine).await,
+            Action::Condemn(machine, known) => self.condemn(machine, known).await,
             Action::RemoveMachine(machine) => {
                 self.write(cluster.remove_machine(machine), Some(machine_gone(machine)), |()| {
                     removed(machine_gone(machine))
@@ -150,6 +148,22 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             (Err(ClusterError::NotFound), Some(removal)) => Report::Removed { removal, by_us: false }.into(),
             (result, _) => result.map(report).into(),
         }
+    }
+
+    async fn update_machine(&self, machine: &Machine) -> Outcome {
+        let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
+        self.write(self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
+    }
+
+    async fn condemn(&self, machine: &Machine, known: &BTreeSet<Name>) -> Outcome {
+        if let Some(node) = &machine.status.node {
+            let all_known = |pods: Vec<Name>| pods.iter().all(|uid| known.contains(uid));
+            let seen = self.cluster.pods_on(node).await.map(all_known);
+            if seen != Ok(true) {
+                return Err(seen.err().unwrap_or(ClusterError::Conflict)).into();
+            }
+        }
+        self.update_machine(machine).await
     }
 
     async fn take_census(&self) -> Result<Report, CloudError> {
@@ -217,4 +231,8 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
 fn pod_gone(pod: &Pod) -> Change {
     Change::PodRemoved(pod.key.clone(), pod.uid.clone())
+}
+
+fn machine_gone(machine: &Machine) -> Change {
+    Change::MachineRemoved(machine.name().clone(), machine.meta.uid.clone())
 }

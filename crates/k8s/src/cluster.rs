@@ -146,6 +146,13 @@ impl Cluster for KubeCluster {
         self.remove::<core::Node>(&node.meta.name, &node.meta.uid, None).await
     }
 
+    async fn pods_on(&self, node: &Name) -> Result<Vec<Name>, ClusterError> {
+        let params = ListParams::default().fields(&format!("spec.nodeName={node},{}", watch::UNFINISHED));
+        let api = Api::<core::Pod>::all(self.client.clone());
+        let pods = self.pod_lane.run(api.list_metadata(&params)).await?;
+        Ok(pods.into_iter().filter_map(|pod| pod.metadata.uid).map(Name::from).collect())
+    }
+
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         let binding = json!({"metadata": {"name": pod.key.name, "uid": pod.uid}, "target": {"name": node}});
         let (api, params) = (self.pods_beside(pod), PostParams::default());

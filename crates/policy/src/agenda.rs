@@ -1,5 +1,6 @@
 //! What a pass asks for.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -38,6 +39,8 @@ pub enum Action {
     CreateMachine(Arc<Machine>),
     /// Store a Machine's status.
     UpdateMachine(Arc<Machine>),
+    /// The same, unless the API server has a pod on the Machine's node whose UID is not among these.
+    Condemn(Arc<Machine>, BTreeSet<Name>),
     /// Delete a Machine for good.
     RemoveMachine(Arc<Machine>),
     /// Store a Provisioner's status.

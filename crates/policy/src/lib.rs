@@ -61,6 +61,7 @@ pub fn decide(snapshot: &Snapshot, now: Timestamp, seed: u64) -> Agenda {
         removal::advance(snapshot, &ledger, &mut standings, &mut agenda);
         growth::advance(snapshot, &ledger, &mut standings, &mut agenda, &mut ChaCha8Rng::seed_from_u64(seed));
     }
+    removal::guard_pods(snapshot, &mut agenda);
     standings.publish(snapshot, &mut agenda);
     agenda
 }

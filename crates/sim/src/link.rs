@@ -37,6 +37,7 @@ pub enum Call {
     UpdateProvisioner,
     PatchNode,
     RemoveNode,
+    PodsOn,
     Bind,
     Nominate,
     Evict,
@@ -171,6 +172,10 @@ impl Cluster for Link {
     async fn remove_node(&self, node: &Node) -> Result<(), ClusterError> {
         self.ask(Call::RemoveNode, |world| world.cluster.remove_node(node).inspect(|()| world.judge_node_removal(node)))
             .await
+    }
+
+    async fn pods_on(&self, node: &Name) -> Result<Vec<Name>, ClusterError> {
+        self.ask(Call::PodsOn, |world| Ok(world.cluster.pods_on(node).map(|pod| pod.uid.clone()).collect())).await
     }
 
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {

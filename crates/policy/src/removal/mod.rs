@@ -30,6 +30,7 @@ pub(crate) use survey::{Search, Unrest, resting_until};
 pub use survey::{Survey, survey};
 use tenon_model::{Phase, Snapshot};
 pub(crate) use victims::Candidate;
+pub(crate) use termination::guard_pods;
 
 use crate::Agenda;
 use crate::ledger::Ledger;

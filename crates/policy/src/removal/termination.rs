@@ -1,5 +1,6 @@
 //! The end of a drained node, its instance and its record.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -11,6 +12,25 @@ use crate::{Action, Agenda, standing};
 const DETACH_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 /// How long a record is kept for a Provisioner's status that cannot be written.
 const VERDICT_PATIENCE: SignedDuration = SignedDuration::from_mins(20);
+
+/// Makes each step past the drain, which cannot be undone, depend on the snapshot being right about the node's pods.
+///
+/// A watch can lag without breaking, and a node that has just been given pods then looks empty, or is not seen at all.
+pub(crate) fn guard_pods(snapshot: &Snapshot, agenda: &mut Agenda) {
+    agenda.tasks.retain_mut(|task| {
+        let Action::UpdateMachine(machine) = &task.action else { return true };
+        let skips_or_ends_drain = matches!(machine.status.phase, Phase::Detaching | Phase::Terminating)
+            && snapshot.machine(machine.name()).is_some_and(|stored| stored.status.phase < Phase::Detaching);
+        let running = machine.instance_id().is_some_and(|id| !snapshot.cloud.halted.contains_key(id));
+        let Some(node) = machine.status.node.as_ref().filter(|_| skips_or_ends_drain && running) else { return true };
+        let bound = snapshot.pods.on(node).filter(|pod| pod.node().is_some());
+        let known: BTreeSet<_> = bound.map(|pod| pod.uid.clone()).collect();
+        // Kubernetes soon collects the pods of a node that is really gone.
+        let plausible = known.is_empty() || snapshot.node(node).is_some();
+        task.action = Action::Condemn(machine.clone(), known);
+        plausible
+    });
+}
 
 pub(super) fn await_detachment(snapshot: &Snapshot, machine: &Machine, agenda: &mut Agenda) {
     let attached = snapshot.node_of(machine).is_some_and(|node| node.ready && node.attached_volumes > 0);

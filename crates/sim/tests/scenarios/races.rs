@@ -1,10 +1,18 @@
 //! What drawn faults have found, each cut down to its cause.
 
-use crate::builder::{deployment, scenario};
+use crate::builder::{deployment, provisioner, scenario};
 
 #[test]
 fn a_daemon_whose_clock_is_ahead_still_lets_pods_finish() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("2m", "restart: {clockAhead: 2m}");
     let run = cluster.at("3m", "deleteNode: {}").at("3m", "trip: {fault: stall, call: evict}").run("6m");
     assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
+}
+
+#[test]
+fn a_node_that_looks_empty_through_a_lagging_watch_is_not_terminated_under_its_pods() {
+    let general = provisioner("general", "disruption: {consolidateAfter: 30s}");
+    let cluster = scenario().with(general).with(deployment("web", 1, "cpu=1")).scale("2m", "web", 0);
+    let run = cluster.at("130s", "watchLag: {of: pods, delay: 3m, for: 1m}").scale("131s", "web", 1).run("10m");
+    assert_eq!((run.ready("web", "5m"), run.evictions.len(), run.ready("web", "10m")), (1, 1, 1));
 }
