@@ -12,7 +12,7 @@ use crate::html::chart::clock;
 use crate::output::printable;
 
 /// Events of one sort that come within this long of the first are one line.
-const BURST: SignedDuration = SignedDuration::from_secs(30);
+const BURST: SignedDuration = SignedDuration::from_mins(2);
 
 pub(super) struct Timeline<'a>(pub(super) &'a Outcome);
 
@@ -24,17 +24,31 @@ pub(super) struct Line {
     pub(super) repeats: usize,
 }
 
-/// What makes events repeats of each other. Different warnings are each worth a line, and a workload's pods share one.
-fn sort_of(event: &Event) -> (Reason, SubjectKind, Option<&str>) {
-    let apart = event.reason.is_warning() && event.subject.kind != SubjectKind::Machine;
-    (event.reason, event.subject.kind, apart.then_some(&event.message))
+/// Whether an event only says of another object what the timeline shows anyway.
+fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
+    use Reason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded};
+    match subject.kind {
+        SubjectKind::Node => true,
+        SubjectKind::Pod | SubjectKind::Machine => *reason == Planned,
+        SubjectKind::Provisioner => matches!(reason, InsufficientCapacity | QuotaExceeded | LaunchFailed),
+    }
+}
+
+/// What makes events repeats of each other. Machines share a line, and so do pods that are told the same.
+fn sort_of(event: &Event) -> (Reason, &str) {
+    let detail = match event.subject.kind {
+        SubjectKind::Machine | SubjectKind::Node => "",
+        SubjectKind::Provisioner if event.reason == Reason::Planned => &event.subject.name,
+        SubjectKind::Provisioner | SubjectKind::Pod => &event.message,
+    };
+    (event.reason, detail)
 }
 
 impl Timeline<'_> {
     pub(super) fn lines(&self) -> Vec<Line> {
         let mut lines = Vec::<Line>::new();
         let mut latest = HashMap::new();
-        for (at, event) in &self.0.events {
+        for (at, event) in self.0.events.iter().filter(|(_, event)| !is_echo(event)) {
             match latest.get(&sort_of(event)).and_then(|&index| lines.get_mut(index)) {
                 Some(Line { at: first, repeats, .. }) if *at < *first + BURST => *repeats += 1,
                 _ => {
