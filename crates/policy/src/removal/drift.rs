@@ -47,7 +47,7 @@ fn changed_setting(spec: &ProvisionerSpec, launched: &NodeSettings) -> Option<&'
     fields.into_iter().find(|&(_, same)| !same).map(|(field, _)| field)
 }
 
-/// An adopted instance's image and subnet can be unknown, and are then empty.
+/// An adopted instance's image, subnet and security groups can be unknown, and are then empty.
 fn changed_in_account(
     resolved: &Resolved,
     launched: &NodeSettings,
@@ -61,7 +61,7 @@ fn changed_in_account(
     } else if !instance.subnet.is_empty() && resolved.subnets.iter().all(|subnet| subnet.id != instance.subnet) {
         Some(format!("its subnet {} is no longer selected", instance.subnet))
     } else {
-        (groups(&resolved.security_groups) != groups(&launched.security_groups))
+        (!launched.security_groups.is_empty() && groups(&resolved.security_groups) != groups(&launched.security_groups))
             .then(|| "its security groups have changed".into())
     }
 }

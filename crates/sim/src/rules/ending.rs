@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::provisioner::Usage;
-use tenon_model::{Phase, Pod, Pool, Scheduling, Taint};
+use tenon_model::{Name, Phase, Pod, Pool, Scheduling, Taint};
 
 use super::Rule;
 use crate::cloud::SimCloud;
@@ -76,11 +76,22 @@ impl World {
         })
     }
 
+    /// Whether `node` is being drained of a pod that may not be evicted. That rightly lasts for as long as the budget.
+    fn waits_for_a_budget(&self, node: Option<&Name>) -> bool {
+        let state = &self.cluster.state;
+        let is_kept =
+            |pod: &Pod| pod.ready && state.budgets.values().any(|it| it.disruptions_allowed == 0 && it.covers(pod));
+        let machine = node.and_then(|name| state.machine_of(state.nodes.get(name)?.instance.as_ref()?));
+        machine.is_some_and(|machine| machine.status.phase == Phase::Draining)
+            && node.is_some_and(|node| self.cluster.pods_on(node).any(|pod| is_kept(pod)))
+    }
+
     /// What keeps instances, Machines and nodes from matching one to one, and what else tenon has left behind.
     fn litter(&self) -> Vec<String> {
         let state = &self.cluster.state;
         let mut litter = Vec::new();
-        for (name, machine) in &state.machines {
+        for (name, machine) in state.machines.iter().filter(|(_, it)| !self.waits_for_a_budget(it.status.node.as_ref()))
+        {
             let instance = machine.instance_id().and_then(|id| self.cloud.instance(id)).filter(|it| it.is_running());
             if machine.status.phase != Phase::Running || machine.meta.deleting {
                 litter.push(format!("machine/{name} is still {}: {}", machine.status.phase, machine.status.message));
@@ -88,7 +99,7 @@ impl World {
                 litter.push(format!("machine/{name} has no running instance with a Ready node"));
             }
         }
-        for (name, node) in &state.nodes {
+        for (name, node) in state.nodes.iter().filter(|(name, _)| !self.waits_for_a_budget(Some(name))) {
             let launched = node.instance.as_ref().filter(|id| self.cloud.instance(id).is_some());
             if let Some(taint) = node.taints.iter().find(|taint| [Taint::held(), Taint::leaving()].contains(taint)) {
                 litter.push(format!("node/{name} still has the taint {taint}"));

@@ -16,3 +16,11 @@ fn a_node_that_looks_empty_through_a_lagging_watch_is_not_terminated_under_its_p
     let run = cluster.at("130s", "watchLag: {of: pods, delay: 3m, for: 1m}").scale("131s", "web", 1).run("10m");
     assert_eq!((run.ready("web", "5m"), run.evictions.len(), run.ready("web", "10m")), (1, 1, 1));
 }
+
+#[test]
+fn a_node_that_is_adopted_while_its_provisioner_is_invalid_has_not_drifted() {
+    let cluster = scenario().with(provisioner("general", "")).with(deployment("web", 1, "cpu=1"));
+    let cluster = cluster.at("2m", "invalidate: {provisioner: general}").at("2m", "loseMachine: {}");
+    let run = cluster.apply("8m", provisioner("general", "")).run("15m");
+    assert_eq!((run.state("7m").machines.len(), run.instances.len(), run.evictions.len()), (1, 1, 0));
+}
