@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Host, Name, Phase, Pod, Resource, Shape, Snapshot};
+use tenon_model::{Host, Name, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
 use crate::ledger::{self, Ledger, Need, Want};
@@ -80,7 +80,8 @@ impl Floor {
     /// Returns those that find none.
     pub(super) fn scatter<'a>(&mut self, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Vec<(Shape, u32)> {
         let mut left = ledger::demand(pods);
-        left.sort_by_key(|(shape, _)| eviction_order(shape));
+        // A StatefulSet's successor is made only once the pod is gone, and so finds the room that the others have left.
+        left.sort_by_key(|(shape, _)| (shape.workload.kind == WorkloadKind::StatefulSet, eviction_order(shape)));
         for (shape, count) in &mut left {
             while *count > 0
                 && let Some((_, host)) = self.takers(shape).into_iter().max()

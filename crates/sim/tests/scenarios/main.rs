@@ -1,4 +1,5 @@
 //! The real daemon against the simulated world, a module for each topic. Every run fails on a broken rule.
+#![cfg(test)]
 
 mod builder;
 mod run;
