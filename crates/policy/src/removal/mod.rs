@@ -29,8 +29,8 @@ pub(crate) use market::Market;
 pub(crate) use survey::{Search, Unrest, resting_until};
 pub use survey::{Survey, survey};
 use tenon_model::{Phase, Snapshot};
-pub(crate) use victims::Candidate;
 pub(crate) use termination::guard_pods;
+pub(crate) use victims::Candidate;
 
 use crate::Agenda;
 use crate::ledger::Ledger;
