@@ -101,8 +101,12 @@ spec:
                           type: integer
                         volumeSize:
                           description: Its size, rounded up to whole GiB.
+                          maxLength: 64
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be at least 1Gi, such as 100Gi
+                            rule: "!quantity(string(self)).isLessThan(quantity('1Gi'))"
                         volumeType:
                           default: gp3
                           description: gp3 by default.
@@ -118,6 +122,7 @@ spec:
                       - deviceName
                       - volumeSize
                       type: object
+                    maxItems: 100
                     type: array
                   imageFamily:
                     default: AL2023
@@ -146,6 +151,7 @@ spec:
                     type: array
                   instanceProfile:
                     description: The instance profile of the nodes. Required in a cluster.
+                    minLength: 1
                     type: string
                   network:
                     default:
@@ -241,8 +247,12 @@ spec:
                     description: >-
                       The size of the encrypted gp3 volume that holds images and pods' ephemeral
                       storage.
+                    maxLength: 64
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1Gi, such as 100Gi
+                      rule: "!quantity(string(self)).isLessThan(quantity('1Gi'))"
                 type: object
                 x-kubernetes-validations:
                 - message: the image family Custom needs images
@@ -274,10 +284,15 @@ spec:
                       properties:
                         duration:
                           description: How long it holds from each start. Required with a schedule.
+                          maxLength: 64
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be longer than 0s
+                            rule: self.matches('[1-9]|Never')
                         nodes:
                           description: A number of nodes, or a percentage of the Provisioner's, rounded up.
+                          minimum: 0.0
                           pattern: ^([0-9]+|(100|[0-9]{1,2})%)$
                           x-kubernetes-int-or-string: true
                         schedule:
@@ -308,8 +323,12 @@ spec:
                     description: >-
                       The age by which a node is replaced, or Never. Deadlines are staggered over the
                       second half of it.
+                    maxLength: 64
                     pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than 0s
+                      rule: self.matches('[1-9]|Never')
                   minSavingPerPod:
                     default: 0.005
                     description: Dollars an hour that a consolidation must save for each pod that it evicts.
@@ -329,10 +348,13 @@ spec:
                   clusterDNS:
                     description: The addresses of the cluster's DNS service, if not the usual one.
                     items:
+                      pattern: ^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+$
                       type: string
                     type: array
                   evictionHard:
                     additionalProperties:
+                      minimum: 0.0
+                      pattern: ^\+?[0-9.]+(%|[A-Za-z]i?|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                     description: "Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`."
                     maxProperties: 10
@@ -346,6 +368,7 @@ spec:
                         ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"])
                   kubeReserved:
                     additionalProperties:
+                      minimum: 0.0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                     description: >-
@@ -366,6 +389,7 @@ spec:
                     type: integer
                   systemReserved:
                     additionalProperties:
+                      minimum: 0.0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                     description: The cpu, memory and ephemeral-storage kept for the operating system.
@@ -388,12 +412,25 @@ spec:
                   rule: >-
                     self.all(k, !(k in
                     ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner"]) && !k.startsWith('karpenter.k8s.aws/instance-'))
+                - message: a key is such as team or example.com/team
+                  rule: >-
+                    self.all(k,
+                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                - message: keys that start with tenon.sh/ are reserved
+                  rule: self.all(k, !k.startsWith('tenon.sh/'))
               limits:
                 additionalProperties:
+                  minimum: 0.0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
                 description: "The most that its nodes and launches in flight may add up to: `nodes`, or any resource by capacity."
+                maxProperties: 100
                 type: object
+                x-kubernetes-validations:
+                - message: a limit is on nodes, cpu, memory, or a resource such as nvidia.com/gpu
+                  rule: >-
+                    self.all(k, k in ['nodes', 'cpu', 'memory'] || k.contains('/') ||
+                    k.startsWith('hugepages-'))
               pricing:
                 default:
                   nodeFee: 0.0
@@ -431,8 +468,12 @@ spec:
               registrationTimeout:
                 default: 15m
                 description: How long an instance may take to become a Ready node before it is terminated.
+                maxLength: 64
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                 type: string
+                x-kubernetes-validations:
+                - message: must be longer than 0s
+                  rule: self.matches('[1-9]|Never')
               requirements:
                 description: >-
                   Conditions on a node's labels, all of which must hold. Unless they are named
@@ -448,6 +489,15 @@ spec:
                       pattern: >-
                         ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: a node's name is not known before it starts
+                        rule: self != 'kubernetes.io/hostname'
+                      - message: >-
+                          after karpenter.k8s.aws/instance- come accelerator-count,
+                          accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer, ebs-bandwidth,
+                          encryption-in-transit-supported, family, generation, gpu-count, gpu-manufacturer,
+                          gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth, size
+                        rule: "!self.startsWith('karpenter.k8s.aws/') || self in [\"karpenter.k8s.aws/instance-accelerator-count\",\"karpenter.k8s.aws/instance-accelerator-manufacturer\",\"karpenter.k8s.aws/instance-accelerator-name\",\"karpenter.k8s.aws/instance-category\",\"karpenter.k8s.aws/instance-cpu\",\"karpenter.k8s.aws/instance-cpu-manufacturer\",\"karpenter.k8s.aws/instance-ebs-bandwidth\",\"karpenter.k8s.aws/instance-encryption-in-transit-supported\",\"karpenter.k8s.aws/instance-family\",\"karpenter.k8s.aws/instance-generation\",\"karpenter.k8s.aws/instance-gpu-count\",\"karpenter.k8s.aws/instance-gpu-manufacturer\",\"karpenter.k8s.aws/instance-gpu-memory\",\"karpenter.k8s.aws/instance-gpu-name\",\"karpenter.k8s.aws/instance-hypervisor\",\"karpenter.k8s.aws/instance-local-nvme\",\"karpenter.k8s.aws/instance-memory\",\"karpenter.k8s.aws/instance-network-bandwidth\",\"karpenter.k8s.aws/instance-size\"]"
                     operator:
                       description: "How its value is compared: In, NotIn, Exists, DoesNotExist, Gt or Lt."
                       enum:
@@ -464,6 +514,7 @@ spec:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                         type: string
+                      maxItems: 1000
                       type: array
                   required:
                   - key
@@ -476,16 +527,33 @@ spec:
                     rule: "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || size(self.values) == 0"
                   - message: Gt and Lt need one whole number
                     rule: "!(self.operator in ['Gt', 'Lt']) || has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$')"
+                  - message: karpenter.sh/capacity-type is spot or on-demand
+                    rule: >-
+                      self.key != 'karpenter.sh/capacity-type' || self.operator != 'In' ||
+                      !has(self.values) || self.values.all(v, v in ["spot","on-demand"])
+                  - message: kubernetes.io/arch is amd64 or arm64
+                    rule: >-
+                      self.key != 'kubernetes.io/arch' || self.operator != 'In' || !has(self.values)
+                      || self.values.all(v, v in ["amd64","arm64"])
+                  - message: kubernetes.io/os is linux
+                    rule: >-
+                      self.key != 'kubernetes.io/os' || self.operator != 'In' || !has(self.values) ||
+                      self.values.all(v, v in ["linux"])
                 maxItems: 100
                 type: array
               resources:
                 additionalProperties:
+                  minimum: 0.0
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
                 description: >-
                   Huge pages and custom resources that your image or a device plugin gives every
                   node.
+                maxProperties: 100
                 type: object
+                x-kubernetes-validations:
+                - message: must be huge pages, or have a domain
+                  rule: self.all(k, k.contains('/') || k.startsWith('hugepages-'))
               seating:
                 default: true
                 description: >-
@@ -536,6 +604,9 @@ spec:
                       pattern: >-
                         ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: is reserved
+                        rule: "!self.startsWith('tenon.sh/')"
                     value:
                       description: Its value, if it has one.
                       maxLength: 63
@@ -545,6 +616,7 @@ spec:
                   - key
                   - effect
                   type: object
+                maxItems: 100
                 type: array
               taints:
                 description: Taints of every node.
@@ -564,6 +636,9 @@ spec:
                       pattern: >-
                         ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: is reserved
+                        rule: "!self.startsWith('tenon.sh/')"
                     value:
                       description: Its value, if it has one.
                       maxLength: 63
@@ -573,11 +648,14 @@ spec:
                   - key
                   - effect
                   type: object
+                maxItems: 100
                 type: array
               weight:
                 default: 0
                 description: A Provisioner with a higher weight is used first, whatever it costs.
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
             type: object
           status:

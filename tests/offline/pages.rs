@@ -39,7 +39,8 @@ fn a_page_fetches_nothing_and_a_users_text_stays_text() {
     let named = |name: &str, cpu| workload("Deployment", &format!("'{name}\"><script>&'"), 1, cpu, "");
     for command in ["plan", "simulate"] {
         let page = page(command, &(named("fits", "1") + &named("waits", "9999")));
-        for name in ["fits", "waits"] {
+        // A run's page names a workload only in events, and folds those about one that simply starts.
+        for name in ["fits", "waits"].into_iter().skip(usize::from(command == "simulate")) {
             assert!(page.contains(&format!("{name}&quot;&gt;&lt;script&gt;&amp;")), "{command}: {name}");
         }
         for markup in ["<script", "src=", "href=", "url(", "@import"] {

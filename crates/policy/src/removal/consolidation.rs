@@ -156,7 +156,8 @@ impl<'m, 'a> Judge<'m, 'a> {
             return None;
         }
         let plan = market.without(&nodes(&victims), |problem| self.plan_below(problem, to_beat))?;
-        Some(Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
+        let sound = !plan.nodes.is_empty() || market.absorbs(&nodes(&victims));
+        sound.then(|| Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
     }
 
     /// A plan for all of the pods that costs less than `limit`. An estimate saves the solve where there can be none.

@@ -14,6 +14,10 @@ use crate::ledger::Ledger;
 use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
 
+/// How many orders a move is tried in, and how many pods that may come to. Small moves are the ones that chance decides.
+const MAX_SHUFFLES: usize = 32;
+const SHUFFLED_PODS: usize = 256;
+
 type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
 
 /// The floor and the supply are each worked out only if a survey comes to need it.
@@ -64,6 +68,18 @@ impl<'a> Market<'a> {
             let demand = floor.scatter(nodes.iter().flat_map(|node| self.movers(node)));
             let (pools, daemons) = (&self.supply.pools, &self.daemons);
             question(&Problem { demand: &demand, hosts: floor.hosts(), pools, daemons, effort: Effort::Fast })
+        })
+    }
+
+    /// Whether the pods of `nodes` fit the spare room however the scheduler happens to take them.
+    ///
+    /// One that did not would buy a node like the one that has gone, and the same move would be made again, for ever.
+    pub(super) fn absorbs(&self, nodes: &[&Node]) -> bool {
+        let pods = nodes.iter().flat_map(|node| self.movers(node)).collect_vec();
+        let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
+        self.floor.borrow_mut().suppose(|floor| {
+            nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
+            (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed))
         })
     }
 

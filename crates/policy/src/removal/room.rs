@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
 use tenon_model::{Host, Name, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
@@ -91,6 +93,19 @@ impl Floor {
             }
         }
         left.into_iter().filter(|&(_, count)| count > 0).sorted().collect()
+    }
+
+    /// Whether `pods` all find room when they come in a random order, each to the emptiest node or to any.
+    pub(super) fn survives_shuffle(&mut self, pods: &[&Arc<Pod>], seed: u64) -> bool {
+        let (mut rng, mut pods) = (ChaCha8Rng::seed_from_u64(seed), pods.to_vec());
+        pods.shuffle(&mut rng);
+        self.suppose(|floor| {
+            pods.iter().all(|pod| {
+                let takers = floor.takers(&pod.shape);
+                let taker = if rng.random() { takers.iter().max() } else { takers.choose(&mut rng) };
+                taker.inspect(|&&(_, host)| floor.place(&pod.shape, host)).is_some()
+            })
+        })
     }
 
     /// Places all of `pods` and returns true, or else places none.
