@@ -78,4 +78,8 @@ fn the_shop_gets_through_its_morning_and_shrinks_again() {
         assert!(report["events"].as_array().unwrap().iter().any(|event| event["reason"] == reason), "{reason}");
     }
     assert!(report["final"]["costPerHour"].as_f64().unwrap() < report["cost"].as_f64().unwrap() / 5.0);
+    let in_steady_hour = |event: &&Value| (7200.0..10_800.0).contains(&event["atSeconds"].as_f64().unwrap());
+    assert!(
+        report["events"].as_array().unwrap().iter().filter(in_steady_hour).all(|event| event["reason"] != "Disrupting")
+    );
 }

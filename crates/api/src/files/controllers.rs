@@ -63,8 +63,8 @@ pub(super) struct Census(BTreeMap<(Name, Key), Brood>);
 struct Brood {
     active: BTreeSet<Name>,
     succeeded: u32,
-    /// When the newest active one was made, and its revision labels.
-    newest: (jiff::Timestamp, Labels),
+    /// Of the newest one, and an active one if there is any: whether it is, when it was made, and its revision labels.
+    newest: ((bool, jiff::Timestamp), Labels),
 }
 
 impl Census {
@@ -76,14 +76,15 @@ impl Census {
         match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
             Some("Succeeded") => brood.succeeded += 1,
             Some("Failed") => {}
-            // A successor is made at once, unless it has to take the same name.
-            _ if meta.deleting && !is_stateful => {}
             _ => {
-                brood.active.insert(meta.name);
-                if meta.created >= brood.newest.0 {
+                // A successor is made at once, unless it has to take the same name.
+                let is_active = !meta.deleting || is_stateful;
+                brood.active.extend(is_active.then_some(meta.name));
+                if (is_active, meta.created) >= brood.newest.0 {
                     let labels = pod.metadata.labels.iter().flatten();
                     let revision = labels.filter(|(key, _)| REVISION_LABELS.iter().any(|(_, known)| known == key));
-                    brood.newest = (meta.created, revision.map(|(key, value)| (key.into(), value.into())).collect());
+                    brood.newest =
+                        ((is_active, meta.created), revision.map(|(key, value)| (key.into(), value.into())).collect());
                 }
             }
         }
