@@ -138,8 +138,12 @@ impl Dice {
                 labels[alias] = value;
             }
         }
+        let (own, cordoned) = (self.maybe(20, |dice| dice.taint()), self.chance(10));
+        // The node controller, which does not run here, gives each cordoned node this taint.
+        let cordon = cordoned.then(|| json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}));
+        let taints: Vec<_> = [own].into_iter().chain(cordon).filter(|taint| !taint.is_null()).collect();
         let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels},
-            "spec": {"taints": self.maybe(20, |dice| vec![dice.taint()]), "unschedulable": self.chance(10)},
+            "spec": {"taints": taints, "unschedulable": cordoned},
             "status": {"allocatable": {"cpu": cpus, "memory": "8Gi", "ephemeral-storage": "20Gi", "pods": self.pick(&["4", "20"])}},
         });
         (node, self.pick(&[1, 2, 25]))

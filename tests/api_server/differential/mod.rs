@@ -29,8 +29,8 @@ use judge::{Judge, STEERING, text};
 
 const SETTINGS: &str = include_str!("settings.yaml");
 const DEFAULT_SEEDS: Range<u64> = 0..40;
-/// A template whose only pod is terminating still has that pod's revision, which `matchLabelKeys` selects by.
-const ONCE_WRONG: [u64; 1] = [435];
+/// Rare corners: `matchLabelKeys` where a template's only pod is terminating, and a spread that honours a cordon.
+const CORNERS: [u64; 2] = [435, 744];
 /// How many pods beyond the plan are tried in each cluster.
 const PROBES: usize = 4;
 
@@ -55,7 +55,7 @@ async fn the_scheduler_agrees_with_plans_for_random_clusters() {
 
     let mut agreed = Agreed::default();
     let mut disagreements = Vec::new();
-    for seed in seeds.clone().chain(ONCE_WRONG.into_iter().filter(|_| seeds == DEFAULT_SEEDS)) {
+    for seed in seeds.clone().chain(CORNERS.into_iter().filter(|_| seeds == DEFAULT_SEEDS)) {
         let cluster = generate::cluster(seed);
         let files = set_up(&judge, &cluster).await;
         if seeds.clone().count() == 1 {
