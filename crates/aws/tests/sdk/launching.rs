@@ -23,7 +23,12 @@ async fn a_template_asks_for_imdsv2_with_one_hop_and_encrypted_volumes() {
     rig.cloud.launch(&request).await.unwrap();
 
     let data = &rig.server.launch_templates()[0]["LaunchTemplateData"];
-    let metadata = json!({"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": "1"});
+    let metadata = json!({
+        "HttpEndpoint": "enabled",
+        "HttpTokens": "required",
+        "HttpPutResponseHopLimit": "1",
+        "InstanceMetadataTags": "disabled",
+    });
     assert_eq!((&data["MetadataOptions"], &data["IamInstanceProfile"]), (&metadata, &json!({"Name": "nodes"})));
     let volume = |device, size, kind| {
         let ebs = json!({"Encrypted": "true", "DeleteOnTermination": "true", "VolumeSize": size, "VolumeType": kind});
