@@ -34,7 +34,7 @@ impl Announcer {
     pub(crate) fn new(cluster: &Arc<impl Cluster>, settings: &Settings, services: &mut JoinSet<()>) -> Self {
         let [about_pods, about_others] = [(); 2].map(|()| {
             let (sender, queue) = mpsc::channel(BACKLOG);
-            services.spawn(publish(cluster.clone(), queue));
+            services.spawn(publish(cluster.clone(), queue, settings.monitor.clone()));
             sender
         });
         let (dry_run, monitor) = (settings.dry_run, settings.monitor.clone());
@@ -73,12 +73,11 @@ impl Announcer {
     }
 }
 
-async fn publish(cluster: Arc<impl Cluster>, mut queue: mpsc::Receiver<Event>) {
+async fn publish(cluster: Arc<impl Cluster>, mut queue: mpsc::Receiver<Event>, monitor: Arc<Monitor>) {
     while let Some(event) = queue.recv().await {
         let may_pass = |error: &ClusterError| matches!(error, ClusterError::Unavailable(_));
-        if let Err(error) =
-            RetryIf::start(FixedInterval::new(RETRY_GAP).take(2), || cluster.publish(&event), may_pass).await
-        {
+        let attempts = RetryIf::start(FixedInterval::new(RETRY_GAP).take(2), || cluster.publish(&event), may_pass);
+        if let Err(error) = monitor.watchdog.watch(attempts).await {
             tracing::warn!(object = %event.subject, %error, "cannot publish an event");
         }
     }

@@ -57,15 +57,23 @@ pub async fn run(cluster: Arc<impl Cluster>, cloud: Arc<impl Cloud>, settings: S
     let (terms, mut term) = watch::channel(if settings.dry_run { Term::Unlimited } else { Term::None });
     let mut campaign = JoinSet::new();
     if !settings.dry_run {
-        campaign.spawn(election::campaign(cluster.clone(), settings.identity.clone(), settings.clock, terms.clone()));
+        campaign.spawn(election::campaign(
+            cluster.clone(),
+            settings.identity.clone(),
+            settings.clock.clone(),
+            terms.clone(),
+        ));
     }
     let mut changes = cluster.watch().fuse();
     let mut daemon = Daemon {
         snapshot: Snapshot::default(),
         holds: Holds::default(),
-        dispatcher: Dispatcher::new(Performer::new(cluster.clone(), cloud, settings.clock, &mut services), &settings),
+        dispatcher: Dispatcher::new(
+            Performer::new(cluster.clone(), cloud, settings.clock.clone(), &mut services),
+            &settings,
+        ),
         announcer: Announcer::new(&cluster, &settings, &mut services),
-        surveyor: Surveyor::default(),
+        surveyor: Surveyor::new(settings.monitor.clone()),
         rehearsal: settings.dry_run.then(|| Rehearsal::new(settings.monitor.clone())),
         rng: ChaCha8Rng::seed_from_u64(settings.seed),
         acting: false,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, RngExt};
 use tenon_model::{Change, Event, InstanceId, Key, Machine, Name};
-use tenon_policy::{Action, Task};
+use tenon_policy::{Action, Doubling, Task};
 use tokio::task::JoinSet;
 
 use crate::daemon::rethrow;
@@ -77,7 +77,7 @@ fn retry_delay(failure: &Failure, failures: u32) -> SignedDuration {
         Failure::Unavailable(_) => SignedDuration::from_secs(1),
         Failure::Refused(_) => SignedDuration::from_secs(2),
     };
-    first.saturating_mul(2_i32.saturating_pow(failures)).min(LONGEST_DELAY)
+    Doubling { first, longest: LONGEST_DELAY }.after(failures)
 }
 
 /// An action that has come back.
@@ -110,7 +110,7 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             running: JoinSet::new(),
             busy: BTreeMap::new(),
             paused: BTreeMap::new(),
-            clock: settings.clock,
+            clock: settings.clock.clone(),
             monitor: settings.monitor.clone(),
         }
     }
@@ -126,10 +126,10 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             } else if let Entry::Vacant(free) = self.busy.entry(target) {
                 free.insert(task.action.is_write());
                 let (performer, seed) = (self.performer.clone(), rng.random());
-                self.running.spawn(async move {
+                self.running.spawn(self.monitor.watchdog.watch(async move {
                     let outcome = performer.perform(&task.action, seed).await;
                     (task, outcome)
-                });
+                }));
             }
         }
         retry
@@ -148,7 +148,7 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             None if cooldown(&action).is_zero() => {}
             None => drop(self.paused.insert(target, Pause { until: now + cooldown(&action), failures: 0 })),
             Some(failure) => {
-                let delay = retry_delay(failure, earlier);
+                let delay = retry_delay(failure, earlier + 1);
                 if *failure == Failure::Conflict {
                     tracing::debug!(action = kind, %target, "conflict");
                 } else {

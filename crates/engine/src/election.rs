@@ -42,7 +42,7 @@ pub(crate) async fn campaign(cluster: Arc<impl Cluster>, identity: Name, clock: 
     let mut seen = None;
     loop {
         let started = Instant::now();
-        let result = timeout(CALL_TIMEOUT, try_to_lead(&*cluster, &identity, clock, &mut seen)).await;
+        let result = timeout(CALL_TIMEOUT, try_to_lead(&*cluster, &identity, &clock, &mut seen)).await;
         let result = result.unwrap_or_else(|_| Err(ClusterError::Unavailable("timed out".into())));
         let term = match &result {
             Ok(true) => Term::Until(started + TERM),
@@ -67,7 +67,7 @@ pub(crate) async fn campaign(cluster: Arc<impl Cluster>, identity: Name, clock: 
 async fn try_to_lead(
     cluster: &impl Cluster,
     identity: &Name,
-    clock: Clock,
+    clock: &Clock,
     seen: &mut Option<(Lease, Instant)>,
 ) -> Result<bool, ClusterError> {
     let current = cluster.lease().await?;

@@ -10,10 +10,9 @@ use tenon_model::{
     Fault, LaunchOutcome, LaunchRequest, Name, Offering, OfferingHold, Quota, QuotaHold, Shortages, Snapshot,
     SubnetHold,
 };
-use tenon_policy::{backoff_delay, quota_use};
+use tenon_policy::{BACKOFF, Doubling, quota_use};
 
-const FIRST_HOLD: SignedDuration = SignedDuration::from_mins(3);
-const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(30);
+const HOLD: Doubling = Doubling { first: SignedDuration::from_mins(3), longest: SignedDuration::from_mins(30) };
 /// How long after a hold has run out another failure still counts as one in a row.
 const MEMORY: SignedDuration = SignedDuration::from_mins(30);
 /// More than a region has.
@@ -34,15 +33,11 @@ impl Default for Holds {
 }
 
 /// The count of failures and the end of the hold after one more. The calls that were in flight together count once.
-fn escalate(
-    earlier: Option<(u32, Timestamp)>,
-    now: Timestamp,
-    delay: impl Fn(u32) -> SignedDuration,
-) -> (u32, Timestamp) {
+fn escalate(earlier: Option<(u32, Timestamp)>, now: Timestamp, delay: Doubling) -> (u32, Timestamp) {
     match earlier {
         Some((failures, until)) if now < until => (failures, until),
-        Some((failures, until)) if now < until + MEMORY => (failures + 1, now + delay(failures + 1)),
-        _ => (1, now + delay(1)),
+        Some((failures, until)) if now < until + MEMORY => (failures + 1, now + delay.after(failures + 1)),
+        _ => (1, now + delay.after(1)),
     }
 }
 
@@ -78,10 +73,8 @@ impl Holds {
                 match refusal.fault {
                     Fault::Capacity => self.hold_offering(request.offering(of), now),
                     Fault::Subnet => {
-                        drop(self.subnets.insert(
-                            of.subnet.clone(),
-                            SubnetHold { subnet: of.subnet.clone(), until: now + FIRST_HOLD },
-                        ));
+                        let hold = SubnetHold { subnet: of.subnet.clone(), until: now + HOLD.first };
+                        self.subnets.insert(of.subnet.clone(), hold);
                     }
                     Fault::Quota => {
                         let instance_type =
@@ -101,9 +94,8 @@ impl Holds {
 
     /// Holds one offering for 3 minutes, and twice as long each time that it fails again.
     pub(crate) fn hold_offering(&mut self, offering: Offering, now: Timestamp) {
-        let delay = |failures: u32| FIRST_HOLD.saturating_mul(2_i32.saturating_pow(failures - 1)).min(LONGEST_HOLD);
         let (failures, until) =
-            escalate(self.offerings.get(&offering).map(|hold| (hold.failures, hold.until)), now, delay);
+            escalate(self.offerings.get(&offering).map(|hold| (hold.failures, hold.until)), now, HOLD);
         self.offerings.insert(offering.clone(), OfferingHold { offering, failures, until });
     }
 
@@ -111,7 +103,7 @@ impl Holds {
         let earlier = self.quotas.get(&quota);
         let in_force = earlier.filter(|hold| now < hold.until);
         let refused_vcpus = in_force.map_or(vcpus, |hold| vcpus.min(hold.refused_at(used_vcpus)));
-        let (failures, until) = escalate(earlier.map(|hold| (hold.failures, hold.until)), now, backoff_delay);
+        let (failures, until) = escalate(earlier.map(|hold| (hold.failures, hold.until)), now, BACKOFF);
         self.quotas.insert(quota, QuotaHold { quota, refused_vcpus, used_vcpus, failures, until });
     }
 

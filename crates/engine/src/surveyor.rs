@@ -1,5 +1,6 @@
 //! Running the slow search beside the loop, on a copy of the snapshot.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -9,6 +10,7 @@ use tenon_policy::{Survey, survey};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep};
 
+use crate::Monitor;
 use crate::daemon::rethrow;
 
 /// The least time from one survey to the next,
@@ -19,16 +21,20 @@ const REST_FACTOR: i32 = 10;
 /// moment in every simulation.
 const DELIVERY: Duration = Duration::from_millis(100);
 
-#[derive(Default)]
 pub(crate) struct Surveyor {
     running: JoinSet<(Survey, Timestamp)>,
     changed: bool,
     not_before: Timestamp,
     /// When the last survey asked to be repeated.
     wake: Option<Timestamp>,
+    monitor: Arc<Monitor>,
 }
 
 impl Surveyor {
+    pub(crate) fn new(monitor: Arc<Monitor>) -> Self {
+        Self { running: JoinSet::new(), changed: false, not_before: Timestamp::MIN, wake: None, monitor }
+    }
+
     pub(crate) fn notice_change(&mut self) {
         self.changed = true;
     }
@@ -46,14 +52,14 @@ impl Surveyor {
         }
         self.changed = false;
         let (snapshot, seed) = (snapshot.clone(), rng.random());
-        self.running.spawn(async move {
+        self.running.spawn(self.monitor.watchdog.watch(async move {
             let started = Instant::now();
             let search = spawn_blocking(move || survey(&snapshot, now, seed));
             sleep(DELIVERY).await;
             let found = rethrow(search.await);
             let took = SignedDuration::try_from(started.elapsed()).unwrap_or(GAP);
             (found, now + GAP.max(took * REST_FACTOR))
-        });
+        }));
         None
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
     Blueprint, Choice, Host, Labelled, Machine, Node, Offering, Phase, Pod, ProvisionerSpec, Resource, Resources,
-    Scheduling, Shape, Snapshot, Taint, WorkloadKind, label,
+    Scheduling, Snapshot, Taint, label,
 };
 
 /// How long after a node registers its device plugins are still expected.
@@ -23,7 +23,7 @@ pub(crate) fn expected_as(snapshot: &Snapshot, machine: &Machine, offering: &Off
     let catalog = snapshot.catalog.as_ref()?;
     let offering = offering.clone();
     let settings = &machine.spec.launch.node;
-    let current = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+    let current = snapshot.spec_of(machine);
     let spec = ProvisionerSpec {
         kubelet: settings.kubelet.clone(),
         aws: settings.aws.clone(),
@@ -103,13 +103,6 @@ pub(crate) fn has_workload(snapshot: &Snapshot, node: &Node) -> bool {
     snapshot.pods.on(&node.meta.name).any(|pod| !pod.shape.is_node_bound())
 }
 
-/// Whether a pod of the DaemonSet that `daemon` is the shape of counts on `host`.
-fn has_daemon(host: &Host, daemon: &Shape) -> bool {
-    host.pods
-        .iter()
-        .any(|(shape, _)| shape.workload.kind == WorkloadKind::DaemonSet && shape.workload.key == daemon.workload.key)
-}
-
 fn settle(snapshot: &Snapshot, host: &mut Host, now: Timestamp, stays: impl Fn(&Pod) -> bool) {
     for pod in snapshot.pods.on(&host.name).filter(|pod| stays(pod)) {
         match (pod.node(), pod.is_deleting()) {
@@ -124,7 +117,8 @@ fn settle(snapshot: &Snapshot, host: &mut Host, now: Timestamp, stays: impl Fn(&
 
 fn expect_daemons(snapshot: &Snapshot, host: &mut Host) {
     for daemon in snapshot.daemons.values() {
-        if !has_daemon(host, daemon) && daemon.may_run_on(host, &host.taints) {
+        let is_there = host.pods.iter().any(|(shape, _)| shape.workload == daemon.workload);
+        if !is_there && daemon.may_run_on(host, &host.taints) {
             host.add(daemon, 1);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Footprint, Host, Machine, Phase, Pod, Scheduling, Seat, Shape, Snapshot, WorkloadKind};
+use tenon_model::{Footprint, Host, Machine, Name, Phase, Pod, Scheduling, Seat, Shape, Snapshot, WorkloadKind};
 
 use crate::{growth, hosts, removal, standing};
 
@@ -57,6 +57,7 @@ pub(crate) struct Berth<'a> {
 /// Every pod that needs room, each either with a berth or uncovered.
 #[derive(Debug)]
 pub(crate) struct Ledger<'a> {
+    /// In the order of [`seniority`].
     pub berths: Vec<Berth<'a>>,
     pub uncovered: Vec<Want<'a>>,
 }
@@ -70,7 +71,7 @@ impl<'a> Ledger<'a> {
         }
         let arriving = snapshot.machines_and_drafts().filter(|machine| keeps_seats(snapshot, machine, now));
         let mut berths = Vec::new();
-        for machine in arriving.sorted_by_key(|machine| Reverse(machine.status.phase)) {
+        for machine in arriving.sorted_by_key(|machine| seniority(machine)) {
             let Some(host) = hosts::arriving(snapshot, machine, now) else { continue };
             let mut berth = Berth { machine, host, pods: Vec::new() };
             berth.host.closed = !machine.status.phase.is_arriving();
@@ -93,6 +94,12 @@ impl<'a> Ledger<'a> {
         Self { berths, uncovered: queues.into_values().flatten().collect() }
     }
 
+    /// The berth of `machine`, if it is arriving.
+    pub(crate) fn berth_of(&self, machine: &Machine) -> Option<&Berth<'a>> {
+        let index = self.berths.binary_search_by_key(&seniority(machine), |berth| seniority(berth.machine));
+        index.ok().map(|index| &self.berths[index])
+    }
+
     /// Every pod that needs room, those with a berth first.
     pub(crate) fn wants(&self) -> impl Iterator<Item = &Want<'a>> {
         self.berths.iter().flat_map(|berth| &berth.pods).chain(&self.uncovered)
@@ -110,6 +117,11 @@ impl<'a> Ledger<'a> {
         });
         self.berths.iter().map(|berth| berth.host.clone()).chain(established).collect()
     }
+}
+
+/// The machines that are furthest along are the first to get pods.
+fn seniority(machine: &Machine) -> (Reverse<Phase>, &Name) {
+    (Reverse(machine.status.phase), machine.name())
 }
 
 /// `pods` as shapes with counts.

@@ -17,6 +17,7 @@
 
 mod agenda;
 mod discovery;
+mod doubling;
 mod explain;
 mod growth;
 mod hosts;
@@ -30,6 +31,7 @@ mod supply;
 mod sweep;
 
 pub use agenda::{Action, Agenda, Binding, Bindings, Task};
+pub use doubling::Doubling;
 pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
 use jiff::Timestamp;
 pub use preview::{Preview, preview};
@@ -37,7 +39,7 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 pub use removal::{Survey, survey};
 pub use repack::{Fate, Incumbent, Repack, repack};
-pub use standing::backoff_delay;
+pub use standing::BACKOFF;
 pub use supply::quota_use;
 use tenon_model::Snapshot;
 pub use tenon_solver::Effort;

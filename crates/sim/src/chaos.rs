@@ -208,7 +208,7 @@ impl Draw {
 
     fn daemon_fault(&mut self) -> Action {
         let lasts = self.seconds(300);
-        match self.rng.random_range(0..16) {
+        match self.rng.random_range(0..17) {
             0 => ("apiOutage", json!({"for": lasts})),
             1 => ("conflicts", json!({"percent": 50, "for": lasts})),
             2 | 3 => {
@@ -220,6 +220,7 @@ impl Draw {
             6 => ("restart", json!({self.one_of(&["clockAhead", "clockBehind"]): self.seconds(120)})),
             7 | 8 => ("splitBrain", json!({"for": lasts})),
             9 => ("standby", json!({})),
+            10 => ("clockJump", json!({self.one_of(&["ahead", "behind"]): self.seconds(120)})),
             _ => {
                 let call = self.one_of(&Call::iter().collect_vec()).to_string();
                 let (call, skip) = self.maybe(40, (Some(call), 0)).unwrap_or((None, self.rng.random_range(0..30)));

@@ -3,9 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{ClusterError, Lease};
 use tenon_model::{Key, Name, Version, Workload};
+use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
+use crate::START;
 use crate::cluster::SimCluster;
 
 /// How long a kubelet takes to start a container again.
@@ -23,8 +25,8 @@ pub(crate) struct Start {
     pub(crate) process: Process,
     pub(crate) identity: Name,
     pub(crate) own_pod: Option<Key>,
-    /// How far its clock is ahead.
-    pub(crate) skew: SignedDuration,
+    /// What its clock showed when the simulation began.
+    pub(crate) epoch: watch::Receiver<Timestamp>,
     pub(crate) stop: CancellationToken,
 }
 
@@ -34,7 +36,9 @@ struct Replica {
     task: Option<AbortHandle>,
     stop: CancellationToken,
     down_until: Timestamp,
-    skew: SignedDuration,
+    epoch: watch::Sender<Timestamp>,
+    /// One of this life's calls hangs.
+    hangs: bool,
     /// The pod that it runs in, with its UID.
     pod: Option<(Key, Name)>,
     /// The lease as this replica sees it during a split. The first replica's is the real one.
@@ -44,6 +48,7 @@ struct Replica {
 impl Replica {
     fn kill(&mut self, until: Timestamp) {
         self.life += 1;
+        self.hangs = false;
         self.down_until = until;
         if let Some(task) = self.task.take() {
             task.abort();
@@ -63,7 +68,7 @@ pub(crate) struct Daemons {
 
 impl Daemons {
     pub(crate) fn add_replica(&mut self) {
-        self.replicas.push(Replica::default());
+        self.replicas.push(Replica { epoch: watch::Sender::new(START), ..Replica::default() });
     }
 
     /// Has every replica believe that the lease is its own.
@@ -98,13 +103,28 @@ impl Daemons {
         self.replicas[process.replica].stop.is_cancelled()
     }
 
+    pub(crate) fn note_hang(&mut self, process: Process) {
+        self.replicas[process.replica].hangs = true;
+    }
+
+    pub(crate) fn hangs(&self, process: Process) -> bool {
+        self.replicas[process.replica].hangs
+    }
+
     /// Kills the leader, which comes back at `until` with its clock `skew` ahead.
     pub(crate) fn kill_leader(&mut self, until: Timestamp, skew: SignedDuration) {
+        self.set_leaders_clock(skew);
+        self.leader().kill(until);
+    }
+
+    pub(crate) fn set_leaders_clock(&mut self, skew: SignedDuration) {
+        self.leader().epoch.send_replace(START + skew);
+    }
+
+    fn leader(&mut self) -> &mut Replica {
         let holder = self.replicas[0].lease.as_ref().and_then(|lease| lease.holder.as_ref());
         let leader = (0..self.replicas.len()).find(|&replica| holder == Some(&self.identity(replica)));
-        let replica = &mut self.replicas[leader.unwrap_or(0)];
-        replica.kill(until);
-        replica.skew = skew;
+        &mut self.replicas[leader.unwrap_or(0)]
     }
 
     fn identity(&self, replica: usize) -> Name {
@@ -151,7 +171,7 @@ impl Daemons {
                 process: Process { replica: index, life: replica.life },
                 identity,
                 own_pod: replica.pod.as_ref().map(|(key, _)| key.clone()),
-                skew: replica.skew,
+                epoch: replica.epoch.subscribe(),
                 stop: replica.stop.clone(),
             }));
         }

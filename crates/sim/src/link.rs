@@ -24,6 +24,8 @@ use crate::world::{Shared, World};
 const ONE_WAY: Duration = Duration::from_millis(5);
 /// Longer than a lease, so that another daemon can take over meanwhile.
 const STALL: Duration = Duration::from_secs(30);
+/// Long enough for a daemon to call itself unhealthy, and for its probe to have it restarted.
+const HANG: Duration = Duration::from_mins(12);
 
 /// The methods of [`Cluster`] and [`Cloud`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display, strum::EnumIter)]
@@ -76,6 +78,19 @@ pub(crate) enum Mishap {
     LoseReply,
     /// It is held up on its way there.
     Stall,
+    /// It never comes back.
+    Hang,
+}
+
+impl Mishap {
+    /// For how long it can keep a daemon from its work.
+    pub(crate) fn hindrance(self) -> Duration {
+        match self {
+            Self::Stall => STALL,
+            Self::Hang => HANG,
+            Self::CrashBefore | Self::CrashAfter | Self::Fail | Self::LoseReply => Duration::ZERO,
+        }
+    }
 }
 
 /// A [`Cluster`] and a [`Cloud`] for one life of one daemon. Once that has crashed, no call returns.
@@ -103,6 +118,10 @@ impl Link {
             Some(Mishap::Stall) => {
                 sleep(STALL).await;
                 return answer.await;
+            }
+            Some(Mishap::Hang) => {
+                self.shared.with(|world| world.daemons.note_hang(self.process));
+                return pending().await;
             }
             Some(Mishap::CrashBefore | Mishap::Fail) => None,
             Some(Mishap::CrashAfter | Mishap::LoseReply) => Some(answer.await),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
@@ -9,6 +10,7 @@ use tenon_api::{InputError, Manifests};
 use tenon_engine::{Clock, Settings};
 use tenon_model::{Catalog, Phase, ProvisionerStatus};
 use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::cloud::SimCloud;
@@ -25,6 +27,7 @@ pub const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
 const QUIET: SignedDuration = SignedDuration::from_mins(5);
 /// How long after its last step a run without a duration ends, settled or not.
 const PATIENCE: SignedDuration = SignedDuration::from_hours(3);
+const PROBE_PERIOD: Duration = Duration::from_mins(1);
 
 /// Manifests and their Scenario, ready to run.
 #[derive(Debug)]
@@ -47,8 +50,7 @@ impl Simulation {
 
     /// The same, telling `watch` from time to time how much virtual time has passed.
     pub fn run_watched(&self, seed: u64, watch: impl Fn(SignedDuration)) -> Outcome {
-        let daemon = |link: Arc<Link>, settings, stop| tenon_engine::run(link.clone(), link, settings, stop);
-        on_virtual_time(self.drive(seed, daemon, watch))
+        on_virtual_time(self.drive(seed, probed_daemon, watch))
     }
 
     /// Runs any daemon to the end, such as one that breaks the rules to show that they are checked.
@@ -68,11 +70,11 @@ impl Simulation {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let clock = Clock::starting_at(START);
-        let mut world = World::new(self.catalog.clone(), clock, seed);
+        let (clock, origin) = (Clock::starting_at(START), Instant::now());
+        let mut world = World::new(self.catalog.clone(), &clock, seed);
         world.apply(&self.manifests);
         let mut cloud_changes = world.cloud.changes();
-        let shared = Arc::new(Shared::new(world, clock));
+        let shared = Arc::new(Shared::new(world, clock.clone()));
         let mut steps = self.scenario.steps.iter().peekable();
         let mut taken = Vec::new();
         let (mut tasks, mut processes) = (JoinSet::new(), HashMap::new());
@@ -86,10 +88,10 @@ impl Simulation {
                     taken.push((now, format!("{}{struck}", step.text)));
                 }
                 let World { daemons, cluster, cloud, rng, .. } = world;
-                daemons.supervise(cluster, |Start { process, identity, own_pod, skew, stop }| {
+                daemons.supervise(cluster, |Start { process, identity, own_pod, epoch, stop }| {
                     let link = Arc::new(Link::new(shared.clone(), cloud.reconnect(), process));
-                    let (seed, clock, monitor) = (rng.random(), Clock::starting_at(now + skew), Arc::default());
-                    let settings = Settings { identity, seed, clock, own_pod, dry_run: false, monitor };
+                    let (seed, clock) = (rng.random(), Clock::Virtual { start: epoch, origin });
+                    let settings = Settings { identity, seed, clock, own_pod, dry_run: false, monitor: Arc::default() };
                     let task = tasks.spawn(daemon(link, settings, stop));
                     processes.insert(task.id(), process);
                     task
@@ -137,7 +139,23 @@ impl Simulation {
         let quiet = (consolidation + QUIET).max(if self.scenario.ends_at_rest { STILLNESS } else { QUIET });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
         let last_stir = world.cluster.last_stir().map(|(at, _)| at);
-        (retries.chain(last_stir).fold(last_step, Timestamp::max) + quiet).min(last_step + PATIENCE)
+        (retries.chain(last_stir).fold(last_step.max(world.ledger.disturbed), Timestamp::max) + quiet)
+            .min(last_step + PATIENCE)
+    }
+}
+
+/// tenon's daemon, until it ends or fails its liveness probe.
+async fn probed_daemon(link: Arc<Link>, settings: Settings, stop: CancellationToken) {
+    let monitor = settings.monitor.clone();
+    let probe = async {
+        while monitor.is_healthy() {
+            sleep(PROBE_PERIOD).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = tenon_engine::run(link.clone(), link, settings, stop) => {}
+        () = probe => {}
     }
 }
 
@@ -155,8 +173,11 @@ fn retries(ProvisionerStatus { backoff, unavailable, .. }: &ProvisionerStatus) -
 impl World {
     /// Deals with a daemon that has ended, and has it started again.
     fn bury(&mut self, process: Process, panic: Option<JoinError>) {
-        if self.daemons.is_alive(process) && (panic.is_some() || !self.daemons.is_stopping(process)) {
-            let how = panic.and_then(|error| error.try_into_panic().ok()).map_or("stopped by itself", |_| "panicked");
+        let has_cause = self.daemons.is_stopping(process) || self.daemons.hangs(process);
+        if self.daemons.is_alive(process) && (panic.is_some() || !has_cause) {
+            let how = panic
+                .and_then(|error| error.try_into_panic().ok())
+                .map_or("stopped by itself, or failed its probe", |_| "panicked");
             self.violate(Rule::KeepsRunning, format!("the daemon {how}"));
         }
         self.daemons.crash(process, self.cluster.now());

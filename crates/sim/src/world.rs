@@ -58,9 +58,9 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub(crate) fn new(catalog: Arc<Catalog>, clock: Clock, seed: u64) -> Self {
+    pub(crate) fn new(catalog: Arc<Catalog>, clock: &Clock, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let cloud = SimCloud::new(catalog, clock, rng.random());
+        let cloud = SimCloud::new(catalog, clock.clone(), rng.random());
         let mut daemons = Daemons::default();
         daemons.add_replica();
         Self {
@@ -147,8 +147,8 @@ impl World {
             sprung = sprung.or((!waits).then_some(trip.mishap));
             waits
         });
-        if sprung.is_some() {
-            self.ledger.disturb(self.cluster.now());
+        if let Some(mishap) = sprung {
+            self.ledger.disturb(self.cluster.now() + mishap.hindrance());
         }
         sprung
     }

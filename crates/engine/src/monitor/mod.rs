@@ -9,6 +9,7 @@ mod gauges;
 mod tests;
 mod totals;
 mod waits;
+mod watchdog;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -22,9 +23,12 @@ use tokio::time::Instant;
 
 use self::totals::Totals;
 use self::waits::Waits;
+use self::watchdog::Watchdog;
 
 /// The loop makes a pass every 30 s at the least, so one that has made none for this long hangs.
 const SILENCE: Duration = Duration::from_mins(2);
+/// Every call times out, so not even a task that is throttled and paged takes this long.
+const HANG: Duration = Duration::from_mins(10);
 
 /// A metric with `N` labels.
 type By<const N: usize, M> = Family<[(&'static str, String); N], M>;
@@ -60,20 +64,21 @@ struct Latest {
 #[derive(Debug)]
 pub struct Monitor {
     pub(crate) totals: Totals,
+    pub(crate) watchdog: Watchdog,
     latest: Mutex<Latest>,
 }
 
 impl Default for Monitor {
     fn default() -> Self {
         let latest = Latest { at: Instant::now(), moment: Moment::default(), waits: Waits::default() };
-        Self { totals: Totals::new(), latest: Mutex::new(latest) }
+        Self { totals: Totals::new(), watchdog: Watchdog::default(), latest: Mutex::new(latest) }
     }
 }
 
 impl Monitor {
-    /// Whether the loop is turning.
+    /// Whether the loop is turning, and no task hangs.
     pub fn is_healthy(&self) -> bool {
-        self.latest().at.elapsed() < SILENCE
+        self.latest().at.elapsed() < SILENCE && self.watchdog.longest() < HANG
     }
 
     /// Whether the daemon has read the cluster and is following it.

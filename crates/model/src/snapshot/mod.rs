@@ -16,7 +16,10 @@ use jiff::Timestamp;
 pub use notes::{LastPlan, Notes, Proposal};
 pub use pods::{Pods, Unbound};
 
-use crate::{Catalog, Change, DisruptionBudget, InstanceId, Key, Machine, Meta, Name, Node, Pod, Provisioner, Shape};
+use crate::{
+    Catalog, Change, DisruptionBudget, InstanceId, Key, Machine, Meta, Name, Node, Pod, Provisioner, ProvisionerSpec,
+    Shape,
+};
 
 /// The cluster, the cloud and the daemon's own notes.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +31,8 @@ pub struct Snapshot {
     nodes: OrdMap<Name, Arc<Node>>,
     node_names: OrdMap<InstanceId, Name>,
     machines: OrdMap<Name, Arc<Machine>>,
+    /// The names of the Machines that are stored and cannot be read.
+    pub unreadable_machines: OrdSet<Name>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
     placeholders: OrdMap<Name, Arc<[Arc<Pod>]>>,
     /// The shape of each DaemonSet's pods.
@@ -63,6 +68,7 @@ impl Snapshot {
                 if self.is_news(&machine.meta, self.machine(machine.name()).map(|it| &it.meta)) =>
             {
                 self.notes.drafts.remove(machine.name());
+                self.unreadable_machines.remove(machine.name());
                 self.machines.insert(machine.name().clone(), machine);
             }
             Change::Provisioner(new)
@@ -77,8 +83,12 @@ impl Snapshot {
             | Change::MachineRemoved(_, ref uid)
             | Change::ProvisionerRemoved(_, ref uid) => {
                 self.buried.remove(uid);
+                if let Change::MachineRemoved(name, _) = &change {
+                    self.unreadable_machines.remove(name);
+                }
                 self.remove(&change, now);
             }
+            Change::UnreadableMachine(name) => drop(self.unreadable_machines.insert(name)),
             Change::DaemonSet(key, shape) => put_or_remove(&mut self.daemons, key, shape),
             Change::DisruptionBudget(key, budget) => put_or_remove(&mut self.budgets, key, budget),
             Change::Surge(key, true) => drop(self.surging.insert(key)),
@@ -179,6 +189,11 @@ impl Snapshot {
     /// The Provisioner called `name`.
     pub fn provisioner(&self, name: &str) -> Option<&Arc<Provisioner>> {
         self.provisioners.get(name)
+    }
+
+    /// The spec of a Machine's Provisioner, unless that is deleted or invalid.
+    pub fn spec_of(&self, machine: &Machine) -> Option<&ProvisionerSpec> {
+        self.provisioner(machine.provisioner())?.spec.as_ref().ok()
     }
 }
 

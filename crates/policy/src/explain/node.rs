@@ -118,7 +118,7 @@ fn without_gain(snapshot: &Snapshot, market: &Market, candidate: Candidate) -> S
     if plan.cost() >= price {
         return format!("it costs {price}, and room for its {pods} elsewhere would cost {}", plan.cost());
     }
-    let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+    let spec = snapshot.spec_of(machine);
     let toll = spec.map(|spec| spec.disruption.min_saving_per_pod).unwrap_or_default();
     let spot = match machine.offering().capacity_type {
         CapacityType::Spot => format!(", and a spot node must save {}%", 100 - SPOT_TO_SPOT),

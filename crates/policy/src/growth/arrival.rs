@@ -31,7 +31,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             }
             continue;
         };
-        let berth = ledger.berths.iter().find(|berth| berth.machine.name() == machine.name());
+        let berth = ledger.berth_of(machine);
         let patch = outfit(snapshot, machine, node, berth, agenda);
         if patch != NodePatch::default() {
             agenda.push(Action::PatchNode(node.clone(), patch));
@@ -62,7 +62,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             }
             Some(_) => {
                 await_name(snapshot, machine, instance, agenda);
-                super::seating::nominate(snapshot, node, berth.map_or(&[], |berth| &berth.pods), agenda);
+                super::seating::nominate(snapshot, node, berth, agenda);
             }
         }
     }
@@ -104,9 +104,9 @@ fn await_name(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agend
 
 /// Gives the machine up if its time is over, and says whether it was.
 fn time_out(snapshot: &Snapshot, machine: &Machine, instance: &Launched, lack: &str, agenda: &mut Agenda) -> bool {
-    let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
-    let timeout =
-        spec.map_or_else(|| ProvisionerSpec::default().registration_timeout, |spec| spec.registration_timeout);
+    let timeout = snapshot
+        .spec_of(machine)
+        .map_or_else(|| ProvisionerSpec::default().registration_timeout, |spec| spec.registration_timeout);
     // An adopted Machine is younger than its instance.
     let due = agenda.is_due(instance.launched_at.max(machine.meta.created) + timeout.0);
     if due {

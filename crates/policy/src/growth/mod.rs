@@ -11,7 +11,7 @@ mod scale_up;
 mod seating;
 
 pub(crate) use launch::{allotted, is_turned_away};
-pub(crate) use order::{Ceiling, draft, node_settings};
+pub(crate) use order::{Ceiling, draft, name_stem, node_settings};
 use rand::Rng;
 use tenon_model::Snapshot;
 

@@ -88,7 +88,12 @@ pub(crate) fn draft(
 
 /// Follows from the request, so that whichever leader stores a Machine, it is stored once.
 pub(super) fn machine_name(request: &LaunchRequest, index: u32) -> String {
-    format!("{}-{:.7}-{index}", request.provisioner, request.token.as_str())
+    format!("{}{index}", name_stem(&request.provisioner, &request.token))
+}
+
+/// What the names of one request's Machines begin with.
+pub(crate) fn name_stem(provisioner: &str, token: &str) -> String {
+    format!("{provisioner}-{token:.7}-")
 }
 
 /// The choices that one request offers, the planned one first. Takes the largest one's share of the limits from `usage`.

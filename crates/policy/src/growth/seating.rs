@@ -1,16 +1,14 @@
 //! Putting the planned pods on the node that was bought for them, while a taint keeps the scheduler away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{
-    Footprint, Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, WorkloadKind, label,
-};
+use tenon_model::{Footprint, Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, label};
 use tenon_solver::{Objection, Referee};
 
-use crate::ledger::{self, Ledger, Want};
+use crate::ledger::{self, Berth, Ledger};
 use crate::standing::{self, Standings};
 use crate::{Action, Agenda, Binding, Bindings, hosts};
 
@@ -40,17 +38,14 @@ type Guests<'a> = BTreeMap<&'a Footprint, Vec<&'a Arc<Pod>>>;
 
 /// Whether pods are bound to `machine`'s node.
 pub(super) fn is_on(snapshot: &Snapshot, machine: &Machine) -> bool {
-    snapshot.provisioner(machine.provisioner()).is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.seating))
+    snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
 }
 
-/// Asks the scheduler to keep room on `node` for those of `pods` that tenon cannot bind there.
-pub(super) fn nominate(snapshot: &Snapshot, node: &Node, pods: &[Want], agenda: &mut Agenda) {
+/// Asks the scheduler to keep room on `node` for those of its berth's pods that tenon cannot bind there.
+pub(super) fn nominate(snapshot: &Snapshot, node: &Node, berth: Option<&Berth>, agenda: &mut Agenda) {
+    let Some(berth) = berth.filter(|berth| node.ready && is_on(snapshot, berth.machine)) else { return };
     let held = node.taints.contains(&Taint::held());
-    let seating = node.labels.get(label::PROVISIONER).and_then(|name| snapshot.provisioner(name));
-    if !node.ready || !seating.is_some_and(|it| it.spec.as_ref().is_ok_and(|spec| spec.seating)) {
-        return;
-    }
-    for pod in pods.iter().map(|want| want.pod).filter(|pod| pod.scheduling == Scheduling::Unschedulable) {
+    for pod in berth.pods.iter().map(|want| want.pod).filter(|pod| pod.scheduling == Scheduling::Unschedulable) {
         if !pod.shape.foreign_scheduler && (!held || pod.shape.volumes.unbound) {
             agenda.push(Action::Nominate(pod.clone(), node.meta.name.clone()));
         }
@@ -88,13 +83,12 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     let ordered = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_ORDERED, is_ordered);
     let free = fill(snapshot, &mut referee, &mut tables, &mut guests, MAX_FREE, |shape| !is_ordered(shape));
     let domain_is_coming = is_domain_coming(snapshot, ledger);
-    for table in &tables {
-        if ordered.iter().chain(&free).all(|(_, node)| *node != table.node.meta.name) {
-            let berth = ledger.berths.iter().find(|berth| berth.machine.name() == table.machine.name());
-            nominate(snapshot, table.node, berth.map_or(&[], |berth| &berth.pods), agenda);
-            if !domain_is_coming || agenda.is_due(table.machine.status.since + HOLD) {
-                conclude(snapshot, &referee, table, &guests, standings, agenda);
-            }
+    let busy: BTreeSet<_> = ordered.iter().chain(&free).map(|(_, node)| node).collect();
+    for table in tables.iter().filter(|table| !busy.contains(&table.node.meta.name)) {
+        nominate(snapshot, table.node, ledger.berth_of(table.machine), agenda);
+        let shields_a_spread = domain_is_coming && table.node.taints.contains(&Taint::held());
+        if !shields_a_spread || agenda.is_due(table.machine.status.since + HOLD) {
+            conclude(snapshot, &referee, table, &guests, standings, agenda);
         }
     }
     if !ordered.is_empty() || !free.is_empty() {
@@ -136,11 +130,10 @@ fn is_domain_coming(snapshot: &Snapshot, ledger: &Ledger) -> bool {
 /// Whether each DaemonSet that the hold lets on has its pod there.
 fn daemons_are_placed(snapshot: &Snapshot, node: &Node) -> bool {
     let host = Host::of(node);
-    snapshot.daemons.iter().filter(|(_, daemon)| daemon.may_run_on(&host, &host.taints)).all(|(key, _)| {
-        let is_its =
-            |pod: &Arc<Pod>| pod.shape.workload.kind == WorkloadKind::DaemonSet && pod.shape.workload.key == *key;
-        snapshot.pods.on(&host.name).any(|pod| is_its(pod) && pod.node().is_some())
-    })
+    let is_placed = |daemon: &Shape| {
+        snapshot.pods.on(&host.name).any(|pod| pod.shape.workload == daemon.workload && pod.node().is_some())
+    };
+    snapshot.daemons.values().filter(|daemon| daemon.may_run_on(&host, &host.taints)).all(is_placed)
 }
 
 /// Whether `pod` is tenon's to bind once the default scheduler has called it unschedulable.

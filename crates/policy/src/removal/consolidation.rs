@@ -78,7 +78,7 @@ impl Move<'_> {
 /// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is taken
 /// if it is about as good, which keeps the zones level.
 pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
-    let spec = market.snapshot.provisioner(candidates.first()?.machine.provisioner())?.spec.as_ref().ok()?;
+    let spec = market.snapshot.spec_of(candidates.first()?.machine)?;
     let judge = Judge::new(market, spec.disruption.min_saving_per_pod);
     let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect_vec();
 

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::{DepartureReason, Machine, Node, Phase, Pod, Reason, Snapshot, Taint, WorkloadKind};
 
 use super::blocker::{self, Blocker};
-use super::{departure, room};
+use super::{cordon, departure, news, room};
 use crate::outage::Outage;
 use crate::{Action, Agenda};
 
@@ -62,7 +62,7 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
         agenda.enter(machine, Phase::Terminating, |_| ());
         return;
     };
-    if !departure::cordon(node, agenda) {
+    if !cordon::close(node, agenda) {
         return;
     }
     let reason = machine.status.departure.as_ref().map(|departure| departure.reason);
@@ -88,8 +88,8 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
     if !departure::is_forced(machine) && node.ready && agenda.is_due(moved + GIVE_UP_AFTER) {
         departure::call_off(snapshot, machine, &why, agenda);
     } else {
-        let message = format!("the drain of {} ({}) waits: {why}", departure::title(machine), machine.offering());
-        agenda.events.extend(departure::events(snapshot, machine, Reason::DisruptionBlocked, &message));
+        let message = |title| format!("the drain of {title} waits: {why}");
+        agenda.events.extend(news::of(snapshot, machine, Reason::DisruptionBlocked, message));
     }
 }
 

@@ -57,8 +57,8 @@ pub(super) fn schedule(snapshot: &Snapshot, agenda: &mut Agenda) {
     for machine in
         snapshot.machines().filter(|machine| (Phase::Running..Phase::Terminating).contains(&machine.status.phase))
     {
-        let spec = snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
-        let (Some(spec), Some(node), Some(instance)) = (spec, snapshot.node_of(machine), &machine.status.instance)
+        let (Some(spec), Some(node), Some(instance)) =
+            (snapshot.spec_of(machine), snapshot.node_of(machine), &machine.status.instance)
         else {
             continue;
         };

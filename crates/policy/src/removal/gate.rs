@@ -8,7 +8,7 @@ use tenon_model::provisioner::{Claim, Disruption};
 use tenon_model::snapshot::Proposal;
 use tenon_model::{Machine, Name, Phase, Reason, Snapshot};
 
-use super::blocker;
+use super::{blocker, news};
 use crate::Agenda;
 use crate::outage::Outage;
 use crate::standing::Standings;
@@ -126,11 +126,10 @@ fn start(snapshot: &Snapshot, proposal: &mut Proposal, machines: &[&Machine], ag
     }
     let departure = &proposal.departure;
     for &machine in machines {
-        let message =
-            format!("{} ({}) leaves: {}", super::departure::title(machine), machine.offering(), proposal.message);
+        let message = |title| format!("{title} leaves: {}", proposal.message);
         let task = agenda.enter(machine, Phase::Replacing, |status| {
             (status.departure, status.message) = (Some(departure.clone()), proposal.message.clone());
         });
-        task.events.extend(super::departure::events(snapshot, machine, Reason::Disrupting, &message));
+        task.events = news::of(snapshot, machine, Reason::Disrupting, message);
     }
 }

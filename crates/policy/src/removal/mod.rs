@@ -1,13 +1,14 @@
 //! How nodes leave. There is one way out, whatever the reason.
 //!
 //! Beside the passes, `survey` looks for nodes that should go: broken ones, those past the deadline that `expiry` drew,
-//! those that `drift` finds outdated, and those that `consolidation` can do without at the `market`'s prices, in the order of `victims`. In a
-//! pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. `interruption` and a deletion
-//! need no leave. Then `departure` waits until `room` says that the pods fit elsewhere, `drain` evicts them, and
-//! `termination` ends the instance.
+//! those that `drift` finds outdated, and those that `consolidation` can do without at the `market`'s prices, in the
+//! order of `victims`. In a pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. An
+//! `interruption` and a deletion need no leave, and force a `departure`. Then `replacing` waits until `room` says that
+//! the pods fit elsewhere, `cordon` closes the node, `drain` evicts them, and `termination` ends the instance.
 
 pub(crate) mod blocker;
 mod consolidation;
+mod cordon;
 mod departure;
 mod drain;
 mod drift;
@@ -15,6 +16,8 @@ mod expiry;
 mod gate;
 mod interruption;
 mod market;
+mod news;
+mod replacing;
 mod room;
 mod survey;
 mod termination;
@@ -43,7 +46,7 @@ pub(crate) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     for machine in snapshot.machines() {
         departure::heed_deletion(snapshot, machine, agenda);
         match machine.status.phase {
-            Phase::Running => departure::restore(snapshot, machine, agenda),
+            Phase::Running => cordon::reopen(snapshot, machine, agenda),
             Phase::Draining => drain::advance(snapshot, machine, &outage, agenda),
             Phase::Detaching => termination::await_detachment(snapshot, machine, agenda),
             Phase::Terminating => termination::terminate(machine, agenda),
@@ -51,7 +54,7 @@ pub(crate) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             Phase::Launching | Phase::Registering | Phase::Initializing | Phase::Seating | Phase::Replacing => {}
         }
     }
-    departure::await_room(snapshot, ledger, standings, &outage, agenda);
+    replacing::await_room(snapshot, ledger, standings, &outage, agenda);
     gate::admit(snapshot, standings, &outage, agenda);
     expiry::schedule(snapshot, agenda);
 }

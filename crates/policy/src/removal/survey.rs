@@ -14,7 +14,7 @@ use tenon_model::{Departure, DepartureReason, Event, Machine, Name, Period, Phas
 use super::gate::Allowance;
 use super::market::Market;
 use super::victims::{self, Candidate, Kind};
-use super::{blocker, consolidation, departure, drift};
+use super::{blocker, consolidation, drift, news, replacing};
 use crate::ledger::Ledger;
 use crate::outage::Outage;
 use crate::standing::Standings;
@@ -193,8 +193,7 @@ impl<'a> Search<'a> {
 
     /// What keeps the node from counting as settled, which it must for a consolidation to look at it.
     pub(crate) fn unrest(&mut self, Candidate { machine, node }: Candidate) -> Option<Unrest> {
-        let spec =
-            self.snapshot.provisioner(machine.provisioner()).and_then(|provisioner| provisioner.spec.as_ref().ok());
+        let spec = self.snapshot.spec_of(machine);
         let changed = self.snapshot.pods.changed_on(&node.meta.name).unwrap_or_default().max(machine.status.since);
         match spec.and_then(|spec| spec.disruption.consolidate_after.0) {
             _ if !node.ready => Some(Unrest::NotReady),
@@ -225,7 +224,7 @@ impl<'a> Search<'a> {
             self.agenda.wake_at(now + BUDGET_POLL);
             return None;
         }
-        if !departure::may_go_without_room(self.snapshot, machine, reason)
+        if !replacing::may_go_without_room(self.snapshot, machine, reason)
             && let Some(why) = self.market.lack_of_room(node)
         {
             self.report(finding, &why);
@@ -252,8 +251,7 @@ impl<'a> Search<'a> {
     }
 
     fn report(&mut self, Finding { candidate: Candidate { machine, .. }, message, .. }: &Finding, why: &str) {
-        let message =
-            format!("{} ({}) should leave, as {message}, but {why}", departure::title(machine), machine.offering());
-        self.agenda.events.extend(departure::events(self.snapshot, machine, Reason::DisruptionBlocked, &message));
+        let message = |title| format!("{title} should leave, as {message}, but {why}");
+        self.agenda.events.extend(news::of(self.snapshot, machine, Reason::DisruptionBlocked, message));
     }
 }

@@ -16,6 +16,7 @@ const VERDICT_PATIENCE: SignedDuration = SignedDuration::from_mins(20);
 /// Makes each step past the drain, which cannot be undone, depend on the snapshot being right about the node's pods.
 ///
 /// A watch can lag without breaking, and a node that has just been given pods then looks empty, or is not seen at all.
+/// This goes over the finished agenda, so that no way out, today's or a later one, can do without it.
 pub(crate) fn guard_pods(snapshot: &Snapshot, agenda: &mut Agenda) {
     agenda.tasks.retain_mut(|task| {
         let Action::UpdateMachine(machine) = &task.action else { return true };

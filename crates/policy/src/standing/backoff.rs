@@ -4,19 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Backoff, Cause};
 use tenon_model::{Event, Machine, Period, Phase, Provisioner, ProvisionerStatus, Reason, Snapshot};
 
-use crate::Agenda;
+use crate::{Agenda, Doubling};
 
-const FIRST_DELAY: SignedDuration = SignedDuration::from_mins(5);
-const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(30);
+/// How long a Provisioner, or a quota, is left alone after a failure.
+pub const BACKOFF: Doubling = Doubling { first: SignedDuration::from_mins(5), longest: SignedDuration::from_mins(30) };
 /// How long a failure is remembered.
 pub(super) const MEMORY: SignedDuration = SignedDuration::from_hours(3);
 /// How long the verdict on a scale-up waits for its instances to be terminated.
 const TERMINATION_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
-
-/// How long to wait after so many failures in a row: 5 minutes, doubling to 30.
-pub fn backoff_delay(failures: u32) -> SignedDuration {
-    FIRST_DELAY.saturating_mul(2_i32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_DELAY)
-}
 
 /// Whether `machine` has failed and its instance is still being terminated, which comes before any verdict.
 pub(crate) fn awaits_verdict(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -> bool {
@@ -137,7 +132,7 @@ fn failed_scale_up(
         message: format!("scale-up failed: {}", machine.status.message),
         failures,
         failed_at: now,
-        retry_at: now + backoff_delay(failures),
+        retry_at: now + BACKOFF.after(failures),
         generation: provisioner.generation,
     })
 }
@@ -160,17 +155,4 @@ fn starvation(
         retry_at: hold.until,
         generation: provisioner.generation,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_delay_doubles_from_five_minutes_to_thirty() {
-        assert_eq!(
-            [1, 2, 3, 4, 5, u32::MAX].map(|failures| backoff_delay(failures).as_mins()),
-            [5, 10, 20, 30, 30, 30]
-        );
-    }
 }

@@ -11,7 +11,7 @@ mod unavailable;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use backoff::backoff_delay;
+pub use backoff::BACKOFF;
 pub(crate) use backoff::{awaits_verdict, is_judged};
 use jiff::SignedDuration;
 pub(crate) use lessons::{corrected, give_up_reason, record_miss};

@@ -14,7 +14,7 @@ use tenon_model::{
     Event, Instance, InstanceId, InstanceState, Launched, Machine, Meta, Phase, Reason, Snapshot, Subject, SubjectKind,
 };
 
-use crate::{Action, Agenda, counted, hosts, removal};
+use crate::{Action, Agenda, counted, growth, hosts, removal};
 
 const CENSUS_EVERY: SignedDuration = SignedDuration::from_mins(1);
 /// Twice as long as EC2 can take to show a new instance.
@@ -94,6 +94,7 @@ fn round_up_strays(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet<&In
     let awaited: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
     let strays = census.instances.values().filter(|instance| {
         !recorded.contains(&instance.id)
+            && !may_be_recorded(snapshot, instance)
             && instance.token.as_ref().is_none_or(|token| !awaited.contains(token))
             && snapshot.cloud.halted.get(&instance.id) != Some(&InstanceState::Terminated)
     });
@@ -129,6 +130,15 @@ fn round_up_strays(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet<&In
             agenda.push(Action::Terminate(leak.id.clone())).announce(found(", and is terminated".into()));
         }
     }
+}
+
+/// Whether a Machine that cannot be read may be this instance's, by its name.
+fn may_be_recorded(snapshot: &Snapshot, instance: &Instance) -> bool {
+    snapshot.unreadable_machines.iter().any(|name| {
+        let launch = instance.provisioner.as_ref().zip(instance.token.as_ref());
+        name.ends_with(instance.id.0.as_str())
+            || launch.is_some_and(|(provisioner, token)| name.starts_with(&growth::name_stem(provisioner, token)))
+    })
 }
 
 /// Its Provisioner, or for want of that the Machine that it does not have.

@@ -54,7 +54,7 @@ impl SimCloud {
     /// Another client of the same region, which knows nothing of this one's calls: a restarted or a second daemon.
     #[must_use]
     pub fn reconnect(&self) -> Self {
-        Self { region: self.region.clone(), clock: self.clock, pacer: Pacer::default() }
+        Self { region: self.region.clone(), clock: self.clock.clone(), pacer: Pacer::default() }
     }
 
     /// The region as of now, locked.

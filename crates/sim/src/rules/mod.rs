@@ -44,7 +44,7 @@ pub enum Rule {
     OwnInstancesOnly,
     /// No instance is left without a Machine.
     NoLeak,
-    /// The daemon neither panics nor stops by itself.
+    /// The daemon neither panics nor stops by itself, and is healthy unless one of its calls hangs.
     KeepsRunning,
     /// Once the faults are over, every pod that can run does.
     PodsRun,
@@ -93,7 +93,7 @@ pub(crate) struct Ledger {
     /// Bindings that broke a rule among pods when they were made, each with when it is judged again.
     doubtful: VecDeque<(Timestamp, Arc<Pod>)>,
     /// The last time at which a fault struck, or hindered the daemon.
-    disturbed: Timestamp,
+    pub(crate) disturbed: Timestamp,
 }
 
 impl Ledger {

@@ -66,6 +66,7 @@ pub(crate) enum Action {
 
     // The daemon.
     Restart { clock_ahead: Option<Period>, clock_behind: Option<Period> },
+    ClockJump { ahead: Option<Period>, behind: Option<Period> },
     Standby {},
     SplitBrain {},
     HostDaemon { workload: WorkloadName },

@@ -78,6 +78,9 @@ impl World {
                 self.ledger.disturb(back);
                 self.daemons.kill_leader(back, clock_ahead.unwrap_or_default().0 - clock_behind.unwrap_or_default().0);
             }
+            Action::ClockJump { ahead, behind } => {
+                self.daemons.set_leaders_clock(ahead.unwrap_or_default().0 - behind.unwrap_or_default().0);
+            }
             Action::Standby {} => self.daemons.add_replica(),
             Action::SplitBrain {} => self.daemons.split(until),
             Action::HostDaemon { workload } => self.daemons.host_in(self.cluster.workload(&workload.0)?),

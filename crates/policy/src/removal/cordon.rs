@@ -1,0 +1,39 @@
+//! Closing a node that leaves, and opening one that stays.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tenon_model::{Machine, Node, NodePatch, Snapshot, Taint, label};
+
+use crate::{Action, Agenda};
+
+/// The value by which tenon knows that it was the one to take a node out of load balancers.
+const OURS: &str = "tenon";
+
+/// Keeps new pods and traffic off `node`, and says whether that is done.
+pub(super) fn close(node: &Arc<Node>, agenda: &mut Agenda) -> bool {
+    let done = node.taints.contains(&Taint::leaving());
+    if !done {
+        let excluded = !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS);
+        let set_labels =
+            excluded.then(|| (label::EXCLUDE_FROM_LOAD_BALANCERS.into(), OURS.into())).into_iter().collect();
+        agenda.push(Action::PatchNode(
+            node.clone(),
+            NodePatch { add_taints: vec![Taint::leaving()], set_labels, ..NodePatch::default() },
+        ));
+    }
+    done
+}
+
+/// Undoes [`close`] on a node that is in service, and lifts a hold that was left on it.
+pub(super) fn reopen(snapshot: &Snapshot, machine: &Machine, agenda: &mut Agenda) {
+    let Some(node) = snapshot.node_of(machine).filter(|node| !node.taints.is_empty()) else { return };
+    let remove_taints =
+        [Taint::leaving(), Taint::held()].into_iter().filter(|taint| node.taints.contains(taint)).collect_vec();
+    if !remove_taints.is_empty() {
+        let excluded = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
+        let remove_labels = excluded.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()).into_iter().collect();
+        agenda
+            .push(Action::PatchNode(node.clone(), NodePatch { remove_taints, remove_labels, ..NodePatch::default() }));
+    }
+}
