@@ -194,6 +194,7 @@ fn counted(snapshot: &mut Snapshot, census: Census) {
     keep(&mut cloud.absences, &ids);
     keep(&mut cloud.outcomes, &tokens);
     keep(&mut cloud.resolutions, &provisioners);
+ keep(&mut snapshot.notes.published, &provisioners);
     cloud.census = Some(Arc::new(census));
 }
 

@@ -138,7 +138,7 @@ impl Simulation {
         let consolidation = specs.filter_map(|spec| spec.disruption.consolidate_after.0).max().unwrap_or_default();
         let quiet = (consolidation + QUIET).max(if self.scenario.ends_at_rest { STILLNESS } else { QUIET });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
-        let last_stir = world.cluster.last_stir().map(|(at, _)| at);
+        let last_stir = world.cluster.last_stir.as_ref().map(|&(at, _)| at);
         (retries.chain(last_stir).fold(last_step.max(world.ledger.disturbed), Timestamp::max) + quiet)
             .min(last_step + PATIENCE)
     }

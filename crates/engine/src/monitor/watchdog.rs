@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::Instant;
 
 /// When each task began, the oldest first. A task owns its entry, so one that is aborted lets go of it too.
@@ -15,10 +16,7 @@ impl Watchdog {
     pub(crate) fn watch<F: Future>(&self, task: F) -> impl Future<Output = F::Output> + use<F> {
         let began = Arc::new(Instant::now());
         self.running().push_back(Arc::downgrade(&began));
-        async move {
-            let _began = began;
-            task.await
-        }
+        task.inspect(move |_| drop(began))
     }
 
     /// For how long the oldest task has been running.

@@ -25,6 +25,8 @@ pub struct Notes {
     pub unbindable: OrdSet<Name>,
     /// Since when each of the cloud's instances has been without a Machine.
     pub strays: OrdMap<InstanceId, Timestamp>,
+    /// When each Provisioner's status was last sent to be stored.
+    pub published: OrdMap<Name, Timestamp>,
     /// What the latest survey proposed, the most pressing first.
     pub proposals: Vec<Arc<Proposal>>,
 }

@@ -23,6 +23,9 @@ use crate::{Action, Agenda, discovery};
 /// How long a claim stands: long enough for another leader's watch to have seen the Machine that it is for.
 pub(crate) const CLAIM_LIFE: SignedDuration = SignedDuration::from_mins(2);
 
+/// A scale-up changes the totals in every pass, and two leaders that know different things would overwrite each other.
+const PUBLISH_GAP: SignedDuration = SignedDuration::from_secs(2);
+
 /// A status, and the events that are due once it is stored.
 #[derive(Debug)]
 struct Standing {
@@ -55,15 +58,24 @@ impl Standings {
         self.0.get_mut(provisioner).map(|standing| &mut standing.status)
     }
 
-    /// Stores the statuses that have changed.
+    /// Stores the statuses that have changed: at once if a decision waits for that, and otherwise at intervals.
     pub(crate) fn publish(self, snapshot: &Snapshot, agenda: &mut Agenda) {
         for (provisioner, Standing { status, events }) in snapshot.provisioners().zip(self.0.into_values()) {
-            if status != provisioner.status {
+            let (name, stored) = (&provisioner.meta.name, &provisioner.status);
+ let is_rested = |agenda: &mut Agenda| snapshot.notes.published.get(name).is_none_or(|&at| agenda.is_due(at + PUBLISH_GAP));
+ if status != *stored && (is_awaited(stored, &status) || is_rested(agenda)) {
+  agenda.notes.published.insert(name.clone(), agenda.now);
                 let changed = Provisioner { status, ..Provisioner::clone(provisioner) };
                 agenda.push(Action::UpdateProvisioner(Arc::new(changed))).events = events;
             }
         }
     }
+}
+
+/// Whether the statuses differ in something that a launch, a departure or the removal of a record waits to see stored.
+fn is_awaited(stored: &ProvisionerStatus, due: &ProvisionerStatus) -> bool {
+    (&stored.launching, &stored.disrupting, &stored.backoff, &stored.learned, &stored.misses)
+        != (&due.launching, &due.disrupting, &due.backoff, &due.learned, &due.misses)
 }
 
 fn assess(snapshot: &Snapshot, provisioner: &Provisioner, machines: &[&Machine], agenda: &mut Agenda) -> Standing {

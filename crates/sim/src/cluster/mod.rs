@@ -20,7 +20,7 @@ use futures::channel::mpsc::UnboundedReceiver;
 use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Change, InstanceId, Key, Meta, Name, Node, Pod, Version, Workload};
+use tenon_model::{Change, InstanceId, Key, Meta, Name, Node, Pod, Subject, Version, Workload};
 
 pub(crate) use self::kubelet::Boot;
 pub use self::state::State;
@@ -54,7 +54,9 @@ pub(crate) struct SimCluster {
     pub(crate) watches: Watches,
     /// Every change so far, from which any earlier state can be rebuilt.
     pub(crate) journal: Vec<(Timestamp, Change)>,
-    /// For each pod that became Ready, how long after its creation it first did.
+    /// When a pod, a node or a Machine last changed, and which.
+ pub(crate) last_stir: Option<(Timestamp, Subject)>,
+ /// For each pod that became Ready, how long after its creation it first did.
     pub(crate) waits: Vec<SignedDuration>,
     now: Timestamp,
     rng: ChaCha8Rng,
@@ -88,7 +90,7 @@ impl SimCluster {
         Self {
             state: State::default(),
             watches: Watches::default(),
-            journal: Vec::new(),
+            journal: Vec::new(), last_stir: None,
             waits: Vec::new(),
             now,
             rng: ChaCha8Rng::seed_from_u64(seed),
@@ -123,16 +125,6 @@ impl SimCluster {
     /// When something next happens by itself.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
         self.agenda.first().map(|(due, _)| *due).into_iter().chain(self.watches.next_due()).min()
-    }
-
-    /// When a pod, a node or a Machine last changed, and which.
-    pub(crate) fn last_stir(&self) -> Option<(Timestamp, String)> {
-        self.journal.iter().rev().find_map(|(at, change)| match change {
-            Change::Pod(pod) => Some((*at, format!("pod/{}", pod.key))),
-            Change::Node(node) => Some((*at, format!("node/{}", node.meta.name))),
-            Change::Machine(machine) => Some((*at, format!("machine/{}", machine.name()))),
-            _ => None,
-        })
     }
 
     pub(crate) fn watch(&mut self) -> UnboundedReceiver<Change> {
@@ -200,7 +192,13 @@ impl SimCluster {
             }
             _ => {}
         }
-        self.watches.announce(&change, self.now);
+        match &change {
+ Change::Pod(pod) => self.last_stir = Some((self.now, Subject::from(&**pod))),
+ Change::Node(node) => self.last_stir = Some((self.now, Subject::from(&**node))),
+ Change::Machine(machine) => self.last_stir = Some((self.now, Subject::from(&**machine))),
+ _ => {}
+}
+self.watches.announce(&change, self.now);
         self.journal.push((self.now, change.clone()));
         self.state.apply(change);
     }
