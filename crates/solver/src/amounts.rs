@@ -1,6 +1,7 @@
 //! Resources as plain vectors.
 
 use derive_more::Deref;
+use tenon_model::{Resource, Resources};
 
 /// An amount of each thing in some list, such as the resources that the pending pods request. Never below zero.
 #[derive(Clone, Debug, Default, Deref, PartialEq, Eq, Hash)]
@@ -10,6 +11,11 @@ impl Amounts {
     /// None of each of `len` things.
     pub(crate) fn zero(len: usize) -> Self {
         Self(vec![0; len])
+    }
+
+    /// How much `all` has of each of `listed`.
+    pub(crate) fn of(listed: &[Resource], all: &Resources) -> Self {
+        listed.iter().map(|resource| all.get(resource)).collect()
     }
 
     /// Whether `room` has as much of everything.

@@ -1,13 +1,16 @@
 //! A cost that no plan can beat.
+//!
+//! The packer's relaxation values the pods so that no node holds more value than its price. New nodes must then cost at
+//! least the value of all the pods, less the most that the hosts could take for free.
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use tenon_model::Price;
 
-use crate::fallbacks::rebuild;
+use crate::draft::Draft;
 use crate::interner::Interner;
 use crate::pack::{Item, Market, relax};
-use crate::survey::{Group, Site, Standing, Survey, Test};
+use crate::survey::{Group, Site, Survey, SurveyedHost, Test};
 use crate::{Plan, Problem};
 
 /// The steps and the rounds that the relaxation may take.
@@ -24,8 +27,8 @@ pub fn lower_bound(problem: &Problem, plan: &Plan) -> Price {
     if plan.nodes.is_empty() {
         return Price::ZERO;
     }
-    let survey = Survey::new(problem, false);
-    let left = rebuild(&survey, plan).left;
+    let survey = Survey::without_preferences(problem);
+    let left = Draft::of_plan(&survey, plan).left;
     let mut kinds = Interner::default();
     let kind_of = survey.groups.iter().map(|group| kinds.intern(item(&survey, group))).collect_vec();
     let mut items = kinds.to_vec();
@@ -51,7 +54,7 @@ fn item(survey: &Survey, group: &Group) -> Item {
 }
 
 /// At least the value of any pods that `host` could take, from groups with their counts and values.
-fn most_absorbed(survey: &Survey, host: &Standing, valued: &[(&Group, u32, f64)]) -> f64 {
+fn most_absorbed(survey: &Survey, host: &SurveyedHost, valued: &[(&Group, u32, f64)]) -> f64 {
     let site = &survey.sites[host.site];
     let fitting = valued.iter().filter(|(group, ..)| group.need.fits_in(&host.room) && group.liking(site).is_some());
     let fitting = fitting.collect_vec();

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::draft::{Draft, Move};
+use crate::draft::Draft;
 use crate::survey::Survey;
 use crate::{Plan, Problem};
 
@@ -18,8 +18,8 @@ pub fn fallbacks(problem: &Problem, plan: &Plan) -> Vec<Arc<[usize]>> {
     if plan.nodes.is_empty() {
         return Vec::new();
     }
-    let survey = Survey::new(problem, true);
-    let draft = rebuild(&survey, plan);
+    let survey = Survey::new(problem);
+    let draft = Draft::of_plan(&survey, plan);
     let unsettling = draft.ledger.unsettling();
     let mut known = FxHashMap::default();
     let of = |(node, offer): (usize, usize)| {
@@ -30,26 +30,7 @@ pub fn fallbacks(problem: &Problem, plan: &Plan) -> Vec<Arc<[usize]>> {
     draft.bought().map(of).collect()
 }
 
-/// `plan` as a draft.
-pub(crate) fn rebuild<'a>(survey: &'a Survey<'a>, plan: &Plan) -> Draft<'a> {
-    let shapes = survey.groups.iter().enumerate();
-    let groups: FxHashMap<_, _> =
-        shapes.flat_map(|(index, group)| group.shapes.iter().map(move |&(shape, _)| (shape, index))).collect();
-    let offers: FxHashMap<_, _> =
-        survey.offers.iter().enumerate().map(|(index, offer)| ((offer.pool, offer.choice), index)).collect();
-    let mut draft = Draft::new(survey);
-    for placed in &plan.placed {
-        draft.place(Move { group: groups[&placed.shape], node: placed.host, count: placed.count });
-    }
-    for planned in &plan.nodes {
-        let node = draft.buy(offers[&(planned.pool, planned.choice)]);
-        for (shape, count) in &planned.pods {
-            draft.place(Move { group: groups[shape], node, count: *count });
-        }
-    }
-    draft
-}
-
+/// The choices that could take the place of a node of `offer` with `pods`.
 fn stand_ins(survey: &Survey, unsettling: &FixedBitSet, offer: usize, pods: &[(usize, u32)]) -> Arc<[usize]> {
     let (planned, from) = (&survey.offers[offer], survey.place_of(offer));
     let serves = |site: usize| {

@@ -1,13 +1,15 @@
 //! Placing the pods that a proposal left out, until none fits any node or any further node.
+//!
+//! It is plain greed under the full rules: a pod takes room that is there, or else the best [`Bid`] to grow a new node
+//! or to buy another.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
 use crate::amounts::Amounts;
-use crate::draft::{Draft, Move};
-use crate::ratify::replay;
-use crate::vacancies::Vacancies;
+use crate::draft::{Draft, Move, Vacancies};
+use crate::order::serve_in_turn;
 
 /// Each round's purchases can undo moves of the round before. Nearly all problems settle in two or three.
 const ROUNDS: usize = 24;
@@ -16,19 +18,39 @@ const GROWN: usize = 6;
 
 /// Completes a ratified draft. `start` is the draft that it began as.
 pub(crate) fn mend<'a>(start: &Draft<'a>, mut draft: Draft<'a>, order: &[usize]) -> Draft<'a> {
-    if draft.left.iter().all(|&left| left == 0) {
+    if draft.is_complete() {
         return draft;
     }
     for round in 0..=ROUNDS {
         draft = replay(start, draft);
         trim(&mut draft);
         let nodes = draft.nodes.len();
-        while order.iter().filter(|&&group| serve(&mut draft, group, round < ROUNDS)).count() > 0 {}
+        serve_in_turn(order, |group| serve(&mut draft, group, round < ROUNDS));
         if draft.nodes.len() == nodes {
             break;
         }
     }
     draft
+}
+
+/// Makes `draft`'s moves again, with its new nodes there from the start and without those that end up empty.
+///
+/// A node that was bought late can be a new domain, or bring a DaemonSet pod, that earlier moves did not reckon with.
+fn replay<'a>(start: &Draft<'a>, mut draft: Draft<'a>) -> Draft<'a> {
+    loop {
+        let mut again = start.clone();
+        let mut renumbered: Vec<_> = (0..draft.nodes.len()).collect();
+        for (node, offer) in draft.bought().filter(|&(node, _)| !draft.nodes[node].pods.is_empty()) {
+            renumbered[node] = again.buy(offer);
+        }
+        for step in &draft.moves {
+            again.attempt(Move { node: renumbered[step.node], ..*step });
+        }
+        if again.bought().all(|(node, _)| !again.nodes[node].pods.is_empty()) {
+            return again;
+        }
+        draft = again;
+    }
 }
 
 /// Gives each new node the cheapest type that holds the pods that it really got.
@@ -75,7 +97,13 @@ fn serve(draft: &mut Draft, group: usize, may_buy: bool) -> bool {
             bids.extend(purchase(draft, group));
         }
         let Some(Bid { node, offer, .. }) = bids.into_iter().min() else { break };
-        let node = node.inspect(|&node| draft.resize(node, offer)).unwrap_or_else(|| draft.buy(offer));
+        let node = match node {
+            Some(node) => {
+                draft.resize(node, offer);
+                node
+            }
+            None => draft.buy(offer),
+        };
         draft.attempt(Move { group, node, count: u32::MAX });
         vacancies.add(draft, node);
     }

@@ -1,13 +1,19 @@
-//! From lots to nodes with pods on them, by way of the packer.
+//! A cheap plan under a simpler picture of the rules.
+//!
+//! [`allot()`] makes lots, lots that are alike become one item, [`pack`] puts the items on nodes, and the nodes' room
+//! is handed back to the lots.
+
+use std::iter::repeat_n;
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
 use crate::allot::{Allotment, Lot, allot};
-use crate::deal::Round;
-use crate::draft::{Draft, Move, add_to};
+use crate::counts::add_to;
+use crate::draft::{Draft, Move};
 use crate::interner::Interner;
 use crate::pack::{self, Item, Load};
+use crate::slots::Slots;
 use crate::survey::{Survey, Test};
 use crate::zones::Zones;
 
@@ -22,7 +28,7 @@ pub(crate) struct Proposal {
 /// Allots and packs the pods.
 pub(crate) fn propose(start: &Draft, order: &[usize]) -> Proposal {
     let (proposal, unpacked) = attempt(start.clone(), order);
-    let is_spread = |group: usize| start.survey.groups[group].ties.rules.iter().any(|it| !it.local && it.scatters());
+    let is_spread = |group: usize| start.survey.groups[group].ties.scatters_widely();
     if !unpacked.iter().any(|&(group, _)| is_spread(group)) {
         return proposal;
     }
@@ -40,23 +46,19 @@ fn attempt(draft: Draft, order: &[usize]) -> (Proposal, Vec<(usize, u32)>) {
     let Allotment { on_hosts: mut moves, lots } = allot(draft, order);
     let (items, lots_of) = itemise(survey, &lots);
     let loads = pack::pack(survey, &items);
-
-    let options = loads.iter().map(|load| equals(survey, &items, load)).collect_vec();
-    let nodes = loads.iter().zip(&options).flat_map(|node| std::iter::repeat_n(node, node.0.times as usize));
-    let (nodes, options): (Vec<_>, Vec<_>) = nodes.map(|(load, options)| (load, options.as_slice())).unzip();
-    let offers = Zones::new(survey).balance(&options);
+    let offers = choose_offers(survey, &items, &loads);
 
     let mut slots = vec![Vec::new(); items.len()];
+    let nodes = loads.iter().flat_map(|load| repeat_n(load, load.times as usize));
     for (node, load) in (survey.hosts.len()..).zip(nodes) {
         for &(item, count) in &load.items {
             slots[item].push((node, count));
         }
     }
     let mut unpacked = Vec::new();
-    for (slots, lots) in slots.into_iter().zip(lots_of) {
-        let mut round = Round::new(slots);
+    for (mut slots, lots) in slots.into_iter().map(Slots::new).zip(lots_of) {
         for lot in lots.into_iter().sorted_by_key(|lot| lot.copies) {
-            let dealt = round.deal(lot.copies);
+            let dealt = slots.deal(lot.copies);
             let missing = lot.copies - dealt.iter().map(|(_, copies)| copies).sum::<u32>();
             for &(group, each) in &lot.pods {
                 moves.extend(dealt.iter().map(|&(node, copies)| Move { group, node, count: copies * each }));
@@ -75,21 +77,7 @@ fn itemise<'l>(survey: &Survey, lots: &'l [Lot]) -> (Vec<Item>, Vec<Vec<&'l Lot>
     let mut kinds = Interner::default();
     let mut lots_of = Vec::new();
     for lot in lots {
-        let (mut marks, mut caps, mut priority) = (Vec::new(), Vec::new(), i32::MIN);
-        for &(group, count) in &lot.pods {
-            let group = &survey.groups[group];
-            for &tally in group.ties.counted.iter().filter(|&&tally| capped.contains(tally)) {
-                add_to(&mut marks, tally, count);
-            }
-            caps.extend(group.ties.rules.iter().filter(|rule| rule.local).filter_map(|rule| match rule.test {
-                Test::Avoid => Some((rule.tally, u32::from(rule.reflexive))),
-                // A further node would be empty, so a node's skew is its own count.
-                Test::Spread { max_skew, .. } => Some((rule.tally, max_skew)),
-                Test::Near => None,
-            }));
-            priority = priority.max(if survey.limits.is_empty() { 0 } else { group.priority });
-        }
-        let kind = kinds.intern(Item::new(survey.load(&lot.pods), lot.sites.clone(), marks, caps, priority));
+        let kind = kinds.intern(item(survey, lot, &capped));
         lots_of.resize(kinds.len(), Vec::new());
         lots_of[kind].push(lot);
     }
@@ -98,8 +86,35 @@ fn itemise<'l>(survey: &Survey, lots: &'l [Lot]) -> (Vec<Item>, Vec<Vec<&'l Lot>
     (kinds.iter().zip(&lots_of).map(counted).collect(), lots_of)
 }
 
+/// `lot` as the packer sees it. It marks only the tallies that some pod has `capped`, so that more lots are alike.
+fn item(survey: &Survey, lot: &Lot, capped: &FixedBitSet) -> Item {
+    let (mut marks, mut caps, mut priority) = (Vec::new(), Vec::new(), i32::MIN);
+    for &(group, count) in &lot.pods {
+        let group = &survey.groups[group];
+        for &tally in group.ties.counted.iter().filter(|&&tally| capped.contains(tally)) {
+            add_to(&mut marks, tally, count);
+        }
+        caps.extend(group.ties.rules.iter().filter(|rule| rule.local).filter_map(|rule| match rule.test {
+            Test::Avoid => Some((rule.tally, u32::from(rule.reflexive))),
+            // A further node would be empty, so a node's skew is its own count.
+            Test::Spread { max_skew, .. } => Some((rule.tally, max_skew)),
+            Test::Near => None,
+        }));
+        // Priority matters only where a limit can leave pods out.
+        priority = priority.max(if survey.limits.is_empty() { 0 } else { group.priority });
+    }
+    Item::new(survey.load(&lot.pods), lot.sites.clone(), marks, caps, priority)
+}
+
+/// An offer for each node of `loads`. Equal prices go to the emptiest zone.
+fn choose_offers(survey: &Survey, items: &[Item], loads: &[Load]) -> Vec<usize> {
+    let by_load = loads.iter().map(|load| equal_offers(survey, items, load)).collect_vec();
+    let by_node = loads.iter().zip(&by_load).flat_map(|(load, offers)| repeat_n(&offers[..], load.times as usize));
+    Zones::new(survey).balance(&by_node.collect_vec())
+}
+
 /// The offers that hold `load` as its own does, at the same price and within the same limits.
-fn equals(survey: &Survey, items: &[Item], load: &Load) -> Vec<usize> {
+fn equal_offers(survey: &Survey, items: &[Item], load: &Load) -> Vec<usize> {
     let packed = &survey.offers[load.offer];
     let need = pack::need_of(items, &load.items);
     let first = survey.offers.partition_point(|offer| offer.price < packed.price);

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::draft::{Draft, Move};
+use crate::order::serve_in_turn;
 use crate::propose::Proposal;
 
 /// Buys the proposal's nodes, and makes those of its moves for which it finds an order.
@@ -18,17 +19,14 @@ pub(crate) fn ratify<'a>(mut draft: Draft<'a>, proposal: Proposal, order: &[usiz
     for step in proposal.moves {
         waiting[step.group].push(step);
     }
-    loop {
+    serve_in_turn(order, |group| {
         let before = draft.moves.len();
-        for &group in order {
-            if !waiting[group].is_empty() {
-                waiting[group] = admit(&mut draft, group, &waiting[group]);
-            }
+        if !waiting[group].is_empty() {
+            waiting[group] = admit(&mut draft, group, &waiting[group]);
         }
-        if draft.moves.len() == before {
-            return draft;
-        }
-    }
+        draft.moves.len() > before
+    });
+    draft
 }
 
 /// Makes one group's moves, always in the emptiest domain that is open, and returns those that it could not make.
@@ -55,24 +53,4 @@ fn admit(draft: &mut Draft, group: usize, moves: &[Move]) -> Vec<Move> {
     }
     refused.extend(queues.into_values().flatten());
     refused
-}
-
-/// Makes `draft`'s moves again, with its new nodes there from the start and without those that end up empty.
-///
-/// A node that was bought late can be a new domain, or bring a DaemonSet pod, that earlier moves did not reckon with.
-pub(crate) fn replay<'a>(start: &Draft<'a>, mut draft: Draft<'a>) -> Draft<'a> {
-    loop {
-        let mut again = start.clone();
-        let mut renumbered: Vec<_> = (0..draft.nodes.len()).collect();
-        for (node, offer) in draft.bought().filter(|&(node, _)| !draft.nodes[node].pods.is_empty()) {
-            renumbered[node] = again.buy(offer);
-        }
-        for step in &draft.moves {
-            again.attempt(Move { node: renumbered[step.node], ..*step });
-        }
-        if again.bought().all(|(node, _)| !again.nodes[node].pods.is_empty()) {
-            return again;
-        }
-        draft = again;
-    }
 }

@@ -6,7 +6,7 @@ use rand::rngs::ChaCha8Rng;
 use super::Item;
 use super::bins::{Bin, Market};
 use crate::amounts::Amounts;
-use crate::draft::add_to;
+use crate::counts::add_to;
 
 /// What one step of a fill costs besides its looks at the items, in such looks.
 const STEP_WORK: u64 = 12;

@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::pass::{Brief, Cut, Packing};
 use super::search::{EPSILON, Search};
 use super::worth;
-use crate::draft::add_to;
+use crate::counts::add_to;
 
 /// The most nodes that one step takes apart. It mostly takes fewer.
 const MOST_NODES: usize = 5;

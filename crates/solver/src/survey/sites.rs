@@ -5,7 +5,8 @@ use itertools::{Itertools, chain};
 use rustc_hash::FxHashMap;
 use tenon_model::{Effect, Labelled, NodeSelector, NodeTerm, PodSpec, Taint, Toleration, Weighted, label};
 
-use super::rules::{Axis, Rulebook, Scope};
+use super::rulebook::Rulebook;
+use super::rules::{Axis, Scope};
 use crate::amounts::Amounts;
 use crate::interner::Interner;
 

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use crate::draft::{Draft, Move};
-use crate::survey::{Rule, Test};
+use super::{Draft, Move};
+use crate::counts::count_of;
+use crate::survey::Rule;
 
 /// How well a node suits a pod, leaving wide rules aside. Less is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +29,7 @@ pub(crate) struct Vacancies {
 impl Vacancies {
     /// Those of `nodes` that have room for `group`.
     pub(crate) fn among(draft: &Draft, group: usize, nodes: impl Iterator<Item = usize>) -> Self {
-        let follows = draft.survey.groups[group].ties.rules.iter().any(|rule| rule.local && rule.test == Test::Near);
+        let follows = draft.survey.groups[group].ties.rules.iter().any(Rule::shares_node);
         let mut vacancies = Self { group, follows, queues: BTreeMap::new() };
         for node in nodes {
             vacancies.add(draft, node);
@@ -44,7 +45,7 @@ impl Vacancies {
         let (group, vacant) = (&draft.survey.groups[self.group], &draft.nodes[node]);
         // The tightest fit keeps large gaps for large pods. Followers need the gaps, and are dealt over their hosts.
         let tightness = group.need.share_of(&vacant.room).to_bits() as i64;
-        let own = || vacant.pods.iter().find(|(present, _)| *present == self.group).map_or(0, |&(_, count)| count);
+        let own = || count_of(&vacant.pods, self.group);
         let fit = Fit {
             discomfort: draft.ledger.discomfort(group, vacant.at, |rule| rule.local),
             liking: Reverse(group.liking(&draft.survey.sites[vacant.site])),

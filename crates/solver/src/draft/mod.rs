@@ -1,10 +1,18 @@
-//! A plan in the making.
+//! A plan in the making: the nodes, the pods that are on them so far, and what the scheduler would accept next.
+//!
+//! The draft keeps track of room and limits, and its [`ledger`] of the rules between pods.
 
+mod ledger;
+mod vacancies;
+
+pub(crate) use ledger::{Ledger, Position};
 use rustc_hash::FxHashMap;
 use tenon_model::{Labelled, label};
+pub(crate) use vacancies::Vacancies;
 
+use crate::Plan;
 use crate::amounts::Amounts;
-use crate::ledger::{Ledger, Position};
+use crate::counts::add_to;
 use crate::survey::Survey;
 
 /// A host, or a node to buy.
@@ -14,6 +22,7 @@ pub(crate) struct Node {
     pub(crate) offer: Option<usize>,
     pub(crate) site: usize,
     pub(crate) at: Position,
+    /// It takes no further pods.
     pub(crate) closed: bool,
     /// What is left.
     pub(crate) room: Amounts,
@@ -50,23 +59,48 @@ impl<'a> Draft<'a> {
         let mut ledger = Ledger::new(survey);
         let mut hostnames = FxHashMap::default();
         let mut nodes = Vec::with_capacity(survey.hosts.len());
-        for (node, (standing, host)) in survey.hosts.iter().zip(survey.problem.hosts).enumerate() {
+        for (node, (surveyed, host)) in survey.hosts.iter().zip(survey.problem.hosts).enumerate() {
             let hostname = *hostnames.entry(host.label(label::HOSTNAME)).or_insert(node);
-            let at = Position { place: survey.sites[standing.site].place, node, hostname };
+            let at = Position { place: survey.sites[surveyed.site].place, node, hostname };
             ledger.enter(at, 1);
-            for &(tally, count) in &standing.counts {
+            for &(tally, count) in &surveyed.counts {
                 ledger.record(tally, at, count.into());
             }
-            let (site, room) = (standing.site, standing.room.clone());
+            let (site, room) = (surveyed.site, surveyed.room.clone());
             nodes.push(Node { offer: None, site, at, closed: host.closed, room, pods: Vec::new() });
         }
         let left = survey.groups.iter().map(|group| group.count).collect();
         Self { survey, ledger, nodes, left, headroom: survey.headroom.clone(), moves: Vec::new() }
     }
 
+    /// A finished `plan`, in the survey's terms.
+    pub(crate) fn of_plan(survey: &'a Survey<'a>, plan: &Plan) -> Self {
+        let shapes = survey.groups.iter().enumerate();
+        let groups: FxHashMap<_, _> =
+            shapes.flat_map(|(index, group)| group.shapes.iter().map(move |&(shape, _)| (shape, index))).collect();
+        let offers: FxHashMap<_, _> =
+            survey.offers.iter().enumerate().map(|(index, offer)| ((offer.pool, offer.choice), index)).collect();
+        let mut draft = Self::new(survey);
+        for placed in &plan.placed {
+            draft.place(Move { group: groups[&placed.shape], node: placed.host, count: placed.count });
+        }
+        for planned in &plan.nodes {
+            let node = draft.buy(offers[&(planned.pool, planned.choice)]);
+            for (shape, count) in &planned.pods {
+                draft.place(Move { group: groups[shape], node, count: *count });
+            }
+        }
+        draft
+    }
+
     /// The new nodes, each with its index and its offer.
     pub(crate) fn bought(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
         (self.survey.hosts.len()..self.nodes.len()).filter_map(|node| Some((node, self.nodes[node].offer?)))
+    }
+
+    /// Whether every pod has a node.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.left.iter().all(|&left| left == 0)
     }
 
     /// Adds an empty node of `offer`, and returns its index.
@@ -138,13 +172,5 @@ impl<'a> Draft<'a> {
 
     fn next_position(&self, place: usize) -> Position {
         Position { place, node: self.nodes.len(), hostname: self.nodes.len() }
-    }
-}
-
-/// Adds `count` under `key` to a short list of counts.
-pub(crate) fn add_to(counts: &mut Vec<(usize, u32)>, key: usize, count: u32) {
-    match counts.iter_mut().rfind(|(present, _)| *present == key) {
-        Some((_, present)) => *present += count,
-        None => counts.push((key, count)),
     }
 }

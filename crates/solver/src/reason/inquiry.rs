@@ -1,122 +1,15 @@
-//! Why pods go nowhere, in one sentence: the rule, the value and the nearest fix.
+//! Finding the rule that keeps one group off one pool's nodes.
 
-use std::fmt;
-
-use derive_more::Display;
 use itertools::{Itertools, chain};
-use tenon_model::{
-    Choice, Labelled, Name, NodeSelector, Obstacle, PodSelector, Pool, Quantity, Requirement, Resource, Shortage,
-    Taint, label,
-};
+use tenon_model::{Choice, Labelled, Name, NodeSelector, PodSelector, Pool, Shortage, label};
 
+use super::cause::{Cause, Offered, Pods};
 use crate::draft::Draft;
 use crate::survey::{Axis, Group, Members, Offer, Rule, Survey, Test};
 
-/// How many of a label's values a sentence lists.
-const LISTED_VALUES: usize = 4;
-
-/// Why pods go nowhere. It displays as one sentence, whose subject is the pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    /// What stops the Provisioner that comes nearest, or each one that only a limit or a shortage stops.
-    causes: Vec<Cause>,
-    shortages: Vec<(Name, Shortage)>,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.causes.iter().format("; and ").fmt(f)
-    }
-}
-
-#[derive(Clone, Debug, Display, PartialEq, Eq)]
-enum Cause {
-    #[display("{_0}")]
-    Obstacle(Obstacle),
-    #[display("fits no node, and there is no Provisioner to buy one")]
-    NoProvisioner,
-    #[display("fits no node; {pool} allows no offering at all (spec.requirements)")]
-    NoOffering { pool: Name },
-    #[display("has a node affinity with no terms, which no node can meet")]
-    NoTerms,
-    #[display("{} {wanted}; {pool} {offered}", if *volume { "has a volume that needs" } else { "selects" })]
-    Selector { pool: Name, volume: bool, wanted: Requirement, offered: Offered },
-    #[display("needs {need} of {resource}; {pool} offers at most {most}{} ({})", beside(*daemons), setting(resource))]
-    Size { pool: Name, resource: Resource, need: Quantity, most: Quantity, daemons: bool },
-    #[display("needs {_1} at once; no one type of {_0} has all of that (spec.requirements)")]
-    Proportions(Name, String),
-    #[display("does not tolerate the taint {taint} of {pool}; add a toleration, or a Provisioner without it")]
-    Taint { pool: Name, taint: Taint },
-    #[display("needs host port {port}, which a DaemonSet holds on the nodes of {pool}; change the port")]
-    Port { pool: Name, port: u16 },
-    #[display("has {rule} over {key}, a label that the nodes of {pool} lack (spec.labels)")]
-    MissingKey { pool: Name, rule: &'static str, key: Name },
-    #[display(
-        "has anti-affinity to {pods}, which are in every {key} that {pool} offers; offer more, or make it preferred"
-    )]
-    AntiAffinity { pool: Name, key: Name, pods: Pods },
-    #[display("is kept out of every {key} that {pool} offers by other pods' anti-affinity to {pods}; offer more")]
-    Repelled { pool: Name, key: Name, pods: Pods },
-    #[display(
-        "has affinity to {pods}, and none is in a {key} where {pool} can add room; start one, or make it preferred"
-    )]
-    Affinity { pool: Name, key: Name, pods: Pods },
-    #[display("spreads over at least {wanted} values of {key} (minDomains) and has {found}; let {pool} offer more")]
-    MinDomains { pool: Name, key: Name, wanted: u32, found: usize },
-    #[display("would break maxSkew {max_skew} over {key}; {emptiest} is behind, and {pool} cannot add room there")]
-    Skew { pool: Name, key: Name, max_skew: u32, emptiest: Name },
-    #[display("needs a node that would take {pool} past its limit of {value} {name} (spec.limits)")]
-    Limit { pool: Name, name: Name, value: Quantity },
-    #[display("fits {} of {pool}, but {shortage}", offering)]
-    Shortage { pool: Name, offering: tenon_model::Offering, shortage: Shortage },
-}
-
-/// The values that a Provisioner has for a label, among the nodes that meet the pod's other requirements.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Offered(Vec<Name>);
-
-impl fmt::Display for Offered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = self.0.iter().take(LISTED_VALUES).format(", ");
-        match self.0.len() {
-            0 => f.write_str("has no such node (spec.requirements, spec.labels)"),
-            1..=LISTED_VALUES => write!(f, "offers only {listed} (spec.requirements)"),
-            more => write!(f, "offers only {listed} and {} more (spec.requirements)", more - LISTED_VALUES),
-        }
-    }
-}
-
-/// The pods that a rule is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Pods(PodSelector);
-
-impl fmt::Display for Pods {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.labels {
-            Some(labels) if labels.0.is_empty() => f.write_str("any pods"),
-            Some(labels) => write!(f, "pods with {labels}"),
-            None => f.write_str("pods that it has no selector for"),
-        }
-    }
-}
-
-fn beside(daemons: bool) -> &'static str {
-    if daemons { " beside its DaemonSets" } else { "" }
-}
-
-/// The field of a Provisioner that gives its nodes more of `resource`.
-fn setting(resource: &Resource) -> &'static str {
-    match resource {
-        Resource::EphemeralStorage => "aws.volumeSize",
-        Resource::Pods => "kubelet.maxPods",
-        Resource::Extended(_) => "spec.requirements, spec.resources",
-        Resource::Cpu | Resource::Memory | Resource::VolumeAttachments => "spec.requirements",
-    }
-}
-
 /// How far a Provisioner gets with a pod. The later, the smaller the fix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
+pub(super) enum Stage {
     Offering,
     Selector,
     Size,
@@ -125,44 +18,17 @@ enum Stage {
     Supply,
 }
 
-impl Reason {
-    /// By Provisioner, the shortages without which the pods would fit.
-    pub fn shortages(&self) -> &[(Name, Shortage)] {
-        &self.shortages
-    }
-
-    pub(crate) fn obstacle(obstacle: &Obstacle) -> Self {
-        Self { causes: vec![Cause::Obstacle(obstacle.clone())], shortages: Vec::new() }
-    }
-
-    /// Why no further node takes a pod of `group`.
-    pub(crate) fn find(draft: &mut Draft, group: usize) -> Self {
-        let survey = draft.survey;
-        let pools = survey.problem.pools.iter().enumerate();
-        let mut shortages = Vec::new();
-        let mut found = Vec::new();
-        for (index, pool) in pools.sorted_by_key(|(_, pool)| std::cmp::Reverse(pool.spec.weight)) {
-            let inquiry = Inquiry { survey, group: &survey.groups[group], index, pool };
-            found.extend(inquiry.run(draft, &mut shortages));
-        }
-        let nearest = found.into_iter().max_set_by_key(|(stage, _)| *stage);
-        let told = if matches!(nearest.first(), Some((Stage::Supply, _))) { nearest.len() } else { 1 };
-        let causes = nearest.into_iter().take(told).map(|(_, cause)| cause).collect_vec();
-        Self { causes: if causes.is_empty() { vec![Cause::NoProvisioner] } else { causes }, shortages }
-    }
-}
-
 /// One group against one pool.
-struct Inquiry<'a> {
-    survey: &'a Survey<'a>,
-    group: &'a Group<'a>,
-    index: usize,
-    pool: &'a Pool,
+pub(super) struct Inquiry<'a> {
+    pub(super) survey: &'a Survey<'a>,
+    pub(super) group: &'a Group<'a>,
+    pub(super) index: usize,
+    pub(super) pool: &'a Pool,
 }
 
 impl Inquiry<'_> {
     /// Narrows the pool's offers rule by rule, and names the rule that leaves none.
-    fn run(&self, draft: &mut Draft, shortages: &mut Vec<(Name, Shortage)>) -> Option<(Stage, Cause)> {
+    pub(super) fn run(&self, draft: &mut Draft, shortages: &mut Vec<(Name, Shortage)>) -> Option<(Stage, Cause)> {
         let (pod, pool) = (self.group.shapes[0].0, self.pool.name.clone());
         let mut offers = self.survey.offers.iter().filter(|offer| offer.pool == self.index).collect_vec();
         if offers.is_empty() {
@@ -272,7 +138,8 @@ impl Inquiry<'_> {
     /// A node that lacks the key of one spread constraint is outside them all, so this finds the key that it lacks.
     fn missing_key(&self, test: Test, place: usize, axis: Axis) -> Cause {
         let rulebook = &self.survey.rulebook;
-        let spreads = self.group.ties.rules.iter().filter(|rule| rule.is_hard() && rule.test > Test::Near);
+        let spreads =
+            self.group.ties.rules.iter().filter(|rule| rule.is_hard() && matches!(rule.test, Test::Spread { .. }));
         let lacks = |axis: &Axis| matches!(axis, Axis::Label(key) if self.survey.places[place].domains[*key].is_none());
         let axis = chain([axis], spreads.map(|rule| rulebook.tallies[rule.tally].axis)).find(lacks).unwrap_or(axis);
         let rule = if test == Test::Near { "pod affinity" } else { "a topology spread" };
