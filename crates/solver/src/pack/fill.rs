@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
 use super::Item;
-use super::bins::{Bin, Market};
+use super::market::{Bin, Market};
 use crate::amounts::Amounts;
 use crate::counts::add_to;
 
@@ -74,7 +74,7 @@ fn blocks(amounts: &Amounts) -> impl Iterator<Item = Block> {
 struct Candidate {
     /// Its first block of needs, which is nearly always its only one.
     need: Block,
-    /// The square of its value.
+    /// The square of its value, since sizes are squares too.
     merit: f64,
     item: u32,
     left: u32,

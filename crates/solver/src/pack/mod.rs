@@ -1,29 +1,39 @@
 //! Packing items onto the cheapest offers: a cutting-stock problem with several dimensions and many bin sizes.
 //!
-//! 1. [`bins`]: drop each offer that a cheaper one matches.
+//! An [`Item`] is a kind of thing to pack, a *bin* is an offer, and a *fill* is the contents of one node. A *cut* is a
+//! fill of one bin, repeated so many times, and a *packing* is a list of cuts.
+//!
+//! 1. [`market`]: drop each offer that a cheaper one matches. The rest are the bins.
 //! 2. [`values`]: give each item a value, the share of a node's price that it should cost.
 //! 3. [`fill`]: fill a bin greedily by value for room.
 //! 4. [`pass`]: take the fill with the best value for its price, as often as the counts allow, until all is packed.
 //! 5. [`search`]: move each value toward what the item really paid, pass again, and keep the best pass.
-//! 6. [`bulk`]: where items come in large numbers, let a linear program choose the mix of fills instead.
+//! 6. [`bulk`]: where items come in large numbers, let a linear program ([`simplex`]) choose the mix of fills instead.
 //! 7. [`repack`]: again and again, take a few wasteful nodes apart and keep any cheaper way of packing their items.
+//!
+//! Steps 3 to 5 are known as sequential value correction. [`search`] drives steps 2 to 7, within a [`budget`].
+//!
+//! Floats that are never negative sort as their bits do, which is what `to_bits` is for in keys and heaps.
 
-mod bins;
+mod budget;
 mod bulk;
 mod fill;
+mod market;
 mod pass;
 mod repack;
 mod search;
+mod simplex;
 mod values;
 
 use std::cmp::Reverse;
 
-pub(crate) use bins::Market;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+pub(crate) use market::Market;
 pub(crate) use values::relax;
 
 use crate::amounts::Amounts;
+use crate::counts::count_of;
 use crate::survey::Survey;
 
 /// Things to pack that are all the same to the packer.
@@ -37,11 +47,14 @@ pub(crate) struct Item {
     pub(crate) marks: Vec<(usize, u32)>,
     /// The most that its node may have in a local tally, its own marks included.
     pub(crate) caps: Vec<(usize, u32)>,
+    /// Where the limits leave too little for all, the higher goes first.
     pub(crate) priority: i32,
 }
 
 impl Item {
-    /// None yet of an item. One always fits an empty node: pods that must share one outweigh a wish to be apart.
+    /// An item with a count of zero.
+    ///
+    /// Its caps are raised so that one always fits an empty node: pods that must share one outweigh a wish to be apart.
     pub(crate) fn new(
         need: Amounts,
         sites: FixedBitSet,
@@ -55,7 +68,7 @@ impl Item {
     }
 
     fn mark(&self, tally: usize) -> u32 {
-        self.marks.iter().find(|&&(marked, _)| marked == tally).map_or(0, |&(_, mark)| mark)
+        count_of(&self.marks, tally)
     }
 
     /// How many fit in `room`, with nothing else there.
@@ -65,7 +78,7 @@ impl Item {
     }
 }
 
-/// Nodes with the same offer and the same contents.
+/// Nodes with the same offer and the same contents: a cut, in the survey's terms.
 #[derive(Clone, Debug)]
 pub(crate) struct Load {
     pub(crate) offer: usize,
@@ -99,8 +112,8 @@ pub(crate) fn pack(survey: &Survey, items: &[Item]) -> Vec<Load> {
             break;
         }
         let market = Market::new(survey, &items, |offer| offer.weight == weight && offer.draw.fits_in(&headroom));
-        let packed = search::search(&market, &headroom, survey.problem.effort);
-        let packed = packed.into_iter().map(|cut| market.load(cut)).collect_vec();
+        let cuts = search::search(&market, &headroom, survey.problem.effort);
+        let packed = cuts.into_iter().map(|cut| market.load(cut)).collect_vec();
         for load in packed {
             headroom.take(&survey.offers[load.offer].draw, load.times);
             for &(item, count) in &load.items {

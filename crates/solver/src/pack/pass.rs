@@ -1,12 +1,13 @@
 //! One greedy pass: the fill with the best value for its price, over and over.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use itertools::Itertools;
 
-use super::bins::Market;
 use super::fill::{Fill, Filler};
+use super::market::Market;
 use super::need_of;
 use crate::amounts::Amounts;
 
@@ -49,6 +50,24 @@ pub(super) struct Brief<'a> {
     pub(super) ranks: &'a [u32],
 }
 
+impl<'a> Brief<'a> {
+    fn rank(&self, item: usize) -> u32 {
+        self.ranks.get(item).copied().unwrap_or(0)
+    }
+
+    /// The values, with those in `window` that rank below its first made too small to displace it.
+    fn ranked_values(&self, window: &[usize]) -> Cow<'a, [f64]> {
+        if self.ranks.is_empty() {
+            return Cow::Borrowed(self.values);
+        }
+        let (top, mut values) = (self.rank(window[0]), self.values.to_vec());
+        for &item in window {
+            values[item] *= (top..self.rank(item)).take(8).fold(1.0, |scale, _| scale * LOWER_RANK);
+        }
+        Cow::Owned(values)
+    }
+}
+
 /// Makes passes over one market.
 pub(super) struct Packer<'a> {
     pub(super) market: &'a Market<'a>,
@@ -67,8 +86,17 @@ struct Progress {
     headroom: Amounts,
     /// The room that the items left need.
     rest: Amounts,
-    /// The cheapest way yet seen to end early: so many of the cuts, one last node, and the total cost.
-    shortcut: Option<(usize, Cut, f64)>,
+    /// The cheapest yet seen.
+    shortcut: Option<Shortcut>,
+}
+
+/// A way to end a pass early, with one node that takes all that is left.
+struct Shortcut {
+    /// How many of the pass's cuts come before it.
+    after: usize,
+    last: Cut,
+    /// The cost of those cuts and the last.
+    cost: f64,
 }
 
 impl<'a> Packer<'a> {
@@ -84,6 +112,7 @@ impl<'a> Packer<'a> {
         self.filler.work
     }
 
+    /// Packs as much of the demand as the bins and the headroom allow.
     pub(super) fn pass(&mut self, brief: Brief) -> Packing {
         brief.demand.iter().for_each(|&(item, count)| self.left[item] = count);
         self.filler.work += PASS_WORK;
@@ -108,8 +137,9 @@ impl<'a> Packer<'a> {
 
         let Progress { mut packing, shortcut, .. } = progress;
         packing.unpacked = self.stock(brief.demand.iter().map(|&(item, _)| item)).collect();
-        if let Some((cuts, last, cost)) = shortcut.filter(|it| it.2 < packing.cost || !packing.unpacked.is_empty()) {
-            packing.cuts.truncate(cuts);
+        let is_better = |shortcut: &Shortcut| shortcut.cost < packing.cost || !packing.unpacked.is_empty();
+        if let Some(Shortcut { after, last, cost }) = shortcut.filter(is_better) {
+            packing.cuts.truncate(after);
             packing.cuts.push(last);
             return Packing { cuts: packing.cuts, cost, unpacked: Vec::new() };
         }
@@ -119,54 +149,46 @@ impl<'a> Packer<'a> {
     /// Packs from the first `width` of the `live` items, until it is time to look at others.
     fn round(&mut self, brief: Brief, live: &[usize], width: usize, progress: &mut Progress) {
         let window = &live[..width.min(live.len())];
-        let rank = |item: usize| brief.ranks.get(item).copied().unwrap_or(0);
-        let top = rank(window[0]);
-        let mut ranked = Vec::new();
-        if !brief.ranks.is_empty() {
-            ranked = brief.values.to_vec();
-            for &item in window {
-                ranked[item] *= (top..rank(item)).take(8).fold(1.0, |scale, _| scale * LOWER_RANK);
-            }
-        }
-        let values = if ranked.is_empty() { brief.values } else { &ranked };
+        let (top, values) = (brief.rank(window[0]), &*brief.ranked_values(window));
+        let enough_exhausted = if window.len() < live.len() { width / 2 } else { window.len() };
 
-        // A fill only gets worse as items run out, so old scores are upper bounds, and few need refreshing.
-        let mut fills = vec![None::<Fill>; brief.bins.len()];
+        // The queue has each bin's value for its cost. A fill only gets worse as items run out, so old scores are upper
+        // bounds, and only a bin that comes to the top needs filling anew.
+        let mut fills = vec![Fill::default(); brief.bins.len()];
         let mut queue: BinaryHeap<_> = (0..fills.len()).map(|index| (u64::MAX, Reverse(index))).collect();
         let mut worth_left: f64 = window.iter().map(|&item| values[item] * f64::from(self.left[item])).sum();
         let (mut exhausted, first_cut) = (0, progress.packing.cuts.len());
         while let Some((score, Reverse(index))) = queue.pop() {
-            let (bin, cost) = brief.bins[index];
-            let times = self.market.bins[bin].draw.times_in(&progress.headroom);
-            let repeats = |fill: &Fill| fill.items.iter().map(|&(item, count)| self.left[item] / count).min();
-            let Some((fill, repeats)) =
-                fills[index].as_ref().and_then(|fill| Some(fill).zip(repeats(fill))).filter(|it| it.1 > 0)
-            else {
+            let ((bin, cost), fill) = (brief.bins[index], &mut fills[index]);
+            let repeats = fill.items.iter().map(|&(item, count)| self.left[item] / count).min().unwrap_or(0);
+            if repeats == 0 {
+                // No fill is worth more than all that is left, which puts off the large bins near the end.
                 let ceiling = (worth_left.max(0.0) / cost).to_bits();
                 if queue.peek().is_some_and(|&(next, _)| ceiling < next && ceiling < score) {
                     queue.push((ceiling, Reverse(index)));
                     continue;
                 }
                 let stock = window.iter().map(|&item| (item, self.left[item]));
-                let fill = self.filler.fill(&self.market.bins[bin], stock, values);
+                *fill = self.filler.fill(&self.market.bins[bin], stock, values);
                 self.yields[bin] = self.yields[bin].max(fill.worth / cost);
                 queue.extend((!fill.items.is_empty()).then_some(((fill.worth / cost).to_bits(), Reverse(index))));
-                fills[index] = Some(fill);
-                continue;
-            };
-            if times == 0 {
                 continue;
             }
-            if progress.packing.cuts.len() > first_cut && fill.items.iter().all(|&(item, _)| rank(item) > top) {
+            let within_limits = self.market.bins[bin].draw.times_in(&progress.headroom);
+            if within_limits == 0 {
+                continue;
+            }
+            // Lower ranks get nodes of their own in a later round, where they have their full values.
+            if progress.packing.cuts.len() > first_cut && fill.items.iter().all(|&(item, _)| brief.rank(item) > top) {
                 return;
             }
             // The last repeat is made by itself, so that ending early is tried before it too.
-            let cut = Cut { bin, items: fill.items.clone(), times: (repeats.min(times) - 1).max(1) };
+            let cut = Cut { bin, items: fill.items.clone(), times: (repeats.min(within_limits) - 1).max(1) };
             worth_left -= fill.worth * f64::from(cut.times);
             exhausted += self.commit(cut, progress);
             self.try_finishing(live, progress);
             queue.push((score, Reverse(index)));
-            if exhausted >= if window.len() < live.len() { width / 2 } else { window.len() } {
+            if exhausted >= enough_exhausted {
                 return;
             }
         }
@@ -196,7 +218,7 @@ impl<'a> Packer<'a> {
         if items.is_empty() || !self.filler.may_share(&items) || need_of(self.market.items, &items) != progress.rest {
             return;
         }
-        let to_beat = progress.shortcut.as_ref().map_or(f64::INFINITY, |(.., cost)| cost - progress.packing.cost);
+        let to_beat = progress.shortcut.as_ref().map_or(f64::INFINITY, |best| best.cost - progress.packing.cost);
         self.filler.work += self.market.bins.len() as u64 / 2;
         let found = self.market.bins.iter().take_while(|bin| bin.price < to_beat).position(|bin| {
             progress.rest.fits_in(&bin.room)
@@ -205,7 +227,8 @@ impl<'a> Packer<'a> {
         });
         if let Some(bin) = found {
             let cost = progress.packing.cost + self.market.bins[bin].price;
-            progress.shortcut = Some((progress.packing.cuts.len(), Cut { bin, items, times: 1 }, cost));
+            let last = Cut { bin, items, times: 1 };
+            progress.shortcut = Some(Shortcut { after: progress.packing.cuts.len(), last, cost });
         }
     }
 

@@ -10,7 +10,8 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
-use super::bins::Market;
+use super::budget::Budget;
+use super::market::Market;
 use super::pass::{Brief, Cut, Packer, Packing};
 use super::values::Relaxation;
 use super::{bulk, relax, worth};
@@ -24,58 +25,10 @@ pub(super) const EPSILON: f64 = 1e-10;
 const CORRECTION: Range<f64> = 0.3..0.7;
 /// The noise on the weights of the resources, after the first pass.
 const NOISE: f64 = 2.0;
+/// How much a node's share of the limits weighs against its price, in each of the passes that ration them.
+const THRIFT: [f64; 4] = [0.0, 1.0, 10.0, 1e9];
 /// A bin is dropped from later passes if its best fill gave less than this share of a pass's mean value for money.
 const COMPETITIVE: f64 = 0.97;
-
-/// How much each stage may do. Work is counted in looks at an item, so that it is the same on every machine.
-pub(super) struct Budget {
-    /// How many searches are made, each with its own seed and all of the budget below.
-    searches: u64,
-    relaxing: usize,
-    relaxing_rounds: usize,
-    passing: u64,
-    passes: usize,
-    bulk: u64,
-    /// The most items that the linear program is tried on.
-    bulk_items: usize,
-    pub(super) repacking: u64,
-    pub(super) repackings: usize,
-}
-
-impl Budget {
-    /// The rounds grow with the problem, so that a small one stays cheap, and the work bounds a large one.
-    fn of(market: &Market, effort: Effort) -> Self {
-        let items = market.demand.len();
-        let pods: usize = market.demand.iter().map(|&(_, count)| count as usize).sum();
-        let scale = (pods as u64 / 10_000).clamp(1, 4);
-        // A search of a small problem is soon stuck, and a fresh start does more than going on.
-        let searches = (4096 / pods as u64).clamp(2, 16);
-        match effort {
-            Effort::Fast => Self {
-                searches: 1,
-                relaxing: 800_000 * scale as usize,
-                relaxing_rounds: (6 * items).min(96),
-                passing: 2_000_000 * scale,
-                passes: items.min(24),
-                bulk: 3_000_000,
-                bulk_items: 128,
-                repacking: 2_000_000 * scale,
-                repackings: items.min(40) * pods.min(20 * items) / 2,
-            },
-            Effort::Thorough => Self {
-                searches,
-                relaxing: 10_000_000,
-                relaxing_rounds: 600,
-                passing: 60_000_000 / searches,
-                passes: 20 * items,
-                bulk: 100_000_000 / searches,
-                bulk_items: 256,
-                repacking: 300_000_000 / searches,
-                repackings: 10 * items * pods,
-            },
-        }
-    }
-}
 
 /// The cheapest packing found of as much of the market's demand as `headroom` allows.
 pub(super) fn search(market: &Market, headroom: &Amounts, effort: Effort) -> Vec<Cut> {
@@ -133,7 +86,7 @@ impl Search<'_> {
         // An item that rides for nothing still has to be worth packing.
         let values = bulk.values.iter().zip(&self.values).map(|(dual, value)| dual.max(value / 8.0)).collect_vec();
         let mut packing = self.correct_values(&bulk.rest, values.clone(), self.budget.passes.div_ceil(4));
-        packing.cost += bulk.cuts.iter().map(|cut| bins[cut.bin].price * f64::from(cut.times)).sum::<f64>();
+        packing.cost += self.market.cost(&bulk.cuts);
         packing.cuts.extend(bulk.cuts);
         let mut drawn = Amounts::zero(self.headroom.len());
         packing.cuts.iter().for_each(|cut| drawn.add(&bins[cut.bin].draw, cut.times));
@@ -147,8 +100,7 @@ impl Search<'_> {
     /// Passes again and again, each time valuing an item more if it ended up on wasteful nodes, so that it is packed
     /// earlier and in better company. Stops at once if the limits leave items out.
     fn correct_values(&mut self, demand: &[(usize, u32)], mut values: Vec<f64>, passes: usize) -> Packing {
-        let bins = &self.market.bins;
-        let mut priced = bins.iter().map(|bin| bin.price).enumerate().collect_vec();
+        let mut priced = self.market.bins.iter().map(|bin| bin.price).enumerate().collect_vec();
         let (mut demand, deadline) = (demand.to_vec(), self.packer.work() + self.budget.passing);
         let mut best: Option<Packing> = None;
         for _ in 0..passes {
@@ -163,26 +115,32 @@ impl Search<'_> {
             let used: FixedBitSet = packing.cuts.iter().map(|cut| cut.bin).collect();
             priced.retain(|&(bin, _)| used.contains(bin) || yields[bin] >= COMPETITIVE * mean);
 
-            let mut paid = vec![0.0; values.len()];
-            for cut in &packing.cuts {
-                let markup = bins[cut.bin].price / worth(&cut.items, &values);
-                for &(item, count) in &cut.items {
-                    paid[item] += markup * values[item] * f64::from(count * cut.times);
-                }
-            }
-            for &(item, count) in &demand {
-                let step = self.rng.random_range(CORRECTION);
-                values[item] += step * (paid[item] / f64::from(count) - values[item]);
-            }
+            self.move_toward_paid(&mut values, &demand, &packing);
             if best.as_ref().is_none_or(|best| packing.cost < best.cost - EPSILON) {
                 best = Some(packing);
             }
             self.packer.filler.shake(NOISE, &mut self.rng);
-            if 2 * self.packer.work() - before > deadline {
+            let next_pass = self.packer.work() - before;
+            if self.packer.work() + next_pass > deadline {
                 break;
             }
         }
         best.expect("at least one pass")
+    }
+
+    /// Moves each value toward what the item paid in `packing`, where a node's items share its price by their values.
+    fn move_toward_paid(&mut self, values: &mut [f64], demand: &[(usize, u32)], packing: &Packing) {
+        let mut paid = vec![0.0; values.len()];
+        for cut in &packing.cuts {
+            let markup = self.market.bins[cut.bin].price / worth(&cut.items, values);
+            for &(item, count) in &cut.items {
+                paid[item] += markup * values[item] * f64::from(count * cut.times);
+            }
+        }
+        for &(item, count) in demand {
+            let step = self.rng.random_range(CORRECTION);
+            values[item] += step * (paid[item] / f64::from(count) - values[item]);
+        }
     }
 
     /// Packs the most that the limits allow, by rank. Each pass weighs a node's share of the limits more against its
@@ -196,7 +154,7 @@ impl Search<'_> {
         let demand = demand.iter().copied().sorted_by_key(|&(item, _)| ranks[item]).collect_vec();
         let total = worth(&demand, &self.values);
 
-        let packings = [0.0, 1.0, 10.0, 1e9].map(|thrift| {
+        let packings = THRIFT.map(|thrift| {
             let costs = bins.iter().map(|bin| bin.price + thrift * total * bin.draw.share_of(self.headroom));
             let bins = costs.enumerate().collect_vec();
             let (values, headroom) = (&self.values, self.headroom);
@@ -209,6 +167,6 @@ impl Search<'_> {
             }
             by_rank.into_iter().chain([packing.cost]).map(f64::to_bits).collect_vec()
         };
-        packings.into_iter().min_by_key(shortfall).expect("four passes")
+        packings.into_iter().min_by_key(shortfall).expect("at least one pass")
     }
 }

@@ -5,7 +5,7 @@
 //! value is its least cost in any bin, the values of all the items add up to a true lower bound, whatever the splits.
 //! The best splits make that bound tight, and are found by shifting each bin's price toward what it runs out of first.
 
-use super::bins::Market;
+use super::market::{Bin, Market};
 use super::worth;
 
 /// How sharply items prefer their cheapest bin in the first and in the last round, as a power of two.
@@ -31,6 +31,7 @@ struct Pairing {
     slot: f64,
     /// The part of the bin's price that is put on those slots.
     part: f64,
+    /// What one costs in this bin.
     cost: f64,
     /// How many such nodes the item's slots call for.
     usage: f64,
@@ -38,13 +39,12 @@ struct Pairing {
 
 /// Improves the splits for as many rounds as `work` allows, up to `most_rounds`. One pairing in one round is one step.
 pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxation {
-    let Market { items, bins, demand, .. } = market;
+    let Market { items, demand, .. } = market;
     let stride = if demand.len() > WHOLE { demand.len().div_ceil(SAMPLE) } else { 1 };
     let sample: Vec<_> = demand.iter().copied().step_by(stride).collect();
     let (mut values, rates) = split(market, &sample, work, most_rounds);
     for (_, &(item, _)) in demand.iter().enumerate().filter(|(index, _)| index % stride != 0) {
-        let taking = bins.iter().enumerate().filter(|(_, bin)| bin.takes.contains(item));
-        let costs = taking.map(|(index, bin)| bin.price * share(&items[item].need, &rates, index));
+        let costs = market.bins_for(item).map(|(index, bin)| bin.price * share(&items[item].need, &rates, index));
         values[item] = costs.fold(f64::INFINITY, f64::min);
     }
     Relaxation { bound: worth(demand, &values), values }
@@ -61,15 +61,16 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
     let width = market.survey.resources.len();
     let per_room: Vec<f64> =
         bins.iter().flat_map(|bin| bin.room.iter().map(|&room| 1.0 / room.max(1) as f64)).collect();
+    // By bin and then by resource, the part of the price that is put on it. Rates and usage are laid out alike.
     let mut parts = vec![1.0 / width as f64; bins.len() * width];
     // A price that is put on the slots of a sample would be collected from none of the other items.
     let slots_count = if demand.len() < market.demand.len() { 0.0 } else { 1.0 };
     let pairings_of = |&(item, _): &(usize, u32)| -> Vec<Pairing> {
-        let taking = bins.iter().enumerate().filter(|(_, bin)| bin.takes.contains(item));
-        let slots = taking.map(|(index, bin)| (index, slots_count / f64::from(items[item].most_in(&bin.room))));
-        slots
-            .map(|(bin, slot)| Pairing { bin, slot, part: 0.25 / demand.len() as f64, cost: 0.0, usage: 0.0 })
-            .collect()
+        let pairing = |(index, bin): (usize, &Bin)| {
+            let slot = slots_count / f64::from(items[item].most_in(&bin.room));
+            Pairing { bin: index, slot, part: 0.25 / demand.len() as f64, cost: 0.0, usage: 0.0 }
+        };
+        market.bins_for(item).map(pairing).collect()
     };
     let mut pairings: Vec<_> = demand.iter().map(pairings_of).collect();
     let rounds = (work / pairings.iter().map(Vec::len).sum::<usize>().max(1)).clamp(1, most_rounds);
@@ -88,20 +89,7 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
                     bins[pairing.bin].price * (share(need, &rates, pairing.bin) + pairing.part * pairing.slot);
             }
             values[item] = pairings.iter().map(|pairing| pairing.cost).fold(f64::INFINITY, f64::min);
-
-            // The item spreads over the bins that are nearly as cheap as its cheapest, which keeps the steps smooth.
-            pairings.iter_mut().for_each(|pairing| pairing.usage = values[item] / pairing.cost);
-            for _ in 0..sharpness {
-                pairings.iter_mut().for_each(|pairing| pairing.usage = pairing.usage * pairing.usage + 1e-100);
-            }
-            let scale = f64::from(count) / pairings.iter().map(|pairing| pairing.usage).sum::<f64>();
-            for pairing in pairings {
-                let sent = pairing.usage * scale;
-                pairing.usage = sent * pairing.slot;
-                for (used, &need) in usage[pairing.bin * width..][..width].iter_mut().zip(need.iter()) {
-                    *used += sent * need as f64;
-                }
-            }
+            send(need, count, values[item], sharpness, pairings, &mut usage);
         }
         let bound = worth(demand, &values);
         if bound > best_bound {
@@ -111,6 +99,23 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
         shift(&mut parts, &mut pairings, &usage, bins.len(), (STEP / f64::from(1 << sharpness)).min(0.9));
     }
     best
+}
+
+/// Adds `count` of an item to the `usage` of the bins in which it costs nearly as little as its `value`. Sending all to
+/// the cheapest would make the steps jump.
+fn send(need: &[i64], count: u32, value: f64, sharpness: u32, pairings: &mut [Pairing], usage: &mut [f64]) {
+    pairings.iter_mut().for_each(|pairing| pairing.usage = value / pairing.cost);
+    for _ in 0..sharpness {
+        pairings.iter_mut().for_each(|pairing| pairing.usage = pairing.usage * pairing.usage + 1e-100);
+    }
+    let scale = f64::from(count) / pairings.iter().map(|pairing| pairing.usage).sum::<f64>();
+    for pairing in pairings {
+        let sent = pairing.usage * scale;
+        pairing.usage = sent * pairing.slot;
+        for (used, &need) in usage[pairing.bin * need.len()..].iter_mut().zip(need) {
+            *used += sent * need as f64;
+        }
+    }
 }
 
 /// Scales each bin's parts to add up to one.

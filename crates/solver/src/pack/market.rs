@@ -39,6 +39,7 @@ impl<'a> Market<'a> {
         let mut demand = items.iter().map(|item| item.count).enumerate().filter(|&(_, count)| count > 0).collect_vec();
         // Room beyond the whole demand is no merit, which leaves a small problem very few bins.
         let total = need_of(items, &demand);
+        // By site, the items that may go there.
         let mut admitted = vec![FixedBitSet::with_capacity(items.len()); items.first().map_or(0, |it| it.sites.len())];
         for &(item, _) in &demand {
             items[item].sites.ones().for_each(|site| admitted[site].insert(item));
@@ -72,6 +73,16 @@ impl<'a> Market<'a> {
         }
         demand.retain(|&(item, _)| bins.iter().any(|bin| bin.takes.contains(item)));
         Self { survey, items, bins, demand }
+    }
+
+    /// The bins that take `item`, with their indices.
+    pub(super) fn bins_for(&self, item: usize) -> impl Iterator<Item = (usize, &Bin)> {
+        self.bins.iter().enumerate().filter(move |(_, bin)| bin.takes.contains(item))
+    }
+
+    /// What the nodes of `cuts` cost.
+    pub(super) fn cost(&self, cuts: &[Cut]) -> f64 {
+        cuts.iter().map(|cut| self.bins[cut.bin].price * f64::from(cut.times)).sum()
     }
 
     /// `cut`, in the survey's terms.
