@@ -4,6 +4,7 @@
 //! keeps selectors, taints and a workload's own spread and affinity over zones and hostnames, and no other rule.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use tenon_model::{Choice, Host, Labelled, Price, Resource, Resources, Shape, Taint, label};
@@ -16,6 +17,17 @@ struct Candidate<'a> {
     room: Resources,
 }
 
+impl Candidate<'_> {
+    /// Whether a pod of `shape` may go on it, if that brings its pods' requests to `used`.
+    fn holds(&self, shape: &Shape, zone: Option<&str>, used: &Resources) -> bool {
+        used.fits_in(&self.room)
+            && zone.is_none_or(|zone| self.choice.offering.zone == zone)
+            && shape.may_run_on(self.choice, self.taints)
+    }
+}
+
+/// A node to buy.
+#[derive(Clone)]
 struct Node<'a> {
     used: Resources,
     /// The cheapest first.
@@ -25,13 +37,14 @@ struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    fn new(used: Resources, candidates: Vec<&'a Candidate<'a>>) -> Self {
+        let ceiling = candidates.iter().fold(Resources::default(), |most, it| most.max(&it.room));
+        Self { used, candidates, ceiling }
+    }
+
     fn take(&mut self, shape: &Shape, zone: Option<&str>) -> bool {
         let used = self.used.clone() + &shape.requests;
-        let holds = |it: &&Candidate| {
-            used.fits_in(&it.room)
-                && zone.is_none_or(|zone| it.choice.offering.zone == zone)
-                && shape.may_run_on(it.choice, it.taints)
-        };
+        let holds = |it: &&Candidate| it.holds(shape, zone, &used);
         if !used.fits_in(&self.ceiling) || !self.candidates.iter().any(holds) {
             return false;
         }
@@ -39,52 +52,65 @@ impl<'a> Node<'a> {
         *self = Self::new(used, std::mem::take(&mut self.candidates));
         true
     }
+}
 
-    fn new(used: Resources, candidates: Vec<&'a Candidate<'a>>) -> Self {
-        let ceiling = candidates.iter().fold(Resources::default(), |most, it| most.max(&it.room));
-        Self { used, candidates, ceiling }
+/// The hosts, and after them the nodes to buy.
+struct Cluster<'a> {
+    hosts: Vec<(&'a Host, Resources)>,
+    nodes: Vec<Node<'a>>,
+    empty: Node<'a>,
+}
+
+impl Cluster<'_> {
+    fn len(&self) -> usize {
+        self.hosts.len() + self.nodes.len()
+    }
+
+    /// Puts a pod on the host or node at `index`, if it fits there.
+    fn take(&mut self, index: usize, shape: &Shape, zone: Option<&str>) -> bool {
+        let hosts = self.hosts.len();
+        let Some((host, room)) = self.hosts.get_mut(index) else { return self.nodes[index - hosts].take(shape, zone) };
+        let fits = shape.requests.fits_in(room)
+            && zone.is_none_or(|_| host.label(label::ZONE) == zone)
+            && shape.may_run_on(*host, &host.taints);
+        if fits {
+            *room -= &shape.requests;
+        }
+        fits
+    }
+
+    /// Puts a pod on a further node, and returns that node's index.
+    fn open(&mut self, shape: &Shape, zone: Option<&str>) -> usize {
+        let mut node = self.empty.clone();
+        assert!(node.take(shape, zone), "{shape:?} fits no node");
+        self.nodes.push(node);
+        self.len() - 1
     }
 }
 
 /// The price of each node that it buys.
 pub(crate) fn pack(problem: &Problem) -> Vec<Price> {
     let candidates = candidates(problem);
-    let empty = Node::new(Resources::default(), candidates.iter().collect());
-    let zones = candidates.iter().map(|it| it.choice.offering.zone.as_str()).sorted().dedup().collect_vec();
-    let mut rooms = problem.hosts.iter().map(Host::room).collect_vec();
-    let mut nodes: Vec<Node> = Vec::new();
+    let mut cluster = Cluster {
+        hosts: problem.hosts.iter().map(|host| (host, host.room())).collect(),
+        nodes: Vec::new(),
+        empty: Node::new(Resources::default(), candidates.iter().collect()),
+    };
     let size = |shape: &Shape| Reverse([Resource::Cpu, Resource::Memory].map(|it| shape.requests.get(&it)));
     for (shape, count) in problem.demand.iter().sorted_by_key(|(shape, _)| size(shape)) {
-        let zones = zones_of(shape, &zones);
+        let zones = zones_of(shape, &candidates);
         let mut keys = shape.spreads.iter().map(|it| &it.key).chain(shape.anti_affinity.iter().map(|it| &it.key));
         let alone = keys.any(|key| key == label::HOSTNAME);
-        // Hosts, then new nodes.
-        let mut occupied = vec![false; rooms.len() + nodes.len() + *count as usize];
-        for &zone in zones.iter().cycle().take(*count as usize) {
-            let is_free = |index: usize| !(alone && occupied[index]);
-            let on_host = problem.hosts.iter().zip(&rooms).enumerate().position(|(index, (host, room))| {
-                let admitted =
-                    || zone.is_none_or(|_| host.label(label::ZONE) == zone) && shape.may_run_on(host, &host.taints);
-                is_free(index) && shape.requests.fits_in(room) && admitted()
-            });
-            let index = on_host.inspect(|&host| rooms[host] -= &shape.requests).unwrap_or_else(|| {
-                let mut open = (rooms.len()..).zip(&mut nodes);
-                open.find_map(|(index, node)| (is_free(index) && node.take(shape, zone)).then_some(index))
-                    .unwrap_or_else(|| {
-                        let mut node = Node {
-                            candidates: empty.candidates.clone(),
-                            ceiling: empty.ceiling.clone(),
-                            used: Resources::default(),
-                        };
-                        assert!(node.take(shape, zone), "{shape:?} fits no node");
-                        nodes.push(node);
-                        rooms.len() + nodes.len() - 1
-                    })
-            });
-            occupied[index] = true;
+        let mut closed = vec![false; cluster.len() + *count as usize];
+        // A node that has turned a pod away turns its replicas away too, so each zone's search goes on where it ended.
+        let mut latest = vec![0; zones.len()];
+        for (turn, &zone) in zones.iter().enumerate().cycle().take(*count as usize) {
+            let first = (latest[turn]..cluster.len()).find(|&index| !closed[index] && cluster.take(index, shape, zone));
+            latest[turn] = first.unwrap_or_else(|| cluster.open(shape, zone));
+            closed[latest[turn]] = alone;
         }
     }
-    nodes.iter().map(|node| node.candidates[0].choice.price).collect()
+    cluster.nodes.iter().map(|node| node.candidates[0].choice.price).collect()
 }
 
 fn candidates<'a>(problem: &Problem<'a>) -> Vec<Candidate<'a>> {
@@ -98,10 +124,13 @@ fn candidates<'a>(problem: &Problem<'a>) -> Vec<Candidate<'a>> {
 }
 
 /// The zones that a workload's pods go to in turn. `None` is any.
-fn zones_of<'a>(shape: &Shape, zones: &[&'a str]) -> Vec<Option<&'a str>> {
-    if shape.spreads.iter().any(|spread| spread.key == label::ZONE) {
-        zones.iter().copied().map(Some).collect()
-    } else {
-        vec![zones.first().copied().filter(|_| !shape.affinity.is_empty())]
+fn zones_of<'a>(shape: &Shape, candidates: &[Candidate<'a>]) -> Vec<Option<&'a str>> {
+    let is_spread = shape.spreads.iter().any(|spread| spread.key == label::ZONE);
+    if !is_spread && shape.affinity.is_empty() {
+        return vec![None];
     }
+    let holding = candidates.iter().filter(|it| it.holds(shape, None, &shape.requests));
+    let zones: BTreeSet<_> = holding.map(|it| it.choice.offering.zone.as_str()).collect();
+    let zones = zones.into_iter().take(if is_spread { usize::MAX } else { 1 }).map(Some).collect_vec();
+    if zones.is_empty() { vec![None] } else { zones }
 }

@@ -8,7 +8,9 @@
 mod first_fit;
 mod workloads;
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,8 +21,8 @@ use tenon_api::Manifests;
 use tenon_model::{Host, Pool, Price, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, lower_bound, solve};
 
-/// The most pods that the baseline is run on, since its time grows with their square.
-const BASELINE_PODS: u32 = 20_000;
+/// The flag, followed by an index, that has this program measure one workload.
+const ONLY: &str = "--only=";
 
 /// A problem with a name.
 struct Workload {
@@ -32,12 +34,26 @@ struct Workload {
 }
 
 fn main() -> Result<()> {
+    let arguments = env::args().skip(1).collect_vec();
+    // Cargo adds flags of its own.
+    let folder = arguments.iter().find(|argument| !argument.starts_with('-')).map(Path::new);
+    if let Some(index) = arguments.iter().find_map(|argument| argument.strip_prefix(ONLY)) {
+        let index: usize = index.parse()?;
+        return measure(&match folder {
+            Some(folder) => read(folder, &files(folder)?[index])?,
+            None => workloads::generate(index),
+        });
+    }
+
+    let count = folder.map(files).transpose()?.map_or(workloads::COUNT, |files| files.len());
     println!("| Workload | Pods | Method | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
     println!("|---|---|---|---|---|---|---|---|");
-    match std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
-        Some(folder) => files(folder.as_ref())?.iter().try_for_each(|file| measure(&read(folder.as_ref(), file)?)),
-        None => workloads::all().try_for_each(|workload| measure(&workload)),
+    // An allocator keeps freed memory, so each workload has a process of its own, whose peak owes nothing to the last.
+    for index in 0..count {
+        let status = Command::new(env::current_exe()?).args(folder).arg(format!("{ONLY}{index}")).status()?;
+        ensure!(status.success(), "workload {} of {count} failed: {status}", index + 1);
     }
+    Ok(())
 }
 
 fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload) -> Result<()> {
@@ -54,10 +70,8 @@ fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload) -> Resul
     row("fast", fast.nodes.len(), fast.cost(), &usage);
     let (thorough, usage) = metered(|| solve(&Problem { effort: Effort::Thorough, ..problem }));
     row("thorough", thorough.nodes.len(), thorough.cost(), &usage);
-    if pods <= BASELINE_PODS {
-        let (prices, usage) = metered(|| first_fit::pack(&problem));
-        row("first fit", prices.len(), prices.into_iter().sum(), &usage);
-    }
+    let (prices, usage) = metered(|| first_fit::pack(&problem));
+    row("first fit", prices.len(), prices.into_iter().sum(), &usage);
     Ok(())
 }
 
@@ -81,11 +95,10 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     let folder = if nested.is_dir() { &nested } else { folder };
     let entries = std::fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
     let paths: Vec<_> = entries.map_ok(|entry| entry.path()).try_collect()?;
-    Ok(paths
-        .into_iter()
-        .filter(|path| path.extension().is_some_and(|it| it == "yaml" || it == "yml"))
-        .sorted()
-        .collect())
+    let is_yaml = |path: &PathBuf| path.extension().is_some_and(|it| it == "yaml" || it == "yml");
+    let files = paths.into_iter().filter(is_yaml).sorted().collect_vec();
+    ensure!(!files.is_empty(), "{} holds no YAML file", folder.display());
+    Ok(files)
 }
 
 fn read(folder: &Path, file: &Path) -> Result<Workload> {

@@ -13,7 +13,10 @@ use crate::Workload;
 
 type Generator = fn(&mut ChaCha8Rng) -> (Vec<(PodSpec, u32)>, Vec<Host>);
 
-const GENERATORS: [(&str, Generator); 8] = [
+/// How many workloads there are.
+pub(crate) const COUNT: usize = 8;
+
+const GENERATORS: [(&str, Generator); COUNT] = [
     ("services-200", |rng| (services(rng, 200, 8), Vec::new())),
     ("services-2k", |rng| (services(rng, 2000, 16), Vec::new())),
     ("services-20k", |rng| (services(rng, 20_000, 32), Vec::new())),
@@ -26,15 +29,13 @@ const GENERATORS: [(&str, Generator); 8] = [
     ("part-full-nodes", |rng| (different(rng, 1000), part_full(rng, 5000))),
 ];
 
-/// Each is made when it is reached, so that none adds to another's memory.
-pub(crate) fn all() -> impl Iterator<Item = Workload> {
-    GENERATORS.into_iter().map(|(name, generate)| {
-        let (pods, hosts) = generate(&mut ChaCha8Rng::seed_from_u64(1));
-        let demand = pods.into_iter().map(|(pod, count)| (pod.into(), count)).collect();
-        let pools = vec![Pool::new(&"general".into(), &ProvisionerSpec::default(), &tenon_api::built_in_catalog())];
-        let daemons = ["network", "proxy", "logs"].map(|name| pod(name, "cpu=75m memory=128Mi").into()).into();
-        Workload { name: name.into(), demand, hosts, pools, daemons }
-    })
+pub(crate) fn generate(index: usize) -> Workload {
+    let (name, generate) = GENERATORS[index];
+    let (pods, hosts) = generate(&mut ChaCha8Rng::seed_from_u64(1));
+    let demand = pods.into_iter().map(|(pod, count)| (pod.into(), count)).collect();
+    let pools = vec![Pool::new(&"general".into(), &ProvisionerSpec::default(), &tenon_api::built_in_catalog())];
+    let daemons = ["network", "proxy", "logs"].map(|name| pod(name, "cpu=75m memory=128Mi").into()).into();
+    Workload { name: name.into(), demand, hosts, pools, daemons }
 }
 
 /// Deployments of everyday sizes, half of them with a rule, and a few far larger than the `mean`.
@@ -49,18 +50,14 @@ fn services(rng: &mut ChaCha8Rng, mut pods: u32, mean: u32) -> Vec<(PodSpec, u32
         let mut replicas = (f64::from(mean) / 2.0 / rng.random_range(0.001..1.0_f64).sqrt()) as u32;
         replicas = rng.random_range(1..=2 * replicas).min(pods);
         match rng.random_range(0..20) {
-            0..7 => {
-                let (key, max_skew, min_domains) = (label::ZONE.into(), 1, 1);
-                let (honor_node_affinity, honor_taints) = (true, false);
-                service.spreads.push(Spread {
-                    key,
-                    selector,
-                    max_skew,
-                    min_domains,
-                    honor_node_affinity,
-                    honor_taints,
-                });
-            }
+            0..7 => service.spreads.push(Spread {
+                key: label::ZONE.into(),
+                selector,
+                max_skew: 1,
+                min_domains: 1,
+                honor_node_affinity: true,
+                honor_taints: false,
+            }),
             7..9 => service.anti_affinity.push(AffinityTerm { key: label::HOSTNAME.into(), selector }),
             9 => {
                 let zone = Requirement::equals(label::ZONE, *ZONES.choose(rng).expect("zones"));
