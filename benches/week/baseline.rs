@@ -1,7 +1,7 @@
 //! The autoscaler to compare with, after Karpenter's documented defaults. It knows resources and nothing else.
 //!
-//! It plans first-fit-decreasing, and buys the cheapest type that holds each node's pods. It consolidates at once for any
-//! saving, N nodes to at most one, those with the fewest pods first, within the same budget of 10%. It leaves the
+//! It plans first-fit-decreasing, and buys the cheapest type that holds each node's pods. It consolidates at once for
+//! any saving, N nodes to at most one, those with the fewest pods first, within the same budget of 10%. It leaves the
 //! placing of pods to the scheduler.
 
 use std::cmp::Reverse;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
+use tenon_model::label;
 
 const SERVICES: usize = 40;
 /// Replicas are reconsidered this often, in minutes.
@@ -69,7 +70,10 @@ fn load(minute: u32, peak_hour: f64) -> f64 {
 }
 
 fn provisioner() -> Value {
-    let requirement = |label: &str, operator: &str, values: &[&str]| json!({"key": format!("karpenter.k8s.aws/instance-{label}"), "operator": operator, "values": values});
+    let requirement = |fact: &str, operator: &str, values: &[&str]| {
+        let key = format!("{}{fact}", label::INSTANCE_PREFIX);
+        json!({"key": key, "operator": operator, "values": values})
+    };
     let requirements = [requirement("category", "In", &["c", "m", "r"]), requirement("cpu", "Lt", &["33"])];
     tenon("Provisioner", &json!({"requirements": requirements}))
 }

@@ -36,7 +36,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The bill of a cluster that had, at each step and at no cost in evictions, a plan as cheap as the solver's lower bound.
+/// The bill of a cluster that cost, at each step, as little as the solver's lower bound.
 fn lower_bound(week: &load::Week, manifests: &Manifests, catalog: &Catalog) -> f64 {
     let pools = manifests
         .provisioners

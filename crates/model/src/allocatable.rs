@@ -168,7 +168,9 @@ mod tests {
     #[test]
     fn reserves_and_thresholds_come_off_and_leave_nothing_below_zero() {
         let kubelet = json!({
-            "kubeReserved": {"memory": "1Gi"}, "systemReserved": {"cpu": "3"}, "evictionHard": {"nodefs.available": "50%"},
+            "kubeReserved": {"memory": "1Gi"},
+            "systemReserved": {"cpu": "3"},
+            "evictionHard": {"nodefs.available": "50%"},
         });
         let left = estimate(&m5_large(), &spec(json!({"kubelet": kubelet, "aws": {"volumeSize": "99.5Gi"}})));
         assert_eq!(left, resources("memory=6453Mi ephemeral-storage=49Gi pods=29 attachable-volumes-aws-ebs=26"));

@@ -35,7 +35,6 @@ mod resources;
 mod selector;
 mod shape;
 mod shortage;
-
 pub mod snapshot;
 mod taint;
 

@@ -21,7 +21,11 @@ pub(super) fn cluster(name: &Value) -> Value {
 
 pub(super) fn subnets(region: &Region, input: &Value) -> Value {
     let subnets = region.subnets().into_iter().filter(|subnet| passes(input, "subnet-id", &subnet.id)).map(|subnet| {
-        json!({"subnetId": subnet.id, "availabilityZone": subnet.zone, "availableIpAddressCount": subnet.free_addresses})
+        json!({
+            "subnetId": subnet.id,
+            "availabilityZone": subnet.zone,
+            "availableIpAddressCount": subnet.free_addresses,
+        })
     });
     json!({"subnetSet": Value::from_iter(subnets)})
 }

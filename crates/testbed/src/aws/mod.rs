@@ -60,7 +60,7 @@ impl AwsServer {
         format!("http://{}", self.address)
     }
 
-    /// The parameters of the `CreateLaunchTemplate` call of each template that exists. Lists have the keys 1, 2 and so on.
+    /// The `CreateLaunchTemplate` parameters of each template that exists. Lists have the keys 1, 2 and so on.
     pub fn launch_templates(&self) -> Vec<Value> {
         self.account.launches.lock().expect("no call panics").templates().cloned().collect()
     }
