@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use kube::api::ListParams;
 use kube::config::Kubeconfig;
@@ -10,17 +11,19 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::eventually;
 use crate::port::Port;
 use crate::process::{Process, installed, isolated};
 use crate::scratch::Scratch;
-use crate::shell;
+use crate::{Boot, eventually, shell};
 
 const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 
 /// The controllers that bear on pods and nodes. The rest would only take time to start.
 const CONTROLLERS: &str = "daemonset,deployment,disruption,garbagecollector,job,namespace,nodelifecycle,podgc,\
                            persistentvolume-binder,replicaset,statefulset,taint-eviction-controller";
+
+/// How many heartbeats a node may miss before it is NotReady, as with Kubernetes' defaults.
+const MISSED_HEARTBEATS: u32 = 5;
 
 const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\n\
                             rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]";
@@ -52,6 +55,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts it, and waits until the API server is ready.
     pub async fn start(components: Components) -> Self {
+        Self::start_with_heartbeat(components, Boot::default().heartbeat).await
+    }
+
+    /// The same, for kubelets that renew their leases every `heartbeat`.
+    pub(crate) async fn start_with_heartbeat(components: Components, heartbeat: Duration) -> Self {
         let scratch = Scratch::new();
         let [api_port, etcd_port, peer_port] = std::array::from_fn(|_| Port::reserve());
         let token = write_credentials(&scratch);
@@ -77,7 +85,10 @@ impl ControlPlane {
             plane.others.push(spawn(&plane.scratch, "kube-scheduler", &flags));
         }
         if components >= Components::All {
-            let flags = format!("{flags} --controllers={CONTROLLERS} --flex-volume-plugin-dir=plugins");
+            let flags = format!(
+                "{flags} --controllers={CONTROLLERS} --flex-volume-plugin-dir=plugins --node-monitor-grace-period={}s",
+                (heartbeat * MISSED_HEARTBEATS).as_secs(),
+            );
             plane.others.push(spawn(&plane.scratch, "kube-controller-manager", &flags));
         }
         plane

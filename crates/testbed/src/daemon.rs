@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use crate::port::{Port, loopback_agent};
 use crate::process::{Process, isolated};
 use crate::scratch::Scratch;
-use crate::{PATIENCE, within};
+use crate::{PATIENCE, Usage, within};
 
 /// How much of its log a failed test prints.
 const TAIL_LINES: usize = 60;
@@ -48,6 +48,11 @@ impl Daemon {
     /// All that it has logged, one JSON object a line.
     pub fn log(&self) -> String {
         self.process.log()
+    }
+
+    /// What it has used so far. Only Linux tells, and only while it runs.
+    pub fn usage(&self) -> Usage {
+        Usage::of(self.process.id()).expect("the daemon is running, on Linux")
     }
 
     /// Sends it SIGTERM, and waits for it to end.

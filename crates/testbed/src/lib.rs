@@ -1,6 +1,15 @@
 //! Real programs for tests, all on loopback.
 //!
-//! `scripts/install-tools` installs them. What goes wrong here panics, which fails the test and keeps the logs.
+//! | Type | What runs |
+//! |---|---|
+//! | [`Testbed`] | The next three together, ready for a [`Daemon`]. Most tests start here |
+//! | [`ControlPlane`] | etcd and Kubernetes' own servers |
+//! | [`AwsServer`] | The simulator's cloud, behind AWS's wire protocols |
+//! | [`Kubelets`] | A stand-in kubelet for each instance |
+//! | [`Moto`], [`MotoAccount`] | An AWS that we did not write |
+//!
+//! `scripts/install-tools` installs the programs. What goes wrong here panics, which fails the test and keeps the
+//! logs.
 
 mod aws;
 mod control_plane;
@@ -14,6 +23,7 @@ mod process;
 mod scratch;
 mod shell;
 mod testbed;
+mod usage;
 
 pub use aws::{AwsServer, read_user_data};
 pub use control_plane::{Components, ControlPlane};
@@ -24,3 +34,4 @@ pub use moto_account::{MotoAccount, MotoInstance};
 pub use poll::{PATIENCE, eventually, throughout, within};
 pub use shell::shell;
 pub use testbed::Testbed;
+pub use usage::Usage;

@@ -28,7 +28,7 @@ pub struct Testbed {
 impl Testbed {
     /// Starts all but the daemon, which is the `tenon` at `binary`.
     pub async fn start(binary: impl Into<PathBuf>, catalog: Catalog, boot: Boot) -> Self {
-        let plane = ControlPlane::start(Components::All).await;
+        let plane = ControlPlane::start_with_heartbeat(Components::All, boot.heartbeat).await;
         let kubeconfig = plane.install_service_account().await;
         let cloud = SimCloud::new(Arc::new(catalog), Clock::System, boot.seed);
         let aws = AwsServer::start(cloud.reconnect()).await;
@@ -64,7 +64,7 @@ impl Testbed {
         eventually(&format!("{count} pods of {name} run"), async || self.running(name).await.len() == count).await;
     }
 
-    /// Waits until the Machines, the nodes and the instances match one to one and are in service, and returns the first.
+    /// Waits until Machines, nodes and instances match one to one and are in service, and returns the Machines.
     pub async fn await_settled(&self) -> Vec<Machine> {
         let settled = async || {
             let machines = self.machines().await;

@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use tenon_api::{Context, TrackedPod};
 use tenon_model::{Name, Node, Shape};
 use tokio::sync::mpsc;
-use tokio::time::{interval, sleep};
+use tokio::time::{Instant, interval, interval_at, sleep};
 
 use super::{admission, registration};
 
-const HEARTBEAT: Duration = Duration::from_secs(10);
+/// How often a kubelet posts its node's status though nothing has changed. Whoever watches nodes hears of each.
+const REPORT: Duration = Duration::from_mins(5);
 const RETRY: Duration = Duration::from_millis(500);
 
 pub(super) struct PodNews {
@@ -37,14 +38,22 @@ impl Agent {
     }
 
     /// Registers after `delay`, and then keeps its lease and runs its pods.
-    pub(super) async fn run(mut self, delay: Duration, mut inbox: mpsc::UnboundedReceiver<PodNews>) {
+    pub(super) async fn run(
+        mut self,
+        delay: Duration,
+        heartbeat: Duration,
+        mut inbox: mpsc::UnboundedReceiver<PodNews>,
+    ) {
         sleep(delay).await;
         self.register().await;
-        let mut heartbeat = interval(HEARTBEAT);
+        let mut heartbeat = interval(heartbeat);
+        // The nodes of a real cluster were not all started at once, so their reports are spread evenly.
+        let mut report = interval_at(Instant::now() + REPORT.mul_f64(1.0 + rand::random::<f64>()), REPORT);
         loop {
             tokio::select! {
                 biased;
                 _ = heartbeat.tick() => self.renew_lease().await,
+                _ = report.tick() => self.post(registration::unchanged_condition()).await,
                 Some(news) = inbox.recv() => self.take(news).await,
             }
         }
@@ -55,9 +64,15 @@ impl Agent {
         let node = serde_json::from_value(registration::node(&self.node)).expect("a Node");
         let params = PostParams::default();
         persist(|| nodes.create(&params, &node)).await;
-        let ready = Patch::Strategic(json!({"status": {"conditions": [registration::ready_condition(true)]}}));
+        self.post(registration::ready_condition(true)).await;
+    }
+
+    /// Merges `condition` into its node's status.
+    async fn post(&self, condition: Value) {
+        let nodes = Api::<core::Node>::all(self.client.clone());
+        let patch = Patch::Strategic(json!({"status": {"conditions": [condition]}}));
         let params = PatchParams::default();
-        persist(|| nodes.patch_status(&self.node.meta.name, &params, &ready)).await;
+        persist(|| nodes.patch_status(&self.node.meta.name, &params, &patch)).await;
     }
 
     async fn renew_lease(&self) {

@@ -32,6 +32,8 @@ pub struct Boot {
     pub seed: u64,
     /// A Provisioner whose instances never register.
     pub broken_provisioner: Option<Name>,
+    /// How often a kubelet renews its lease. Hundreds of nodes at the usual rate keep a small API server busy.
+    pub heartbeat: Duration,
 }
 
 impl Boot {
@@ -42,7 +44,12 @@ impl Boot {
 
 impl Default for Boot {
     fn default() -> Self {
-        Self { delay: Duration::from_millis(500)..=Duration::from_secs(2), seed: 0, broken_provisioner: None }
+        Self {
+            delay: Duration::from_millis(500)..=Duration::from_secs(2),
+            seed: 0,
+            broken_provisioner: None,
+            heartbeat: Duration::from_secs(10),
+        }
     }
 }
 
@@ -99,7 +106,8 @@ async fn supervise(client: Client, instances: impl Stream<Item = Power>, boot: B
                 Power::On(node) if boot.is_broken(&node) => {}
                 Power::On(node) => {
                     let (name, (inbox, news)) = (node.meta.name.clone(), mpsc::unbounded_channel());
-                    let agent = Agent::new(client.clone(), *node).run(rng.random_range(boot.delay.clone()), news);
+                    let delay = rng.random_range(boot.delay.clone());
+                    let agent = Agent::new(client.clone(), *node).run(delay, boot.heartbeat, news);
                     kubelets.insert(name, Running { inbox, _task: AbortOnDropHandle::new(tokio::spawn(agent)) });
                 }
                 Power::Off(name) => drop(kubelets.remove(&name)),

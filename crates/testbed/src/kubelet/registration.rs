@@ -24,6 +24,11 @@ pub(super) fn ready_condition(ready: bool) -> Value {
     json!({"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": now, "lastTransitionTime": now})
 }
 
+/// What a report changes of the `Ready` condition when there is no news.
+pub(super) fn unchanged_condition() -> Value {
+    json!({"type": "Ready", "lastHeartbeatTime": Timestamp::now().to_string()})
+}
+
 /// The lease that tells the node controller that `node` is alive.
 pub(super) fn lease(node: &Node) -> Value {
     json!({
