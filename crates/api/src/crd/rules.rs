@@ -8,6 +8,8 @@ use tenon_model::provisioner::{Aws, Kubelet};
 
 const LABEL_KEY: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 const LABEL_VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
+/// Such as `1.5` or `1500m`. Finer fractions are left to the daemon, since rounding to thousandths can make them whole.
+const FRACTION: &str = "^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$";
 
 /// Adds the rules to the schema of a Provisioner's spec.
 pub(super) fn add_to(spec: &mut Value) {
@@ -117,8 +119,10 @@ fn amount_rules() -> Vec<(&'static str, Value)> {
     let lasts = short("self.matches('[1-9]|Never')", "must be longer than 0s");
     let is_a_disk = short("!quantity(string(self)).isLessThan(quantity('1Gi'))", "must be at least 1Gi, such as 100Gi");
     let not_negative = json!({"minimum": 0});
+    let whole_nodes = format!("!has(self.nodes) || type(self.nodes) == int || !self.nodes.matches('{FRACTION}')");
     vec![
         ("weight", json!({"minimum": i32::MIN, "maximum": i32::MAX})),
+        ("limits", checks(&[(&whole_nodes, "nodes must be a whole number")])),
         ("limits.*", not_negative.clone()),
         ("resources.*", not_negative.clone()),
         ("kubelet.kubeReserved.*", not_negative.clone()),
@@ -153,6 +157,7 @@ fn other_rules() -> Vec<(&'static str, Value)> {
         ("pricing.nodeFee", json!({"minimum": 0})),
         ("disruption.minSavingPerPod", json!({"minimum": 0})),
         ("disruption.budgets", json!({"maxItems": 100})),
+        ("disruption.budgets.[].schedule", json!({"pattern": cron_pattern()})),
         (
             "disruption.budgets.[]",
             checks(&[
@@ -178,6 +183,19 @@ fn other_rules() -> Vec<(&'static str, Value)> {
         ("aws.tags", checks(&[(&format!("self.all(k, {reserved_tags})"), &reserved_tags_message)])),
         ("aws.tags.*", json!({"maxLength": 256})),
     ]
+}
+
+/// A nickname, or five to seven fields with the characters and names that each may have. Ranges are left to the daemon.
+fn cron_pattern() -> String {
+    let nickname = "@(yearly|annually|monthly|weekly|daily|midnight|hourly)";
+    let numbers = "[-*/,0-9]+";
+    let day = "[-*/,0-9?LW]+";
+    let month = "([-*/,0-9]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+";
+    let weekday = "([-*/,0-9?L#+]|sun|mon|tue|wed|thu|fri|sat)+";
+    // Text that was pasted from a page can have no-break spaces, which the daemon takes for spaces.
+    let space = r"[\s\pZ]";
+    let fields = format!("({numbers}{space}+){{2,3}}{day}{space}+{month}{space}+{weekday}({space}+{numbers})?");
+    format!("(?i)^{space}*({nickname}|{fields}){space}*$")
 }
 
 /// Rules in CEL, each with the message of its refusal.
