@@ -97,7 +97,7 @@ pub struct Pool {
     pub spec: ProvisionerSpec,
     /// What it has taken of its limits.
     pub usage: Usage,
-    /// The offerings that meet its requirements, the cheapest first.
+    /// The offerings that meet its requirements and boot its image family, the cheapest first.
     pub choices: Vec<Choice>,
 }
 
@@ -106,7 +106,8 @@ impl Pool {
     pub fn new(name: &Name, spec: &ProvisionerSpec, catalog: &Catalog) -> Self {
         let requirements = spec.effective_requirements();
         let mut choices = Vec::new();
-        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(&catalog.instance_types) {
+        let bootable = catalog.instance_types.iter().filter(|sold| spec.aws.image_family.boots_on(sold));
+        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(bootable) {
             let blueprint = Arc::new(Blueprint::new(instance_type, &catalog.region, spec, labels.clone()));
             let listed = instance_type.offerings.iter().map(|listing| Choice {
                 offering: instance_type.offering(listing),
@@ -137,4 +138,24 @@ fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
     .multi_cartesian_product()
     .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))
     .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixture;
+
+    #[test]
+    fn the_first_graviton_is_on_offer_only_with_images_that_boot_on_it() {
+        let instance_types = ["a1.large", "m5.large"].map(|name| Arc::new(fixture::instance_type(name, 2, 4, 0.1)));
+        let catalog = Catalog { instance_types: instance_types.into(), ..fixture::catalog() };
+        let offered = |family: &str| {
+            let pool = Pool::new(&"general".into(), &fixture::spec(json!({"aws": {"imageFamily": family}})), &catalog);
+            pool.choices.iter().map(|choice| &choice.offering.instance_type).unique().join(" ")
+        };
+        assert_eq!(offered("AL2023"), "m5.large");
+        assert_eq!(offered("Bottlerocket"), "a1.large m5.large");
+    }
 }

@@ -102,6 +102,11 @@ impl ImageFamily {
     pub fn data_device(self) -> &'static str {
         if self == Self::Bottlerocket { "/dev/xvdb" } else { "/dev/xvda" }
     }
+
+    /// Whether its images can start on `instance_type`. AL2023 does not support the first Graviton.
+    pub(crate) fn boots_on(self, instance_type: &InstanceType) -> bool {
+        self != Self::AL2023 || !instance_type.name.starts_with("a1.")
+    }
 }
 
 /// One image.
