@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use crate::provisioner::Usage;
 use crate::{
-    Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Operator, Price, ProvisionerSpec,
-    Requirement, Resources, Shortage, allocatable, label,
+    Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec, Requirement,
+    Resources, Shortage, allocatable, label,
 };
 
 /// Stands for the name of a node that does not exist yet. No valid selector can name it.
@@ -126,18 +126,13 @@ impl Pool {
 fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
     let mut fixed = spec.labels.clone();
     fixed.extend([label::PROVISIONER, label::NODE_POOL].map(|key| (key.into(), name.clone())));
-    let is_open = |requirement: &&Requirement| {
-        requirement.operator == Operator::In
-            && !label::is_derived(&requirement.key)
-            && !fixed.contains_key(&requirement.key)
-    };
-    let open = spec.requirements.iter().filter(is_open).unique_by(|requirement| &requirement.key);
-    open.map(|Requirement { key, values, .. }| {
-        values.iter().unique().map(|value| (key.clone(), value.clone())).collect_vec()
-    })
-    .multi_cartesian_product()
-    .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))
-    .collect()
+    spec.open_labels()
+        .map(|Requirement { key, values, .. }| {
+            values.iter().unique().map(|value| (key.clone(), value.clone())).collect_vec()
+        })
+        .multi_cartesian_product()
+        .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))
+        .collect()
 }
 
 #[cfg(test)]

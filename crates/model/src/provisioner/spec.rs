@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Aws, Disruption, SpareRoom};
 use crate::quantity::text_or_number;
-use crate::{CapacityType, Labels, Name, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label};
+use crate::{
+    CapacityType, Labels, Name, Operator, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label,
+};
 
 /// Which nodes a Provisioner may launch, and when they leave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +86,14 @@ impl ProvisionerSpec {
         let defaults = [(label::CAPACITY_TYPE, "on-demand"), (label::ARCH, "amd64"), (label::OS, "linux")];
         let missing = defaults.into_iter().filter(|&(key, _)| !named(key));
         self.requirements.iter().cloned().chain(missing.map(|(key, value)| Requirement::equals(key, value))).collect()
+    }
+
+    /// The requirements that give nodes a label of the user's own, with whichever value the pods need.
+    pub(crate) fn open_labels(&self) -> impl Iterator<Item = &Requirement> {
+        let is_open = |Requirement { key, operator, .. }: &&Requirement| {
+            *operator == Operator::In && !label::is_derived(key) && !self.labels.contains_key(key)
+        };
+        self.requirements.iter().filter(is_open).unique_by(|requirement| &requirement.key)
     }
 }
 

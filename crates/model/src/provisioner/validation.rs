@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use croner::Cron;
-use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Aws, Budget, ImageFamily, Kubelet, Limits, Provisioner, ProvisionerSpec, Term, VolumeType};
@@ -93,13 +92,6 @@ impl ProvisionerSpec {
             budget.validate(&format!("spec.disruption.budgets[{index}]"))?;
         }
         self.aws.validate()
-    }
-
-    /// The requirements that give nodes a label of the user's own, with whichever value the pods need.
-    fn open_labels(&self) -> impl Iterator<Item = &Requirement> {
-        let own =
-            self.requirements.iter().filter(|one| !label::is_derived(&one.key) && !self.labels.contains_key(&one.key));
-        own.filter(|one| one.operator == Operator::In).unique_by(|one| &one.key)
     }
 
     fn check_requirement(&self, field: &str, requirement: &Requirement) -> Checked {
