@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use croner::Cron;
+use croner::{Cron, CronError};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -83,8 +83,12 @@ impl Budget {
     fn is_active(&self, now: Timestamp) -> bool {
         let (Some(schedule), Some(Period(duration))) = (&self.schedule, self.duration) else { return true };
         let (Ok(cron), Ok(zone)) = (schedule.parse::<Cron>(), self.zone()) else { return true };
-        let start = cron.find_previous_occurrence(&now.to_zoned_datetime(zone), true);
-        start.map_or(true, |start| now < start.timestamp() + duration)
+        match cron.find_previous_occurrence(&now.to_zoned_datetime(zone), true) {
+            Ok(start) => now < start.timestamp() + duration,
+            // It has never started: its schedule names a year that is still to come.
+            Err(CronError::TimeSearchLimitExceeded) => false,
+            Err(_) => true,
+        }
     }
 
     pub(super) fn zone(&self) -> Result<TimeZone, jiff::Error> {
@@ -166,5 +170,13 @@ mod tests {
         assert_eq!(allowed("2026-07-01T14:59:59.5Z"), 0);
         assert_eq!(allowed("2026-07-01T15:00:00Z"), 2);
         assert_eq!(allowed("2026-07-04T10:00:00Z"), 2);
+    }
+
+    #[test]
+    fn a_freeze_in_one_year_holds_neither_before_nor_after() {
+        let freeze = json!({"nodes": 0, "schedule": "0 0 0 24 dec * 2030", "duration": "3d"});
+        let disruption: Disruption = serde_json::from_value(json!({"budgets": [{"nodes": 2}, freeze]})).unwrap();
+        let times = ["2026-12-25T00:00:00Z", "2030-12-23T00:00:00Z", "2030-12-25T00:00:00Z", "2031-12-25T00:00:00Z"];
+        assert_eq!(times.map(|time| disruption.allowed(11, time.parse().unwrap())), [2, 2, 0, 2]);
     }
 }
