@@ -119,7 +119,8 @@ fn amount_rules() -> Vec<(&'static str, Value)> {
     let lasts = short("self.matches('[1-9]|Never')", "must be longer than 0s");
     let is_a_disk = short("!quantity(string(self)).isLessThan(quantity('1Gi'))", "must be at least 1Gi, such as 100Gi");
     let not_negative = json!({"minimum": 0});
-    let whole_nodes = format!("!has(self.nodes) || type(self.nodes) == int || !self.nodes.matches('{FRACTION}')");
+    // The API server can bound the length of `self['nodes']`, and not of `self.nodes`.
+    let whole_nodes = format!("!has(self.nodes) || type(self.nodes) == int || !self['nodes'].matches('{FRACTION}')");
     vec![
         ("weight", json!({"minimum": i32::MIN, "maximum": i32::MAX})),
         ("limits", checks(&[(&whole_nodes, "nodes must be a whole number")])),
