@@ -6,7 +6,7 @@
 //! | What is sold, and for how much | `market` |
 //! | What a Provisioner's settings come to | `cluster`, `discovery` |
 //! | Launching | `user_data`, `template`, `fleet` |
-//! | What runs, and what is about to stop | `instances`, `queue` |
+//! | What runs, and what is about to stop | `instances`, `queue`, `event_bridge` |
 //! | All of it as [`tenon_engine::Cloud`] | `cloud` |
 
 mod api;
@@ -14,6 +14,7 @@ mod cached;
 mod cloud;
 mod cluster;
 mod discovery;
+mod event_bridge;
 mod fleet;
 mod instances;
 mod market;
