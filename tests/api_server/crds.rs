@@ -122,6 +122,7 @@ async fn bad_values_are_refused_both_at_apply_and_offline(plane: &ControlPlane) 
         ("disruption.maxAge", json!({"disruption": {"maxAge": "0s"}})),
         ("disruption.budgets[0].nodes", json!({"disruption": {"budgets": [{"nodes": -1}]}})),
         ("aws.volumeSize", json!({"aws": {"volumeSize": 20}})),
+        ("aws.blockDevices[0].volumeSize", json!({"aws": {"blockDevices": [{"deviceName": "x", "volumeSize": 20}]}})),
         ("aws.instanceProfile", json!({"aws": {"instanceProfile": ""}})),
         ("labels", json!({"labels": {label::ZONE: "a"}})),
         ("labels.team", json!({"labels": {"team": "a b"}})),

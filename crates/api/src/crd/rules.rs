@@ -133,9 +133,10 @@ fn amount_rules() -> Vec<(&'static str, Value)> {
         ("disruption.maxAge", lasts.clone()),
         ("disruption.budgets.[].duration", lasts),
         ("disruption.budgets.[].nodes", not_negative),
-        ("aws.volumeSize", is_a_disk.clone()),
+        ("aws.volumeSize", is_a_disk),
         ("aws.blockDevices", json!({"maxItems": 100})),
-        ("aws.blockDevices.[].volumeSize", is_a_disk),
+        // Older API servers ignore a quantity's `maxLength`, so a rule on a list of them is over their budget.
+        ("aws.blockDevices.[].volumeSize", json!({"minimum": 1 << 30})),
     ]
 }
 
@@ -203,4 +204,27 @@ fn cron_pattern() -> String {
 fn checks(rules: &[(&str, &str)]) -> Value {
     let rules: Value = rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})).collect();
     json!({"x-kubernetes-validations": rules})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Kubernetes 1.30 refuses a CRD that has one, and the API server of the tests does not.
+    fn has_rule_on_repeated_quantity(schema: &Value, is_repeated: bool) -> bool {
+        let is_ruled_quantity =
+            schema["x-kubernetes-int-or-string"] == true && schema["x-kubernetes-validations"].is_array();
+        let mut fields = schema["properties"].as_object().into_iter().flat_map(|fields| fields.values());
+        let mut elements = ["items", "additionalProperties"].into_iter().filter_map(|keyword| schema.get(keyword));
+        (is_repeated && is_ruled_quantity)
+            || fields.any(|field| has_rule_on_repeated_quantity(field, is_repeated))
+            || elements.any(|element| has_rule_on_repeated_quantity(element, true))
+    }
+
+    #[test]
+    fn no_quantity_in_a_list_or_a_map_has_a_rule_of_its_own() {
+        let definition = json!(crate::definitions()[0]);
+        let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        assert!(schema.is_object() && !has_rule_on_repeated_quantity(schema, false));
+    }
 }
