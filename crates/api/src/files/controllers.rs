@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
-use k8s_openapi::api::core::v1::{Pod, PodTemplateSpec, ReplicationController};
-use kube::core::ObjectMeta;
-use tenon_model::{Key, Labels, Name, Shape, Workload, WorkloadKind};
+use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
+use tenon_model::{Key, Name, Shape, Workload, WorkloadKind};
 
+use super::census::{Brood, Census, next_revision, owner};
 use super::object::{Object, Objects};
 use super::{InputError, limit};
 use crate::field::At;
 use crate::objects::Template;
-use crate::{Context, key, wants_surge};
+use crate::{Context, wants_surge};
 
 /// A workload that makes pods from a template.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,62 +42,6 @@ impl Controller {
     pub fn replica(&self, ordinal: u32) -> &Shape {
         self.with_claims.get(&ordinal).unwrap_or(&self.shape)
     }
-}
-
-/// The labels by which controllers tell one revision or run from the next.
-const REVISION_LABELS: [(WorkloadKind, &str); 6] = [
-    (WorkloadKind::Deployment, "pod-template-hash"),
-    (WorkloadKind::StatefulSet, "controller-revision-hash"),
-    (WorkloadKind::Job, "batch.kubernetes.io/controller-uid"),
-    (WorkloadKind::Job, "batch.kubernetes.io/job-name"),
-    (WorkloadKind::Job, "controller-uid"),
-    (WorkloadKind::Job, "job-name"),
-];
-
-/// The pods in the files, by the kind and the name of their owner.
-#[derive(Default)]
-pub(super) struct Census(BTreeMap<(Name, Key), Brood>);
-
-/// The pods of one owner.
-#[derive(Default)]
-struct Brood {
-    active: BTreeSet<Name>,
-    succeeded: u32,
-    /// Of the newest one, and an active one if there is any: whether it is, when it was made, and its revision labels.
-    newest: ((bool, jiff::Timestamp), Labels),
-}
-
-impl Census {
-    pub(super) fn count(&mut self, pod: &Pod) {
-        let Some(owner) = owner(&pod.metadata) else { return };
-        let is_stateful = owner.0 == "StatefulSet";
-        let brood = self.0.entry(owner).or_default();
-        let meta = crate::objects::meta(&pod.metadata);
-        match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
-            Some("Succeeded") => brood.succeeded += 1,
-            Some("Failed") => {}
-            _ => {
-                // A successor is made at once, unless it has to take the same name.
-                let is_active = !meta.deleting || is_stateful;
-                brood.active.extend(is_active.then_some(meta.name));
-                if (is_active, meta.created) >= brood.newest.0 {
-                    let labels = pod.metadata.labels.iter().flatten();
-                    let revision = labels.filter(|(key, _)| REVISION_LABELS.iter().any(|(_, known)| known == key));
-                    brood.newest =
-                        ((is_active, meta.created), revision.map(|(key, value)| (key.into(), value.into())).collect());
-                }
-            }
-        }
-    }
-
-    fn of(&self, kind: &str, key: &Key) -> Vec<&Brood> {
-        Vec::from_iter(self.0.get(&(kind.into(), key.clone())))
-    }
-}
-
-fn owner(metadata: &ObjectMeta) -> Option<(Name, Key)> {
-    let owner = metadata.owner_references.iter().flatten().max_by_key(|owner| owner.controller)?;
-    Some(((&owner.kind).into(), Key::new(key(metadata).namespace, &owner.name)))
 }
 
 /// Reads every workload. A pod counts once, for the highest of its owners that is in the files.
@@ -161,7 +105,7 @@ impl Reader<'_> {
         }
         // Where a ReplicaSet is not in the files, its name still gives its Deployment away.
         let by_name = |set: &Key| Some(Key::new(set.namespace.clone(), set.name.rsplit_once('-')?.0));
-        let broods = self.census.0.iter().filter_map(|((kind, key), brood)| match kind.as_str() {
+        let broods = self.census.broods().filter_map(|((kind, key), brood)| match kind.as_str() {
             "ReplicaSet" => Some((parents.get(key).cloned().unwrap_or_else(|| by_name(key))?, brood)),
             "Deployment" => Some((key.clone(), brood)),
             _ => None,
@@ -258,12 +202,9 @@ impl Reader<'_> {
         (path, template): (&str, &PodTemplateSpec),
         broods: &[&Brood],
     ) -> Result<Template, InputError> {
-        // New pods are of the newest pods' revision. With no pods yet, any value of the workload's own serves.
-        let keys = REVISION_LABELS.iter().filter(|(of, _)| *of == kind);
-        let mut revision: Labels = keys.map(|&(_, key)| (key.into(), object.key.name.clone())).collect();
-        revision
-            .extend(broods.iter().map(|brood| &brood.newest).max().into_iter().flat_map(|(_, labels)| labels.clone()));
-        let template = Template::new(self.context, Workload { key: object.key.clone(), kind }, template, revision);
+        let workload = Workload { key: object.key.clone(), kind };
+        let revision = next_revision(&workload, broods);
+        let template = Template::new(self.context, workload, template, revision);
         template.at(format_args!("{path}.template")).map_err(|error| object.origin.blame(error))
     }
 

@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use tenon_model::{Change, DisruptionBudget, Name, Node, Pod, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
 
-use super::controllers::{self, Census};
+use super::census::Census;
 use super::object::Objects;
 use super::source::Source;
-use super::{Controller, Document, InputError, provisioner, settings, stream};
+use super::{Controller, Document, InputError, controllers, provisioner, settings, stream};
 use crate::karpenter::Import;
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
 

@@ -1,9 +1,10 @@
 //! Manifests, dumps and catalogs, from bytes to the model.
 //!
 //! `source` finds and decodes files, `stream` cuts their text into objects, `slim` drops what tenon does not read,
-//! and `manifests` converts the rest, with `controllers` counting the pods that are still to be made.
+//! and `manifests` converts the rest. `census` counts the pods that exist, and `controllers` those still to be made.
 
 mod catalog;
+mod census;
 mod controllers;
 mod document;
 mod manifests;

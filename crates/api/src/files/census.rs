@@ -1,0 +1,92 @@
+//! The pods that stand in the files, counted by their owners.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::ObjectMeta;
+use tenon_model::{Key, Labels, Name, Workload, WorkloadKind};
+
+use crate::key;
+use crate::objects::meta;
+
+/// The labels by which controllers tell one revision or run from the next.
+const REVISION_LABELS: [(WorkloadKind, &str); 6] = [
+    (WorkloadKind::Deployment, "pod-template-hash"),
+    (WorkloadKind::StatefulSet, "controller-revision-hash"),
+    (WorkloadKind::Job, "batch.kubernetes.io/controller-uid"),
+    (WorkloadKind::Job, "batch.kubernetes.io/job-name"),
+    (WorkloadKind::Job, "controller-uid"),
+    (WorkloadKind::Job, "job-name"),
+];
+
+/// The pods in the files, by the kind and the name of their owner.
+#[derive(Default)]
+pub(super) struct Census(BTreeMap<(Name, Key), Brood>);
+
+/// The pods of one owner.
+#[derive(Default)]
+pub(super) struct Brood {
+    pub(super) active: BTreeSet<Name>,
+    pub(super) succeeded: u32,
+    newest: Revision,
+}
+
+/// One pod's revision labels. The greatest are those of the newest pod, and of an active one if there is any.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Revision {
+    is_active: bool,
+    created: Timestamp,
+    labels: Labels,
+}
+
+impl Census {
+    pub(super) fn count(&mut self, pod: &Pod) {
+        let Some(owner) = owner(&pod.metadata) else { return };
+        let is_stateful = owner.0 == "StatefulSet";
+        let brood = self.0.entry(owner).or_default();
+        let meta = meta(&pod.metadata);
+        match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
+            Some("Succeeded") => brood.succeeded += 1,
+            Some("Failed") => {}
+            _ => {
+                // A successor is made at once, unless it has to take the same name.
+                let is_active = !meta.deleting || is_stateful;
+                brood.active.extend(is_active.then_some(meta.name));
+                if (is_active, meta.created) >= (brood.newest.is_active, brood.newest.created) {
+                    brood.newest = Revision { is_active, created: meta.created, labels: revision_labels(pod) };
+                }
+            }
+        }
+    }
+
+    /// The brood of one owner, if it has pods.
+    pub(super) fn of(&self, kind: &str, key: &Key) -> Vec<&Brood> {
+        Vec::from_iter(self.0.get(&(kind.into(), key.clone())))
+    }
+
+    /// Every brood, with the kind and the name of its owner.
+    pub(super) fn broods(&self) -> impl Iterator<Item = (&(Name, Key), &Brood)> {
+        self.0.iter()
+    }
+}
+
+/// The kind and the name of an object's controller or, for want of one, of another owner.
+pub(super) fn owner(metadata: &ObjectMeta) -> Option<(Name, Key)> {
+    let owner = metadata.owner_references.iter().flatten().max_by_key(|owner| owner.controller)?;
+    Some(((&owner.kind).into(), Key::new(key(metadata).namespace, &owner.name)))
+}
+
+/// The revision labels of a workload's next pod: its newest pod's. With no pods yet, any value of its own serves.
+pub(super) fn next_revision(workload: &Workload, broods: &[&Brood]) -> Labels {
+    let keys = REVISION_LABELS.iter().filter(|(kind, _)| *kind == workload.kind);
+    let stand_ins = keys.map(|&(_, key)| (key.into(), workload.key.name.clone()));
+    let newest = broods.iter().map(|brood| &brood.newest).max();
+    stand_ins.chain(newest.into_iter().flat_map(|newest| newest.labels.clone())).collect()
+}
+
+fn revision_labels(pod: &Pod) -> Labels {
+    let labels = pod.metadata.labels.iter().flatten();
+    let revision = labels.filter(|(key, _)| REVISION_LABELS.iter().any(|(_, known)| known == key));
+    revision.map(|(key, value)| (key.into(), value.into())).collect()
+}
