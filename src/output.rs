@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
+use jiff::SignedDuration;
 use serde::{Serialize, Serializer};
 use tenon_model::Price;
 
@@ -77,6 +78,16 @@ pub(crate) fn as_text<S: Serializer>(value: &impl Display, serializer: S) -> Res
 /// Dollars a month.
 pub(crate) fn monthly(price: Price) -> f64 {
     price.dollars() * HOURS_PER_MONTH
+}
+
+/// Such as "$0.0960 an hour, $70.08 a month".
+pub(crate) fn cost(price: Price) -> String {
+    format!("${:.4} an hour, ${:.2} a month", price.dollars(), monthly(price))
+}
+
+/// Such as `1:05:00`.
+pub(crate) fn clock(time: SignedDuration) -> String {
+    format!("{}:{:02}:{:02}", time.as_hours(), time.as_mins() % 60, time.as_secs() % 60)
 }
 
 /// Such as "1 pod" or "3 pods".

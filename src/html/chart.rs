@@ -5,6 +5,8 @@ use jiff::SignedDuration;
 use maud::{Markup, html};
 use tenon_model::Period;
 
+use crate::output::clock;
+
 /// A chart's own units, which the browser stretches to the page.
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 100.0;
@@ -99,11 +101,6 @@ impl Axis {
     fn x(self, time: SignedDuration) -> f64 {
         (time.as_secs_f64() / self.end.as_secs_f64().max(1.0) * WIDTH).round()
     }
-}
-
-/// Such as `1:05:00`.
-pub(crate) fn clock(time: SignedDuration) -> String {
-    format!("{}:{:02}:{:02}", time.as_hours(), time.as_mins() % 60, time.as_secs() % 60)
 }
 
 #[cfg(test)]

@@ -41,9 +41,9 @@ impl Display for Report {
 
 impl Report {
     fn write_cost(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (cost, bound) = (self.cost_per_hour.dollars(), self.lower_bound_per_hour.dollars());
-        let (nodes, pods) = (counted(self.nodes.len() as u32, "new node"), counted(pod_count(&self.nodes), "pod"));
-        writeln!(f, "{nodes} for {pods}: ${cost:.4} an hour, ${:.2} a month.", monthly(self.cost_per_hour))?;
+        let bound = self.lower_bound_per_hour.dollars();
+        let (nodes, pods) = (counted(self.nodes.len(), "new node"), counted(pod_count(&self.nodes), "pod"));
+        writeln!(f, "{nodes} for {pods}: {}.", output::cost(self.cost_per_hour))?;
         if self.lower_bound_per_hour >= self.cost_per_hour {
             writeln!(f, "No plan can cost less.")
         } else if let Some(gap) = self.gap_percent() {
@@ -61,7 +61,7 @@ fn write_today(
     if !replaced.is_empty() {
         let (nodes, pods) = (counted(replaced.len(), "node"), counted(pod_count(replaced), "pod"));
         writeln!(f, "Today:\n{}\n", nodes_by_type(replaced).trim_fmt())?;
-        writeln!(f, "{nodes} for {pods}: ${:.4} an hour, ${:.2} a month.\n", cost.dollars(), monthly(*cost))?;
+        writeln!(f, "{nodes} for {pods}: {}.\n", output::cost(*cost))?;
     }
     if !kept.is_empty() {
         writeln!(f, "Nodes that stay, and count on neither side:")?;

@@ -10,10 +10,9 @@ use std::sync::Arc;
 
 use tenon_sim::{Simulation, chaos};
 
-use crate::html::{self, chart};
 use crate::input::{self, Inputs};
 use crate::output::{self, Format};
-use crate::progress;
+use crate::{html, progress};
 use report::Report;
 use timeline::Timeline;
 
@@ -54,7 +53,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         Simulation::new(manifests, Arc::new(quote.catalog))?
     };
     let outcome = progress::showing("Simulating", |spinner| {
-        simulation.run_watched(arguments.seed, |passed| spinner.set_message(format!(" {}", chart::clock(passed))))
+        simulation.run_watched(arguments.seed, |passed| spinner.set_message(format!(" {}", output::clock(passed))))
     });
     let report = Report::new(&outcome);
     match arguments.output {

@@ -10,9 +10,9 @@ use tenon_sim::{Outcome, START, State};
 
 use super::report::Report;
 use super::timeline::{Line, Timeline};
-use crate::html::chart::{Axis, clock};
+use crate::html::chart::Axis;
 use crate::html::{self, dollars, tile};
-use crate::output::counted;
+use crate::output::{clock, counted};
 
 pub(super) fn page(outcome: &Outcome, report: &Report, notes: &[String]) -> Markup {
     let Report { cost, launched, terminated, evictions, seconds_to_running: waits, end, violations, duration, .. } =

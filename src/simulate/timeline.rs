@@ -8,8 +8,7 @@ use jiff::SignedDuration;
 use tenon_model::{Event, Reason, SubjectKind};
 use tenon_sim::Outcome;
 
-use crate::html::chart::clock;
-use crate::output::printable;
+use crate::output::{clock, printable};
 
 /// Events of one sort that come within this long of the first are one line.
 const BURST: SignedDuration = SignedDuration::from_mins(2);

@@ -9,7 +9,7 @@ use tenon_model::provisioner::{Backoff, Limits};
 use tenon_model::{Name, Period, Quantity, Shortages};
 
 use super::report::{Expiry, InFlight, Report, Standing};
-use crate::output::{self, counted, monthly, printable};
+use crate::output::{self, counted, printable};
 
 /// The most rows of one list. JSON has all of them.
 const MOST_ROWS: usize = 10;
@@ -41,9 +41,9 @@ impl Display for Report {
         });
         section(f, &["NEXT TO EXPIRE", "PROVISIONER", "DEADLINE"], expiries)?;
 
-        let (instances, cost) = (counted(self.instances, "instance"), self.cost_per_hour);
+        let (instances, cost) = (counted(self.instances, "instance"), output::cost(self.cost_per_hour));
         let hedge = if self.estimate { ", by the daemon's built-in estimates" } else { "" };
-        writeln!(f, "\n{instances}: ${:.4} an hour, ${:.2} a month{hedge}.", cost.dollars(), monthly(cost))?;
+        writeln!(f, "\n{instances}: {cost}{hedge}.")?;
         if self.unschedulable_pods > 0 {
             let pods = counted(self.unschedulable_pods, "pod");
             writeln!(f, "Unschedulable: {pods}. `tenon explain pod/NAME` says why.")?;
