@@ -32,16 +32,13 @@ impl Axis {
     ) -> Markup {
         let peak = points.iter().map(|&(_, value)| value).fold(0.0, f64::max);
         let line = self.outline(points, peak);
-        let caption = html! { b { (title) } span { "peak " (show(peak)) } span { "at the end " (show(points.last().map_or(0.0, |it| it.1))) } };
-        self.row(
-            "chart",
-            tone,
-            &caption,
-            &html! {
-                path.area d={ (line) "V" (HEIGHT) "Z" } {}
-                path.line d=(line) {}
-            },
-        )
+        let last = points.last().map_or(0.0, |&(_, value)| value);
+        let caption = html! { b { (title) } span { "peak " (show(peak)) } span { "at the end " (show(last)) } };
+        let content = html! {
+            path.area d={ (line) "V" (HEIGHT) "Z" } {}
+            path.line d=(line) {}
+        };
+        self.row("chart", tone, &caption, &content)
     }
 
     /// A mark for each of `moments`, which are in order. Pointing at one shows its text.

@@ -52,10 +52,14 @@ pub(crate) fn table(table: &Table, text_columns: usize) -> Markup {
     html! {
         div.scroll { table {
             @if let Some(header) = table.header() {
-                tr { @for (index, cell) in header.cell_iter().enumerate() { th.figure[is_figure(index)] { (cell.content()) } } }
+                tr { @for (index, cell) in header.cell_iter().enumerate() {
+                    th.figure[is_figure(index)] { (cell.content()) }
+                } }
             }
             @for row in table.row_iter() {
-                tr { @for (index, cell) in row.cell_iter().enumerate() { td.figure[is_figure(index)] { (cell.content()) } } }
+                tr { @for (index, cell) in row.cell_iter().enumerate() {
+                    td.figure[is_figure(index)] { (cell.content()) }
+                } }
             }
         } }
     }

@@ -60,13 +60,15 @@ fn tiles(report: &Report) -> Markup {
         0 => String::new(),
         count => format!("; {count} fit on others"),
     };
+    let (cpu, memory) = (fill(&nodes, &Resource::Cpu), fill(&nodes, &Resource::Memory));
+    let bound = report.lower_bound_per_hour.dollars();
     html! {
         div.tiles {
             (tile("A month", &dollars(monthly(cost)), &format!("${:.4} an hour", cost.dollars())))
             (tile("New nodes", &nodes.len().to_string(), &format!("for {pods}{elsewhere}")))
-            (tile("CPU requested", &fill(&nodes, &Resource::Cpu), &format!("and {} of memory", fill(&nodes, &Resource::Memory))))
+            (tile("CPU requested", &cpu, &format!("and {memory} of memory")))
             @if let Some(gap) = report.gap_percent() {
-                (tile("Above the lower bound", &format!("{gap:.1}%"), &format!("no plan beats ${:.4} an hour", report.lower_bound_per_hour.dollars())))
+                (tile("Above the lower bound", &format!("{gap:.1}%"), &format!("no plan beats ${bound:.4} an hour")))
             }
         }
     }
@@ -88,7 +90,8 @@ fn versus(report: &Report, comparison: &Comparison) -> Markup {
                 (side("Fresh plan", "green", &report.nodes, report.cost_per_hour))
             }
             @if comparison.added_pods > 0 {
-                p.aside { "The plan also has room for " (counted(comparison.added_pods, "pod")) " without a node today." }
+                @let pods = counted(comparison.added_pods, "pod");
+                p.aside { "The plan also has room for " (pods) " without a node today." }
             }
         }
     }
@@ -126,7 +129,10 @@ impl<'a> Painter<'a> {
             @if !nodes.is_empty() {
                 section {
                     h2 { (title) }
-                    p.aside { "What pods request of each node. Nodes that are packed alike share a row, which opens to list its pods." }
+                    p.aside {
+                        "What pods request of each node. "
+                        "Nodes that are packed alike share a row, which opens to list its pods."
+                    }
                     (self.legend())
                     div.heading {
                         span.figure { "NODES" } span { "OFFERING" }
@@ -158,7 +164,10 @@ impl<'a> Painter<'a> {
             details.node {
                 summary {
                     span.figure { (alike.len()) " ×" }
-                    span { b { (offering.instance_type) } span.aside { " " (offering.capacity_type) ", " (offering.zone) } }
+                    span {
+                        b { (offering.instance_type) }
+                        span.aside { " " (offering.capacity_type) ", " (offering.zone) }
+                    }
                     span.gauges { @for resource in &self.resources { (self.gauge(node, resource)) } }
                     span.figure { (node.pod_count()) }
                     span.figure { (format!("{:.4}", node.price_per_hour.dollars())) }
@@ -181,7 +190,9 @@ impl<'a> Painter<'a> {
         html! {
             span.gauge { @if whole > 0 {
                 span.bar {
-                    @for (workload, units) in shares { i style={ (width(units, whole)) ";" (self.hue(workload)) } title=(workload) {} }
+                    @for (workload, units) in shares {
+                        i style={ (width(units, whole)) ";" (self.hue(workload)) } title=(workload) {}
+                    }
                     @if rest > 0 { i.rest style=(width(rest, whole)) {} }
                     @if daemons > 0 { i.daemons style=(width(daemons, whole)) {} }
                 }

@@ -148,7 +148,7 @@ impl Cluster for KubeCluster {
 
     async fn pods_on(&self, node: &Name) -> Result<Vec<Name>, ClusterError> {
         let params = ListParams::default().fields(&format!("spec.nodeName={node},{}", watch::UNFINISHED));
-        let api = Api::<core::Pod>::all(self.client.clone());
+        let api = self.all::<core::Pod>();
         let pods = self.pod_lane.run(api.list_metadata(&params)).await?;
         Ok(pods.into_iter().filter_map(|pod| pod.metadata.uid).map(Name::from).collect())
     }

@@ -84,7 +84,12 @@ fn definition<K: CustomKind>(mut version: Value) -> Value {
         "spec": {
             "group": GROUP,
             "scope": "Cluster",
-            "names": {"kind": K::KIND, "plural": K::PLURAL, "singular": K::KIND.to_lowercase(), "categories": ["tenon"]},
+            "names": {
+                "kind": K::KIND,
+                "plural": K::PLURAL,
+                "singular": K::KIND.to_lowercase(),
+                "categories": ["tenon"],
+            },
             "versions": [version],
         },
     })

@@ -150,9 +150,7 @@ impl Storage {
         pod.volumes = Volumes::default();
         pod.requests.set(&Resource::VolumeAttachments, 0);
         pod.labels.retain(|key, _| !key.starts_with(SOLE_USER));
-        pod.anti_affinity.retain(|term| {
-            !term.selector.labels.iter().flat_map(|all| &all.0).any(|one| one.key.starts_with(SOLE_USER))
-        });
+        pod.anti_affinity.retain(|term| !excludes_other_users(term));
         // Every claim is counted even if one is in the way, since a running pod holds its other volumes regardless.
         let outcomes = mounts.iter().unique_by(|mount| &mount.claim).map(|mount| self.mount(pod, mount)).collect_vec();
         outcomes.into_iter().collect()
@@ -222,6 +220,12 @@ fn exclude_other_users(pod: &mut PodSpec, claim: &Name) {
     let selector = PodSelector { namespaces: [pod.namespace().clone()].into(), namespace_selector: None, labels };
     pod.labels.insert(mark, Name::default());
     pod.anti_affinity.push(AffinityTerm { key: label::OS.into(), selector });
+}
+
+/// Whether [`exclude_other_users`] made `term`.
+fn excludes_other_users(term: &AffinityTerm) -> bool {
+    let mut requirements = term.selector.labels.iter().flat_map(|selector| &selector.0);
+    requirements.any(|requirement| requirement.key.starts_with(SOLE_USER))
 }
 
 fn only(requirement: Requirement) -> NodeSelector {

@@ -74,7 +74,10 @@ fn json_comes_as_a_list_an_array_or_one_object_after_another() {
     let (a, b) = (pod("a"), pod("b"));
     for text in [
         format!("{:#}", json!({"apiVersion": "v1", "items": [a, b], "kind": "List"})),
-        json!({"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": a["metadata"]}, {"metadata": b["metadata"]}]}).to_string(),
+        json!({
+            "apiVersion": "v1", "kind": "PodList", "items": [{"metadata": a["metadata"]}, {"metadata": b["metadata"]}],
+        })
+        .to_string(),
         json!([a, b]).to_string(),
         format!("{a}\n{b}"),
         format!("{a}\n---\n{b}"),

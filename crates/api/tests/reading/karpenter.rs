@@ -72,11 +72,17 @@ fn a_v1alpha5_provisioner_keeps_to_its_webhooks_types_and_neither_expires_nor_co
 
 #[test]
 fn a_dump_is_carried_over_whole() {
-    let volume = json!({"deviceName": "/dev/xvdb", "volumeSize": "200Gi", "volumeType": "gp3", "throughput": 500, "kmsKeyId": "alias/nodes"});
+    let volume = json!({
+        "deviceName": "/dev/xvdb", "volumeSize": "200Gi", "volumeType": "gp3", "throughput": 500,
+        "kmsKeyId": "alias/nodes",
+    });
     let expected = json!({
         "weight": 10,
         "labels": {"approved": "yes", "build": "0123"},
-        "requirements": [one_of("kubernetes.io/arch", &["amd64"]), one_of("karpenter.sh/capacity-type", &["on-demand"])],
+        "requirements": [
+            one_of("kubernetes.io/arch", &["amd64"]),
+            one_of("karpenter.sh/capacity-type", &["on-demand"]),
+        ],
         "taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}],
         "startupTaints": [{"key": "node.cilium.io/agent-not-ready", "value": "true", "effect": "NoExecute"}],
         "limits": {"cpu": "1000", "memory": "1000Gi", "nvidia.com/gpu": "8"},

@@ -53,13 +53,15 @@ fn al2023_gets_a_node_config_without_the_labels_that_would_stop_its_kubelet() {
     let config: Value = serde_saphyr::from_str(config).unwrap();
     assert_eq!((kind.as_str(), &config["kind"]), ("node.eks.aws", &json!("NodeConfig")));
     let cluster = json!({
-        "name": "shop", "apiServerEndpoint": "https://api.example", "certificateAuthority": "UEVN", "cidr": "172.20.0.0/16",
+        "name": "shop", "apiServerEndpoint": "https://api.example", "certificateAuthority": "UEVN",
+        "cidr": "172.20.0.0/16",
     });
     let taints = json!([{"key": "gpu", "value": "1e3", "effect": "NoSchedule"}, {"key": "gpu", "effect": "NoExecute"}]);
     let kubelet = json!({
         "flags": ["--node-labels=team=no"],
         "config": {
-            "maxPods": 40, "registerWithTaints": taints, "systemReserved": {"cpu": "100m"}, "evictionHard": thresholds(),
+            "maxPods": 40, "registerWithTaints": taints, "systemReserved": {"cpu": "100m"},
+            "evictionHard": thresholds(),
         },
     });
     assert_eq!(config["spec"], json!({"cluster": cluster, "kubelet": kubelet}));

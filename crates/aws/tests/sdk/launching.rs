@@ -73,7 +73,8 @@ async fn a_node_of_either_family_offers_what_was_estimated() {
         let spec = fixture::spec(json!({
             "kubelet": {"kubeReserved": {"cpu": "300m"}, "evictionHard": {"memory.available": "7.5%"}},
             "aws": {
-                "instanceProfile": "nodes", "imageFamily": family, "volumeSize": "50G", "network": {"prefixDelegation": true},
+                "instanceProfile": "nodes", "imageFamily": family, "volumeSize": "50G",
+                "network": {"prefixDelegation": true},
             },
         }));
         let instance_type = fixture::catalog().instance_type("m5.xlarge").unwrap().clone();

@@ -117,7 +117,8 @@ impl Mirror {
 
     pub(crate) fn deployment(&mut self, Sighting { key, object, .. }: Sighting<PartialObjectMeta<Deployment>>) {
         let wanted = object.is_some_and(|deployment| tenon_api::wants_surge(&deployment.metadata));
-        if if wanted { self.surging.insert(key.clone()) } else { self.surging.remove(&key) } {
+        let changed = if wanted { self.surging.insert(key.clone()) } else { self.surging.remove(&key) };
+        if changed {
             self.changes.push(Change::Surge(key, wanted));
         }
     }
