@@ -5,6 +5,8 @@ use jiff::SignedDuration;
 use maud::{Markup, html};
 use tenon_model::Period;
 
+use crate::output::clock;
+
 /// A chart's own units, which the browser stretches to the page.
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 100.0;
@@ -30,16 +32,13 @@ impl Axis {
     ) -> Markup {
         let peak = points.iter().map(|&(_, value)| value).fold(0.0, f64::max);
         let line = self.outline(points, peak);
-        let caption = html! { b { (title) } span { "peak " (show(peak)) } span { "at the end " (show(points.last().map_or(0.0, |it| it.1))) } };
-        self.row(
-            "chart",
-            tone,
-            &caption,
-            &html! {
-                path.area d={ (line) "V" (HEIGHT) "Z" } {}
-                path.line d=(line) {}
-            },
-        )
+        let last = points.last().map_or(0.0, |&(_, value)| value);
+        let caption = html! { b { (title) } span { "peak " (show(peak)) } span { "at the end " (show(last)) } };
+        let content = html! {
+            path.area d={ (line) "V" (HEIGHT) "Z" } {}
+            path.line d=(line) {}
+        };
+        self.row("chart", tone, &caption, &content)
     }
 
     /// A mark for each of `moments`, which are in order. Pointing at one shows its text.
@@ -99,11 +98,6 @@ impl Axis {
     fn x(self, time: SignedDuration) -> f64 {
         (time.as_secs_f64() / self.end.as_secs_f64().max(1.0) * WIDTH).round()
     }
-}
-
-/// Such as `1:05:00`.
-pub(crate) fn clock(time: SignedDuration) -> String {
-    format!("{}:{:02}:{:02}", time.as_hours(), time.as_mins() % 60, time.as_secs() % 60)
 }
 
 #[cfg(test)]
