@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tenon_engine::{Cloud, CloudError, Priority, terminate_in_batches};
+use tenon_engine::{Cloud, CloudError, Priority, Termination, terminate_in_batches};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Name, NodeSettings, Notice};
 use tokio::time::Instant;
@@ -104,7 +104,7 @@ impl Cloud for AwsCloud {
         Ok(instances::list(&self.account, &self.cluster_name).await?)
     }
 
-    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, CloudError> {
+    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<Termination>, CloudError> {
         terminate_in_batches(ids, |batch| instances::terminate(&self.account, batch)).await
     }
 

@@ -2,7 +2,7 @@
 
 use tenon_model::{Fault, InstanceId, LaunchOutcome, Override, Refusal};
 
-use crate::{ApiAction, CloudError};
+use crate::{ApiAction, CloudError, Termination};
 
 /// The most IDs that `TerminateInstances` takes.
 const TERMINATE_BATCH: usize = 1000;
@@ -90,13 +90,13 @@ impl From<ApiError> for CloudError {
     }
 }
 
-/// Terminates all of `ids` that `terminate` will, and returns them.
+/// Terminates all of `ids` that `terminate` will.
 ///
 /// One unknown or protected instance fails a whole call, so a batch that is refused is halved until it stands alone.
 pub async fn terminate_in_batches<'a, Call>(
     ids: &'a [InstanceId],
     terminate: impl Fn(&'a [InstanceId]) -> Call,
-) -> Result<Vec<InstanceId>, CloudError>
+) -> Result<Vec<Termination>, CloudError>
 where
     Call: Future<Output = Result<Vec<InstanceId>, ApiError>>,
 {
@@ -104,8 +104,11 @@ where
     let mut ended = Vec::new();
     while let Some(batch) = batches.pop() {
         match terminate(batch).await {
-            Ok(ids) => ended.extend(ids),
+            Ok(ids) => ended.extend(ids.into_iter().map(Termination::Confirmed)),
             Err(error) if error.fault() == Fault::Transient => return Err(error.into()),
+            Err(error) if batch.len() == 1 && error.code == "InvalidInstanceID.NotFound" => {
+                ended.push(Termination::Unknown(batch[0].clone()));
+            }
             Err(error) if batch.len() == 1 => tracing::warn!(instance = %batch[0], %error, "not terminated"),
             Err(_) => {
                 let (first, second) = batch.split_at(batch.len() / 2);

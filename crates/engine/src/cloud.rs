@@ -19,6 +19,22 @@ pub enum CloudError {
     Refused(String),
 }
 
+/// What the cloud has said to the termination of one instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Termination {
+    /// It is shutting down or terminated.
+    Confirmed(InstanceId),
+    /// There is no such instance, or none yet.
+    Unknown(InstanceId),
+}
+
+impl Termination {
+    pub(crate) fn instance(&self) -> &InstanceId {
+        let (Self::Confirmed(id) | Self::Unknown(id)) = self;
+        id
+    }
+}
+
 /// EC2, or a simulation of it.
 ///
 /// An implementation times its calls out and keeps them within the request buckets. It does not retry: the engine does.
@@ -40,10 +56,8 @@ pub trait Cloud: Send + Sync + 'static {
     /// The instances that are tagged for this cluster and not terminated. It can lag, but is never part of a list.
     fn list(&self) -> impl Future<Output = Result<Vec<Instance>, CloudError>> + Send;
 
-    /// Terminates `ids`, and returns those that are now shutting down or terminated.
-    ///
-    /// One that the cloud does not know or will not terminate is left out, and spoils nothing for the others.
-    fn terminate(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<InstanceId>, CloudError>> + Send;
+    /// Terminates `ids`. One that the cloud will not terminate is left out, and spoils nothing for the others.
+    fn terminate(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<Termination>, CloudError>> + Send;
 
     /// Waits up to 20 s for messages of the interruption queue. With no queue, it never returns.
     fn notices(&self) -> impl Future<Output = Result<Vec<Notice>, CloudError>> + Send;

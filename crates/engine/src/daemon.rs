@@ -204,7 +204,8 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
         if leading && !self.acting && self.snapshot.synced {
             tracing::info!(identity = %self.settings.identity, "leading");
             self.holds.restore(&mut self.snapshot, now);
-            self.snapshot.notes = Notes { own_pod: self.settings.own_pod.clone(), ..Notes::default() };
+            let Settings { identity, own_pod, .. } = self.settings.clone();
+            self.snapshot.notes = Notes { identity, own_pod, ..Notes::default() };
             self.acting = true;
         } else if !leading && self.acting {
             tracing::warn!(identity = %self.settings.identity, "no longer leading");

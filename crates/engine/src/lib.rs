@@ -31,7 +31,7 @@ mod surveyor;
 
 pub use api_error::{ApiError, terminate_in_batches};
 pub use clock::Clock;
-pub use cloud::{Cloud, CloudError};
+pub use cloud::{Cloud, CloudError, Termination};
 pub use cluster::{Cluster, ClusterError, Lease};
 pub use daemon::{Settings, run};
 pub use monitor::Monitor;

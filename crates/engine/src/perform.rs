@@ -17,7 +17,7 @@ use tokio_retry::strategy::ExponentialBackoff;
 
 use crate::batcher::Batcher;
 use crate::report::{Failure, Outcome, Report};
-use crate::{Clock, Cloud, CloudError, Cluster, ClusterError};
+use crate::{Clock, Cloud, CloudError, Cluster, ClusterError, Termination};
 
 /// How many writes to the API server are in flight at most.
 const MAX_WRITES: usize = 32;
@@ -29,7 +29,7 @@ pub(crate) struct Performer<K, C> {
     clock: Clock,
     writes: Semaphore,
     describing: Batcher<Instance>,
-    terminating: Batcher<InstanceId>,
+    terminating: Batcher<Termination>,
 }
 
 impl<K: Cluster, C: Cloud> Performer<K, C> {
@@ -45,7 +45,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         };
         Self {
             describing: Batcher::new(services, describe, |instance| &instance.id),
-            terminating: Batcher::new(services, terminate, |id| id),
+            terminating: Batcher::new(services, terminate, Termination::instance),
             writes: Semaphore::new(MAX_WRITES),
             cluster,
             cloud,
@@ -73,15 +73,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             Action::Launch(request) => {
                 cloud.launch(request).await.map(|outcome| Report::Launched(request.clone(), outcome)).into()
             }
-            Action::Terminate(id) => {
-                let unconfirmed = || CloudError::Refused("EC2 did not confirm the termination".into());
-                self.terminating
-                    .ask(id)
-                    .await
-                    .and_then(|confirmed| confirmed.ok_or_else(unconfirmed))
-                    .map(Report::Terminated)
-                    .into()
-            }
+            Action::Terminate(id) => self.terminate(id).await,
             // A clean-up that fails waits for its next turn like one that succeeds.
             Action::Tidy(pending) => {
                 Outcome { failure: cloud.tidy(pending).await.err().map(Failure::from), report: Report::Tidied }
@@ -164,6 +156,16 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             }
         }
         self.update_machine(machine).await
+    }
+
+    async fn terminate(&self, id: &InstanceId) -> Outcome {
+        let refused = |report, why: &str| Outcome { report, failure: Some(Failure::Refused(why.into())) };
+        match self.terminating.ask(id).await {
+            Ok(Some(Termination::Confirmed(id))) => Report::Terminated(id).into(),
+            Ok(Some(Termination::Unknown(id))) => refused(Report::Disowned(id), "EC2 does not know the instance"),
+            Ok(None) => refused(Report::Nothing, "EC2 did not confirm the termination"),
+            Err(error) => Err(error).into(),
+        }
     }
 
     async fn take_census(&self) -> Result<Report, CloudError> {

@@ -79,6 +79,7 @@ pub(crate) enum Report {
     Named(InstanceId, Option<Name>),
     Launched(Arc<LaunchRequest>, LaunchOutcome),
     Terminated(InstanceId),
+    Disowned(InstanceId),
     Tidied,
     Notices(Vec<Notice>),
     Acknowledged(String),
@@ -104,7 +105,8 @@ impl Report {
             Self::Census(census) => counted(snapshot, census),
             Self::Probed(_, Some(instance)) => seen(snapshot, &instance),
             Self::Probed(id, None) => {
-                snapshot.cloud.absences.entry(id).or_insert(Absence { first: now, last: now }).last = now;
+                snapshot.cloud.absences.entry(id).or_insert(Absence { first: now, last: now, disowned: None }).last =
+                    now;
             }
             Self::Named(id, name) => drop(snapshot.cloud.dns_names.insert(id, name)),
             Self::Launched(request, outcome) => {
@@ -113,6 +115,11 @@ impl Report {
                 holds.learn(snapshot, &request, &outcome, now);
             }
             Self::Terminated(id) => drop(snapshot.cloud.halted.insert(id, InstanceState::Terminated)),
+            Self::Disowned(id) => {
+                if let Some(absence) = snapshot.cloud.absences.get_mut(&id) {
+                    absence.disowned = Some(now);
+                }
+            }
             Self::Tidied => snapshot.cloud.tidied_at = Some(now),
             Self::Notices(notices) => notices.into_iter().for_each(|notice| noticed(snapshot, holds, notice, now)),
             Self::Acknowledged(receipt) => drop(snapshot.cloud.notices.remove(&receipt)),
@@ -194,7 +201,7 @@ fn counted(snapshot: &mut Snapshot, census: Census) {
     keep(&mut cloud.absences, &ids);
     keep(&mut cloud.outcomes, &tokens);
     keep(&mut cloud.resolutions, &provisioners);
- keep(&mut snapshot.notes.published, &provisioners);
+    keep(&mut snapshot.notes.published, &provisioners);
     cloud.census = Some(Arc::new(census));
 }
 

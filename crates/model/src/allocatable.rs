@@ -15,8 +15,8 @@ const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
 /// The catalog's figure holds for the default settings, so it is moved by as much as the settings move the formula.
 pub fn estimate(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resources {
     let shift = formula(instance_type, spec) - &formula(instance_type, &ProvisionerSpec::default());
-    let huge_pages: i64 =
-        spec.resources.extended().filter(|(resource, _)| resource.is_huge_pages()).map(|(_, bytes)| bytes).sum();
+    let huge_pages = spec.resources.extended().filter(|(resource, _)| resource.is_huge_pages());
+    let huge_pages = huge_pages.map(|(_, bytes)| bytes).fold(0, i64::saturating_add);
     let mut all = instance_type.allocatable.clone() + &shift + &spec.resources;
     all -= &Resources::default().with(&Resource::Memory, huge_pages);
     all.set(&Resource::VolumeAttachments, volume_attachments(instance_type, spec));

@@ -45,7 +45,7 @@ pub use host::Host;
 pub use instance::{Instance, InstanceId, InstanceState, Notice, NoticeKind};
 pub use label::{Labelled, Labels};
 pub use launch::{Fault, LaunchOutcome, LaunchRequest, NodeSettings, Override, Refusal};
-pub use machine::{Departure, DepartureReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Seat};
+pub use machine::{Departure, DepartureReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Seat, Turn};
 pub use node::{Node, NodePatch};
 pub use object::{Key, Meta, Name, Version};
 pub use period::{Period, PeriodOrNever};

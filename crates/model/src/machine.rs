@@ -84,6 +84,9 @@ pub struct MachineStatus {
     /// The pods that its room is kept for, until they are seated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seats: Vec<Seat>,
+    /// The daemon that may bind pods to its node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seated_by: Option<Turn>,
     /// The departure whose pods it makes room for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
@@ -107,6 +110,7 @@ impl MachineStatus {
             instance: None,
             node: None,
             seats: Vec::new(),
+            seated_by: None,
             serves: None,
             departure: None,
             failure: None,
@@ -200,6 +204,16 @@ pub struct Seat {
     pub footprint: Footprint,
     /// How many.
     pub count: u32,
+}
+
+/// One daemon's turn at binding pods to a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    /// The daemon's name in the lease.
+    pub daemon: Name,
+    /// When the turn began. It lasts for seconds.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
 }
 
 /// A node's way out.

@@ -115,7 +115,8 @@ fn settle(snapshot: &Snapshot, host: &mut Host, now: Timestamp, stays: impl Fn(&
     }
 }
 
-fn expect_daemons(snapshot: &Snapshot, host: &mut Host) {
+/// Keeps room on `host` for the DaemonSets whose pods are not there yet.
+pub(crate) fn expect_daemons(snapshot: &Snapshot, host: &mut Host) {
     for daemon in snapshot.daemons.values() {
         let is_there = host.pods.iter().any(|(shape, _)| shape.workload == daemon.workload);
         if !is_there && daemon.may_run_on(host, &host.taints) {

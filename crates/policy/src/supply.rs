@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::provisioner::{Cause, ImageFamily, Resolved, Subnet};
+use tenon_model::provisioner::{Cause, Resolved, Subnet};
 use tenon_model::{
     Blueprint, Choice, Machine, Name, Offering, Phase, Pool, Provisioner, ProvisionerStatus, Quota, QuotaHold,
     Resource, Shortage, Snapshot,
@@ -115,8 +115,6 @@ impl<'a> Supply<'a> {
             pool.choices.retain(|choice| {
                 resolved.subnets.iter().any(|subnet| subnet.zone == choice.offering.zone)
                     && resolved.image_for(&choice.blueprint.instance_type).is_some()
-// AL2023 does not boot on the first Graviton.
-&& !(spec.aws.image_family == ImageFamily::AL2023 && choice.offering.instance_type.starts_with("a1."))
             });
             let pause = paused_until(status, now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde::Deserialize;
-use tenon_engine::{Cloud, CloudError, Cluster, ClusterError, Lease};
+use tenon_engine::{Cloud, CloudError, Cluster, ClusterError, Lease, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{
     Catalog, Change, Event, Instance, InstanceId, Key, LaunchOutcome, LaunchRequest, Machine, Name, Node, NodePatch,
@@ -266,7 +266,7 @@ impl Cloud for Link {
         self.call(Call::List, CloudError::Unavailable, self.cloud.list()).await
     }
 
-    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, CloudError> {
+    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<Termination>, CloudError> {
         self.call(Call::Terminate, CloudError::Unavailable, self.cloud.terminate(ids)).await
     }
 

@@ -154,10 +154,12 @@ async fn lists_and_descriptions_are_whole_across_empty_pages_and_large_batches()
 async fn terminating_takes_one_call_and_an_unknown_id_spoils_nothing() {
     let rig = Rig::start().await;
     let mut launched = ids(&rig.cloud.launch(&rig.request("t", 8)).await.unwrap());
-    assert_eq!(rig.cloud.terminate(&launched[..4]).await.unwrap(), launched[..4]);
+    let mut answers: Vec<_> = launched.iter().cloned().map(tenon_engine::Termination::Confirmed).collect();
+    assert_eq!(rig.cloud.terminate(&launched[..4]).await.unwrap(), answers[..4]);
     assert_eq!(rig.calls(TerminateInstances), 1);
     launched.push(InstanceId("i-unknown".into()));
-    assert_eq!(rig.cloud.terminate(&launched).await.unwrap(), launched[..8]);
+    answers.push(tenon_engine::Termination::Unknown(launched[8].clone()));
+    assert_eq!(rig.cloud.terminate(&launched).await.unwrap(), answers);
     assert_eq!(rig.cloud.list().await.unwrap(), []);
     assert_eq!(rig.cloud.describe(&launched).await.unwrap()[0].state, InstanceState::Terminated);
 }

@@ -52,6 +52,8 @@ pub struct Absence {
     pub first: Timestamp,
     /// The latest.
     pub last: Timestamp,
+    /// When, in that time, the cloud last answered a termination by saying that there is no such instance.
+    pub disowned: Option<Timestamp>,
 }
 
 /// One whole list of this cluster's instances.

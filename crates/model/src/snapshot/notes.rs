@@ -11,7 +11,9 @@ use crate::{Departure, InstanceId, Key, Machine, Name, Seat};
 /// The daemon's working memory.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
-    /// The daemon's own pod.
+    /// The daemon's name in the lease.
+    pub identity: Name,
+    /// Its own pod.
     pub own_pod: Option<Key>,
     /// Machines that are decided and not yet stored. They count as launches in flight, so nothing is bought twice.
     pub drafts: OrdMap<Name, Arc<Machine>>,

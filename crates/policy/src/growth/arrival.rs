@@ -8,12 +8,11 @@ use tenon_model::{
     Event, Launched, Machine, Node, NodePatch, Period, Phase, ProvisionerSpec, Reason, Resource, Shape, Snapshot, Taint,
 };
 
+use super::{hold, seating, turn};
 use crate::ledger::{Berth, Ledger};
 use crate::standing::{self, Standings};
 use crate::{Action, Agenda, hosts};
 
-/// How long a node may stay NotReady under the hold, in case it is its network plugin that the hold keeps off.
-const NETWORK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 /// The least time that a node gets once tenon has seen it, since it may only have been waiting for tenon to come back.
 const FIRST_LOOK: SignedDuration = SignedDuration::from_mins(2);
 /// For how long after a launch the look-up of its name is news.
@@ -40,7 +39,10 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             None => {
                 let took = Period(SignedDuration::from_secs(agenda.now.duration_since(instance.launched_at).as_secs()));
                 let message = format!("node {} ({}) is Ready after {took}", node.meta.name, instance.offering);
-                let task = agenda.enter(machine, Phase::Seating, |status| status.node = Some(node.meta.name.clone()));
+                let turn = turn::fresh(agenda);
+                let task = agenda.enter(machine, Phase::Seating, |status| {
+                    (status.node, status.seated_by) = (Some(node.meta.name.clone()), Some(turn))
+                });
                 task.announce(Event::new(&**machine, Reason::Ready, message));
             }
             Some(_) if machine.status.phase == Phase::Registering => {
@@ -62,7 +64,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             }
             Some(_) => {
                 await_name(snapshot, machine, instance, agenda);
-                super::seating::nominate(snapshot, node, berth, agenda);
+                seating::nominate(snapshot, node, berth, agenda);
             }
         }
     }
@@ -169,26 +171,10 @@ fn outfit(
         patch.set_labels = hosts::expected(snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
         patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
     }
-    if node.taints.contains(&Taint::held()) && !may_hold(snapshot, machine, node, berth, agenda) {
+    if node.taints.contains(&Taint::held())
+        && !hold::may_stay(snapshot, machine, node, devices(snapshot, node, berth), agenda)
+    {
         patch.remove_taints.push(Taint::held());
     }
     patch
-}
-
-/// Whether the hold can stay without keeping off a DaemonSet that the node needs in order to get ready.
-fn may_hold(snapshot: &Snapshot, machine: &Machine, node: &Node, berth: Option<&Berth>, agenda: &mut Agenda) -> bool {
-    let settings = &machine.spec.launch.node;
-    let kept_off = |daemon: &&Shape| Taint::held().repels(&daemon.tolerations) && daemon.tolerates(&settings.taints);
-    let mut kept_off = snapshot.daemons.values().filter(kept_off).peekable();
-    if !super::seating::is_on(snapshot, machine) {
-        false
-    } else if kept_off.peek().is_none() {
-        true
-    } else if devices(snapshot, node, berth).any(|device| !device.is_huge_pages()) {
-        false
-    } else {
-        let startup = settings.startup_taints.iter().filter(|taint| **taint != Taint::held());
-        let may_remove = |daemon: &Shape| startup.clone().any(|taint| !taint.repels(&daemon.tolerations));
-        !kept_off.any(may_remove) && !agenda.is_due(node.meta.created + NETWORK_PATIENCE)
-    }
 }

@@ -1,15 +1,19 @@
 //! From pending pods to running ones.
 //!
 //! `scale_up` plans the pods that have no seat, and `order` turns the plan into drafts of Machines. `record` stores
-//! them, `launch` gets each its instance, `arrival` follows it until its node is Ready, and `seating` puts the pods on it.
+//! them, `launch` gets each its instance, `arrival` follows it until its node is Ready, and `seating` puts the pods on it,
+//! for as long as the `hold` keeps the scheduler away and it is this daemon's `turn`.
 
 mod arrival;
+mod hold;
 mod launch;
 mod order;
 mod record;
 mod scale_up;
 mod seating;
+mod turn;
 
+pub(crate) use hold::would_hold;
 pub(crate) use launch::{allotted, is_turned_away};
 pub(crate) use order::{Ceiling, draft, name_stem, node_settings};
 use rand::Rng;

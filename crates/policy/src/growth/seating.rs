@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Footprint, Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, label};
 use tenon_solver::{Objection, Referee};
 
+use super::turn;
 use crate::ledger::{self, Berth, Ledger};
 use crate::standing::{self, Standings};
 use crate::{Action, Agenda, Binding, Bindings, hosts};
@@ -67,11 +68,14 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     let mut tables = Vec::new();
     for machine in seating {
         let Some(node) = snapshot.node_of(machine) else { continue };
+        let empty = ledger::empty_seats(snapshot, machine);
         let open = node.taints.contains(&Taint::held())
             && is_on(snapshot, machine)
-            && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE));
+            && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE))
+            && empty.keys().any(|footprint| guests.contains_key(footprint))
+            && turn::take(machine, agenda);
         let host = names.partition_point(|&name| *name < node.meta.name);
-        tables.push(Table { machine, node, host, empty: ledger::empty_seats(snapshot, machine), open });
+        tables.push(Table { machine, node, host, empty, open });
     }
     // The referee hears only guests who have a seat, and a replacement can wait for its own for a long time.
     let anyone = tables.iter().flat_map(|table| table.empty.keys()).any(|footprint| guests.contains_key(footprint));
@@ -226,7 +230,9 @@ fn conclude(
             NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() },
         ));
     } else if lessons_are_stored(snapshot, machine, standings, deadline + HOLD, agenda) {
-        agenda.enter(machine, Phase::Running, |status| (status.seats, status.serves) = (Vec::new(), None));
+        agenda.enter(machine, Phase::Running, |status| {
+            (status.seats, status.seated_by, status.serves) = (Vec::new(), None, None)
+        });
     }
 }
 

@@ -156,7 +156,7 @@ impl<'m, 'a> Judge<'m, 'a> {
             return None;
         }
         let plan = market.without(&nodes(&victims), |problem| self.plan_below(problem, to_beat))?;
-        let sound = !plan.nodes.is_empty() || market.absorbs(&nodes(&victims));
+        let sound = market.absorbs(&nodes(&victims), &plan);
         sound.then(|| Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
     }
 

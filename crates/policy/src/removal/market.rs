@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Machine, Node, Phase, Pod, Price, Resources, Shape, Snapshot};
-use tenon_solver::{Effort, Plan, Problem, solve};
+use tenon_model::{Host, Machine, Node, Phase, Pod, Price, Resources, Shape, Snapshot};
+use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
 
 use super::room::Floor;
-use crate::hosts;
 use crate::ledger::Ledger;
 use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
+use crate::{growth, hosts};
 
 /// How many orders a move is tried in, and how many pods that may come to. Small moves are the ones that chance decides.
 const MAX_SHUFFLES: usize = 32;
@@ -71,16 +71,34 @@ impl<'a> Market<'a> {
         })
     }
 
-    /// Whether the pods of `nodes` fit the spare room however the scheduler happens to take them.
+    /// Whether the pods of `nodes` fit the spare room and the nodes of `plan`, however the scheduler happens to take them.
     ///
     /// One that did not would buy a node like the one that has gone, and the same move would be made again, for ever.
-    pub(super) fn absorbs(&self, nodes: &[&Node]) -> bool {
+    pub(super) fn absorbs(&self, nodes: &[&Node], plan: &Plan) -> bool {
+        if !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.is_seated(node)) {
+            return true;
+        }
         let pods = nodes.iter().flat_map(|node| self.movers(node)).collect_vec();
         let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
         self.floor.borrow_mut().suppose(|floor| {
             nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
+            plan.nodes.iter().enumerate().for_each(|(index, node)| floor.add(self.empty_host(node, index)));
             (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed))
         })
+    }
+
+    /// Whether the node will be kept for the pods that are planned for it.
+    fn is_seated(&self, node: &PlannedNode) -> bool {
+        let devices = node.pods.iter().flat_map(|(shape, _)| shape.requests.extended()).map(|(device, _)| device);
+        growth::would_hold(self.snapshot, &self.supply.pools[node.pool].spec, devices)
+    }
+
+    /// A planned node with only its DaemonSets' pods.
+    fn empty_host(&self, node: &PlannedNode, index: usize) -> Host {
+        let pool = &self.supply.pools[node.pool];
+        let mut host = pool.choices[node.choice].host(format!("new node {index}").into(), &pool.spec);
+        hosts::expect_daemons(self.snapshot, &mut host);
+        host
     }
 
     /// Why some pod of `node` would have nowhere to go, if one would.

@@ -59,11 +59,12 @@ impl Floor {
 
     /// Runs `trial`, and then undoes what it did. That costs far less than a copy of the cluster.
     pub(super) fn suppose<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
-        let (earlier, cursor) = (std::mem::take(&mut self.touched), self.cursor);
+        let (earlier, cursor, count) = (std::mem::take(&mut self.touched), self.cursor, self.hosts().len());
         let result = trial(self);
         for (index, host) in std::mem::replace(&mut self.touched, earlier) {
             self.referee.replace(index, host);
         }
+        self.referee.truncate(count);
         self.cursor = cursor;
         result
     }
@@ -93,6 +94,11 @@ impl Floor {
             }
         }
         left.into_iter().filter(|&(_, count)| count > 0).sorted().collect()
+    }
+
+    /// Adds a node, until the supposition under way ends.
+    pub(super) fn add(&mut self, host: Host) {
+        self.referee.add_host(host);
     }
 
     /// Whether `pods` all find room when they come in a random order, each to the emptiest node or to any.

@@ -62,9 +62,11 @@ impl Standings {
     pub(crate) fn publish(self, snapshot: &Snapshot, agenda: &mut Agenda) {
         for (provisioner, Standing { status, events }) in snapshot.provisioners().zip(self.0.into_values()) {
             let (name, stored) = (&provisioner.meta.name, &provisioner.status);
- let is_rested = |agenda: &mut Agenda| snapshot.notes.published.get(name).is_none_or(|&at| agenda.is_due(at + PUBLISH_GAP));
- if status != *stored && (is_awaited(stored, &status) || is_rested(agenda)) {
-  agenda.notes.published.insert(name.clone(), agenda.now);
+            let is_rested = |agenda: &mut Agenda| {
+                snapshot.notes.published.get(name).is_none_or(|&at| agenda.is_due(at + PUBLISH_GAP))
+            };
+            if status != *stored && (is_awaited(stored, &status) || is_rested(agenda)) {
+                agenda.notes.published.insert(name.clone(), agenda.now);
                 let changed = Provisioner { status, ..Provisioner::clone(provisioner) };
                 agenda.push(Action::UpdateProvisioner(Arc::new(changed))).events = events;
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use tenon_engine::Priority::{self, Housekeeping, Launch};
-use tenon_engine::{ApiAction, ApiError, Cloud, CloudError, terminate_in_batches};
+use tenon_engine::{ApiAction, ApiError, Cloud, CloudError, Termination, terminate_in_batches};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Notice};
 
@@ -98,7 +98,7 @@ impl Cloud for SimCloud {
             .await?)
     }
 
-    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<InstanceId>, CloudError> {
+    async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<Termination>, CloudError> {
         terminate_in_batches(ids, |batch| {
             self.call(ApiAction::TerminateInstances, Housekeeping, batch, |region| region.terminate_instances(batch))
         })

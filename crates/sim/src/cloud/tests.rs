@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{ApiAction, Clock, Cloud, CloudError};
+use tenon_engine::{ApiAction, Clock, Cloud, CloudError, Termination};
 use tenon_model::provisioner::Aws;
 use tenon_model::{
     CapacityType, Fault, InstanceId, LaunchOutcome, LaunchRequest, NodeSettings, NoticeKind, Override, fixture, label,
@@ -135,7 +135,11 @@ async fn an_unknown_or_protected_instance_does_not_spoil_a_batch() {
     pass(2).await;
     cloud.inject(Trouble::FailedTerminations { instance: Some(ids[0].clone()) }, None);
     ids.push(InstanceId("i-unknown".into()));
-    assert_eq!(cloud.terminate(&ids).await.unwrap(), ids[1..5]);
+    let confirmed = ids[1..5].iter().cloned().map(Termination::Confirmed);
+    assert_eq!(
+        cloud.terminate(&ids).await.unwrap(),
+        confirmed.chain([Termination::Unknown(ids[5].clone())]).collect_vec()
+    );
 }
 
 #[tokio::test(start_paused = true)]

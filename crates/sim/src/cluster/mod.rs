@@ -55,8 +55,8 @@ pub(crate) struct SimCluster {
     /// Every change so far, from which any earlier state can be rebuilt.
     pub(crate) journal: Vec<(Timestamp, Change)>,
     /// When a pod, a node or a Machine last changed, and which.
- pub(crate) last_stir: Option<(Timestamp, Subject)>,
- /// For each pod that became Ready, how long after its creation it first did.
+    pub(crate) last_stir: Option<(Timestamp, Subject)>,
+    /// For each pod that became Ready, how long after its creation it first did.
     pub(crate) waits: Vec<SignedDuration>,
     now: Timestamp,
     rng: ChaCha8Rng,
@@ -90,7 +90,8 @@ impl SimCluster {
         Self {
             state: State::default(),
             watches: Watches::default(),
-            journal: Vec::new(), last_stir: None,
+            journal: Vec::new(),
+            last_stir: None,
             waits: Vec::new(),
             now,
             rng: ChaCha8Rng::seed_from_u64(seed),
@@ -193,12 +194,12 @@ impl SimCluster {
             _ => {}
         }
         match &change {
- Change::Pod(pod) => self.last_stir = Some((self.now, Subject::from(&**pod))),
- Change::Node(node) => self.last_stir = Some((self.now, Subject::from(&**node))),
- Change::Machine(machine) => self.last_stir = Some((self.now, Subject::from(&**machine))),
- _ => {}
-}
-self.watches.announce(&change, self.now);
+            Change::Pod(pod) => self.last_stir = Some((self.now, Subject::from(&**pod))),
+            Change::Node(node) => self.last_stir = Some((self.now, Subject::from(&**node))),
+            Change::Machine(machine) => self.last_stir = Some((self.now, Subject::from(&**machine))),
+            _ => {}
+        }
+        self.watches.announce(&change, self.now);
         self.journal.push((self.now, change.clone()));
         self.state.apply(change);
     }

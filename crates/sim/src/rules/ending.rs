@@ -39,7 +39,9 @@ impl World {
         for message in self.litter() {
             self.violate(Rule::Tidy, message);
         }
-        if let Some((at, change)) = self.cluster.last_stir.clone().filter(|(at, _)| self.cluster.now() < *at + STILLNESS) {
+        if let Some((at, change)) =
+            self.cluster.last_stir.clone().filter(|(at, _)| self.cluster.now() < *at + STILLNESS)
+        {
             let message = format!("{change} changed {:#} before the end", self.cluster.now().duration_since(at));
             self.violate(Rule::Rest, message);
         }

@@ -58,6 +58,15 @@ impl Referee {
         index
     }
 
+    /// Takes the hosts from index `count` on away.
+    pub fn truncate(&mut self, count: usize) {
+        for index in count..self.hosts.len() {
+            self.replace(index, Host::default());
+        }
+        self.hosts.truncate(count);
+        self.rooms.truncate(count);
+    }
+
     /// Puts one pod on `host`, whether or not it may go there.
     pub fn place(&mut self, shape: &Shape, host: usize) {
         self.hosts[host].add(shape, 1);
