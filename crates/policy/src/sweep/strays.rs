@@ -76,3 +76,46 @@ fn subject(snapshot: &Snapshot, instance: &Instance) -> Subject {
         |it| Subject::from(&**it),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use jiff::Timestamp;
+    use tenon_model::{CapacityType, Change, Offering};
+
+    use super::*;
+
+    #[test]
+    fn the_instance_of_a_machine_that_cannot_be_read_is_no_leak() {
+        let (id, start) = (InstanceId("i-1".into()), Timestamp::UNIX_EPOCH);
+        let instance = Instance {
+            id: id.clone(),
+            offering: Offering {
+                instance_type: "m5.large".into(),
+                zone: "a".into(),
+                capacity_type: CapacityType::Spot,
+            },
+            state: InstanceState::Running,
+            launched_at: start,
+            private_dns_name: None,
+            subnet: None,
+            provisioner: Some("general".into()),
+            token: Some("bcdfghjklm".into()),
+        };
+        let census = Arc::new(Census { at: start + TERMINATE_AFTER, instances: [(id.clone(), instance)].into() });
+        for (unreadable, is_leak) in [("general-bcdfghj-3", false), ("general-i-1", false), ("general-zzzzzzz-0", true)]
+        {
+            let mut snapshot = Snapshot::default();
+            snapshot.notes.strays.insert(id.clone(), start);
+            snapshot.apply(Change::UnreadableMachine(unreadable.into()), start);
+            let mut agenda = Agenda::new(&snapshot, census.at);
+            round_up(&snapshot, &census, &BTreeSet::new(), &mut agenda);
+            assert_eq!(
+                agenda.tasks.iter().any(|it| it.action == Action::Terminate(id.clone())),
+                is_leak,
+                "{unreadable}"
+            );
+        }
+    }
+}

@@ -48,6 +48,12 @@ fn an_instance_that_is_stopped_or_vanishes_is_replaced_and_cleared_away() {
 }
 
 #[test]
+fn an_instance_that_ec2_has_forgotten_while_the_daemon_was_down_is_cleared_away() {
+    let run = spot_nodes(1).at("9m", "restart: {for: 2h}").at("10m", "vanish: {}").ending_at_rest().run("150m");
+    assert!(run.said(Reason::Terminated, "has gone without tenon's doing"));
+}
+
+#[test]
 fn unreadable_and_foreign_messages_are_deleted_and_hold_up_nothing() {
     let run = spot_nodes(2).at("10m", "strayMessages: {}").at("10m", "interrupt: {nodes: 1}").run("20m");
     assert_eq!((run.evictions.len(), run.launches().len()), (1, 3));

@@ -153,6 +153,12 @@ fn a_leaked_instance_is_terminated_after_a_grace_period_and_a_strangers_is_not()
 }
 
 #[test]
+fn more_leaks_than_can_be_believed_are_reported_and_left_running() {
+    let run = (0..11).fold(scenario(), |cluster, _| cluster.at("1m", "leak: {}")).run("20m");
+    assert!(run.endings().is_empty() && run.said(Reason::LeakFound, "too many to be believed"));
+}
+
+#[test]
 fn a_working_node_whose_machine_is_lost_is_adopted() {
     let run = one_pod().at("5m", "loseMachine: {}").ending_at_rest().run("1h");
     assert_eq!((run.instances.len(), run.evictions.len(), run.end.machines.len()), (1, 0, 1));

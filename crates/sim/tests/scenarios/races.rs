@@ -1,5 +1,7 @@
 //! What drawn faults have found, each cut down to its cause.
 
+use tenon_sim::Call;
+
 use crate::builder::{deployment, provisioner, scenario, types};
 
 #[test]
@@ -32,4 +34,56 @@ fn consolidation_does_not_circle_on_room_that_a_deployment_takes_before_a_statef
     let cluster = cluster.with(deployment("api", 4, "cpu=250m memory=3Gi").kind("StatefulSet"));
     let run = cluster.scale("2m", "api", 5).ending_at_rest().run("25m");
     assert!(run.evictions.len() <= 3);
+}
+
+#[test]
+fn consolidation_does_not_circle_on_a_new_node_that_the_scheduler_fills_with_other_pods() {
+    let general = |types: String| {
+        provisioner(
+            "general",
+            &format!(
+                "seating: false, disruption: {{consolidateAfter: 2m, budgets: [{{nodes: 2}}]}}, requirements: [{types}]"
+            ),
+        )
+    };
+    let cluster =
+        scenario().with(general(types("m5.large, r5.large"))).with(deployment("web", 1, "cpu=250m memory=1Gi"));
+    let cluster = cluster.with(deployment("api", 4, "cpu=250m memory=3Gi").kind("StatefulSet"));
+    cluster
+        .scale("1m", "api", 5)
+        .scale("2m", "web", 2)
+        .scale("3m", "api", 6)
+        .scale("4m", "web", 1)
+        .ending_at_rest()
+        .run("40m");
+}
+
+#[test]
+fn an_instance_that_is_silent_and_hidden_at_once_keeps_its_machine_and_its_node() {
+    let cluster = scenario().with(deployment("web", 2, "cpu=1").one_per_node());
+    let run = cluster.at("15m", "notReady: {for: 8m}").at("15m", "partialReads: {for: 10m}").run("30m");
+    assert_eq!((run.endings().len(), run.ready("web", "30m")), (0, 2));
+}
+
+#[test]
+fn a_hidden_instance_that_never_joined_is_terminated_before_its_machine_goes() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("0s", "neverRegister: {instances: 1}");
+    let run = cluster.at("1m", "partialReads: {}").at("1m", "failTerminations: {for: 19m}").run("25m");
+    assert!(matches!(run.endings()[..], [at] if at >= 1200.0));
+}
+
+#[test]
+fn two_leaders_do_not_both_fill_one_node() {
+    let cluster = scenario().with(deployment("web", 0, "cpu=1500m").spread_over_zones());
+    let cluster = cluster.at("1m", "splitBrain: {}").at("1m", "noCapacity: {zone: us-east-1b, for: 1m}");
+    for seed in 0..8 {
+        assert_eq!(cluster.clone().scale("2m", "web", 7).seed(seed).run("5m").ready("web", "5m"), 7);
+    }
+}
+
+#[test]
+fn two_leaders_do_not_overwrite_each_others_status_without_pause() {
+    let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "splitBrain: {}");
+    let run = cluster.at("90s", "noCapacity: {instanceType: c5.large}").scale("2m", "web", 1).run("4m");
+    assert!(run.times_of(Call::UpdateProvisioner).len() < 200);
 }

@@ -1,6 +1,8 @@
-//! A daemon that comes back finds its launches half done.
+//! A daemon that dies, hangs or loses track of time with its launches half done.
 
+use itertools::Itertools;
 use tenon_model::Reason;
+use tenon_sim::Call;
 
 use crate::builder::{deployment, provisioner, scenario, types};
 
@@ -17,4 +19,25 @@ fn a_crash_while_a_shared_requests_machines_are_stored_buys_nothing_twice() {
 fn nodes_that_came_up_while_the_daemon_was_down_are_not_taken_for_duds() {
     let run = scenario().with(deployment("web", 2, "cpu=1")).at("10s", "restart: {for: 30m}").run("40m");
     assert_eq!((run.endings().len(), run.ready("web", "31m")), (0, 2));
+}
+
+#[test]
+fn a_call_that_hangs_fails_the_health_check_and_the_restart_finishes_its_work() {
+    for call in ["launch", "describe", "publish"] {
+        let run =
+            scenario().with(deployment("web", 1, "cpu=1")).at("0s", format!("trip: {{fault: hang, call: {call}}}"));
+        let run = run.run("14m");
+        // Only a daemon that has just started asks for the catalog less than five minutes after the last time.
+        let restarted = run.times_of(Call::Catalog).iter().tuple_windows().any(|(one, next)| next - one < 290.0);
+        assert_eq!((restarted, run.instances.len(), run.ready("web", "14m")), (true, 1, 1), "{call}");
+    }
+}
+
+#[test]
+fn a_clock_that_jumps_in_the_middle_of_a_launch_loses_nothing() {
+    for (way, at) in ["ahead", "behind"].into_iter().cartesian_product(["1s", "2s", "35s", "41s"]) {
+        let cluster = scenario().with(deployment("web", 2, "cpu=1")).at(at, format!("clockJump: {{{way}: 2m}}"));
+        let run = cluster.run("6m");
+        assert_eq!((run.endings().len(), run.ready("web", "4m")), (0, 2), "{way} at {at}");
+    }
 }
