@@ -1,8 +1,11 @@
 //! The engine's one source of time.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
 use tokio::time::Instant;
+
+/// Smaller steps than this are within every margin.
+const JUMP: SignedDuration = SignedDuration::from_secs(5);
 
 /// Tells the time, and waits for it.
 #[derive(Clone, Debug)]
@@ -35,5 +38,24 @@ impl Clock {
     /// Returns at `time`, or at once if that has passed.
     pub async fn sleep_until(&self, time: Timestamp) {
         tokio::time::sleep(time.duration_since(self.now()).try_into().unwrap_or_default()).await;
+    }
+}
+
+/// Compares a clock with the monotonic one, which is never set and does not count a suspension.
+pub(crate) struct Steadiness {
+    clock: Clock,
+    last_look: (Timestamp, Instant),
+}
+
+impl Steadiness {
+    pub(crate) fn of(clock: &Clock) -> Self {
+        Self { clock: clock.clone(), last_look: (clock.now(), Instant::now()) }
+    }
+
+    /// Whether the clock has jumped since this was last asked.
+    pub(crate) fn has_jumped(&mut self) -> bool {
+        let (now, instant) = (self.clock.now(), Instant::now());
+        let (then, earlier) = std::mem::replace(&mut self.last_look, (now, instant));
+        now.duration_since(then + (instant - earlier)).abs() > JUMP
     }
 }

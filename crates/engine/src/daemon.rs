@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::announcer::Announcer;
+use crate::clock::Steadiness;
 use crate::dispatch::{Dispatcher, Finished};
 use crate::election::{self, Term};
 use crate::holds::Holds;
@@ -27,7 +29,7 @@ use crate::{Clock, Cloud, Cluster, Monitor};
 
 /// The least time between passes, in which the answers to one pass's actions gather for the next.
 const PASS_GAP: Duration = Duration::from_millis(20);
-/// The most, which bounds what a jump of the wall clock can delay.
+/// The most, which bounds how long a jump of the clock goes unnoticed.
 const LONGEST_REST: SignedDuration = SignedDuration::from_secs(30);
 /// The most changes that are taken in before a pass gets its turn.
 const MAX_BURST: usize = 10_000;
@@ -53,75 +55,35 @@ pub struct Settings {
 
 /// Runs the daemon until `stop`. Dropping the future ends every task at once, as a crash would.
 pub async fn run(cluster: Arc<impl Cluster>, cloud: Arc<impl Cloud>, settings: Settings, stop: CancellationToken) {
-    let mut services = JoinSet::new();
     let (terms, mut term) = watch::channel(if settings.dry_run { Term::Unlimited } else { Term::None });
     let mut campaign = JoinSet::new();
     if !settings.dry_run {
-        campaign.spawn(election::campaign(
-            cluster.clone(),
-            settings.identity.clone(),
-            settings.clock.clone(),
-            terms.clone(),
-        ));
+        let (identity, clock) = (settings.identity.clone(), settings.clock.clone());
+        campaign.spawn(election::campaign(cluster.clone(), identity, clock, terms.clone()));
     }
-    let mut changes = cluster.watch().fuse();
-    let mut daemon = Daemon {
-        snapshot: Snapshot::default(),
-        holds: Holds::default(),
-        dispatcher: Dispatcher::new(
-            Performer::new(cluster.clone(), cloud, settings.clock.clone(), &mut services),
-            &settings,
-        ),
-        announcer: Announcer::new(&cluster, &settings, &mut services),
-        surveyor: Surveyor::new(settings.monitor.clone()),
-        rehearsal: settings.dry_run.then(|| Rehearsal::new(settings.monitor.clone())),
-        rng: ChaCha8Rng::seed_from_u64(settings.seed),
-        acting: false,
-        settings,
-    };
-
-    let (mut next_pass, mut earliest) = (Instant::now(), Instant::now());
+    let mut seeds = ChaCha8Rng::seed_from_u64(settings.seed);
     loop {
+        let daemon = Daemon::new(&cluster, cloud.clone(), Settings { seed: seeds.random(), ..settings.clone() });
         tokio::select! {
             biased;
-            () = stop.cancelled() => break,
-            Some(ended) = services.join_next() => return rethrow(ended),
             Some(ended) = campaign.join_next() => return rethrow(ended),
-            () = sleep_until(next_pass) => {}
-            _ = term.changed() => next_pass = earliest,
-            finished = daemon.dispatcher.next() => {
-                daemon.settle(finished);
-                next_pass = earliest;
-            }
-            survey = daemon.surveyor.next() => {
-                daemon.consider(survey);
-                next_pass = earliest;
-            }
-            Some(change) = changes.next() => {
-                daemon.observe(change);
-                next_pass = earliest;
-            }
-        }
-        if next_pass <= Instant::now() {
-            for change in std::iter::from_fn(|| changes.next().now_or_never().flatten()).take(MAX_BURST) {
-                daemon.observe(change);
-            }
-            while let Some(finished) = daemon.dispatcher.next().now_or_never() {
-                daemon.settle(finished);
-            }
-            let leading = term.borrow_and_update().is_running();
-            let rest = daemon.pass(leading).duration_since(daemon.settings.clock.now());
-            earliest = Instant::now() + PASS_GAP;
-            next_pass = earliest.max(Instant::now() + Duration::try_from(rest).unwrap_or_default());
+            ending = daemon.serve(cluster.watch(), &mut term, &stop) => match ending {
+                Ending::Stopped => break,
+                Ending::ClockJumped => tracing::warn!("the clock has jumped; reading the cluster afresh"),
+            },
         }
     }
-
-    tracing::info!("stopping");
-    daemon.wind_down().await;
     campaign.shutdown().await;
-    if !daemon.settings.dry_run {
-        election::resign(&*cluster, &daemon.settings.identity).await;
+    if !settings.dry_run {
+        election::resign(&*cluster, &settings.identity).await;
     }
+}
+
+/// Why the loop has ended.
+enum Ending {
+    Stopped,
+    /// Every wait that it has timed is now wrong. If the machine was suspended, so is its view of the cluster.
+    ClockJumped,
 }
 
 /// A task that has panicked takes the daemon with it: a restart loses nothing, and a limping daemon might.
@@ -133,6 +95,8 @@ struct Daemon<K, C> {
     snapshot: Snapshot,
     holds: Holds,
     dispatcher: Dispatcher<K, C>,
+    /// The tasks that last as long as it does.
+    services: JoinSet<()>,
     announcer: Announcer,
     surveyor: Surveyor,
     rehearsal: Option<Rehearsal>,
@@ -143,6 +107,66 @@ struct Daemon<K, C> {
 }
 
 impl<K: Cluster, C: Cloud> Daemon<K, C> {
+    fn new(cluster: &Arc<K>, cloud: Arc<C>, settings: Settings) -> Self {
+        let mut services = JoinSet::new();
+        let performer = Performer::new(cluster.clone(), cloud, settings.clock.clone(), &mut services);
+        Self {
+            snapshot: Snapshot::default(),
+            holds: Holds::default(),
+            dispatcher: Dispatcher::new(performer, &settings),
+            announcer: Announcer::new(cluster, &settings, &mut services),
+            services,
+            surveyor: Surveyor::new(settings.monitor.clone()),
+            rehearsal: settings.dry_run.then(|| Rehearsal::new(settings.monitor.clone())),
+            rng: ChaCha8Rng::seed_from_u64(settings.seed),
+            acting: false,
+            settings,
+        }
+    }
+
+    /// Makes a pass whenever there is news, or a deadline comes.
+    async fn serve(
+        mut self,
+        changes: BoxStream<'static, Change>,
+        term: &mut watch::Receiver<Term>,
+        stop: &CancellationToken,
+    ) -> Ending {
+        let (mut changes, mut steadiness) = (changes.fuse(), Steadiness::of(&self.settings.clock));
+        let (mut next_pass, mut earliest) = (Instant::now(), Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                Some(ended) = self.services.join_next() => break rethrow(ended),
+                () = sleep_until(next_pass) => {}
+                _ = term.changed() => {}
+                finished = self.dispatcher.next() => self.settle(finished),
+                survey = self.surveyor.next() => self.consider(survey),
+                Some(change) = changes.next() => self.observe(change),
+            }
+            if Instant::now() < earliest {
+                next_pass = earliest;
+                continue;
+            }
+            if steadiness.has_jumped() {
+                return Ending::ClockJumped;
+            }
+            for change in std::iter::from_fn(|| changes.next().now_or_never().flatten()).take(MAX_BURST) {
+                self.observe(change);
+            }
+            while let Some(finished) = self.dispatcher.next().now_or_never() {
+                self.settle(finished);
+            }
+            let leading = term.borrow_and_update().is_running();
+            let rest = self.pass(leading).duration_since(self.settings.clock.now());
+            earliest = Instant::now() + PASS_GAP;
+            next_pass = earliest.max(Instant::now() + Duration::try_from(rest).unwrap_or_default());
+        }
+        tracing::info!("stopping");
+        self.wind_down().await;
+        Ending::Stopped
+    }
+
     fn observe(&mut self, change: Change) {
         self.snapshot.apply(change, self.settings.clock.now());
         self.surveyor.notice_change();

@@ -87,7 +87,7 @@ pub struct MachineStatus {
     /// The daemon that may bind pods to its node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seated_by: Option<Turn>,
-    /// The departure whose pods it makes room for.
+    /// The departure whose pods it was bought for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
     /// Why it is leaving.

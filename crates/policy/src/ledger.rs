@@ -8,7 +8,8 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::{Footprint, Host, Machine, Name, Phase, Pod, Scheduling, Seat, Shape, Snapshot, WorkloadKind};
 
-use crate::{growth, hosts, removal, standing};
+use crate::removal::surge;
+use crate::{growth, hosts, standing};
 
 /// Why a pod needs room.
 #[derive(Clone, Copy, Debug)]
@@ -112,8 +113,11 @@ impl<'a> Ledger<'a> {
         let others = snapshot.nodes().filter(|node| node.instance.as_ref().is_none_or(|id| !berthed.contains(id)));
         let established = others.map(|node| {
             let machine = node.instance.as_ref().and_then(|id| machines.get(id)).copied();
-            let leaving = machine.is_some_and(|machine| machine.status.phase.is_leaving());
-            hosts::established(snapshot, node, machine, now, |pod| !leaving || pod.shape.is_node_bound())
+            let leaving = machine.filter(|machine| machine.status.phase.is_leaving());
+            // A pod that waits for its successor still counts in that one's spread and anti-affinity.
+            let stays =
+                |pod: &Pod| leaving.is_none_or(|it| pod.shape.is_node_bound() || surge::applies(snapshot, it, pod));
+            hosts::established(snapshot, node, machine, now, stays)
         });
         self.berths.iter().map(|berth| berth.host.clone()).chain(established).collect()
     }
@@ -201,7 +205,7 @@ fn awaits_successor(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
         // Its successor has its name, and so is made only once it is gone.
         WorkloadKind::StatefulSet => true,
         // A restart makes the successor while the pod is still there.
-        _ if machine.status.phase == Phase::Draining && removal::may_surge(snapshot, machine, pod) => false,
+        _ if machine.status.phase == Phase::Draining && surge::is_possible(snapshot, machine, pod) => false,
         _ => !pod.is_deleting(),
     }
 }

@@ -26,6 +26,8 @@ use crate::{
 pub struct Snapshot {
     /// The cluster has been read whole, and its watches are alive.
     pub synced: bool,
+    /// When it was last read whole.
+    pub synced_at: Timestamp,
     /// The pods.
     pub pods: Pods,
     nodes: OrdMap<Name, Arc<Node>>,
@@ -56,7 +58,7 @@ impl Snapshot {
     /// the daemon reads its own writes however far a watch lags.
     pub fn apply(&mut self, change: Change, now: Timestamp) {
         match change {
-            Change::Synced => self.synced = true,
+            Change::Synced => (self.synced, self.synced_at) = (true, now),
             Change::Stale => self.synced = false,
             Change::Pod(pod) if !self.buried.contains(&pod.uid) => self.pods.put(pod, now),
             Change::Node(node) if self.is_news(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {

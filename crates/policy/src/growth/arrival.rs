@@ -49,7 +49,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
                 agenda.enter(machine, Phase::Initializing, |status| status.node = Some(node.meta.name.clone()));
             }
             Some(lack)
-                if agenda.is_due(machine.status.since + FIRST_LOOK)
+                if agenda.is_due(machine.status.since.max(snapshot.synced_at) + FIRST_LOOK)
                     && time_out(snapshot, machine, instance, &lack, agenda) =>
             {
                 let planned = berth.into_iter().flat_map(|berth| &berth.pods).map(|want| &want.pod.shape);
@@ -113,8 +113,8 @@ fn time_out(snapshot: &Snapshot, machine: &Machine, instance: &Launched, lack: &
     let due = agenda.is_due(instance.launched_at.max(machine.meta.created) + timeout.0);
     if due {
         let message = format!("{} ({}) has not {lack} after {timeout}", instance.id, instance.offering);
-        // A node whose hold was lifted early may have pods, and those are drained like any others.
-        let phase = if snapshot.node_of(machine).is_some_and(|node| hosts::has_workload(snapshot, node)) {
+        // A node whose hold was lifted early may have pods, or be about to, and those are drained like any others.
+        let phase = if snapshot.node_of(machine).is_some_and(|node| node.ready || hosts::has_workload(snapshot, node)) {
             Phase::Draining
         } else {
             Phase::Terminating

@@ -230,9 +230,7 @@ fn conclude(
             NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() },
         ));
     } else if lessons_are_stored(snapshot, machine, standings, deadline + HOLD, agenda) {
-        agenda.enter(machine, Phase::Running, |status| {
-            (status.seats, status.seated_by, status.serves) = (Vec::new(), None, None)
-        });
+        agenda.enter(machine, Phase::Running, |status| (status.seats, status.seated_by) = (Vec::new(), None));
     }
 }
 

@@ -5,6 +5,8 @@ use std::fmt;
 use itertools::Itertools;
 use tenon_model::{DepartureReason, Key, Node, Pod, Snapshot, WorkloadKind};
 
+use super::surge;
+
 /// Why a node, or one pod on it, has to stay.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Blocker {
@@ -53,7 +55,7 @@ pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason)
         WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
         WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
         WorkloadKind::DaemonSet | WorkloadKind::Static => None,
-        WorkloadKind::Deployment if snapshot.surging.contains(&pod.shape.workload.key) => None,
+        _ if surge::is_asked_for(snapshot, pod) => None,
         _ => of_budgets(snapshot, pod),
     });
     blockers.min_by_key(|blocker| matches!(blocker, Blocker::Budget { .. }))

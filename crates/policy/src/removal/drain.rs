@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::{DepartureReason, Machine, Node, Phase, Pod, Reason, Snapshot, Taint, WorkloadKind};
 
 use super::blocker::{self, Blocker};
-use super::{cordon, departure, news, room};
+use super::{cordon, departure, news, room, surge};
 use crate::outage::Outage;
 use crate::{Action, Agenda};
 
@@ -34,25 +34,6 @@ enum Wave {
     Daemons,
     /// The next leader finishes the drain.
     OwnPod,
-}
-
-/// Whether `pod`'s Deployment has asked for a running successor first, and there is time for one.
-pub(crate) fn may_surge(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
-    let workload = &pod.shape.workload;
-    let in_a_hurry = |reason| matches!(reason, DepartureReason::Interrupted | DepartureReason::Unhealthy);
-    workload.kind == WorkloadKind::Deployment
-        && snapshot.surging.contains(&workload.key)
-        && machine.status.departure.as_ref().is_some_and(|departure| !in_a_hurry(departure.reason))
-}
-
-/// Whether `pod` is replaced by restarting its Deployment, which starts the successor first, and not by eviction.
-fn surges(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
-    let serves_elsewhere = |other: &Arc<Pod>| {
-        other.shape.workload == pod.shape.workload && other.ready && !other.is_deleting() && other.node() != pod.node()
-    };
-    may_surge(snapshot, machine, pod)
-        && pod.ready
-        && !snapshot.pods.in_namespace(&pod.key.namespace).any(serves_elsewhere)
 }
 
 /// Evicts the next wave, and moves on once there is none.
@@ -129,7 +110,7 @@ fn evict(
     if pod.do_not_disrupt && !forced {
         return Some(Blocker::PodAnnotation(pod.key.clone()).to_string());
     }
-    if surges(snapshot, machine, pod) && !(forced && agenda.is_due(moved + GIVE_UP_AFTER)) {
+    if surge::applies(snapshot, machine, pod) && !(forced && agenda.is_due(moved + GIVE_UP_AFTER)) {
         agenda.push(Action::Restart(pod.shape.workload.key.clone(), machine.status.since));
         return Some(format!("pod {} has no running successor yet", pod.key));
     }

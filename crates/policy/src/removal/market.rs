@@ -1,6 +1,7 @@
 //! The room that there is and what can be bought, for a survey's questions of the form "what if these nodes went?".
 
 use std::cell::{LazyCell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use tenon_model::{Host, Machine, Node, Phase, Pod, Price, Resources, Shape, Snap
 use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
 
 use super::room::Floor;
-use crate::ledger::Ledger;
+use crate::ledger::{self, Ledger};
 use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
 use crate::{growth, hosts};
@@ -64,26 +65,38 @@ impl<'a> Market<'a> {
     /// Asks `question` of the problem that is left once `nodes` are drained and their pods have taken the spare room.
     pub(super) fn without<T>(&self, nodes: &[&Node], question: impl FnOnce(&Problem) -> T) -> T {
         self.floor.borrow_mut().suppose(|floor| {
-            nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
+            floor.vacate(self.snapshot, nodes);
             let demand = floor.scatter(nodes.iter().flat_map(|node| self.movers(node)));
             let (pools, daemons) = (&self.supply.pools, &self.daemons);
             question(&Problem { demand: &demand, hosts: floor.hosts(), pools, daemons, effort: Effort::Fast })
         })
     }
 
-    /// Whether the pods of `nodes` fit the spare room and the nodes of `plan`, however the scheduler happens to take them.
+    /// Whether the pods of `nodes` would really find room, on the other nodes and on those of `plan`.
     ///
     /// One that did not would buy a node like the one that has gone, and the same move would be made again, for ever.
     pub(super) fn absorbs(&self, nodes: &[&Node], plan: &Plan) -> bool {
-        if !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.is_seated(node)) {
-            return true;
-        }
         let pods = nodes.iter().flat_map(|node| self.movers(node)).collect_vec();
-        let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
+        let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
         self.floor.borrow_mut().suppose(|floor| {
-            nodes.iter().for_each(|node| floor.vacate(&node.meta.name));
-            plan.nodes.iter().enumerate().for_each(|(index, node)| floor.add(self.empty_host(node, index)));
-            (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed))
+            if plan.nodes.is_empty() || !plan.nodes.iter().all(|node| self.is_seated(node)) {
+                // The scheduler takes the pods in any order, and knows nothing of the plan.
+                new_hosts.for_each(|host| floor.add(host));
+                floor.vacate(self.snapshot, nodes);
+                let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
+                return (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed));
+            }
+            // The new nodes may bring a zone, which changes where the pods that were not planned for them may go.
+            let mut unseated: BTreeMap<_, _> = ledger::demand(pods).into_iter().collect();
+            for (mut host, node) in new_hosts.zip(&plan.nodes) {
+                for (shape, count) in &node.pods {
+                    host.add(shape, *count);
+                    unseated.entry(shape.clone()).and_modify(|left| *left -= count);
+                }
+                floor.add(host);
+            }
+            floor.vacate(self.snapshot, nodes);
+            floor.scatter_shapes(unseated.into_iter().collect()).is_empty()
         })
     }
 

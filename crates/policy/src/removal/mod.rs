@@ -4,7 +4,8 @@
 //! those that `drift` finds outdated, and those that `consolidation` can do without at the `market`'s prices, in the
 //! order of `victims`. In a pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. An
 //! `interruption` and a deletion need no leave, and force a `departure`. Then `replacing` waits until `room` says that
-//! the pods fit elsewhere, `cordon` closes the node, `drain` evicts them, and `termination` ends the instance.
+//! the pods fit elsewhere, `cordon` closes the node, `drain` evicts them or has them `surge`, and `termination` ends
+//! the instance.
 
 pub(crate) mod blocker;
 mod consolidation;
@@ -19,13 +20,14 @@ mod market;
 mod news;
 mod replacing;
 mod room;
+pub(crate) mod surge;
 mod survey;
 mod termination;
 mod victims;
 
 pub(crate) use consolidation::{SPOT_TO_SPOT, best_move};
 pub(crate) use departure::write_off;
-pub(crate) use drain::may_surge;
+
 pub(crate) use gate::Allowance;
 pub(crate) use interruption::heed_notices;
 pub(crate) use market::Market;

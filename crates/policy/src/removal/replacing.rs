@@ -1,7 +1,6 @@
 //! Waiting for room for a leaving node's pods.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
@@ -52,10 +51,12 @@ pub(super) fn await_room(
             && (homeless.is_empty()
                 || floor.get_or_insert_with(|| Floor::spoken_for(snapshot, ledger, agenda.now)).take_in(&homeless));
 
+        let tries =
+            snapshot.machines_and_drafts().filter(|other| other.status.serves.as_ref() == Some(id)).collect_vec();
         // A launch that has just failed is planned again before its record goes.
-        let is_a_try =
-            |other: &Arc<Machine>| other.status.serves.as_ref() == Some(id) && other.status.phase != Phase::Seating;
-        let retrying = snapshot.machines_and_drafts().any(is_a_try);
+        let retrying = tries.iter().any(|it| it.status.phase < Phase::Seating || it.status.failure.is_some());
+        // One that has just come, and turns out too small, is followed by another.
+        let last_try = tries.iter().map(|it| it.status.since).max().unwrap_or_default();
 
         for (machine, departure) in members {
             let Some(node) = snapshot.node_of(machine) else {
@@ -65,7 +66,9 @@ pub(super) fn await_room(
             let since = machine.status.since;
             // A warning from the cloud will not come again, so it is not given up lightly.
             let patient = coming || retrying || departure.reason == DepartureReason::Interrupted;
-            let hopeless = !fits && agenda.is_due(since + if patient { ROOM_PATIENCE } else { PLANNING_PATIENCE });
+            let hopeless = !fits
+                && (agenda.is_due(since + ROOM_PATIENCE)
+                    || !patient && agenda.is_due(since.max(last_try) + PLANNING_PATIENCE));
             if let Some(why) = change_of_heart(snapshot, machine, node, departure, standings, outage, agenda.now) {
                 call_off(snapshot, machine, &why, agenda);
             } else if fits || hopeless && may_go_without_room(snapshot, machine, departure.reason) {

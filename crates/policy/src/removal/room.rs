@@ -9,9 +9,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Host, Name, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
+use tenon_model::{Host, Name, Node, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
+use super::surge;
 use crate::ledger::{self, Ledger, Need, Want};
 
 /// Like the scheduler, a search for a pod's node stops once it has found this many that would do.
@@ -25,6 +26,8 @@ pub(super) struct Floor {
     touched: BTreeMap<usize, Host>,
     /// The host at which the next search starts.
     cursor: usize,
+    /// The pending pods that other pods may be keeping out, and that would be the first to come once those had gone.
+    shut_out: Vec<(Shape, u32)>,
 }
 
 impl Floor {
@@ -34,11 +37,13 @@ impl Floor {
         for (host, berth) in hosts.iter_mut().zip(&ledger.berths) {
             host.closed |= berth.machine.status.phase != Phase::Seating;
         }
-        let mut floor = Self { referee: Referee::new(hosts), touched: BTreeMap::new(), cursor: 0 };
+        let mut floor =
+            Self { referee: Referee::new(hosts), touched: BTreeMap::new(), cursor: 0, shut_out: Vec::new() };
         let is_under_way = |want: &&Want| {
             want.is_pending() || want.leaves().is_some_and(|machine| machine.status.phase == Phase::Draining)
         };
-        floor.scatter(ledger.uncovered.iter().filter(is_under_way).map(|want| want.pod));
+        floor.shut_out = floor.scatter(ledger.uncovered.iter().filter(is_under_way).map(|want| want.pod));
+        floor.shut_out.retain(|(shape, _)| !shape.spreads.is_empty() || !shape.anti_affinity.is_empty());
         // Spare room can be anywhere, so it is counted where it keeps the fewest nodes from going.
         for want in ledger.uncovered.iter().filter(|want| matches!(want.need, Need::Spare)) {
             if let Some((_, host)) = floor.takers(&want.pod.shape).into_iter().min() {
@@ -69,20 +74,37 @@ impl Floor {
         result
     }
 
-    /// Closes `node` and takes its workload off it, as a drain does. It still forms a topology domain.
-    pub(super) fn vacate(&mut self, node: &Name) {
-        if let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *node) {
-            let pods = host.pods.iter().filter(|(shape, _)| shape.is_node_bound()).cloned().collect();
+    /// Closes `nodes` and takes their workload off them, as a drain does. They still form topology domains.
+    pub(super) fn vacate(&mut self, snapshot: &Snapshot, nodes: &[&Node]) {
+        for name in nodes.iter().map(|node| &node.meta.name) {
+            let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *name) else { continue };
+            let surging = snapshot
+                .pods
+                .on(name)
+                .filter(|pod| surge::would_apply(snapshot, pod))
+                .map(|pod| &pod.shape)
+                .collect_vec();
+            let pods = host
+                .pods
+                .iter()
+                .filter(|(shape, _)| shape.is_node_bound() || surging.contains(&shape))
+                .cloned()
+                .collect();
             let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };
             let before = self.referee.replace(index, vacant);
             self.touched.entry(index).or_insert(before);
         }
+        self.scatter_shapes(self.shut_out.clone());
     }
 
     /// Places pods as the scheduler would once they are evicted, each on the emptiest node that takes it.
     /// Returns those that find none.
     pub(super) fn scatter<'a>(&mut self, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Vec<(Shape, u32)> {
-        let mut left = ledger::demand(pods);
+        self.scatter_shapes(ledger::demand(pods))
+    }
+
+    /// The same, of shapes with counts.
+    pub(super) fn scatter_shapes(&mut self, mut left: Vec<(Shape, u32)>) -> Vec<(Shape, u32)> {
         // A StatefulSet's successor is made only once the pod is gone, and so finds the room that the others have left.
         left.sort_by_key(|(shape, _)| (shape.workload.kind == WorkloadKind::StatefulSet, eviction_order(shape)));
         for (shape, count) in &mut left {
