@@ -49,6 +49,9 @@ pub trait Cluster: Send + Sync + 'static {
     /// Deletes a Machine for good, finalizer and all.
     fn remove_machine(&self, machine: &Machine) -> impl Future<Output = Result<(), ClusterError>> + Send;
 
+    /// The names of all Machines, read afresh and not from a watch.
+    fn machine_names(&self) -> impl Future<Output = Result<Vec<Name>, ClusterError>> + Send;
+
     /// Replaces a Provisioner's status.
     fn update_provisioner(
         &self,

@@ -43,7 +43,9 @@ impl Target {
         let kind = action.into();
         match action {
             Action::Bind(_) => Self::BINDINGS,
-            Action::FetchCatalog | Action::TakeCensus | Action::Tidy(_) | Action::ReceiveNotices => Self::Chore(kind),
+            Action::FetchCatalog | Action::TakeCensus | Action::CallRoll | Action::Tidy(_) | Action::ReceiveNotices => {
+                Self::Chore(kind)
+            }
             Action::Resolve(provisioner, _) => Self::Object("settings of", provisioner.clone()),
             Action::Launch(request) => Self::Object("token", request.token.clone()),
             Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
@@ -53,7 +55,9 @@ impl Target {
             | Action::Condemn(machine, _)
             | Action::RemoveMachine(machine) => Self::machine(machine),
             Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
-            Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
+            Action::PatchNode(node, _) | Action::Reopen(node, ..) | Action::RemoveNode(node) => {
+                Self::Object("node", node.meta.name.clone())
+            }
             Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),
             Action::Restart(deployment, _) => Self::Namespaced("deployment", deployment.clone()),
         }

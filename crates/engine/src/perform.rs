@@ -8,7 +8,7 @@ use futures::future::join_all;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_model::snapshot::Census;
-use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, Pod, Provisioner};
+use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, NodePatch, Pod, Provisioner};
 use tenon_policy::{Action, Binding, Bindings};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -55,7 +55,6 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     pub(crate) async fn perform(&self, action: &Action, seed: u64) -> Outcome {
         let (cluster, cloud) = (&*self.cluster, &*self.cloud);
-        let node_gone = |node: &Node| Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone());
         let removed = |removal| Report::Removed { removal, by_us: true };
         match action {
             Action::FetchCatalog => cloud.catalog().await.map(Report::Catalog).into(),
@@ -68,6 +67,10 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 }
             }
             Action::TakeCensus => self.take_census().await.into(),
+            Action::CallRoll => {
+                let at = self.clock.now();
+                cluster.machine_names().await.map(|names| Report::RollCall(at, names)).into()
+            }
             Action::Probe(id) => self.describing.ask(id).await.map(|found| Report::Probed(id.clone(), found)).into(),
             Action::LookUpName(id) => Report::Named(id.clone(), self.look_up_name(id, seed).await).into(),
             Action::Launch(request) => {
@@ -103,12 +106,12 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 let report = |stored: Provisioner| Report::Stored(Change::Provisioner(stored.into()));
                 self.write(cluster.update_provisioner(provisioner), None, report).await
             }
-            Action::PatchNode(node, patch) => {
-                self.write(cluster.patch_node(node, patch), Some(node_gone(node)), |stored| {
-                    Report::Stored(Change::Node(stored.into()))
-                })
-                .await
-            }
+            Action::PatchNode(node, patch) => self.patch_node(node, patch).await,
+            // Storing the Machine as it is changes nothing, and fails if it is out of date.
+            Action::Reopen(node, patch, machine) => match self.update_machine(machine).await {
+                Outcome { report: Report::Stored(_), .. } => self.patch_node(node, patch).await,
+                outdated => outdated,
+            },
             Action::RemoveNode(node) => {
                 self.write(cluster.remove_node(node), Some(node_gone(node)), |()| removed(node_gone(node))).await
             }
@@ -145,6 +148,11 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
     async fn update_machine(&self, machine: &Machine) -> Outcome {
         let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
         self.write(self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
+    }
+
+    async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Outcome {
+        let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
+        self.write(self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
     }
 
     async fn condemn(&self, machine: &Machine, known: &BTreeSet<Name>) -> Outcome {
@@ -233,6 +241,10 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
 fn pod_gone(pod: &Pod) -> Change {
     Change::PodRemoved(pod.key.clone(), pod.uid.clone())
+}
+
+fn node_gone(node: &Node) -> Change {
+    Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone())
 }
 
 fn machine_gone(machine: &Machine) -> Change {

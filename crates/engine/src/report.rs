@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Aws, Resolved};
-use tenon_model::snapshot::{Absence, Census, Resolution};
+use tenon_model::snapshot::{Absence, Census, Resolution, RollCall};
 use tenon_model::{
     Catalog, Change, Instance, InstanceId, InstanceState, LaunchOutcome, LaunchRequest, Name, Notice, NoticeKind,
     Phase, Pod, Scheduling, Snapshot,
@@ -75,6 +75,7 @@ pub(crate) enum Report {
     Catalog(Arc<Catalog>),
     Resolved { provisioner: Name, settings: Arc<Aws>, result: Result<Resolved, CloudError> },
     Census(Census),
+    RollCall(Timestamp, Vec<Name>),
     Probed(InstanceId, Option<Instance>),
     Named(InstanceId, Option<Name>),
     Launched(Arc<LaunchRequest>, LaunchOutcome),
@@ -103,6 +104,10 @@ impl Report {
                 return resolved(snapshot, provisioner, &settings, result, now);
             }
             Self::Census(census) => counted(snapshot, census),
+            Self::RollCall(at, names) => {
+                let unseen = names.into_iter().filter(|name| snapshot.machine(name).is_none()).collect();
+                snapshot.notes.roll_call = Some(RollCall { at, unseen });
+            }
             Self::Probed(_, Some(instance)) => seen(snapshot, &instance),
             Self::Probed(id, None) => {
                 snapshot.cloud.absences.entry(id).or_insert(Absence { first: now, last: now, disowned: None }).last =

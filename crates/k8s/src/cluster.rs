@@ -123,6 +123,12 @@ impl Cluster for KubeCluster {
         self.remove::<Stored<Machine>>(machine.name(), &machine.meta.uid, Some(machine.meta.version)).await
     }
 
+    async fn machine_names(&self) -> Result<Vec<Name>, ClusterError> {
+        let api = self.all::<Stored<Machine>>();
+        let listed = self.record_lane.run(api.list_metadata(&ListParams::default())).await?;
+        Ok(listed.into_iter().filter_map(|machine| machine.metadata.name).map(Name::from).collect())
+    }
+
     async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
         let Provisioner { meta, status, .. } = provisioner;
         let (api, patch) = (self.all::<Stored<Provisioner>>(), wire::status_patch(meta, status));

@@ -21,8 +21,6 @@ pub enum Change {
     NodeRemoved(Name, Name),
     /// A Machine is new or changed.
     Machine(Arc<Machine>),
-    /// The Machine of this name cannot be read, as when another version of tenon wrote it.
-    UnreadableMachine(Name),
     /// A Machine is gone: its name and UID.
     MachineRemoved(Name, Name),
     /// A Provisioner is new or changed.

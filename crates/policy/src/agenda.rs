@@ -21,6 +21,8 @@ pub enum Action {
     Resolve(Name, Arc<Aws>),
     /// List this cluster's instances.
     TakeCensus,
+    /// List the Machines' names afresh.
+    CallRoll,
     /// Ask for one instance by its ID.
     Probe(InstanceId),
     /// Wait for a new instance's private DNS name.
@@ -47,6 +49,8 @@ pub enum Action {
     UpdateProvisioner(Arc<Provisioner>),
     /// Change a node.
     PatchNode(Arc<Node>, NodePatch),
+    /// The same, unless the stored Machine has changed.
+    Reopen(Arc<Node>, NodePatch, Arc<Machine>),
     /// Delete a node for good.
     RemoveNode(Arc<Node>),
     /// Bind pods to nodes.
@@ -62,8 +66,8 @@ pub enum Action {
 impl Action {
     /// Whether it changes anything in the cluster or the cloud.
     pub fn is_write(&self) -> bool {
-        use Action::{FetchCatalog, LookUpName, Probe, ReceiveNotices, Resolve, TakeCensus};
-        !matches!(self, FetchCatalog | Resolve(..) | TakeCensus | Probe(_) | LookUpName(_) | ReceiveNotices)
+        use Action::{CallRoll, FetchCatalog, LookUpName, Probe, ReceiveNotices, Resolve, TakeCensus};
+        !matches!(self, FetchCatalog | Resolve(..) | TakeCensus | CallRoll | Probe(_) | LookUpName(_) | ReceiveNotices)
     }
 }
 

@@ -36,6 +36,7 @@ pub enum Call {
     CreateMachine,
     UpdateMachine,
     RemoveMachine,
+    MachineNames,
     UpdateProvisioner,
     PatchNode,
     RemoveNode,
@@ -178,6 +179,10 @@ impl Cluster for Link {
             world.cluster.remove_machine(machine).inspect(|()| world.judge_machine_removal(machine))
         })
         .await
+    }
+
+    async fn machine_names(&self) -> Result<Vec<Name>, ClusterError> {
+        self.ask(Call::MachineNames, |world| Ok(world.cluster.state.machines.keys().cloned().collect())).await
     }
 
     async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {

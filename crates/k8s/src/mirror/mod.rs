@@ -155,10 +155,7 @@ impl Mirror {
     pub(crate) fn machine(&mut self, Sighting { key, uid, object }: Sighting<Stored<Machine>>) {
         match object.as_ref().map(Machine::try_from) {
             Some(Ok(machine)) => self.changes.push(Change::Machine(Arc::new(machine))),
-            Some(Err(error)) => {
-                unreadable("Machine", &key.name, &error);
-                self.changes.push(Change::UnreadableMachine(key.name));
-            }
+            Some(Err(error)) => unreadable("Machine", &key.name, &error),
             None => self.changes.push(Change::MachineRemoved(key.name, uid)),
         }
     }

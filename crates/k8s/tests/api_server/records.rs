@@ -77,6 +77,9 @@ async fn a_write_from_an_old_version_is_a_conflict() {
     let next = Machine { status: MachineStatus::new(Phase::Gone, Timestamp::now()), ..created.clone() };
     let updated = cluster.update_machine(&next).await.unwrap();
     assert_eq!(updated.status, next.status);
+    assert_eq!(cluster.update_machine(&updated).await.as_ref(), Ok(&updated), "the same status is no new version");
+    assert_eq!(cluster.update_machine(&next).await, Err(ClusterError::Conflict), "nor does it excuse an old one");
+    assert_eq!(cluster.machine_names().await, Ok(vec!["a".into()]));
     assert_eq!(cluster.update_machine(&created).await, Err(ClusterError::Conflict));
     assert_eq!(cluster.remove_machine(&created).await, Err(ClusterError::Conflict));
     cluster.remove_machine(&updated).await.unwrap();

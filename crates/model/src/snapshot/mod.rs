@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use cloud::{Absence, Census, CloudView, Resolution};
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
-pub use notes::{LastPlan, Notes, Proposal};
+pub use notes::{LastPlan, Notes, Proposal, RollCall};
 pub use pods::{Pods, Unbound};
 
 use crate::{
@@ -33,8 +33,6 @@ pub struct Snapshot {
     nodes: OrdMap<Name, Arc<Node>>,
     node_names: OrdMap<InstanceId, Name>,
     machines: OrdMap<Name, Arc<Machine>>,
-    /// The names of the Machines that are stored and cannot be read.
-    pub unreadable_machines: OrdSet<Name>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
     placeholders: OrdMap<Name, Arc<[Arc<Pod>]>>,
     /// The shape of each DaemonSet's pods.
@@ -70,7 +68,6 @@ impl Snapshot {
                 if self.is_news(&machine.meta, self.machine(machine.name()).map(|it| &it.meta)) =>
             {
                 self.notes.drafts.remove(machine.name());
-                self.unreadable_machines.remove(machine.name());
                 self.machines.insert(machine.name().clone(), machine);
             }
             Change::Provisioner(new)
@@ -85,12 +82,8 @@ impl Snapshot {
             | Change::MachineRemoved(_, ref uid)
             | Change::ProvisionerRemoved(_, ref uid) => {
                 self.buried.remove(uid);
-                if let Change::MachineRemoved(name, _) = &change {
-                    self.unreadable_machines.remove(name);
-                }
                 self.remove(&change, now);
             }
-            Change::UnreadableMachine(name) => drop(self.unreadable_machines.insert(name)),
             Change::DaemonSet(key, shape) => put_or_remove(&mut self.daemons, key, shape),
             Change::DisruptionBudget(key, budget) => put_or_remove(&mut self.budgets, key, budget),
             Change::Surge(key, true) => drop(self.surging.insert(key)),

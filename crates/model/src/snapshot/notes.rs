@@ -27,10 +27,21 @@ pub struct Notes {
     pub unbindable: OrdSet<Name>,
     /// Since when each of the cloud's instances has been without a Machine.
     pub strays: OrdMap<InstanceId, Timestamp>,
+    /// The last look at the Machines past their watch.
+    pub roll_call: Option<RollCall>,
     /// When each Provisioner's status was last sent to be stored.
     pub published: OrdMap<Name, Timestamp>,
     /// What the latest survey proposed, the most pressing first.
     pub proposals: Vec<Arc<Proposal>>,
+}
+
+/// What a list of the Machines' names has shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RollCall {
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// Those that the snapshot lacked, because the watch lags or they cannot be read.
+    pub unseen: Arc<[Name]>,
 }
 
 /// What the last plan saw, so that the same problem is not solved in every pass.

@@ -26,14 +26,16 @@ pub(super) fn close(node: &Arc<Node>, agenda: &mut Agenda) -> bool {
 }
 
 /// Undoes [`close`] on a node that is in service, and lifts a hold that was left on it.
-pub(super) fn reopen(snapshot: &Snapshot, machine: &Machine, agenda: &mut Agenda) {
+///
+/// A second leader whose watch lags can believe that a node is in service while the first one drains it.
+pub(super) fn reopen(snapshot: &Snapshot, machine: &Arc<Machine>, agenda: &mut Agenda) {
     let Some(node) = snapshot.node_of(machine).filter(|node| !node.taints.is_empty()) else { return };
     let remove_taints =
         [Taint::leaving(), Taint::held()].into_iter().filter(|taint| node.taints.contains(taint)).collect_vec();
     if !remove_taints.is_empty() {
         let excluded = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
         let remove_labels = excluded.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()).into_iter().collect();
-        agenda
-            .push(Action::PatchNode(node.clone(), NodePatch { remove_taints, remove_labels, ..NodePatch::default() }));
+        let patch = NodePatch { remove_taints, remove_labels, ..NodePatch::default() };
+        agenda.push(Action::Reopen(node.clone(), patch, machine.clone()));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::{Machine, Phase, Snapshot};
+use tenon_model::{Machine, Node, Phase, Pod, Snapshot, Taint};
 
 use crate::{Action, Agenda, standing};
 
@@ -41,8 +41,19 @@ pub(super) fn await_detachment(snapshot: &Snapshot, machine: &Machine, agenda: &
 }
 
 /// Asks until the cloud confirms, at which the sweep moves the Machine on.
-pub(super) fn terminate(machine: &Machine, agenda: &mut Agenda) {
+pub(super) fn terminate(snapshot: &Snapshot, machine: &Machine, agenda: &mut Agenda) {
+    // A node can come up, or back, while the cloud keeps a termination waiting.
+    let is_undrained = |pod: &Arc<Pod>| {
+        pod.node().is_some()
+            && !pod.is_deleting()
+            && !pod.shape.is_node_bound()
+            && Taint::leaving().repels(&pod.shape.tolerations)
+    };
+    let is_working = |node: &Arc<Node>| node.ready && snapshot.pods.on(&node.meta.name).any(is_undrained);
     match machine.instance_id() {
+        Some(id) if !snapshot.cloud.halted.contains_key(id) && snapshot.node_on(id).is_some_and(is_working) => {
+            agenda.enter(machine, Phase::Draining, |_| ())
+        }
         Some(id) => agenda.push(Action::Terminate(id.clone())),
         None => agenda.enter(machine, Phase::Gone, |_| ()),
     };

@@ -21,7 +21,6 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
     let awaited: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
     let strays = census.instances.values().filter(|instance| {
         !recorded.contains(&instance.id)
-            && !may_be_recorded(snapshot, instance)
             && instance.token.as_ref().is_none_or(|token| !awaited.contains(token))
             && snapshot.cloud.halted.get(&instance.id) != Some(&InstanceState::Terminated)
     });
@@ -29,10 +28,17 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
     for instance in strays {
         let since = snapshot.notes.strays.get(&instance.id).copied().unwrap_or(agenda.now);
         agenda.notes.strays.insert(instance.id.clone(), since);
-        match snapshot.node_on(&instance.id).filter(|node| node.ready || hosts::has_workload(snapshot, node)) {
-            Some(node) if census.at >= since + ADOPT_AFTER => adoption::adopt(snapshot, instance, node, agenda),
-            None if census.at >= since + TERMINATE_AFTER => leaks.push(instance),
-            _ => {}
+        let node = snapshot.node_on(&instance.id).filter(|node| node.ready || hosts::has_workload(snapshot, node));
+        if census.at < since + if node.is_some() { ADOPT_AFTER } else { TERMINATE_AFTER } {
+            continue;
+        }
+        match (snapshot.notes.roll_call.as_ref().filter(|roll_call| roll_call.at >= census.at), node) {
+            (None, _) => {
+                agenda.push(Action::CallRoll);
+            }
+            (Some(roll_call), _) if roll_call.unseen.iter().any(|name| may_record(name, instance)) => {}
+            (Some(_), Some(node)) => adoption::adopt(snapshot, instance, node, agenda),
+            (Some(_), None) => leaks.push(instance),
         }
     }
     for id in snapshot.notes.strays.keys().filter(|id| recorded.contains(id) || !census.instances.contains_key(id)) {
@@ -59,13 +65,11 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
     }
 }
 
-/// Whether a Machine that cannot be read may be this instance's, by its name.
-fn may_be_recorded(snapshot: &Snapshot, instance: &Instance) -> bool {
-    snapshot.unreadable_machines.iter().any(|name| {
-        let launch = instance.provisioner.as_ref().zip(instance.token.as_ref());
-        name.ends_with(instance.id.0.as_str())
-            || launch.is_some_and(|(provisioner, token)| name.starts_with(&growth::name_stem(provisioner, token)))
-    })
+/// Whether a Machine of this name may be the instance's. It is named after its request, or after the instance if adopted.
+fn may_record(name: &str, instance: &Instance) -> bool {
+    let launch = instance.provisioner.as_ref().zip(instance.token.as_ref());
+    name.ends_with(instance.id.0.as_str())
+        || launch.is_some_and(|(provisioner, token)| name.starts_with(&growth::name_stem(provisioner, token)))
 }
 
 /// Its Provisioner, or for want of that the Machine that it does not have.
@@ -75,47 +79,4 @@ fn subject(snapshot: &Snapshot, instance: &Instance) -> Subject {
         || Subject::of(SubjectKind::Machine, &Meta::named(instance.id.0.clone())),
         |it| Subject::from(&**it),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use jiff::Timestamp;
-    use tenon_model::{CapacityType, Change, Offering};
-
-    use super::*;
-
-    #[test]
-    fn the_instance_of_a_machine_that_cannot_be_read_is_no_leak() {
-        let (id, start) = (InstanceId("i-1".into()), Timestamp::UNIX_EPOCH);
-        let instance = Instance {
-            id: id.clone(),
-            offering: Offering {
-                instance_type: "m5.large".into(),
-                zone: "a".into(),
-                capacity_type: CapacityType::Spot,
-            },
-            state: InstanceState::Running,
-            launched_at: start,
-            private_dns_name: None,
-            subnet: None,
-            provisioner: Some("general".into()),
-            token: Some("bcdfghjklm".into()),
-        };
-        let census = Arc::new(Census { at: start + TERMINATE_AFTER, instances: [(id.clone(), instance)].into() });
-        for (unreadable, is_leak) in [("general-bcdfghj-3", false), ("general-i-1", false), ("general-zzzzzzz-0", true)]
-        {
-            let mut snapshot = Snapshot::default();
-            snapshot.notes.strays.insert(id.clone(), start);
-            snapshot.apply(Change::UnreadableMachine(unreadable.into()), start);
-            let mut agenda = Agenda::new(&snapshot, census.at);
-            round_up(&snapshot, &census, &BTreeSet::new(), &mut agenda);
-            assert_eq!(
-                agenda.tasks.iter().any(|it| it.action == Action::Terminate(id.clone())),
-                is_leak,
-                "{unreadable}"
-            );
-        }
-    }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::Usage;
-use tenon_model::{InstanceId, Name, Period, Pod, Provisioner, ProvisionerSpec};
+use tenon_model::{InstanceId, Machine, Name, Period, Pod, Provisioner, ProvisionerSpec};
 
 pub(crate) use self::ending::STILLNESS;
 use crate::world::World;
@@ -88,6 +88,8 @@ pub(crate) struct Ledger {
     doomed: BTreeSet<InstanceId>,
     /// Those of them that the cloud is about to take, drained or not.
     reclaimed: BTreeSet<InstanceId>,
+    /// When someone destroyed the Machine of an instance that had passed the gate.
+    orphaned: BTreeMap<InstanceId, Timestamp>,
     /// For each Machine that was removed: when, its Provisioner, and how many Machines that had just before.
     shrinkings: Vec<(Timestamp, Name, u32)>,
     /// Bindings that broke a rule among pods when they were made, each with when it is judged again.
@@ -117,6 +119,11 @@ impl Ledger {
 
     pub(crate) fn reclaim(&mut self, instance: InstanceId) {
         self.reclaimed.insert(instance);
+    }
+
+    pub(crate) fn note_loss(&mut self, machine: &Machine, now: Timestamp) {
+        self.orphaned
+            .extend(machine.instance_id().filter(|_| machine.status.phase.is_leaving()).map(|id| (id.clone(), now)));
     }
 
     pub(crate) fn disturb(&mut self, until: Timestamp) {

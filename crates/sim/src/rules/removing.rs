@@ -13,6 +13,12 @@ impl World {
         !self.ledger.doomed.contains(instance) && self.cloud.instance(instance).is_some_and(|it| it.is_running())
     }
 
+    /// Whether the node of `instance` needs no gate, or passed it with a Machine that tenon cannot yet know to be lost.
+    fn is_excused(&self, instance: &InstanceId) -> bool {
+        self.ledger.doomed.contains(instance)
+            || self.ledger.orphaned.get(instance).is_some_and(|&at| at >= self.horizon())
+    }
+
     /// Whether `machine` leaves, and by tenon's choice. One that failed to come into service needs no budget.
     fn leaves_by_choice(&self, machine: &Machine) -> bool {
         machine.status.phase.is_leaving()
@@ -44,7 +50,7 @@ impl World {
     pub(crate) fn judge_eviction(&mut self, pod: &Pod) {
         let state = &self.cluster.state;
         let Some(node) = pod.node().and_then(|name| state.nodes.get(name)) else { return };
-        if node.instance.as_ref().is_some_and(|id| self.ledger.doomed.contains(id)) || !self.cluster.is_working(node) {
+        if node.instance.as_ref().is_some_and(|id| self.is_excused(id)) || !self.cluster.is_working(node) {
             return;
         }
         let machine = node.instance.as_ref().and_then(|id| state.machine_of(id));
@@ -79,7 +85,7 @@ impl World {
         let passed = state.machine_of(id).is_some_and(|machine| machine.status.phase.is_leaving());
         if let Some(pod) = undrained {
             self.violate(Rule::DrainFirst, format!("{id} was terminated under {}", pod.key));
-        } else if !passed && !self.ledger.doomed.contains(id) {
+        } else if !passed && !self.is_excused(id) {
             self.violate(Rule::Gate, format!("{id} was terminated, and its node had not passed the gate"));
         }
     }

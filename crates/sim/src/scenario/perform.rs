@@ -134,6 +134,7 @@ impl World {
             (Action::NotReady(_), Some(node), _) => return self.cluster.cut_off_node(&node, until),
             (Action::LoseMachine(_), _, Some(machine)) => {
                 self.discount(instance);
+                self.ledger.note_loss(&machine, self.cluster.now());
                 return self.cluster.delete_machine(machine.name(), true);
             }
             _ => return,

@@ -1,8 +1,9 @@
 //! What drawn faults have found, each cut down to its cause.
 
+use tenon_model::Reason;
 use tenon_sim::Call;
 
-use crate::builder::{deployment, provisioner, scenario, types};
+use crate::builder::{deployment, node, provisioner, scenario, types};
 
 #[test]
 fn a_daemon_whose_clock_is_ahead_still_lets_pods_finish() {
@@ -86,4 +87,55 @@ fn two_leaders_do_not_overwrite_each_others_status_without_pause() {
     let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "splitBrain: {}");
     let run = cluster.at("90s", "noCapacity: {instanceType: c5.large}").scale("2m", "web", 1).run("4m");
     assert!(run.times_of(Call::UpdateProvisioner).len() < 200);
+}
+
+#[test]
+fn a_clock_that_jumps_ahead_during_a_drain_cuts_no_grace_period_short() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).apply("2m", node("spare", "us-east-1a"));
+    let run = cluster.at("3m", "deleteMachine: {}").at("181s", "clockJump: {ahead: 2m}").run("5m");
+    assert!(matches!(run.endings()[..], [at] if at > 183.0));
+}
+
+#[test]
+fn a_ready_node_is_not_given_up_for_an_outage_that_kept_its_labels_from_it() {
+    let cluster =
+        scenario().with(provisioner("general", "registrationTimeout: 5m")).with(deployment("web", 1, "cpu=1"));
+    let run = cluster.at("0s", "trip: {fault: stall, call: patchNode}").at("38s", "apiOutage: {for: 6m}").run("9m");
+    assert_eq!((run.endings().len(), run.ready("web", "8m")), (0, 1));
+}
+
+#[test]
+fn a_surging_pods_successor_gets_room_in_a_zone_that_their_spread_allows() {
+    let zones = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a, us-east-1b]}";
+    let web = deployment("web", 1, "cpu=5").spread_over_zones().annotated("tenon.sh/surge-before-evict");
+    let cluster = scenario().with(provisioner("general", &format!("requirements: [{zones}]"))).with(web);
+    let cluster = ["b", "c", "d"].iter().fold(cluster, |cluster, name| cluster.with(node(name, "us-east-1b")));
+    let run = cluster.at("2m", "newImage: {}").run("10m");
+    assert_eq!((run.launches().len(), run.endings().len(), run.fewest_ready("web", "2m")), (2, 1, 1));
+}
+
+#[test]
+fn a_node_that_comes_up_while_its_termination_waits_is_drained_first() {
+    let cluster = scenario()
+        .with(provisioner("general", "seating: false, registrationTimeout: 2m"))
+        .with(deployment("web", 1, "cpu=1"));
+    let cluster =
+        cluster.at("0s", "bootTime: {time: 4m, jitter: 0s, for: 10s}").at("0s", "failTerminations: {for: 8m}");
+    let pod = deployment("stray", 1, "cpu=100m").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]");
+    let run = cluster.apply("270s", pod).run("12m");
+    assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
+}
+
+#[test]
+fn a_second_leader_with_a_lagging_watch_reopens_no_node_that_the_first_drains() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("1m", "splitBrain: {}");
+    let run = cluster.at("2m", "watchLag: {of: machines, delay: 2m}").at("3m", "scheduledChange: {}").run("10m");
+    assert!(run.times_of(Call::PatchNode).len() < 20 && run.endings().len() == 1);
+}
+
+#[test]
+fn a_second_leader_with_a_lagging_watch_adopts_nothing_that_the_first_has_recorded() {
+    let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "splitBrain: {}");
+    let run = cluster.at("1m", "watchLag: {of: machines, delay: 5m}").scale("2m", "web", 1).run("6m");
+    assert!(run.events_of(Reason::LeakFound).is_empty() && !run.times_of(Call::MachineNames).is_empty());
 }
