@@ -94,7 +94,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 .await
             }
             Action::UpdateMachine(machine) => self.update_machine(machine).await,
-            Action::Condemn(machine, known) => self.condemn(machine, known).await,
+            Action::Condemn(machine, node, known) => self.condemn(machine, node, known).await,
             Action::RemoveMachine(machine) => {
                 self.write(cluster.remove_machine(machine), Some(machine_gone(machine)), |()| {
                     removed(machine_gone(machine))
@@ -155,15 +155,12 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         self.write(self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
     }
 
-    async fn condemn(&self, machine: &Machine, known: &BTreeSet<Name>) -> Outcome {
-        if let Some(node) = &machine.status.node {
-            let all_known = |pods: Vec<Name>| pods.iter().all(|uid| known.contains(uid));
-            let seen = self.cluster.pods_on(node).await.map(all_known);
-            if seen != Ok(true) {
-                return Err(seen.err().unwrap_or(ClusterError::Conflict)).into();
-            }
+    async fn condemn(&self, machine: &Machine, node: &Name, known: &BTreeSet<Name>) -> Outcome {
+        match self.cluster.pods_on(node).await {
+            Ok(pods) if pods.iter().all(|uid| known.contains(uid)) => self.update_machine(machine).await,
+            Ok(_) => Err(ClusterError::Conflict).into(),
+            Err(error) => Err(error).into(),
         }
-        self.update_machine(machine).await
     }
 
     async fn terminate(&self, id: &InstanceId) -> Outcome {

@@ -41,8 +41,8 @@ pub enum Action {
     CreateMachine(Arc<Machine>),
     /// Store a Machine's status.
     UpdateMachine(Arc<Machine>),
-    /// The same, unless the API server has a pod on the Machine's node whose UID is not among these.
-    Condemn(Arc<Machine>, BTreeSet<Name>),
+    /// The same, unless the API server has a pod on this node whose UID is not among these.
+    Condemn(Arc<Machine>, Name, BTreeSet<Name>),
     /// Delete a Machine for good.
     RemoveMachine(Arc<Machine>),
     /// Store a Provisioner's status.

@@ -10,6 +10,7 @@ use tenon_model::{Host, Machine, Node, Phase, Pod, Price, Resources, Shape, Snap
 use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
 
 use super::room::Floor;
+use super::surge;
 use crate::ledger::{self, Ledger};
 use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
@@ -65,7 +66,7 @@ impl<'a> Market<'a> {
     /// Asks `question` of the problem that is left once `nodes` are drained and their pods have taken the spare room.
     pub(super) fn without<T>(&self, nodes: &[&Node], question: impl FnOnce(&Problem) -> T) -> T {
         self.floor.borrow_mut().suppose(|floor| {
-            floor.vacate(self.snapshot, nodes);
+            floor.vacate(nodes, &self.surging(nodes));
             let demand = floor.scatter(nodes.iter().flat_map(|node| self.movers(node)));
             let (pools, daemons) = (&self.supply.pools, &self.daemons);
             question(&Problem { demand: &demand, hosts: floor.hosts(), pools, daemons, effort: Effort::Fast })
@@ -76,13 +77,19 @@ impl<'a> Market<'a> {
     ///
     /// One that did not would buy a node like the one that has gone, and the same move would be made again, for ever.
     pub(super) fn absorbs(&self, nodes: &[&Node], plan: &Plan) -> bool {
+        let surging = self.surging(nodes);
+        // Of a Deployment's several pods, the first successor finds all still there, and the last may find none.
+        self.absorbs_beside(nodes, plan, &surging) && (surging.len() < 2 || self.absorbs_beside(nodes, plan, &[]))
+    }
+
+    fn absorbs_beside(&self, nodes: &[&Node], plan: &Plan, staying: &[&Shape]) -> bool {
         let pods = nodes.iter().flat_map(|node| self.movers(node)).collect_vec();
         let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
         self.floor.borrow_mut().suppose(|floor| {
             if plan.nodes.is_empty() || !plan.nodes.iter().all(|node| self.is_seated(node)) {
                 // The scheduler takes the pods in any order, and knows nothing of the plan.
                 new_hosts.for_each(|host| floor.add(host));
-                floor.vacate(self.snapshot, nodes);
+                floor.vacate(nodes, staying);
                 let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
                 return (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed));
             }
@@ -95,9 +102,15 @@ impl<'a> Market<'a> {
                 }
                 floor.add(host);
             }
-            floor.vacate(self.snapshot, nodes);
+            floor.vacate(nodes, staying);
             floor.scatter_shapes(unseated.into_iter().collect()).is_empty()
         })
+    }
+
+    /// The shape of each pod of `nodes` that would stay until its successor runs.
+    fn surging(&self, nodes: &[&Node]) -> Vec<&'a Shape> {
+        let movers = nodes.iter().flat_map(|node| self.movers(node));
+        movers.filter(|pod| surge::would_apply(self.snapshot, pod)).map(|pod| &pod.shape).collect()
     }
 
     /// Whether the node will be kept for the pods that are planned for it.

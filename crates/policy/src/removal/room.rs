@@ -12,7 +12,6 @@ use rand::rngs::ChaCha8Rng;
 use tenon_model::{Host, Name, Node, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
 use tenon_solver::{Effort, Problem, Referee, solve};
 
-use super::surge;
 use crate::ledger::{self, Ledger, Need, Want};
 
 /// Like the scheduler, a search for a pod's node stops once it has found this many that would do.
@@ -74,20 +73,14 @@ impl Floor {
         result
     }
 
-    /// Closes `nodes` and takes their workload off them, as a drain does. They still form topology domains.
-    pub(super) fn vacate(&mut self, snapshot: &Snapshot, nodes: &[&Node]) {
+    /// Closes `nodes` and takes all but the `staying` of their workload off them. They still form topology domains.
+    pub(super) fn vacate(&mut self, nodes: &[&Node], staying: &[&Shape]) {
         for name in nodes.iter().map(|node| &node.meta.name) {
             let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *name) else { continue };
-            let surging = snapshot
-                .pods
-                .on(name)
-                .filter(|pod| surge::would_apply(snapshot, pod))
-                .map(|pod| &pod.shape)
-                .collect_vec();
             let pods = host
                 .pods
                 .iter()
-                .filter(|(shape, _)| shape.is_node_bound() || surging.contains(&shape))
+                .filter(|(shape, _)| shape.is_node_bound() || staying.contains(&shape))
                 .cloned()
                 .collect();
             let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };

@@ -115,9 +115,12 @@ impl<'a> Search<'a> {
         // The daemon's own node goes last, and of expired nodes the most overdue goes first.
         let own_node = snapshot.notes.own_pod.as_ref().and_then(|own| snapshot.pods.get(own)?.node());
         let is_own = |candidate: &Candidate| own_node == Some(&candidate.node.meta.name);
-        let grade = |it: &Finding| {
+        let grade = |it: &Finding<'a>| {
             let deadline = it.candidate.node.expires_at.filter(|_| it.reason == DepartureReason::Expired);
-            Reverse((is_own(&it.candidate), it.reason, deadline))
+            // A deleted Provisioner has no status to claim its budget in, so two leaders must at least pick alike.
+            let machine = it.candidate.machine;
+            let orphan = snapshot.provisioner(machine.provisioner()).is_none().then_some(machine.name());
+            Reverse((is_own(&it.candidate), it.reason, deadline, orphan))
         };
         let mut proposals = Vec::new();
         for candidate in victims::order(snapshot, findings.values().map(|it| (grade(it), it.candidate)).collect(), now)

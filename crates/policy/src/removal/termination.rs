@@ -23,12 +23,14 @@ pub(crate) fn guard_pods(snapshot: &Snapshot, agenda: &mut Agenda) {
         let skips_or_ends_drain = matches!(machine.status.phase, Phase::Detaching | Phase::Terminating)
             && snapshot.machine(machine.name()).is_some_and(|stored| stored.status.phase < Phase::Detaching);
         let running = machine.instance_id().is_some_and(|id| !snapshot.cloud.halted.contains_key(id));
-        let Some(node) = machine.status.node.as_ref().filter(|_| skips_or_ends_drain && running) else { return true };
+        // A Machine that left before it had arrived has not recorded its node.
+        let node = snapshot.node_of(machine).map(|node| &node.meta.name).or(machine.status.node.as_ref());
+        let Some(node) = node.filter(|_| skips_or_ends_drain && running) else { return true };
         let bound = snapshot.pods.on(node).filter(|pod| pod.node().is_some());
         let known: BTreeSet<_> = bound.map(|pod| pod.uid.clone()).collect();
         // Kubernetes soon collects the pods of a node that is really gone.
         let plausible = known.is_empty() || snapshot.node(node).is_some();
-        task.action = Action::Condemn(machine.clone(), known);
+        task.action = Action::Condemn(machine.clone(), node.clone(), known);
         plausible
     });
 }

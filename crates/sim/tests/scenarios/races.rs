@@ -139,3 +139,23 @@ fn a_second_leader_with_a_lagging_watch_adopts_nothing_that_the_first_has_record
     let run = cluster.at("1m", "watchLag: {of: machines, delay: 5m}").scale("2m", "web", 1).run("6m");
     assert!(run.events_of(Reason::LeakFound).is_empty() && !run.times_of(Call::MachineNames).is_empty());
 }
+
+#[test]
+fn a_node_that_leaves_before_it_has_arrived_is_not_terminated_under_pods_that_a_watch_has_missed() {
+    let pod = deployment("web", 1, "cpu=1").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]");
+    let cluster = scenario().with(pod).at("10s", "apiOutage: {for: 25s}").at("20s", "deleteMachine: {}");
+    let run = cluster.at("36s", "watchLag: {of: pods, delay: 3m, for: 1m}").run("6m");
+    assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
+}
+
+#[test]
+fn two_leaders_keep_to_the_budget_of_a_deleted_provisioner() {
+    let cluster = scenario().with(provisioner("old", "weight: 1")).with(provisioner("new", ""));
+    let cluster =
+        cluster.with(deployment("web", 1, "cpu=1").one_per_node()).scale("20s", "web", 2).scale("40s", "web", 3);
+    let cluster = cluster.at("90s", "restart: {clockAhead: 2m}").at("100s", "splitBrain: {}");
+    for seed in 0..6 {
+        let run = cluster.clone().at("130s", "delete: {kind: Provisioner, name: old}").seed(seed).run("10m");
+        assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
+    }
+}
