@@ -24,11 +24,12 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
             && instance.token.as_ref().is_none_or(|token| !awaited.contains(token))
             && snapshot.cloud.halted.get(&instance.id) != Some(&InstanceState::Terminated)
     });
-    let mut leaks = Vec::new();
+    let (mut leaks, mut nodeless) = (Vec::new(), 0);
     for instance in strays {
         let since = snapshot.notes.strays.get(&instance.id).copied().unwrap_or(agenda.now);
         agenda.notes.strays.insert(instance.id.clone(), since);
         let node = snapshot.node_on(&instance.id).filter(|node| node.ready || hosts::has_workload(snapshot, node));
+        nodeless += usize::from(node.is_none());
         if census.at < since + if node.is_some() { ADOPT_AFTER } else { TERMINATE_AFTER } {
             continue;
         }
@@ -45,7 +46,8 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
         agenda.notes.strays.remove(id);
     }
 
-    let implausible = leaks.len() > PLAUSIBLE_LEAKS.max(census.instances.len() / 5);
+    // Those whose grace period still runs count too, or a flood that is seen over two lists would pass for two trickles.
+    let implausible = nodeless > PLAUSIBLE_LEAKS.max(census.instances.len() / 5);
     for leak in &leaks {
         let found = |what: String| {
             Event::new(
@@ -57,7 +59,7 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
         if implausible {
             agenda.tell(found(format!(
                 ", like {} in all; that is too many to be believed, so it is left running",
-                counted(leaks.len(), "instance")
+                counted(nodeless, "instance")
             )));
         } else {
             agenda.push(Action::Terminate(leak.id.clone())).announce(found(", and is terminated".into()));

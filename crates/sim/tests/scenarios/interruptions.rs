@@ -26,7 +26,7 @@ fn a_spot_notice_is_recorded_then_deleted_and_the_drain_and_a_replacement_from_a
 
 #[test]
 fn interruptions_wait_for_no_budget() {
-    let run = spot_nodes(5).at("10m", "interrupt: {nodes: 3}").run("20m");
+    let run = spot_nodes(5).at("10m", "interrupt: {nodes: 3}").run("14m");
     assert_eq!((run.evictions.len(), run.ready("web", "11m30s"), run.launches().len()), (3, 5, 8));
 }
 

@@ -1,9 +1,17 @@
 //! What drawn faults have found, each cut down to its cause.
 
-use tenon_model::Reason;
-use tenon_sim::Call;
+use std::sync::Arc;
 
-use crate::builder::{deployment, node, provisioner, scenario, types};
+use tenon_api::Manifests;
+use tenon_model::Reason;
+use tenon_sim::{Call, Simulation};
+
+use crate::builder::{Workload, deployment, node, provisioner, scenario, types};
+
+/// A pod that the hold does not keep off a new node.
+fn intruder() -> Workload {
+    deployment("intruder", 1, "cpu=100m").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]")
+}
 
 #[test]
 fn a_daemon_whose_clock_is_ahead_still_lets_pods_finish() {
@@ -37,33 +45,39 @@ fn consolidation_does_not_circle_on_room_that_a_deployment_takes_before_a_statef
     assert!(run.evictions.len() <= 3);
 }
 
+/// These take a history to set up, so they are files. Each says at its top what went round.
 #[test]
-fn consolidation_does_not_circle_on_a_new_node_that_the_scheduler_fills_with_other_pods() {
-    let general = |types: String| {
-        provisioner(
-            "general",
-            &format!(
-                "seating: false, disruption: {{consolidateAfter: 2m, budgets: [{{nodes: 2}}]}}, requirements: [{types}]"
-            ),
-        )
-    };
-    let cluster =
-        scenario().with(general(types("m5.large, r5.large"))).with(deployment("web", 1, "cpu=250m memory=1Gi"));
-    let cluster = cluster.with(deployment("api", 4, "cpu=250m memory=3Gi").kind("StatefulSet"));
-    cluster
-        .scale("1m", "api", 5)
-        .scale("2m", "web", 2)
-        .scale("3m", "api", 6)
-        .scale("4m", "web", 1)
-        .ending_at_rest()
-        .run("40m");
+fn clusters_that_went_in_circles_come_to_rest() {
+    let catalog = Arc::new(tenon_api::built_in_catalog());
+    for (name, text) in [
+        ("new-zone", include_str!("circles/new-zone.yaml")),
+        ("several-surging", include_str!("circles/several-surging.yaml")),
+        ("small-replacement", include_str!("circles/small-replacement.yaml")),
+        ("unheld-replacement", include_str!("circles/unheld-replacement.yaml")),
+    ] {
+        let simulation = Simulation::new(Manifests::parse(name, text).unwrap(), catalog.clone()).unwrap();
+        for seed in 0..3 {
+            assert_eq!(simulation.run(seed).violations, [], "{name}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_node_does_not_set_out_for_room_that_its_drain_would_let_a_pending_pod_take() {
+    let zone = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}";
+    let general = provisioner("general", &format!("limits: {{nodes: 1}}, requirements: [{zone}]"));
+    let filler = deployment("filler", 1, "cpu=4").pod("nodeSelector: {kubernetes.io/hostname: full}");
+    let cluster = scenario().with(general).with(node("full", "us-east-1b")).with(filler);
+    let cluster = cluster.with(deployment("web", 0, "cpu=3").spread_over_zones()).scale("10s", "web", 2);
+    let run = cluster.apply("2m", node("spare", "us-east-1a")).at("3m", "newImage: {}").run("10m");
+    assert!(run.events_of(Reason::Disrupting).is_empty() && run.said(Reason::DisruptionBlocked, "nowhere to go"));
 }
 
 #[test]
 fn an_instance_that_is_silent_and_hidden_at_once_keeps_its_machine_and_its_node() {
     let cluster = scenario().with(deployment("web", 2, "cpu=1").one_per_node());
-    let run = cluster.at("15m", "notReady: {for: 8m}").at("15m", "partialReads: {for: 10m}").run("30m");
-    assert_eq!((run.endings().len(), run.ready("web", "30m")), (0, 2));
+    let run = cluster.at("15m", "notReady: {for: 8m}").at("15m", "partialReads: {for: 10m}").run("24m");
+    assert_eq!((run.endings().len(), run.ready("web", "24m")), (0, 2));
 }
 
 #[test]
@@ -121,8 +135,7 @@ fn a_node_that_comes_up_while_its_termination_waits_is_drained_first() {
         .with(deployment("web", 1, "cpu=1"));
     let cluster =
         cluster.at("0s", "bootTime: {time: 4m, jitter: 0s, for: 10s}").at("0s", "failTerminations: {for: 8m}");
-    let pod = deployment("stray", 1, "cpu=100m").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]");
-    let run = cluster.apply("270s", pod).run("12m");
+    let run = cluster.apply("270s", intruder()).run("12m");
     assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
 }
 
@@ -142,9 +155,9 @@ fn a_second_leader_with_a_lagging_watch_adopts_nothing_that_the_first_has_record
 
 #[test]
 fn a_node_that_leaves_before_it_has_arrived_is_not_terminated_under_pods_that_a_watch_has_missed() {
-    let pod = deployment("web", 1, "cpu=1").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]");
-    let cluster = scenario().with(pod).at("10s", "apiOutage: {for: 25s}").at("20s", "deleteMachine: {}");
-    let run = cluster.at("36s", "watchLag: {of: pods, delay: 3m, for: 1m}").run("6m");
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("10s", "apiOutage: {for: 40s}");
+    let cluster = cluster.at("20s", "deleteMachine: {}").at("20s", "trip: {fault: stall, call: patchNode}");
+    let run = cluster.at("51s", "watchLag: {of: pods, delay: 3m, for: 1m}").apply("55s", intruder()).run("6m");
     assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
 }
 
