@@ -26,7 +26,6 @@ pub(crate) enum Command {
     /// Print Karpenter's NodePools as Provisioners, and name what cannot be carried over
     Import(crate::import::Arguments),
     /// Work with catalogs of instance types and prices
-    #[cfg(feature = "aws")]
     #[command(subcommand)]
     Catalog(crate::catalog::Command),
     /// Print the CustomResourceDefinitions
@@ -48,7 +47,6 @@ impl Command {
             Self::Status(arguments) => crate::status::run(&arguments),
             Self::Explain(arguments) => crate::explain::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),
-            #[cfg(feature = "aws")]
             Self::Catalog(command) => crate::catalog::run(&command),
             Self::Crds => crate::crds::run(),
             Self::Completions { shell } => print_completions(shell),

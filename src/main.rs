@@ -1,7 +1,6 @@
 //! The `tenon` binary. Each command has a file of its own, and `arguments` lists them.
 
 mod arguments;
-#[cfg(feature = "aws")]
 mod catalog;
 mod cluster;
 mod crds;

@@ -8,6 +8,9 @@ use itertools::Itertools;
 use tenon_api::InputError;
 use tenon_model::{Catalog, Listing, Name, Snapshot, label};
 
+/// What an export needs to get the account's own prices.
+pub(crate) const PERMISSIONS: &str = "pricing:GetProducts and ec2:DescribeSpotPriceHistory";
+
 /// The catalog.
 #[derive(clap::Args)]
 pub(crate) struct Prices {
@@ -29,8 +32,17 @@ impl Prices {
             Some(path) => tenon_api::read_catalog(path)?,
             None => tenon_api::built_in_catalog(),
         };
-        let advice = "`tenon catalog export` gives your account's own, for --catalog";
-        let caveat = catalog.estimated.then(|| format!("prices are estimates for {}; {advice}", catalog.region));
+        let caveat = catalog.estimated.then(|| {
+            if let Some(path) = &self.catalog {
+                let file = path.display();
+                format!(
+                    "some prices in {file} are estimates; to get your account's own, the export needs {PERMISSIONS}"
+                )
+            } else {
+                let advice = "`tenon catalog export` gives your account's own, for --catalog";
+                format!("prices are estimates for {}; {advice}", catalog.region)
+            }
+        });
         Ok(Quote { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use tenon_api::{InputError, Manifests};
+
 use crate::input::Files;
 use crate::output;
 
@@ -12,7 +14,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let provisioners = arguments.files.read()?.provisioners;
+    let Manifests { provisioners, object_count, .. } = arguments.files.read()?;
+    if object_count == 0 {
+        return Err(InputError::in_file(&"".into(), "the input holds no object to validate").into());
+    }
     if provisioners.is_empty() {
         output::remark("note", "the files hold no Provisioner");
     }

@@ -56,7 +56,7 @@ enum Effort {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let Sources { snapshot, missing, caveats } = Sources::read(arguments)?;
+    let Sources { snapshot, missing, caveats, has_pools } = Sources::read(arguments)?;
     let effort = match arguments.effort {
         Effort::Fast => tenon_solver::Effort::Fast,
         Effort::Thorough => tenon_solver::Effort::Thorough,
@@ -69,7 +69,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (preview, report) = progress::showing("Planning", |_| {
         let started = Instant::now();
         let (repack, preview) = if arguments.repack {
-            let repack = tenon_policy::repack(&snapshot, &missing, effort);
+            let repack = tenon_policy::repack(&snapshot, &missing, effort, has_pools);
             (Some(Comparison::new(&repack)), repack.preview)
         } else {
             (None, tenon_policy::preview(&snapshot, &missing, effort))
@@ -78,6 +78,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         (preview, report)
     });
 
+    if preview.demand.is_empty() && snapshot.pods.iter().next().is_none() {
+        output::remark("note", "the input has no pods, and no workload that asks for any");
+    }
     for pool in preview.pools.iter().filter(|pool| pool.choices.is_empty()) {
         output::remark("note", format_args!("no offering in the catalog meets the requirements of {}", pool.name));
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_api::Manifests;
-use tenon_model::{Change, Shape, Snapshot};
+use tenon_model::{Change, Shape, Snapshot, label};
 
 use super::Arguments;
 use crate::{input, output};
@@ -17,6 +17,8 @@ pub(super) struct Sources {
     pub(super) missing: Vec<(Shape, u32)>,
     /// What stands in for what was not given.
     pub(super) caveats: Vec<String>,
+    /// Karpenter or tenon is in the cluster already, so its node groups are there to stay.
+    pub(super) has_pools: bool,
 }
 
 impl Sources {
@@ -24,6 +26,9 @@ impl Sources {
         let (mut manifests, mut quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
         let mut snapshot = if arguments.cluster { live(arguments)? } else { Snapshot::default() };
         let mut caveats = Vec::from_iter(counted_twice(&snapshot, &manifests));
+        // A file's Provisioner may be only a proposal, so in a dump it is the nodes that tell.
+        let has_pools = snapshot.provisioners().next().is_some()
+            || manifests.nodes.iter().any(|node| node.labels.contains_key(label::NODE_POOL));
         if snapshot.provisioners().next().is_none() {
             caveats.extend(input::ensure_provisioner(&mut manifests));
         }
@@ -42,7 +47,7 @@ impl Sources {
         snapshot.catalog = Some(Arc::new(quote.catalog));
         caveats.extend(quote.caveats);
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
-        Ok(Self { snapshot, missing: manifests.missing_pods(), caveats })
+        Ok(Self { snapshot, missing: manifests.missing_pods(), caveats, has_pools })
     }
 }
 

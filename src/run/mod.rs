@@ -71,5 +71,8 @@ enum LogFormat {
 
 #[cfg(not(feature = "aws"))]
 pub(crate) fn run(_: &Arguments) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this tenon was built without the `aws` feature, which `run` needs")
+    anyhow::bail!(
+        "this tenon was built without the `aws` feature, which `run` needs; \
+         install it again without --no-default-features"
+    )
 }

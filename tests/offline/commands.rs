@@ -59,10 +59,44 @@ fn the_default_provisioner_and_the_built_in_prices_are_owned_up_to() {
 }
 
 #[test]
+fn a_file_with_estimated_prices_is_named_with_the_permissions_that_its_export_lacked() {
+    let catalog = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&catalog, json!(tenon_api::built_in_catalog()).to_string()).unwrap();
+    let file = catalog.path().display();
+    let notes = tenon(&format!("plan -f - --catalog {file}"), &web(1, "1", "")).err;
+    assert!(notes.contains(&format!("some prices in {file} are estimates")), "{notes}");
+    assert!(notes.contains("pricing:GetProducts") && !notes.contains("tenon catalog export"), "{notes}");
+}
+
+#[test]
+#[cfg(not(feature = "aws"))]
+fn a_build_without_the_sdk_says_which_commands_need_it() {
+    for arguments in ["catalog export", "run --cluster-name shop"] {
+        let run = tenon(arguments, "");
+        assert_eq!((run.status, run.out.as_str()), (Some(1), ""), "{arguments}");
+        assert!(run.err.contains("built without the `aws` feature"), "{}", run.err);
+    }
+}
+
+#[test]
+fn a_skipped_workload_and_an_input_without_pods_are_noted() {
+    let rollout = workload("Rollout", "canary", 3, "1", "").replace("apps/v1", "argoproj.io/v1alpha1");
+    let notes = tenon("plan -f -", &rollout).err;
+    assert!(notes.contains("Rollout default/canary: skipped") && notes.contains("has no pods"), "{notes}");
+
+    let service = "---\n{apiVersion: v1, kind: Service, metadata: {name: containers}}\n";
+    let notes = tenon("plan -f -", &(web(1, "1", "") + service)).err;
+    assert!(!notes.contains("skipped") && !notes.contains("has no pods"), "{notes}");
+    assert_eq!(tenon("validate -f -", service).status, Some(0));
+}
+
+#[test]
 fn bad_input_and_bad_usage_exit_with_two_and_print_no_result() {
     for (arguments, input, words) in [
         ("plan -f -", provisioner("wieght: 1"), "standard input: Provisioner general: spec.wieght: "),
         ("validate -f -", provisioner("limits: {cpus: 1}"), "spec.limits.cpus"),
+        ("validate -f -", String::new(), "no object to validate"),
+        ("validate -f -", "{apiVersion: v1, kind: List, items: []}".into(), "no object to validate"),
         ("plan -f no-such-file.yaml", String::new(), "no-such-file.yaml: "),
         ("plan -f - --catalog no-such-file.json", provisioner(""), "no-such-file.json: "),
         ("plan", String::new(), "--filename"),

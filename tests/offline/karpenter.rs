@@ -32,3 +32,15 @@ fn nothing_to_import_is_bad_input() {
     assert_eq!((run.status, run.out.as_str()), (Some(2), ""));
     assert!(run.err.contains("no NodePool"), "{}", run.err);
 }
+
+#[test]
+fn a_budget_of_zero_that_loses_its_reasons_says_what_it_now_stops() {
+    for (nodes, stops_all) in [("0", true), ("0%", true), ("1", false)] {
+        let budgets = format!("[{{nodes: '{nodes}', reasons: [Drifted]}}]");
+        let spec = format!("{{disruption: {{budgets: {budgets}}}, template: {{spec: {{nodeClassRef: {{name: a}}}}}}}}");
+        let pool = format!("{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: a}}, spec: {spec}}}");
+        let notes = tenon("import -f -", &pool).err;
+        assert!(notes.contains("now holds for every reason"), "{notes}");
+        assert_eq!(notes.contains("no node is consolidated or expired, even an empty one"), stops_all, "{notes}");
+    }
+}

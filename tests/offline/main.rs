@@ -3,6 +3,7 @@
 
 mod cases;
 mod commands;
+mod explain;
 mod karpenter;
 mod manual;
 mod mutations;

@@ -96,3 +96,16 @@ fn the_built_in_catalog_follows_a_cluster_to_its_zones_and_says_so() {
     let notes = tenon("plan --repack -f -", &files.concat()).err;
     assert!(notes.contains("estimates for us-east-1") && notes.contains("taken to be sold in eu-west-1b"), "{notes}");
 }
+
+#[test]
+fn a_managed_node_group_stays_only_beside_a_pool() {
+    let grouped = format!("{ON_DEMAND}, eks.amazonaws.com/nodegroup: system");
+    let managed = node("managed", "m5.2xlarge", "us-east-1a", &grouped, "");
+    let alone = repack(&[provisioner(""), managed.clone()]);
+    assert_eq!((kept(&alone).len(), &alone["repack"]["replacedCostPerHour"]), (0, &json!(0.384)));
+
+    let pooled = node("pooled", "m5.xlarge", "us-east-1a", &format!("{grouped}, karpenter.sh/nodepool: general"), "");
+    let beside = repack(&[provisioner(""), managed, pooled]);
+    assert_eq!(kept(&beside), ["managed: it belongs to the managed node group system"]);
+    assert_eq!(beside["repack"]["replacedCostPerHour"], 0.192);
+}

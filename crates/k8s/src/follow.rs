@@ -10,6 +10,7 @@ use futures::StreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
+use tenon_api::GROUP;
 use tenon_model::{Key, Name};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -130,7 +131,7 @@ where
             let limit = if listed_at.is_some() { Duration::MAX } else { PAGE_TIMEOUT };
             let event = match timeout(limit, events.next()).await {
                 Ok(Some(Ok(event))) => event,
-                Ok(Some(Err(error))) => break with_causes(&error),
+                Ok(Some(Err(error))) => break describe::<K>(&error),
                 Ok(None) => break "the watch ended".to_owned(),
                 Err(_) => break format!("no page of the list came for {PAGE_TIMEOUT:?}"),
             };
@@ -151,10 +152,27 @@ where
     }
 }
 
+/// Why a watch failed. The API server answers for a kind that it does not know with a bare 404.
+fn describe<K: Resource<DynamicType = ()>>(error: &watcher::Error) -> String {
+    match error {
+        watcher::Error::InitialListFailed(kube::Error::Api(status))
+        | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+            if status.code == 404 && K::group(&()) == GROUP =>
+        {
+            let install = "tenon crds | kubectl apply --server-side --filename -";
+            format!("the CRD {}.{GROUP} is missing; install it with `{install}`", K::plural(&()))
+        }
+        _ => with_causes(error),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::core::v1::Node;
     use kube::api::ObjectMeta;
+    use kube::core::Status;
+    use tenon_api::Stored;
+    use tenon_model::Machine;
 
     use super::*;
 
@@ -165,6 +183,19 @@ mod tests {
 
     fn gone(name: &str, uid: &str) -> News<Node> {
         News::gone(Key::new("", name), uid.into())
+    }
+
+    #[test]
+    fn only_a_404_for_one_of_tenons_kinds_is_a_missing_crd() {
+        let failure = |code| {
+            let status = Status::failure("the server's words", "Failed to parse error data").with_code(code);
+            watcher::Error::InitialListFailed(kube::Error::Api(status.boxed()))
+        };
+        let missing = describe::<Stored<Machine>>(&failure(404));
+        assert!(missing.contains("machines.tenon.sh is missing") && missing.contains("tenon crds"), "{missing}");
+        for other in [describe::<Stored<Machine>>(&failure(403)), describe::<Node>(&failure(404))] {
+            assert!(other.contains("the server's words"), "{other}");
+        }
     }
 
     #[test]

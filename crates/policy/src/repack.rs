@@ -13,6 +13,7 @@ use crate::{Preview, preview};
 const CAPACITY_TYPE_LABELS: [&str; 3] =
     [label::CAPACITY_TYPE, "eks.amazonaws.com/capacityType", "node.kubernetes.io/lifecycle"];
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
 
 /// Today's nodes, and a plan that does without as many of them as it can.
 #[derive(Clone, Debug)]
@@ -47,8 +48,11 @@ pub enum Fate {
 }
 
 /// Plans the pods of every node that tenon could replace, together with the unbound ones and `extra`.
-pub fn repack(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> Repack {
-    let mut incumbents: Vec<_> = snapshot.nodes().map(|node| Incumbent::new(snapshot, node)).collect();
+///
+/// With `keep_node_groups`, the nodes of EKS's managed node groups stay.
+pub fn repack(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort, keep_node_groups: bool) -> Repack {
+    let mut incumbents: Vec<_> =
+        snapshot.nodes().map(|node| Incumbent::new(snapshot, node, keep_node_groups)).collect();
     // Each round keeps at least one more node, whose pods then need no plan.
     loop {
         let (mut rest, mut displaced) = (snapshot.clone(), BTreeMap::<Shape, u32>::new());
@@ -101,13 +105,16 @@ fn keep_homes_of_the_stranded(
 }
 
 impl Incumbent {
-    fn new(snapshot: &Snapshot, node: &Node) -> Self {
+    fn new(snapshot: &Snapshot, node: &Node, keep_node_groups: bool) -> Self {
         let pods = || snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
         let mut host = Host::of(node);
         pods().for_each(|pod| host.add(&pod.shape, 1));
         let pinned = pods().find(|pod| pod.do_not_disrupt && !pod.shape.is_node_bound());
+        // A pool may give its nodes a group's label, for the sake of pods that select on it.
+        let group = host.label(NODE_GROUP).filter(|_| keep_node_groups && host.label(label::NODE_POOL).is_none());
         let holdup = match pinned {
             _ if node.labels.contains_key(CONTROL_PLANE) => Some("it runs the control plane".into()),
+            _ if let Some(group) = group => Some(format!("it belongs to the managed node group {group}")),
             _ if node.do_not_disrupt => Some(Blocker::NodeAnnotation.to_string()),
             pod => pod.map(|pod| Blocker::PodAnnotation(pod.key.clone()).to_string()),
         };

@@ -36,6 +36,8 @@ pub struct Manifests {
     pub scenarios: Vec<Document>,
     /// What was skipped or assumed, for the user to hear.
     pub notes: Vec<String>,
+    /// How many objects the files hold, those of skipped kinds too.
+    pub object_count: usize,
     context: Context,
 }
 
@@ -113,6 +115,7 @@ impl Manifests {
             })?,
             scenarios: objects.take("Scenario").map(|object| object.document()).collect(),
             notes: std::mem::take(&mut objects.notes),
+            object_count: objects.met,
             context,
             workloads: Vec::new(),
             daemons: Vec::new(),

@@ -74,6 +74,8 @@ impl Object {
 pub(super) struct Objects {
     by_kind: BTreeMap<Name, BTreeMap<Key, Object>>,
     generated_names: u32,
+    /// How many were met, of any kind.
+    pub(super) met: usize,
     pub(super) notes: Vec<String>,
 }
 
@@ -86,6 +88,7 @@ impl Objects {
     /// Files `slim`, the object at `position` in `file`, if tenon reads its kind.
     pub(super) fn add(&mut self, file: &Name, position: usize, slim: Slim) -> Result<(), InputError> {
         let Slim { api_version, kind, namespace, mut name, generate_name, json } = slim;
+        self.met += 1;
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let is_karpenters = karpenter::Kind::owns(&api_version);
         let namespace = match namespace.as_str() {
@@ -119,6 +122,9 @@ impl Objects {
                 self.notes
                     .push(earlier.origin.error("", format_args!("replaced by a later one in {file}")).to_string());
             }
+        } else if has_pod_template(&json) {
+            let message = format_args!("skipped with its pod template: tenon does not read this kind of {api_version}");
+            self.notes.push(origin.error("", message).to_string());
         }
         Ok(())
     }
@@ -127,6 +133,13 @@ impl Objects {
     pub(super) fn add_json(&mut self, file: &Name, json: &Value) -> Result<(), InputError> {
         self.add(file, 0, Slim::new(json.as_object().cloned().unwrap_or_default()))
     }
+}
+
+/// Whether an object makes pods as a Deployment does.
+fn has_pod_template(json: &str) -> bool {
+    // Most skipped objects are spared the parsing.
+    json.contains("\"containers\"")
+        && serde_json::from_str::<Value>(json).is_ok_and(|it| it.pointer("/spec/template/spec/containers").is_some())
 }
 
 /// Which of Karpenter's kinds this is, if tenon reads it. Another version has other defaults, so it is an error.

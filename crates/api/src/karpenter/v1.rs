@@ -75,7 +75,13 @@ fn budget(mut fields: Fields) -> Result<Budget, InputError> {
     fields.check_within("spec.disruption.budgets[0]", |probe| probe.disruption.budgets = vec![budget.clone()])?;
     let reasons: Option<Vec<Name>> = fields.take("reasons")?;
     if reasons.is_some_and(|named| DISRUPTION_REASONS.iter().any(|reason| named.iter().all(|it| it != reason))) {
-        fields.lose("reasons", format_args!("this budget of {} now holds for every reason", budget.nodes));
+        let effect = match budget.nodes {
+            NodeCount::Exactly(0) | NodeCount::Percent(0) => {
+                ", so while it holds no node is consolidated or expired, even an empty one"
+            }
+            _ => "",
+        };
+        fields.lose("reasons", format_args!("this budget of {} now holds for every reason{effect}", budget.nodes));
     }
     Ok(budget)
 }

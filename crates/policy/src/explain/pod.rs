@@ -9,7 +9,7 @@ use tenon_model::{Machine, Pod, Reason, Scheduling, Seat, Snapshot, Subject};
 use tenon_solver::Referee;
 
 use super::{Explanation, SEED, Verdict};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, empty_seats};
 use crate::{Agenda, counted, decide, discovery, hosts};
 
 /// Why `pod` has no node, and what tenon does about that.
@@ -39,6 +39,9 @@ fn in_need(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanation {
     if let Some(berth) = ledger.berths.iter().find(|berth| berth.pods.iter().any(|want| want.pod.key == pod.key)) {
         return seated(berth.machine);
     }
+    if let Some(machine) = recorded_seat(snapshot, &ledger, pod) {
+        return seated(machine);
+    }
     if pod.scheduling == Scheduling::Queued {
         let reason = "the scheduler has not judged it yet, and nodes are bought only for the pods that it turns away";
         return Explanation::new(Verdict::Waiting, reason);
@@ -58,6 +61,24 @@ fn in_need(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanation {
     let requests = requests.map(|(resource, units)| format!("{resource} {}", resource.quantity(units))).join(", ");
     let referee = Referee::new(ledger.hosts(snapshot, now));
     answer.with([format!("it requests {requests}")]).with(objections(&referee, pod)).with(idle_provisioners(snapshot))
+}
+
+/// The arriving Machine whose recorded seats reach to `pod`, among those that the ledger passes over.
+///
+/// The catalog at hand may lack a type that the daemon's has. Such a Machine gets no berth, though it is coming.
+fn recorded_seat<'a>(snapshot: &'a Snapshot, ledger: &Ledger, pod: &Pod) -> Option<&'a Machine> {
+    let footprint = pod.shape.footprint();
+    let mut alike = ledger.uncovered.iter().filter(|want| want.pod.shape.footprint() == footprint);
+    let mut ahead = alike.position(|want| want.pod.key == pod.key)?;
+    let arriving = snapshot.machines().filter(|it| it.status.phase.is_arriving() && !it.meta.deleting);
+    for machine in arriving.filter(|it| hosts::expected(snapshot, it).is_none()) {
+        let seats = empty_seats(snapshot, machine).get(footprint).map_or(0, |&count| count as usize);
+        if ahead < seats {
+            return Some(machine);
+        }
+        ahead -= seats;
+    }
+    None
 }
 
 fn seated(machine: &Machine) -> Explanation {

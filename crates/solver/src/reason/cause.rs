@@ -14,7 +14,7 @@ const LISTED_VALUES: usize = 4;
 pub(super) enum Cause {
     #[display("{_0}")]
     Obstacle(Obstacle),
-    #[display("fits no node, and there is no Provisioner to buy one")]
+    #[display("fits no node, and no Provisioner is ready to buy one")]
     NoProvisioner,
     #[display("fits no node; {pool} allows no offering at all (spec.requirements)")]
     NoOffering { pool: Name },

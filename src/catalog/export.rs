@@ -8,23 +8,9 @@ use itertools::Itertools;
 use tenon_aws::{Account, Market};
 use tenon_model::{Catalog, Listing, Name};
 
+use super::Command;
 use crate::output;
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Print the instance types and prices of the AWS CLI's account and region, in the format of --catalog
-    Export(Export),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Export {
-    /// Only these availability zones
-    #[arg(long = "zone", value_name = "ZONE", value_delimiter = ',')]
-    zones: Vec<Name>,
-    /// Use the built-in prices in place of AWS's, and leave out the types that have none
-    #[arg(long)]
-    estimates: bool,
-}
+use crate::prices::PERMISSIONS;
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<ExitCode> {
@@ -35,8 +21,10 @@ pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<
         keep_zones(&mut catalog, &arguments.zones)?;
     }
     if catalog.estimated && !arguments.estimates {
-        let needs = "pricing:GetProducts and ec2:DescribeSpotPriceHistory";
-        output::remark("note", format_args!("some prices are built-in estimates; the account's own need {needs}"));
+        output::remark(
+            "note",
+            format_args!("some prices are built-in estimates; the account's own need {PERMISSIONS}"),
+        );
     }
     output::print(one_type_a_line(&catalog)?)?;
     Ok(ExitCode::SUCCESS)
