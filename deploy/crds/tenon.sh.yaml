@@ -101,12 +101,9 @@ spec:
                           type: integer
                         volumeSize:
                           description: Its size, rounded up to whole GiB.
-                          maxLength: 64
+                          minimum: 1073741824.0
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
-                          x-kubernetes-validations:
-                          - message: must be at least 1Gi, such as 100Gi
-                            rule: "!quantity(string(self)).isLessThan(quantity('1Gi'))"
                         volumeType:
                           default: gp3
                           description: gp3 by default.
@@ -297,6 +294,8 @@ spec:
                           x-kubernetes-int-or-string: true
                         schedule:
                           description: When it starts to hold, as a cron expression. If left out, it always holds.
+                          pattern: >-
+                            (?i)^[\s\pZ]*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([-*/,0-9]+[\s\pZ]+){2,3}[-*/,0-9?LW]+[\s\pZ]+([-*/,0-9]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+[\s\pZ]+([-*/,0-9?L#+]|sun|mon|tue|wed|thu|fri|sat)+([\s\pZ]+[-*/,0-9]+)?)[\s\pZ]*$
                           type: string
                         timeZone:
                           description: The schedule's time zone, such as Europe/Berlin. UTC by default.
@@ -431,6 +430,8 @@ spec:
                   rule: >-
                     self.all(k, k in ['nodes', 'cpu', 'memory'] || k.contains('/') ||
                     k.startsWith('hugepages-'))
+                - message: nodes must be a whole number
+                  rule: "!has(self.nodes) || type(self.nodes) == int || !self['nodes'].matches('^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$')"
               pricing:
                 default:
                   nodeFee: 0.0
@@ -1554,6 +1555,19 @@ spec:
                 - Terminating
                 - Gone
                 type: string
+              seatedBy:
+                description: The daemon that may bind pods to its node.
+                properties:
+                  daemon:
+                    description: The daemon's name in the lease.
+                    type: string
+                  since:
+                    description: When the turn began. It lasts for seconds.
+                    type: string
+                required:
+                - daemon
+                - since
+                type: object
               seats:
                 description: The pods that its room is kept for, until they are seated.
                 items:
@@ -1578,7 +1592,7 @@ spec:
                   type: object
                 type: array
               serves:
-                description: The departure whose pods it makes room for.
+                description: The departure whose pods it was bought for.
                 type: string
               since:
                 description: When it entered that phase.

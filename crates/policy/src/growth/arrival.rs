@@ -41,7 +41,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
                 let message = format!("node {} ({}) is Ready after {took}", node.meta.name, instance.offering);
                 let turn = turn::fresh(agenda);
                 let task = agenda.enter(machine, Phase::Seating, |status| {
-                    (status.node, status.seated_by) = (Some(node.meta.name.clone()), Some(turn))
+                    (status.node, status.seated_by) = (Some(node.meta.name.clone()), Some(turn));
                 });
                 task.announce(Event::new(&**machine, Reason::Ready, message));
             }

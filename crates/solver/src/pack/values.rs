@@ -44,15 +44,20 @@ pub(crate) fn relax(market: &Market, work: usize, most_rounds: usize) -> Relaxat
     let sample: Vec<_> = demand.iter().copied().step_by(stride).collect();
     let (mut values, rates) = split(market, &sample, work, most_rounds);
     for (_, &(item, _)) in demand.iter().enumerate().filter(|(index, _)| index % stride != 0) {
-        let costs = market.bins_for(item).map(|(index, bin)| bin.price * share(&items[item].need, &rates, index));
+        let need = floats(&items[item].need);
+        let costs = market.bins_for(item).map(|(index, bin)| bin.price * share(&need, &rates, index));
         values[item] = costs.fold(f64::INFINITY, f64::min);
     }
     Relaxation { bound: worth(demand, &values), values }
 }
 
+fn floats(amounts: &[i64]) -> Vec<f64> {
+    amounts.iter().map(|&amount| amount as f64).collect()
+}
+
 /// The share of `bin`'s price that `need` uses up.
-fn share(need: &[i64], rates: &[f64], bin: usize) -> f64 {
-    need.iter().zip(&rates[bin * need.len()..]).map(|(&need, rate)| need as f64 * rate).sum()
+fn share(need: &[f64], rates: &[f64], bin: usize) -> f64 {
+    need.iter().zip(&rates[bin * need.len()..]).map(|(&need, rate)| need * rate).sum()
 }
 
 /// The best values found for `demand`, and with them each bin's share of its price for a unit of each resource.
@@ -75,6 +80,7 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
     let mut pairings: Vec<_> = demand.iter().map(pairings_of).collect();
     let rounds = (work / pairings.iter().map(Vec::len).sum::<usize>().max(1)).clamp(1, most_rounds);
 
+    let needs: Vec<_> = demand.iter().map(|&(item, _)| floats(&items[item].need)).collect();
     let mut values = vec![0.0; items.len()];
     let (mut best, mut best_bound) = ((Vec::new(), Vec::new()), -1.0);
     for round in 0..rounds {
@@ -82,8 +88,7 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
         normalise(&mut parts, &mut pairings, bins.len());
         let rates: Vec<f64> = parts.iter().zip(&per_room).map(|(part, per_room)| part * per_room).collect();
         let mut usage = vec![0.0; parts.len()];
-        for (&(item, count), pairings) in demand.iter().zip(&mut pairings) {
-            let need = &items[item].need;
+        for ((&(item, count), need), pairings) in demand.iter().zip(&needs).zip(&mut pairings) {
             for pairing in pairings.iter_mut() {
                 pairing.cost =
                     bins[pairing.bin].price * (share(need, &rates, pairing.bin) + pairing.part * pairing.slot);
@@ -103,17 +108,16 @@ fn split(market: &Market, demand: &[(usize, u32)], work: usize, most_rounds: usi
 
 /// Adds `count` of an item to the `usage` of the bins in which it costs nearly as little as its `value`. Sending all to
 /// the cheapest would make the steps jump.
-fn send(need: &[i64], count: u32, value: f64, sharpness: u32, pairings: &mut [Pairing], usage: &mut [f64]) {
-    pairings.iter_mut().for_each(|pairing| pairing.usage = value / pairing.cost);
-    for _ in 0..sharpness {
-        pairings.iter_mut().for_each(|pairing| pairing.usage = pairing.usage * pairing.usage + 1e-100);
+fn send(need: &[f64], count: u32, value: f64, sharpness: u32, pairings: &mut [Pairing], usage: &mut [f64]) {
+    for pairing in pairings.iter_mut() {
+        pairing.usage = (0..sharpness).fold(value / pairing.cost, |liking, _| liking * liking + 1e-100);
     }
     let scale = f64::from(count) / pairings.iter().map(|pairing| pairing.usage).sum::<f64>();
     for pairing in pairings {
         let sent = pairing.usage * scale;
         pairing.usage = sent * pairing.slot;
         for (used, &need) in usage[pairing.bin * need.len()..].iter_mut().zip(need) {
-            *used += sent * need as f64;
+            *used += sent * need;
         }
     }
 }
