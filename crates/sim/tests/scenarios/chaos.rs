@@ -7,7 +7,7 @@ use tenon_sim::{Call, chaos};
 use crate::builder::{Builder, budget, deployment, provisioner, scenario};
 
 /// `TENON_SEEDS=1000..11000` runs others.
-const SEEDS: &str = "0..200";
+const SEEDS: &str = "0..300";
 
 #[test]
 fn no_seed_breaks_a_rule() {
