@@ -38,10 +38,11 @@ async fn install_pool(plane: &ControlPlane) {
     plane.apply(&labelled.replace("discovery: shop", "discovery: testbed")).await;
 }
 
-/// Runs the guide's commands under `heading` in `folder`, but for those that need Karpenter or a kubelet.
+/// Runs the guide's commands under `heading` in `folder`, but for those that need Karpenter, a kubelet or a stack.
 async fn follow(testbed: &Testbed, folder: &Path, heading: &str) -> String {
     let section = GUIDE.split("\n## ").find(|section| section.starts_with(heading)).expect("the heading");
     let blocks = section.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let blocks = blocks.filter(|block| !block.contains("aws cloudformation"));
     let mut commands =
         blocks.flat_map(str::lines).filter(|line| !line.contains("nodeclaim") && !line.contains(" logs "));
     let commands = commands.join("\n").replace("NAME", "--all");
