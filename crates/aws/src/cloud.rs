@@ -14,6 +14,8 @@ use crate::queue::Queue;
 use crate::template::Templates;
 use crate::{Account, ClusterFacts, Market, NoRegion, discovery, instances, user_data};
 
+/// With no queue, a poll of it takes as long as one that finds nothing.
+const IDLE_POLL: Duration = Duration::from_secs(20);
 /// How long it can take for an upgrade of the control plane to be noticed.
 const FACTS_AGE: Duration = Duration::from_mins(5);
 
@@ -97,7 +99,7 @@ impl Cloud for AwsCloud {
     }
 
     async fn describe(&self, ids: &[InstanceId]) -> Result<Vec<Instance>, CloudError> {
-        Ok(instances::describe(&self.account, ids).await?)
+        Ok(instances::describe(&self.account, &self.cluster_name, ids).await?)
     }
 
     async fn list(&self) -> Result<Vec<Instance>, CloudError> {
@@ -105,11 +107,19 @@ impl Cloud for AwsCloud {
     }
 
     async fn terminate(&self, ids: &[InstanceId]) -> Result<Vec<Termination>, CloudError> {
-        terminate_in_batches(ids, |batch| instances::terminate(&self.account, batch)).await
+        // Machines that were restored into another cluster name the first one's instances.
+        let foreign = instances::foreign(&self.account, &self.cluster_name, ids).await?;
+        let own: Vec<_> = ids.iter().filter(|id| !foreign.contains(id)).cloned().collect();
+        let mut answers = terminate_in_batches(&own, |batch| instances::terminate(&self.account, batch)).await?;
+        answers.extend(foreign.into_iter().map(Termination::Unknown));
+        Ok(answers)
     }
 
     async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
-        let Some(queue) = &self.queue else { return std::future::pending().await };
+        let Some(queue) = &self.queue else {
+            tokio::time::sleep(IDLE_POLL).await;
+            return Ok(Vec::new());
+        };
         Ok(queue.receive(&self.account).await?)
     }
 

@@ -10,13 +10,15 @@ use crate::api::{filter, tagged, timestamp};
 /// The most values that the filters of one call take.
 const IDS_IN_A_FILTER: usize = 200;
 
-/// Those of `ids` that EC2 shows. They go in a filter, where an unknown one fails nothing.
-pub(crate) async fn describe(account: &Account, ids: &[InstanceId]) -> Result<Vec<Instance>, ApiError> {
-    let mut instances = Vec::new();
-    for batch in ids.chunks(IDS_IN_A_FILTER) {
-        instances.extend(matching(account, vec![filter("instance-id", batch)], Priority::Launch).await?);
-    }
-    Ok(instances)
+/// Those of `ids` that EC2 shows, but for other clusters'.
+pub(crate) async fn describe(account: &Account, cluster: &str, ids: &[InstanceId]) -> Result<Vec<Instance>, ApiError> {
+    by_id(account, ids, Priority::Launch).await?.iter().filter(|it| !is_foreign(it, cluster)).map(read).collect()
+}
+
+/// Those of `ids` that are tagged for another cluster.
+pub(crate) async fn foreign(account: &Account, cluster: &str, ids: &[InstanceId]) -> Result<Vec<InstanceId>, ApiError> {
+    let shown = by_id(account, ids, Priority::Housekeeping).await?;
+    shown.iter().filter(|it| is_foreign(it, cluster)).map(|it| Ok(read(it)?.id)).collect()
 }
 
 /// The cluster's instances that are not terminated.
@@ -31,20 +33,42 @@ pub(crate) async fn matching(
     filters: Vec<Filter>,
     priority: Priority,
 ) -> Result<Vec<Instance>, ApiError> {
-    let action = ApiAction::DescribeInstances;
+    fetch(account, filters, priority).await?.iter().map(read).collect()
+}
+
+/// The IDs go in a filter, where an unknown one fails nothing.
+async fn by_id(account: &Account, ids: &[InstanceId], priority: Priority) -> Result<Vec<types::Instance>, ApiError> {
+    let mut instances = Vec::new();
+    for batch in ids.chunks(IDS_IN_A_FILTER) {
+        instances.extend(fetch(account, vec![filter("instance-id", batch)], priority).await?);
+    }
+    Ok(instances)
+}
+
+async fn fetch(account: &Account, filters: Vec<Filter>, priority: Priority) -> Result<Vec<types::Instance>, ApiError> {
     let request = account.ec2.describe_instances().set_filters(Some(filters)).max_results(1000);
     let send = |token| request.clone().set_next_token(token).send();
-    let reservations = account.list(action, priority, send, |page| (page.reservations, page.next_token)).await?;
-    // Leaving out an instance that cannot be read would say that it is gone.
-    let read = |it: &types::Instance| {
-        let message = || format!("{} is described in part", it.instance_id().unwrap_or("an instance"));
-        instance(it).ok_or_else(|| ApiError::new(action, ApiError::NO_ANSWER, message()))
-    };
-    reservations.iter().flat_map(|reservation| reservation.instances()).map(read).collect()
+    let reservations =
+        account.list(ApiAction::DescribeInstances, priority, send, |page| (page.reservations, page.next_token)).await?;
+    Ok(reservations.into_iter().filter_map(|reservation| reservation.instances).flatten().collect())
+}
+
+/// Leaving out an instance that cannot be read would say that it is gone.
+fn read(described: &types::Instance) -> Result<Instance, ApiError> {
+    let message = || format!("{} is described in part", described.instance_id().unwrap_or("an instance"));
+    instance(described).ok_or_else(|| ApiError::new(ApiAction::DescribeInstances, ApiError::NO_ANSWER, message()))
+}
+
+fn tag<'a>(instance: &'a types::Instance, key: &str) -> Option<&'a str> {
+    instance.tags().iter().find(|tag| tag.key() == Some(key))?.value()
+}
+
+fn is_foreign(instance: &types::Instance, cluster: &str) -> bool {
+    tag(instance, label::CLUSTER_TAG).is_some_and(|owner| owner != cluster)
 }
 
 fn instance(instance: &types::Instance) -> Option<Instance> {
-    let tag = |key| instance.tags().iter().find(|tag| tag.key() == Some(key))?.value().map(Name::from);
+    let tag = |key| tag(instance, key).map(Name::from);
     let is_spot = instance.instance_lifecycle() == Some(&InstanceLifecycleType::Spot);
     Some(Instance {
         id: InstanceId(instance.instance_id()?.into()),

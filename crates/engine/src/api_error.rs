@@ -106,10 +106,13 @@ where
         match terminate(batch).await {
             Ok(ids) => ended.extend(ids.into_iter().map(Termination::Confirmed)),
             Err(error) if error.fault() == Fault::Transient => return Err(error.into()),
-            Err(error) if batch.len() == 1 && error.code == "InvalidInstanceID.NotFound" => {
-                ended.push(Termination::Unknown(batch[0].clone()));
+            Err(error) if batch.len() == 1 => {
+                tracing::warn!(instance = %batch[0], %error, "not terminated");
+                // A policy that allows only tagged instances fails for one that does not exist, before EC2 can say so.
+                if ["InvalidInstanceID.NotFound", "UnauthorizedOperation"].contains(&error.code.as_str()) {
+                    ended.push(Termination::Unknown(batch[0].clone()));
+                }
             }
-            Err(error) if batch.len() == 1 => tracing::warn!(instance = %batch[0], %error, "not terminated"),
             Err(_) => {
                 let (first, second) = batch.split_at(batch.len() / 2);
                 batches.extend([second, first]);

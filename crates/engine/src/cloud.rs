@@ -24,7 +24,7 @@ pub enum CloudError {
 pub enum Termination {
     /// It is shutting down or terminated.
     Confirmed(InstanceId),
-    /// There is no such instance, or none yet.
+    /// This cluster has no such instance, or none yet.
     Unknown(InstanceId),
 }
 
@@ -50,7 +50,7 @@ pub trait Cloud: Send + Sync + 'static {
     /// `Ok` is final, and so holds refused settings too. After any `Err` the same request goes out again.
     fn launch(&self, request: &LaunchRequest) -> impl Future<Output = Result<LaunchOutcome, CloudError>> + Send;
 
-    /// Those of `ids` that the cloud shows. A new instance can be missing for minutes.
+    /// Those of `ids` that the cloud shows, but for other clusters'. A new instance can be missing for minutes.
     fn describe(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<Instance>, CloudError>> + Send;
 
     /// The instances that are tagged for this cluster and not terminated. It can lag, but is never part of a list.
@@ -59,7 +59,7 @@ pub trait Cloud: Send + Sync + 'static {
     /// Terminates `ids`. One that the cloud will not terminate is left out, and spoils nothing for the others.
     fn terminate(&self, ids: &[InstanceId]) -> impl Future<Output = Result<Vec<Termination>, CloudError>> + Send;
 
-    /// Waits up to 20 s for messages of the interruption queue. With no queue, it never returns.
+    /// Waits up to 20 s for messages of the interruption queue. With no queue, it waits as long for none.
     fn notices(&self) -> impl Future<Output = Result<Vec<Notice>, CloudError>> + Send;
 
     /// Deletes a message from the queue.

@@ -223,7 +223,8 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
         }
     }
 
-    /// A standby keeps its snapshot warm and does nothing else. What it had in mind as a leader is void once it is none.
+    /// A standby keeps its snapshot warm and does nothing else. What it had in mind as a leader is void once it is
+    /// none.
     fn take_office(&mut self, leading: bool, now: Timestamp) {
         if leading && !self.acting && self.snapshot.synced {
             tracing::info!(identity = %self.settings.identity, "leading");

@@ -157,8 +157,12 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     async fn condemn(&self, machine: &Machine, node: &Name, known: &BTreeSet<Name>) -> Outcome {
         match self.cluster.pods_on(node).await {
-            Ok(pods) if pods.iter().all(|uid| known.contains(uid)) => self.update_machine(machine).await,
-            Ok(_) => Err(ClusterError::Conflict).into(),
+            Ok(pods) => match pods.iter().find(|uid| !known.contains(*uid)) {
+                None => self.update_machine(machine).await,
+                Some(uid) => {
+                    Err(ClusterError::Refused(format!("{node} has a pod that tenon has not seen, UID {uid}"))).into()
+                }
+            },
             Err(error) => Err(error).into(),
         }
     }
@@ -167,7 +171,9 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         let refused = |report, why: &str| Outcome { report, failure: Some(Failure::Refused(why.into())) };
         match self.terminating.ask(id).await {
             Ok(Some(Termination::Confirmed(id))) => Report::Terminated(id).into(),
-            Ok(Some(Termination::Unknown(id))) => refused(Report::Disowned(id), "EC2 does not know the instance"),
+            Ok(Some(Termination::Unknown(id))) => {
+                refused(Report::Disowned(id), "EC2 does not know the instance as ours")
+            }
             Ok(None) => refused(Report::Nothing, "EC2 did not confirm the termination"),
             Err(error) => Err(error).into(),
         }

@@ -28,7 +28,7 @@ pub struct Outcome {
     /// Its calls, but for the lease and the polls of the queue.
     pub calls: Vec<(SignedDuration, Call)>,
     /// What EC2 and SQS saw of them.
-    pub cloud_calls: Vec<cloud::Call>,
+    pub cloud_calls: Vec<cloud::LoggedCall>,
     /// Every instance that was tagged for the cluster.
     pub instances: Vec<Arc<SimInstance>>,
     /// How long each workload pod took from its creation to Ready, the shortest first.

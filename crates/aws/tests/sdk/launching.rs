@@ -5,8 +5,9 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use jiff::SignedDuration;
 use serde_json::json;
+use tenon_aws::{Account, AwsCloud, Settings};
 use tenon_engine::ApiAction::{CreateLaunchTemplate, DescribeCluster, DescribeInstances, TerminateInstances};
-use tenon_engine::{Cloud, CloudError};
+use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::ImageFamily;
 use tenon_model::{CapacityType, InstanceId, InstanceState, Taint, allocatable, fixture};
 use tenon_sim::cloud::Trouble;
@@ -154,12 +155,37 @@ async fn lists_and_descriptions_are_whole_across_empty_pages_and_large_batches()
 async fn terminating_takes_one_call_and_an_unknown_id_spoils_nothing() {
     let rig = Rig::start().await;
     let mut launched = ids(&rig.cloud.launch(&rig.request("t", 8)).await.unwrap());
-    let mut answers: Vec<_> = launched.iter().cloned().map(tenon_engine::Termination::Confirmed).collect();
+    let mut answers: Vec<_> = launched.iter().cloned().map(Termination::Confirmed).collect();
     assert_eq!(rig.cloud.terminate(&launched[..4]).await.unwrap(), answers[..4]);
     assert_eq!(rig.calls(TerminateInstances), 1);
     launched.push(InstanceId("i-unknown".into()));
-    answers.push(tenon_engine::Termination::Unknown(launched[8].clone()));
+    answers.push(Termination::Unknown(launched[8].clone()));
     assert_eq!(rig.cloud.terminate(&launched).await.unwrap(), answers);
     assert_eq!(rig.cloud.list().await.unwrap(), []);
     assert_eq!(rig.cloud.describe(&launched).await.unwrap()[0].state, InstanceState::Terminated);
+}
+
+#[tokio::test]
+async fn another_clusters_instance_is_neither_described_nor_terminated() {
+    let rig = Rig::start().await;
+    let other = client(&config(&rig.server.url()), "another", None);
+    let theirs = ids(&other.launch(&rig.request("theirs", 1)).await.unwrap());
+    assert_eq!(rig.cloud.describe(&theirs).await.unwrap(), []);
+    assert_eq!(rig.cloud.terminate(&theirs).await.unwrap(), [Termination::Unknown(theirs[0].clone())]);
+    assert_eq!(rig.calls(TerminateInstances), 0);
+}
+
+#[tokio::test]
+async fn an_id_that_the_policy_finds_no_tag_for_is_unknown() {
+    let (rig, forgotten) = (Rig::start().await, [InstanceId("i-forgotten".into())]);
+    rig.fail(TerminateInstances, "UnauthorizedOperation");
+    assert_eq!(rig.cloud.terminate(&forgotten).await.unwrap(), forgotten.map(Termination::Unknown));
+}
+
+/// One that never did would fail the health check.
+#[tokio::test(start_paused = true)]
+async fn with_no_queue_a_poll_still_ends() {
+    let settings = Settings { cluster_name: "shop".into(), cluster: None, interruption_queue: None };
+    let cloud = AwsCloud::in_account(Account::new(&config("http://127.0.0.1:1")).unwrap(), settings);
+    assert_eq!(tokio::time::timeout(std::time::Duration::from_mins(1), cloud.notices()).await, Ok(Ok(Vec::new())));
 }

@@ -58,7 +58,8 @@ fn send(snapshot: &Snapshot, machines: &[&Arc<Machine>], agenda: &mut Agenda) {
     let spec = &machines[0].spec;
     let shares = |machine: &&Arc<Machine>| machine.spec.launch.token == spec.launch.token;
     if machines.len() < spec.launch.count as usize {
-        // A daemon that died while storing them took the other drafts with it, and the request launches its whole count.
+        // A daemon that died while storing them took the other drafts with it, and the request launches its whole
+        // count.
         let known: BTreeSet<_> = snapshot.machines_and_drafts().filter(shares).map(|it| it.spec.index).collect();
         for index in (0..spec.launch.count).filter(|index| !known.contains(index)) {
             let draft = Machine {

@@ -1,8 +1,8 @@
 //! From pending pods to running ones.
 //!
 //! `scale_up` plans the pods that have no seat, and `order` turns the plan into drafts of Machines. `record` stores
-//! them, `launch` gets each its instance, `arrival` follows it until its node is Ready, and `seating` puts the pods on it,
-//! for as long as the `hold` keeps the scheduler away and it is this daemon's `turn`.
+//! them, `launch` gets each its instance, `arrival` follows it until its node is Ready, and `seating` puts the pods on
+//! it, for as long as the `hold` keeps the scheduler away and it is this daemon's `turn`.
 
 mod arrival;
 mod hold;

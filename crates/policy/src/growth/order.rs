@@ -96,7 +96,8 @@ pub(crate) fn name_stem(provisioner: &str, token: &str) -> String {
     format!("{provisioner}-{token:.7}-")
 }
 
-/// The choices that one request offers, the planned one first. Takes the largest one's share of the limits from `usage`.
+/// The choices that one request offers, the planned one first. Takes the largest one's share of the limits from
+/// `usage`.
 fn shortlist(pool: &Pool, planned: usize, fitting: &[usize], most_percent: u32, usage: &mut Usage) -> Vec<usize> {
     let first = &pool.choices[planned];
     let usual = if first.offering.capacity_type == CapacityType::Spot { SPOT_CEILING } else { ON_DEMAND_CEILING };

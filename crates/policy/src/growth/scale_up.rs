@@ -111,7 +111,8 @@ fn given_up(snapshot: &Snapshot, standings: &Standings, want: &Want, agenda: &mu
     reason.map(|reason| agenda.tell(Event::new(&**want.pod, Reason::Unschedulable, reason))).is_some()
 }
 
-/// Differs whenever a plan is likely to. What it leaves out, such as a pod leaving a node, the scheduler acts on itself.
+/// Differs whenever a plan is likely to. What it leaves out, such as a pod leaving a node, the scheduler acts on
+/// itself.
 fn digest(snapshot: &Snapshot, standings: &Standings, demand: &[(Shape, u32)], holds: &Holds, now: Timestamp) -> u64 {
     let mut hasher = DefaultHasher::new();
     (demand, holds, snapshot.nodes().len(), snapshot.daemons.values().collect_vec()).hash(&mut hasher);

@@ -75,8 +75,8 @@ impl Move<'_> {
 
 /// The best move that was found among one Provisioner's `candidates`, of at most `most` nodes.
 ///
-/// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is taken
-/// if it is about as good, which keeps the zones level.
+/// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is
+/// taken if it is about as good, which keeps the zones level.
 pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
     let spec = market.snapshot.spec_of(candidates.first()?.machine)?;
     let judge = Judge::new(market, spec.disruption.min_saving_per_pod);

@@ -47,7 +47,7 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
         return;
     }
     let reason = machine.status.departure.as_ref().map(|departure| departure.reason);
-    if reason == Some(DepartureReason::Unhealthy) && (node.ready || outage.any) {
+    if reason == Some(DepartureReason::Unhealthy) && !departure::is_forced(machine) && (node.ready || outage.any) {
         let why = if node.ready { "it is Ready again" } else { "too many nodes are failing" };
         return departure::call_off(snapshot, machine, why, agenda);
     }
@@ -74,13 +74,31 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
     }
 }
 
+/// Whether `node` runs a workload's pod that a drain would move for good.
+pub(super) fn has_pods_to_lose(snapshot: &Snapshot, node: &Node, agenda: &mut Agenda) -> bool {
+    living(snapshot, node, agenda).any(|pod| pod.node().is_some() && !pod.shape.is_node_bound() && !comes_back(pod))
+}
+
+/// The pods on `node`, but for those that have long outlasted their grace period.
+fn living<'a>(snapshot: &'a Snapshot, node: &Node, agenda: &mut Agenda) -> impl Iterator<Item = &'a Arc<Pod>> {
+    // The grace period ends by the API server's clock, so the overtime also has to pass on the daemon's own.
+    let changed = snapshot.pods.changed_on(&node.meta.name).unwrap_or_default();
+    let is_alive = move |pod: &&Arc<Pod>| pod.deleted_by.is_none_or(|by| !agenda.is_due(by.max(changed) + OVERTIME));
+    snapshot.pods.on(&node.meta.name).filter(is_alive)
+}
+
+/// Whether the pod's successor could land on the same node.
+fn comes_back(pod: &Pod) -> bool {
+    !Taint::leaving().repels(&pod.shape.tolerations)
+}
+
 /// The earliest wave that still has pods on `node`, in the order in which they are evicted.
 fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, since: Timestamp, agenda: &mut Agenda) -> Vec<&'a Arc<Pod>> {
-    let comes_back = |pod: &Pod| !Taint::leaving().repels(&pod.shape.tolerations);
     let wave = |pod: &Pod| match pod.shape.workload.kind {
         _ if pod.node().is_none() => None,
         WorkloadKind::Static => None,
-        // A DaemonSet's pod goes with the node if evicting it would only bring another, or would stall a drain that is done.
+        // A DaemonSet's pod goes with the node if evicting it would only bring another, or would stall a drain that is
+        // done.
         WorkloadKind::DaemonSet => {
             (!comes_back(pod) && blocker::of_budgets(snapshot, pod).is_none()).then_some(Wave::Daemons)
         }
@@ -90,11 +108,8 @@ fn next_wave<'a>(snapshot: &'a Snapshot, node: &Node, since: Timestamp, agenda: 
         _ if pod.shape.priority >= CRITICAL => Some(Wave::Critical),
         _ => Some(Wave::Ordinary),
     };
-    // The grace period ends by the API server's clock, so the overtime also has to pass on the daemon's own.
-    let changed = snapshot.pods.changed_on(&node.meta.name).unwrap_or_default();
-    let is_alive = |pod: &&Arc<Pod>| pod.deleted_by.is_none_or(|by| !agenda.is_due(by.max(changed) + OVERTIME));
-    let alive = snapshot.pods.on(&node.meta.name).filter(is_alive);
-    let first = alive.filter_map(|pod| Some((wave(pod)?, pod))).min_set_by_key(|&(wave, _)| wave);
+    let first =
+        living(snapshot, node, agenda).filter_map(|pod| Some((wave(pod)?, pod))).min_set_by_key(|&(wave, _)| wave);
     first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| room::eviction_order(&pod.shape)).collect()
 }
 

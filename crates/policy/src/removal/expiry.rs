@@ -102,7 +102,8 @@ fn draw(lives: &[Life], mut taken: Vec<Timestamp>, now: Timestamp) -> impl Itera
     })
 }
 
-/// The time in `window` that is farthest from all of `taken`, and the latest such: a node should live as long as it may.
+/// The time in `window` that is farthest from all of `taken`, and the latest such: a node should live as long as it
+/// may.
 fn farthest(window: &RangeInclusive<Timestamp>, taken: &[Timestamp]) -> Timestamp {
     let middles = taken.iter().tuple_windows().map(|(&early, &late)| early + late.duration_since(early) / 2);
     let clearance = |time: &Timestamp| {

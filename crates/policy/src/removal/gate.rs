@@ -68,7 +68,8 @@ impl Allowance {
     }
 }
 
-/// Checks each proposal against the live cluster, claims its share of the budget, and then starts its nodes on their way.
+/// Checks each proposal against the live cluster, claims its share of the budget, and then starts its nodes on their
+/// way.
 pub(super) fn admit(snapshot: &Snapshot, standings: &mut Standings, outage: &Outage, agenda: &mut Agenda) {
     let mut allowances = BTreeMap::new();
     agenda.notes.proposals.clear();

@@ -16,7 +16,8 @@ use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
 use crate::{growth, hosts};
 
-/// How many orders a move is tried in, and how many pods that may come to. Small moves are the ones that chance decides.
+/// How many orders a move is tried in, and how many pods that may come to. Small moves are the ones that chance
+/// decides.
 const MAX_SHUFFLES: usize = 32;
 const SHUFFLED_PODS: usize = 256;
 
@@ -147,7 +148,8 @@ impl<'a> Market<'a> {
         hosts::expected(self.snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
     }
 
-    /// The lowest price of each kind of node on offer, with the room that its DaemonSets leave. The cheapest comes first.
+    /// The lowest price of each kind of node on offer, with the room that its DaemonSets leave. The cheapest comes
+    /// first.
     pub(super) fn rates(&self) -> Vec<(Price, Resources)> {
         let offered = self.supply.pools.iter().flat_map(|pool| {
             let choices = pool.choices.iter().filter(|choice| choice.shortage.is_none());

@@ -51,7 +51,7 @@ pub(crate) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             Phase::Running => cordon::reopen(snapshot, machine, agenda),
             Phase::Draining => drain::advance(snapshot, machine, &outage, agenda),
             Phase::Detaching => termination::await_detachment(snapshot, machine, agenda),
-            Phase::Terminating => termination::terminate(snapshot, machine, agenda),
+            Phase::Terminating => termination::terminate(snapshot, machine, &outage, agenda),
             Phase::Gone => termination::clear_away(snapshot, machine, agenda),
             Phase::Launching | Phase::Registering | Phase::Initializing | Phase::Seating | Phase::Replacing => {}
         }

@@ -1,17 +1,19 @@
 //! Waiting for room for a leaving node's pods.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::AtLimit;
-use tenon_model::{Departure, DepartureReason, Machine, Name, Node, Phase, Snapshot};
+use tenon_model::{Departure, DepartureReason, Machine, Name, Node, Phase, Pod, Snapshot};
 
 use super::blocker::{self, Blocker};
 use super::cordon;
 use super::departure::call_off;
 use super::room::Floor;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Want};
 use crate::outage::Outage;
 use crate::standing::Standings;
 use crate::{Agenda, hosts, supply};
@@ -20,6 +22,16 @@ use crate::{Agenda, hosts, supply};
 const PLANNING_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 /// How long it waits for room in all, through launches that fail and are made again.
 const ROOM_PATIENCE: SignedDuration = SignedDuration::from_mins(30);
+
+/// How the pods of the nodes that leave together stand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Room {
+    Ready,
+    /// A launch for them is under way, or has just failed and is about to be made again.
+    Coming,
+    /// Nothing is under way. The last node that was bought for them came at this time, and proved too small.
+    Lacking(Timestamp),
+}
 
 /// Lets each departure's drain begin once its pods have somewhere to go.
 pub(super) fn await_room(
@@ -35,43 +47,19 @@ pub(super) fn await_room(
             departures.entry(&departure.id).or_default().push((machine, departure));
         }
     }
-    let mut floor = None;
+    let now = agenda.now;
+    let mut floor = LazyCell::new(|| Floor::spoken_for(snapshot, ledger, now));
     for (id, members) in departures {
-        let is_ours =
-            |machine: &Machine| machine.status.departure.as_ref().is_some_and(|departure| departure.id == *id);
-        let mut pending = ledger.berths.iter().filter(|berth| berth.machine.status.phase != Phase::Seating);
-        let coming = pending.any(|berth| berth.pods.iter().any(|want| want.leaves().is_some_and(is_ours)));
-        let homeless = ledger
-            .uncovered
-            .iter()
-            .filter(|want| want.leaves().is_some_and(is_ours))
-            .map(|want| want.pod)
-            .collect_vec();
-        let fits = !coming
-            && (homeless.is_empty()
-                || floor.get_or_insert_with(|| Floor::spoken_for(snapshot, ledger, agenda.now)).take_in(&homeless));
-
-        let tries =
-            snapshot.machines_and_drafts().filter(|other| other.status.serves.as_ref() == Some(id)).collect_vec();
-        // A launch that has just failed is planned again before its record goes.
-        let retrying = tries.iter().any(|it| it.status.phase < Phase::Seating || it.status.failure.is_some());
-        // One that has just come, and turns out too small, is followed by another.
-        let last_try = tries.iter().map(|it| it.status.since).max().unwrap_or_default();
-
+        let room = room_for(id, snapshot, ledger, |pods| floor.take_in(pods));
         for (machine, departure) in members {
             let Some(node) = snapshot.node_of(machine) else {
                 agenda.enter(machine, Phase::Terminating, |_| ());
                 continue;
             };
-            let since = machine.status.since;
-            // A warning from the cloud will not come again, so it is not given up lightly.
-            let patient = coming || retrying || departure.reason == DepartureReason::Interrupted;
-            let hopeless = !fits
-                && (agenda.is_due(since + ROOM_PATIENCE)
-                    || !patient && agenda.is_due(since.max(last_try) + PLANNING_PATIENCE));
-            if let Some(why) = change_of_heart(snapshot, machine, node, departure, standings, outage, agenda.now) {
+            let hopeless = deadline(machine, departure, room).is_some_and(|deadline| agenda.is_due(deadline));
+            if let Some(why) = change_of_heart(snapshot, machine, node, departure, standings, outage, now) {
                 call_off(snapshot, machine, &why, agenda);
-            } else if fits || hopeless && may_go_without_room(snapshot, machine, departure.reason) {
+            } else if room == Room::Ready || hopeless && may_go_without_room(snapshot, machine, departure.reason) {
                 // The check that lets the drain begin is made with the taint on, so no pod can slip in after it.
                 if cordon::close(node, agenda) {
                     agenda.enter(machine, Phase::Draining, |_| ());
@@ -80,6 +68,38 @@ pub(super) fn await_room(
                 call_off(snapshot, machine, "no room came for its pods", agenda);
             }
         }
+    }
+}
+
+/// The room for the departure `id`. `take_in` finds places in the spare room for the pods that have no seat, if it can.
+fn room_for(id: &Name, snapshot: &Snapshot, ledger: &Ledger, take_in: impl FnOnce(&[&Arc<Pod>]) -> bool) -> Room {
+    let is_ours =
+        |want: &Want| want.leaves().and_then(|it| it.status.departure.as_ref()).is_some_and(|it| it.id == *id);
+    let mut unready = ledger.berths.iter().filter(|berth| berth.machine.status.phase != Phase::Seating);
+    if unready.any(|berth| berth.pods.iter().any(is_ours)) {
+        return Room::Coming;
+    }
+    let homeless = ledger.uncovered.iter().filter(|want| is_ours(want)).map(|want| want.pod).collect_vec();
+    if homeless.is_empty() || take_in(&homeless) {
+        return Room::Ready;
+    }
+    let tries = || snapshot.machines_and_drafts().map(|it| &it.status).filter(|it| it.serves.as_ref() == Some(id));
+    if tries().any(|status| status.phase < Phase::Seating || status.failure.is_some()) {
+        return Room::Coming;
+    }
+    Room::Lacking(tries().map(|status| status.since).max().unwrap_or_default())
+}
+
+/// Until when `machine` waits for room that is not there.
+fn deadline(machine: &Machine, departure: &Departure, room: Room) -> Option<Timestamp> {
+    let (since, latest) = (machine.status.since, machine.status.since + ROOM_PATIENCE);
+    match room {
+        Room::Ready => None,
+        // A warning from the cloud will not come again, so it is not given up lightly.
+        Room::Lacking(last_try) if departure.reason != DepartureReason::Interrupted => {
+            Some(latest.min(since.max(last_try) + PLANNING_PATIENCE))
+        }
+        Room::Coming | Room::Lacking(_) => Some(latest),
     }
 }
 

@@ -22,7 +22,8 @@ use crate::{Agenda, hosts, supply};
 
 /// How long a node whose departure was called off is left alone.
 const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
-/// How often to look again while the budget holds a node back, since its schedule changes with no change to the cluster.
+/// How often to look again while the budget holds a node back, since its schedule changes with no change to the
+/// cluster.
 const BUDGET_POLL: SignedDuration = SignedDuration::from_mins(1);
 
 /// What a survey found.

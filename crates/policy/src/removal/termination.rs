@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::{Machine, Node, Phase, Pod, Snapshot, Taint};
+use tenon_model::{Machine, Phase, Snapshot};
 
+use super::{cordon, drain};
+use crate::outage::Outage;
 use crate::{Action, Agenda, standing};
 
 /// A volume that is still attached when its instance dies keeps its pod waiting for six minutes, so this is worth it.
@@ -43,22 +45,20 @@ pub(super) fn await_detachment(snapshot: &Snapshot, machine: &Machine, agenda: &
 }
 
 /// Asks until the cloud confirms, at which the sweep moves the Machine on.
-pub(super) fn terminate(snapshot: &Snapshot, machine: &Machine, agenda: &mut Agenda) {
-    // A node can come up, or back, while the cloud keeps a termination waiting.
-    let is_undrained = |pod: &Arc<Pod>| {
-        pod.node().is_some()
-            && !pod.is_deleting()
-            && !pod.shape.is_node_bound()
-            && Taint::leaving().repels(&pod.shape.tolerations)
+pub(super) fn terminate(snapshot: &Snapshot, machine: &Machine, outage: &Outage, agenda: &mut Agenda) {
+    let Some(id) = machine.instance_id() else {
+        agenda.enter(machine, Phase::Gone, |_| ());
+        return;
     };
-    let is_working = |node: &Arc<Node>| node.ready && snapshot.pods.on(&node.meta.name).any(is_undrained);
-    match machine.instance_id() {
-        Some(id) if !snapshot.cloud.halted.contains_key(id) && snapshot.node_on(id).is_some_and(is_working) => {
-            agenda.enter(machine, Phase::Draining, |_| ())
+    // A node can come up, or back, while the cloud keeps a termination waiting. It cannot stay, since the call may be
+    // on its way, but it is not asked for again while the node has pods.
+    if let Some(node) = snapshot.node_on(id).filter(|node| node.ready && !snapshot.cloud.halted.contains_key(id)) {
+        if drain::has_pods_to_lose(snapshot, node, agenda) {
+            return drain::advance(snapshot, machine, outage, agenda);
         }
-        Some(id) => agenda.push(Action::Terminate(id.clone())),
-        None => agenda.enter(machine, Phase::Gone, |_| ()),
-    };
+        cordon::close(node, agenda);
+    }
+    agenda.push(Action::Terminate(id.clone()));
 }
 
 /// Removes the node and then the Machine, so that nothing is ever left without a record.

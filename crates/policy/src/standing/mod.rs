@@ -1,7 +1,7 @@
 //! Each Provisioner's status as it should be.
 //!
-//! A pass works it out first and decides by it, so a backoff or a lesson holds from the moment that it is found, and not
-//! only once it is stored. The pass then adds its claims, and stores whatever has changed.
+//! A pass works it out first and decides by it, so a backoff or a lesson holds from the moment that it is found, and
+//! not only once it is stored. The pass then adds its claims, and stores whatever has changed.
 
 mod backoff;
 mod conditions;

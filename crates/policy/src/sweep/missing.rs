@@ -1,7 +1,7 @@
 //! Instances that the cloud has stopped showing.
 //!
-//! Any read can lag or come back short, so reads only ever raise a suspicion. A Machine goes once the cloud says that its
-//! instance is terminated, or answers a termination by saying that there is no such instance.
+//! Any read can lag or come back short, so reads only ever raise a suspicion. A Machine goes once the cloud says that
+//! its instance is terminated, or answers a termination by saying that there is no such instance.
 
 use std::sync::Arc;
 

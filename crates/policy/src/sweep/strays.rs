@@ -46,7 +46,8 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
         agenda.notes.strays.remove(id);
     }
 
-    // Those whose grace period still runs count too, or a flood that is seen over two lists would pass for two trickles.
+    // Those whose grace period still runs count too, or a flood that is seen over two lists would pass for two
+    // trickles.
     let implausible = nodeless > PLAUSIBLE_LEAKS.max(census.instances.len() / 5);
     for leak in &leaks {
         let found = |what: String| {
@@ -67,7 +68,8 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet
     }
 }
 
-/// Whether a Machine of this name may be the instance's. It is named after its request, or after the instance if adopted.
+/// Whether a Machine of this name may be the instance's. It is named after its request, or after the instance if
+/// adopted.
 fn may_record(name: &str, instance: &Instance) -> bool {
     let launch = instance.provisioner.as_ref().zip(instance.token.as_ref());
     name.ends_with(instance.id.0.as_str())

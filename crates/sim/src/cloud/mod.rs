@@ -31,7 +31,7 @@ use tokio::sync::futures::OwnedNotified;
 
 pub use fleet::Fleet;
 pub use instances::{Ending, Page, SimInstance};
-pub use region::{Call, Region};
+pub use region::{LoggedCall, Region};
 pub use trouble::Trouble;
 
 /// A client of a simulated region, and a view of its truth. It starts no task: time is caught up with on each use.
@@ -122,7 +122,7 @@ impl SimCloud {
     }
 
     /// Every call so far, in order.
-    pub fn calls(&self) -> Vec<Call> {
+    pub fn calls(&self) -> Vec<LoggedCall> {
         self.region().calls.clone()
     }
 

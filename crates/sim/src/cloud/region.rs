@@ -18,7 +18,7 @@ use super::{Ending, SimInstance, Trouble};
 
 /// One call that reached the region.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
+pub struct LoggedCall {
     /// When.
     pub at: Timestamp,
     /// What it asked.
@@ -36,7 +36,7 @@ pub struct Region {
     pub(super) rng: ChaCha8Rng,
     pub(super) catalog: Arc<Catalog>,
     pub(super) troubles: Vec<(Trouble, Option<Timestamp>)>,
-    pub(super) calls: Vec<Call>,
+    pub(super) calls: Vec<LoggedCall>,
     pub(super) subnets: Vec<SimSubnet>,
     pub(super) image_release: u32,
     pub(super) tokens: BTreeMap<Name, Receipt>,
@@ -104,7 +104,7 @@ impl Region {
             result = Err(ApiError::new(action, ApiError::NO_ANSWER, "the call timed out"));
         }
         let error = result.as_ref().err().map(|error| error.code.clone());
-        self.calls.push(Call { at: self.now, action, instances: instances.to_vec(), error });
+        self.calls.push(LoggedCall { at: self.now, action, instances: instances.to_vec(), error });
         result
     }
 

@@ -113,7 +113,8 @@ pub(crate) fn node(name: &str, zone: &str) -> String {
     format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}, labels: {labels}}}, status: {status}}}")
 }
 
-/// A Deployment in the namespace `default`, whose pods have the label `app=NAME` and `requests` such as `cpu=1 memory=1Gi`.
+/// A Deployment in the namespace `default`, whose pods have the label `app=NAME` and `requests` such as `cpu=1
+/// memory=1Gi`.
 pub(crate) fn deployment(name: &str, replicas: u32, requests: &str) -> Workload {
     let requests = fixture::labels(requests).iter().map(|(name, amount)| format!("{name}: {amount}")).join(", ");
     let container = format!("containers: [{{name: main, resources: {{requests: {{{requests}}}}}}}]");

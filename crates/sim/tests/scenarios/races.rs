@@ -6,7 +6,7 @@ use tenon_api::Manifests;
 use tenon_model::Reason;
 use tenon_sim::{Call, Simulation};
 
-use crate::builder::{Workload, deployment, node, provisioner, scenario, types};
+use crate::builder::{Workload, budget, deployment, node, provisioner, scenario, types};
 
 /// A pod that the hold does not keep off a new node.
 fn intruder() -> Workload {
@@ -171,4 +171,11 @@ fn two_leaders_keep_to_the_budget_of_a_deleted_provisioner() {
         let run = cluster.clone().at("130s", "delete: {kind: Provisioner, name: old}").seed(seed).run("10m");
         assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
     }
+}
+
+#[test]
+fn a_dead_node_that_comes_back_once_its_termination_is_asked_for_is_not_put_back_in_service() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
+    let run = cluster.at("2m", "notReady: {for: 20m}").at("2m", "failTerminations: {for: 25m}").run("30m");
+    assert!(run.endings().len() == 1 && !run.said(Reason::DisruptionBlocked, "stays after all"));
 }

@@ -15,11 +15,14 @@ pub(super) fn describe(region: &mut Region, ids: &[InstanceId], input: &Value) -
         filters.iter().zip(own).all(|(values, own)| values.is_empty() || values.contains(&own))
     };
     let page = region.describe_instances(ids, passes, text(&input["NextToken"]).parse().unwrap_or(0))?;
-    let reservations = page.instances.iter().map(|it| json!({"instancesSet": [instance(it)]}));
+    let reservations = page
+        .instances
+        .iter()
+        .map(|it| json!({"instancesSet": [instance(it, region.instance(&it.id).map(|truth| truth.cluster.as_str()))]}));
     Ok(json!({"reservationSet": Value::from_iter(reservations), "nextToken": page.next}))
 }
 
-fn instance(it: &Instance) -> Value {
+fn instance(it: &Instance, cluster: Option<&str>) -> Value {
     json!({
         "instanceId": it.id,
         "instanceType": it.offering.instance_type,
@@ -29,7 +32,11 @@ fn instance(it: &Instance) -> Value {
         "launchTime": it.launched_at,
         "privateDnsName": it.private_dns_name.clone().unwrap_or_default(),
         "subnetId": it.subnet,
-        "tagSet": [{"key": label::PROVISIONER, "value": it.provisioner}, {"key": label::TOKEN_TAG, "value": it.token}],
+        "tagSet": [
+            {"key": label::CLUSTER_TAG, "value": cluster},
+            {"key": label::PROVISIONER, "value": it.provisioner},
+            {"key": label::TOKEN_TAG, "value": it.token},
+        ],
     })
 }
 
