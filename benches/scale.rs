@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use jiff::SignedDuration;
-use serde_json::json;
+use serde_json::{Value, json};
 use tenon_api::Manifests;
 use tenon_model::snapshot::Resolution;
 use tenon_model::{Change, Key, Machine, Name, Node, Pod, PodSpec, Scheduling, Shape, Snapshot, Workload, label};
@@ -21,9 +21,8 @@ const PODS: usize = 15_000;
 const REPLICAS: usize = 100;
 
 fn main() -> Result<()> {
-    println!(
-        "| Nodes | Pods | Idle pass, ms | Survey, ms | Survey with a fifth of the pods gone, ms |\n|---|---|---|---|---|"
-    );
+    println!("| Nodes | Pods | Idle pass, ms | Survey, ms | Survey with a fifth of the pods gone, ms |");
+    println!("|---|---|---|---|---|");
     let original = scaled_up()?;
     for copies in [1, 10] {
         let mut snapshot = multiplied(&original, copies)?;
@@ -56,15 +55,20 @@ fn median(mut work: impl FnMut()) -> Duration {
     (0..3).map(time).sorted().nth(1).unwrap_or_default()
 }
 
+fn object(api_version: &str, kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
 /// A simulated cluster that the daemon has itself scaled up to full nodes.
 fn scaled_up() -> Result<State> {
-    let tenon = |kind, spec| json!({"apiVersion": "tenon.sh/v1alpha1", "kind": kind, "metadata": {"name": "general"}, "spec": spec});
+    let tenon = |kind, spec| object("tenon.sh/v1alpha1", kind, "general", &spec);
     let deployment = |index: usize| {
         let labels = json!({"app": format!("web-{index}")});
         let requests = json!({"cpu": "260m", "memory": format!("{}Mi", 128 << (index % 3))});
         let pod = json!({"containers": [{"name": "main", "resources": {"requests": requests}}]});
-        let spec = json!({"replicas": REPLICAS, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": format!("web-{index}")}, "spec": spec})
+        let template = json!({"metadata": {"labels": labels}, "spec": pod});
+        let spec = json!({"replicas": REPLICAS, "selector": {"matchLabels": labels}, "template": template});
+        object("apps/v1", "Deployment", &format!("web-{index}"), &spec)
     };
     let eight_cores = json!({"key": "karpenter.k8s.aws/instance-cpu", "operator": "In", "values": ["8"]});
     let settings =

@@ -156,7 +156,8 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
                 if *failure == Failure::Conflict {
                     tracing::debug!(action = kind, %target, "conflict");
                 } else {
-                    tracing::warn!(action = kind, %target, error = failure.to_string(), retry_in = %format_args!("{delay:#}"), "failed");
+                    let (error, retry_in) = (failure.to_string(), format!("{delay:#}"));
+                    tracing::warn!(action = kind, %target, error, %retry_in, "failed");
                 }
                 self.paused.insert(target, Pause { until: now + delay, failures: earlier + 1 });
             }

@@ -233,8 +233,9 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 Ok(()) => bound.push(binding),
                 Err(ClusterError::Unavailable(error)) => failure = Some(Failure::Unavailable(error)),
                 Err(error) => {
-                    tracing::info!(pod = %binding.0.key, node = %binding.1, %error, "binding refused; the pod is left to the scheduler");
-                    refused.push(binding.0);
+                    let (pod, node) = binding;
+                    tracing::info!(pod = %pod.key, %node, %error, "binding refused; the pod is left to the scheduler");
+                    refused.push(pod);
                 }
             }
         }

@@ -103,12 +103,18 @@ impl Draw {
             "cpu": self.one_of(&["250m", "500m", "1", "1500m", "3"]),
             "memory": self.one_of(&["256Mi", "1Gi", "3Gi", "6Gi"]),
         });
-        let spread = json!([{"topologyKey": label::ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}]);
+        let spread = json!([{
+            "topologyKey": label::ZONE,
+            "maxSkew": 1,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": selector,
+        }]);
         let apart = json!([{"topologyKey": label::HOSTNAME, "labelSelector": selector}]);
+        let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}});
         let pod = json!({
             "containers": [{"name": name, "resources": {"requests": requests}}],
             "topologySpreadConstraints": self.maybe(30, spread),
-            "affinity": self.maybe(15, json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}})),
+            "affinity": self.maybe(15, apart),
         });
         let surge = self.maybe(20, json!({label::SURGE: "true"}));
         let workload = json!({
