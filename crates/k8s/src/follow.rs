@@ -16,6 +16,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::error::with_causes;
 
+/// A parsed pod takes some 70 KB until it is reduced, and an allocator keeps what a page has once needed.
+const PAGE_SIZE: u32 = 100;
 /// How long one page of a list may take.
 pub(crate) const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A watch is renewed this often, which bounds how long a dead connection passes for a quiet one.
@@ -121,7 +123,7 @@ where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     F: Future<Output = ()>,
 {
-    let config = watcher::Config::default().fields(fields).timeout(WATCH_SECONDS);
+    let config = watcher::Config::default().fields(fields).page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
     let mut reporter = Reporter { known, ..Reporter::default() };
     let mut pause = FIRST_PAUSE;
     loop {

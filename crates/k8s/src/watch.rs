@@ -13,7 +13,7 @@ use crate::follow::{Known, News, Sighting, follow};
 use crate::mirror::{Mirror, guarded};
 
 /// How many whole objects may wait for the mirror. Past that, the watches wait instead.
-const BACKLOG: usize = 512;
+const BACKLOG: usize = 32;
 
 /// A cluster can hold many more finished pods than live ones.
 pub(crate) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
