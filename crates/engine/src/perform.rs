@@ -53,13 +53,14 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         }
     }
 
+    /// A scale-up has thousands of these waiting at once. Each call is boxed, or all would be as large as the largest.
     pub(crate) async fn perform(&self, action: &Action, seed: u64) -> Outcome {
         let (cluster, cloud) = (&*self.cluster, &*self.cloud);
         let removed = |removal| Report::Removed { removal, by_us: true };
         match action {
-            Action::FetchCatalog => cloud.catalog().await.map(Report::Catalog).into(),
+            Action::FetchCatalog => Box::pin(cloud.catalog()).await.map(Report::Catalog).into(),
             Action::Resolve(provisioner, settings) => {
-                let result = cloud.resolve(settings).await;
+                let result = Box::pin(cloud.resolve(settings)).await;
                 let failure = result.as_ref().err().cloned().map(Failure::from);
                 Outcome {
                     report: Report::Resolved { provisioner: provisioner.clone(), settings: settings.clone(), result },
@@ -69,42 +70,47 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             Action::TakeCensus => self.take_census().await.into(),
             Action::CallRoll => {
                 let at = self.clock.now();
-                cluster.machine_names().await.map(|names| Report::RollCall(at, names)).into()
+                Box::pin(cluster.machine_names()).await.map(|names| Report::RollCall(at, names)).into()
             }
             Action::Probe(id) => self.describing.ask(id).await.map(|found| Report::Probed(id.clone(), found)).into(),
             Action::LookUpName(id) => Report::Named(id.clone(), self.look_up_name(id, seed).await).into(),
             Action::Launch(request) => {
-                cloud.launch(request).await.map(|outcome| Report::Launched(request.clone(), outcome)).into()
+                Box::pin(cloud.launch(request)).await.map(|outcome| Report::Launched(request.clone(), outcome)).into()
             }
             Action::Terminate(id) => self.terminate(id).await,
             // A clean-up that fails waits for its next turn like one that succeeds.
-            Action::Tidy(pending) => {
-                Outcome { failure: cloud.tidy(pending).await.err().map(Failure::from), report: Report::Tidied }
-            }
-            Action::ReceiveNotices => cloud.notices().await.map(Report::Notices).into(),
+            Action::Tidy(pending) => Outcome {
+                failure: Box::pin(cloud.tidy(pending)).await.err().map(Failure::from),
+                report: Report::Tidied,
+            },
+            Action::ReceiveNotices => Box::pin(cloud.notices()).await.map(Report::Notices).into(),
             Action::Acknowledge(receipt) => {
                 // If the deletion fails the message comes again, under another receipt.
-                let failure = cloud.acknowledge(receipt).await.err().map(Failure::from);
+                let failure = Box::pin(cloud.acknowledge(receipt)).await.err().map(Failure::from);
                 Outcome { report: Report::Acknowledged(receipt.clone()), failure }
             }
             Action::CreateMachine(machine) => {
-                self.write(cluster.create_machine(machine), None, |stored| {
-                    Report::Stored(Change::Machine(stored.into()))
-                })
+                self.write(
+                    || cluster.create_machine(machine),
+                    None,
+                    |stored| Report::Stored(Change::Machine(stored.into())),
+                )
                 .await
             }
             Action::UpdateMachine(machine) => self.update_machine(machine).await,
             Action::Condemn(machine, node, known) => self.condemn(machine, node, known).await,
             Action::RemoveMachine(machine) => {
-                self.write(cluster.remove_machine(machine), Some(machine_gone(machine)), |()| {
-                    removed(machine_gone(machine))
-                })
+                self.write(
+                    || cluster.remove_machine(machine),
+                    Some(machine_gone(machine)),
+                    |()| removed(machine_gone(machine)),
+                )
                 .await
             }
             Action::UpdateProvisioner(provisioner) => {
                 // A status that cannot be found is no proof that the Provisioner is gone, and its nodes hang on that.
                 let report = |stored: Provisioner| Report::Stored(Change::Provisioner(stored.into()));
-                self.write(cluster.update_provisioner(provisioner), None, report).await
+                self.write(|| cluster.update_provisioner(provisioner), None, report).await
             }
             Action::PatchNode(node, patch) => self.patch_node(node, patch).await,
             // Storing the Machine as it is changes nothing, and fails if it is out of date.
@@ -113,33 +119,35 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 outdated => outdated,
             },
             Action::RemoveNode(node) => {
-                self.write(cluster.remove_node(node), Some(node_gone(node)), |()| removed(node_gone(node))).await
+                self.write(|| cluster.remove_node(node), Some(node_gone(node)), |()| removed(node_gone(node))).await
             }
-            Action::Bind(bindings) => self.bind(bindings).await,
+            Action::Bind(bindings) => Box::pin(self.bind(bindings)).await,
             Action::Nominate(pod, node) => {
-                self.write(cluster.nominate(pod, node), Some(pod_gone(pod)), |()| {
-                    Report::Nominated((pod.clone(), node.clone()))
-                })
+                self.write(
+                    || cluster.nominate(pod, node),
+                    Some(pod_gone(pod)),
+                    |()| Report::Nominated((pod.clone(), node.clone())),
+                )
                 .await
             }
             Action::Evict(pod) => {
-                self.write(cluster.evict(pod), Some(pod_gone(pod)), |()| Report::Evicted(pod.clone())).await
+                self.write(|| cluster.evict(pod), Some(pod_gone(pod)), |()| Report::Evicted(pod.clone())).await
             }
             Action::Restart(deployment, at) => {
-                self.write(cluster.restart(deployment, *at), None, |()| Report::Nothing).await
+                self.write(|| cluster.restart(deployment, *at), None, |()| Report::Nothing).await
             }
         }
     }
 
     /// Makes one write. `removal` is what it means if the object is not found.
-    async fn write<T>(
+    async fn write<T, F: Future<Output = Result<T, ClusterError>>>(
         &self,
-        call: impl Future<Output = Result<T, ClusterError>>,
+        call: impl FnOnce() -> F,
         removal: Option<Change>,
         report: impl FnOnce(T) -> Report,
     ) -> Outcome {
         let _turn = self.writes.acquire().await;
-        match (call.await, removal) {
+        match (Box::pin(call()).await, removal) {
             (Err(ClusterError::NotFound), Some(removal)) => Report::Removed { removal, by_us: false }.into(),
             (result, _) => result.map(report).into(),
         }
@@ -147,16 +155,16 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     async fn update_machine(&self, machine: &Machine) -> Outcome {
         let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
-        self.write(self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
+        self.write(|| self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
     }
 
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Outcome {
         let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
-        self.write(self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
+        self.write(|| self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
     }
 
     async fn condemn(&self, machine: &Machine, node: &Name, known: &BTreeSet<Name>) -> Outcome {
-        match self.cluster.pods_on(node).await {
+        match Box::pin(self.cluster.pods_on(node)).await {
             Ok(pods) => match pods.iter().find(|uid| !known.contains(*uid)) {
                 None => self.update_machine(machine).await,
                 Some(uid) => {
@@ -181,7 +189,8 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     async fn take_census(&self) -> Result<Report, CloudError> {
         let at = self.clock.now();
-        let instances = self.cloud.list().await?.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
+        let instances =
+            Box::pin(self.cloud.list()).await?.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
         Ok(Report::Census(Census { at, instances }))
     }
 
