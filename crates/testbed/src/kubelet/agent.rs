@@ -92,7 +92,10 @@ impl Agent {
             persist(|| pods.delete(&name, &at_once)).await;
             self.residents.remove(&uid);
         } else if let Some(TrackedPod { pod: model, .. }) = TrackedPod::new(&pod, &Context::default()) {
-            if !self.residents.contains_key(&uid) {
+            // The node controller can mark a new pod as not Ready on old news of its node, which a kubelet undoes.
+            let is_misreported = !model.ready && pod.status.as_ref().is_some_and(|it| it.start_time.is_some());
+            if !self.residents.contains_key(&uid) || is_misreported {
+                self.residents.remove(&uid);
                 let status = self.admit(&uid, model.shape).await;
                 let patch = Patch::Strategic(json!({"metadata": {"uid": uid}, "status": status}));
                 let params = PatchParams::default();
