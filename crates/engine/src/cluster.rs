@@ -1,5 +1,7 @@
 //! What the engine needs of a cluster.
 
+use std::collections::BTreeMap;
+
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use tenon_model::{Change, Event, Key, Machine, Name, Node, NodePatch, Pod, Provisioner, Version};
@@ -49,8 +51,8 @@ pub trait Cluster: Send + Sync + 'static {
     /// Deletes a Machine for good, finalizer and all.
     fn remove_machine(&self, machine: &Machine) -> impl Future<Output = Result<(), ClusterError>> + Send;
 
-    /// The names of all Machines, read afresh and not from a watch.
-    fn machine_names(&self) -> impl Future<Output = Result<Vec<Name>, ClusterError>> + Send;
+    /// The version of each Machine, read afresh and not from a watch.
+    fn machine_versions(&self) -> impl Future<Output = Result<BTreeMap<Name, Version>, ClusterError>> + Send;
 
     /// Replaces a Provisioner's status.
     fn update_provisioner(

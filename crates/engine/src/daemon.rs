@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_model::snapshot::Notes;
-use tenon_model::{Change, Key, Name, Snapshot};
+use tenon_model::{Change, Key, Meta, Name, Node, Snapshot};
 use tenon_policy::{Survey, decide};
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
@@ -86,6 +86,15 @@ enum Ending {
     ClockJumped,
 }
 
+/// Whether `change` is a node with nothing new but its version, as each kubelet makes every few minutes.
+fn is_status_report(snapshot: &Snapshot, change: &Change) -> bool {
+    let Change::Node(node) = change else { return false };
+    snapshot.node(&node.meta.name).is_some_and(|known| {
+        let meta = Meta { version: known.meta.version, ..node.meta.clone() };
+        node.meta.version > known.meta.version && **known == Node { meta, ..Node::clone(node) }
+    })
+}
+
 /// A task that has panicked takes the daemon with it: a restart loses nothing, and a limping daemon might.
 pub(crate) fn rethrow<T>(ended: Result<T, JoinError>) -> T {
     ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
@@ -142,7 +151,11 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
                 _ = term.changed() => {}
                 finished = self.dispatcher.next() => self.settle(finished),
                 survey = self.surveyor.next() => self.consider(survey),
-                Some(change) = changes.next() => self.observe(change),
+                Some(change) = changes.next() => {
+                    if !self.observe(change) {
+                        continue;
+                    }
+                }
             }
             if Instant::now() < earliest {
                 next_pass = earliest;
@@ -167,9 +180,14 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
         Ending::Stopped
     }
 
-    fn observe(&mut self, change: Change) {
+    /// Takes a change in, and says whether it could change a decision.
+    fn observe(&mut self, change: Change) -> bool {
+        let is_news = !is_status_report(&self.snapshot, &change);
         self.snapshot.apply(change, self.settings.clock.now());
-        self.surveyor.notice_change();
+        if is_news {
+            self.surveyor.notice_change();
+        }
+        is_news
     }
 
     fn settle(&mut self, Finished { report, events }: Finished) {

@@ -52,6 +52,7 @@ impl Target {
             Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
             Action::CreateMachine(machine)
             | Action::UpdateMachine(machine)
+            | Action::Dismiss(machine, _)
             | Action::Condemn(machine, ..)
             | Action::RemoveMachine(machine) => Self::machine(machine),
             Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),

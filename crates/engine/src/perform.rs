@@ -70,7 +70,10 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             Action::TakeCensus => self.take_census().await.into(),
             Action::CallRoll => {
                 let at = self.clock.now();
-                Box::pin(cluster.machine_names()).await.map(|names| Report::RollCall(at, names)).into()
+                Box::pin(cluster.machine_versions())
+                    .await
+                    .map(|all| Report::RollCall(at, all.into_keys().collect()))
+                    .into()
             }
             Action::Probe(id) => self.describing.ask(id).await.map(|found| Report::Probed(id.clone(), found)).into(),
             Action::LookUpName(id) => Report::Named(id.clone(), self.look_up_name(id, seed).await).into(),
@@ -98,6 +101,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 .await
             }
             Action::UpdateMachine(machine) => self.update_machine(machine).await,
+            Action::Dismiss(machine, siblings) => self.dismiss(machine, siblings).await,
             Action::Condemn(machine, node, known) => self.condemn(machine, node, known).await,
             Action::RemoveMachine(machine) => {
                 self.write(
@@ -161,6 +165,18 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Outcome {
         let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
         self.write(|| self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
+    }
+
+    async fn dismiss(&self, machine: &Machine, siblings: &[Arc<Machine>]) -> Outcome {
+        let stored = match Box::pin(self.cluster.machine_versions()).await {
+            Ok(stored) => stored,
+            Err(error) => return Err(error).into(),
+        };
+        let has_changed = |it: &Arc<Machine>| stored.get(it.name()).is_some_and(|&version| version != it.meta.version);
+        if siblings.iter().any(has_changed) {
+            return Err(ClusterError::Conflict).into();
+        }
+        self.update_machine(machine).await
     }
 
     async fn condemn(&self, machine: &Machine, node: &Name, known: &BTreeSet<Name>) -> Outcome {

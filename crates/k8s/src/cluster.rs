@@ -1,5 +1,6 @@
 //! The calls to the API server.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::time::Duration;
 
@@ -123,10 +124,11 @@ impl Cluster for KubeCluster {
         self.remove::<Stored<Machine>>(machine.name(), &machine.meta.uid, Some(machine.meta.version)).await
     }
 
-    async fn machine_names(&self) -> Result<Vec<Name>, ClusterError> {
+    async fn machine_versions(&self) -> Result<BTreeMap<Name, Version>, ClusterError> {
         let api = self.all::<Stored<Machine>>();
         let listed = self.record_lane.run(api.list_metadata(&ListParams::default())).await?;
-        Ok(listed.into_iter().filter_map(|machine| machine.metadata.name).map(Name::from).collect())
+        let version = |text: Option<String>| Version(text.and_then(|text| text.parse().ok()).unwrap_or_default());
+        Ok(listed.into_iter().map(|machine| (machine.name_any().into(), version(machine.resource_version()))).collect())
     }
 
     async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {

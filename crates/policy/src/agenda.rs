@@ -43,6 +43,8 @@ pub enum Action {
     UpdateMachine(Arc<Machine>),
     /// The same, unless the API server has a pod on this node whose UID is not among these.
     Condemn(Arc<Machine>, Name, BTreeSet<Name>),
+    /// The same, unless one of these Machines has changed.
+    Dismiss(Arc<Machine>, Vec<Arc<Machine>>),
     /// Delete a Machine for good.
     RemoveMachine(Arc<Machine>),
     /// Store a Provisioner's status.

@@ -1,5 +1,6 @@
 //! One daemon's connection to the simulated cluster and cloud. A fault can be put before or after any of its calls.
 
+use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use tenon_engine::{Cloud, CloudError, Cluster, ClusterError, Lease, Termination}
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{
     Catalog, Change, Event, Instance, InstanceId, Key, LaunchOutcome, LaunchRequest, Machine, Name, Node, NodePatch,
-    Notice, Pod, Provisioner,
+    Notice, Pod, Provisioner, Version,
 };
 use tokio::time::sleep;
 
@@ -36,7 +37,7 @@ pub enum Call {
     CreateMachine,
     UpdateMachine,
     RemoveMachine,
-    MachineNames,
+    MachineVersions,
     UpdateProvisioner,
     PatchNode,
     RemoveNode,
@@ -181,8 +182,9 @@ impl Cluster for Link {
         .await
     }
 
-    async fn machine_names(&self) -> Result<Vec<Name>, ClusterError> {
-        self.ask(Call::MachineNames, |world| Ok(world.cluster.state.machines.keys().cloned().collect())).await
+    async fn machine_versions(&self) -> Result<BTreeMap<Name, Version>, ClusterError> {
+        let version = |machine: &Arc<Machine>| (machine.name().clone(), machine.meta.version);
+        self.ask(Call::MachineVersions, |world| Ok(world.cluster.state.machines.values().map(version).collect())).await
     }
 
     async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {

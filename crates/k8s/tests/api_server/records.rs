@@ -79,7 +79,7 @@ async fn a_write_from_an_old_version_is_a_conflict() {
     assert_eq!(updated.status, next.status);
     assert_eq!(cluster.update_machine(&updated).await.as_ref(), Ok(&updated), "the same status is no new version");
     assert_eq!(cluster.update_machine(&next).await, Err(ClusterError::Conflict), "nor does it excuse an old one");
-    assert_eq!(cluster.machine_names().await, Ok(vec!["a".into()]));
+    assert_eq!(cluster.machine_versions().await, Ok([("a".into(), updated.meta.version)].into()));
     assert_eq!(cluster.update_machine(&created).await, Err(ClusterError::Conflict));
     assert_eq!(cluster.remove_machine(&created).await, Err(ClusterError::Conflict));
     cluster.remove_machine(&updated).await.unwrap();

@@ -9,9 +9,9 @@ use tenon_model::snapshot::Proposal;
 use tenon_model::{Machine, Name, Phase, Reason, Snapshot};
 
 use super::{blocker, news};
-use crate::Agenda;
 use crate::outage::Outage;
 use crate::standing::Standings;
+use crate::{Action, Agenda};
 
 /// After this long, the snapshot behind a proposal is too old to act on.
 const PROPOSAL_LIFE: SignedDuration = SignedDuration::from_secs(30);
@@ -132,5 +132,10 @@ fn start(snapshot: &Snapshot, proposal: &mut Proposal, machines: &[&Machine], ag
             (status.departure, status.message) = (Some(departure.clone()), proposal.message.clone());
         });
         task.events = news::of(snapshot, machine, Reason::Disrupting, message);
+        // A deleted Provisioner has no status to claim in, so its budget holds only if the view of its Machines does.
+        if let (None, Action::UpdateMachine(leaving)) = (snapshot.provisioner(machine.provisioner()), &task.action) {
+            let siblings = snapshot.machines().filter(|other| other.provisioner() == machine.provisioner());
+            task.action = Action::Dismiss(leaving.clone(), siblings.cloned().collect());
+        }
     }
 }

@@ -150,7 +150,7 @@ fn a_second_leader_with_a_lagging_watch_reopens_no_node_that_the_first_drains() 
 fn a_second_leader_with_a_lagging_watch_adopts_nothing_that_the_first_has_recorded() {
     let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "splitBrain: {}");
     let run = cluster.at("1m", "watchLag: {of: machines, delay: 5m}").scale("2m", "web", 1).run("6m");
-    assert!(run.events_of(Reason::LeakFound).is_empty() && !run.times_of(Call::MachineNames).is_empty());
+    assert!(run.events_of(Reason::LeakFound).is_empty() && !run.times_of(Call::MachineVersions).is_empty());
 }
 
 #[test]
