@@ -135,7 +135,7 @@ fn a_node_that_comes_up_while_its_termination_waits_is_drained_first() {
         .with(deployment("web", 1, "cpu=1"));
     let cluster =
         cluster.at("0s", "bootTime: {time: 4m, jitter: 0s, for: 10s}").at("0s", "failTerminations: {for: 8m}");
-    let run = cluster.apply("270s", intruder()).run("12m");
+    let run = cluster.apply("200s", intruder()).at("200s", "trip: {fault: stall, call: patchNode}").run("12m");
     assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
 }
 
