@@ -20,6 +20,7 @@ use jiff::Timestamp;
 use tenon_api::Manifests;
 use tenon_model::{Host, Pool, Price, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, lower_bound, solve};
+use tenon_testbed::Usage;
 
 /// The flag, followed by an index, that has this program measure one workload.
 const ONLY: &str = "--only=";
@@ -81,13 +82,9 @@ fn metered<T>(work: impl FnOnce() -> T) -> (T, String) {
     let started = Instant::now();
     let result = work();
     let seconds = started.elapsed().as_secs_f64();
-    let peak = peak_kib().filter(|_| peak_is_reset).map(|kib| (kib / 1024).to_string()).unwrap_or_default();
+    let usage = Usage::of(std::process::id()).filter(|_| peak_is_reset);
+    let peak = usage.map(|usage| (usage.peak_kib / 1024).to_string()).unwrap_or_default();
     (result, format!("{seconds:.3} | {peak}"))
-}
-
-fn peak_kib() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
 }
 
 fn files(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -17,4 +17,4 @@ mod objects;
 
 pub use crd::{CustomKind, GROUP, Stored, definitions, definitions_yaml, provisioners_yaml};
 pub use files::{Budget, Controller, Document, InputError, Manifests, Origin, built_in_catalog, limit, read_catalog};
-pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, node, wants_surge};
+pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, meta, node, wants_surge};

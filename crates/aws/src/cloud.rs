@@ -10,12 +10,10 @@ use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, N
 use tokio::time::Instant;
 
 use crate::cached::Cached;
-use crate::queue::Queue;
+use crate::queue::{LONG_POLL_SECONDS, Queue};
 use crate::template::Templates;
 use crate::{Account, ClusterFacts, Market, NoRegion, discovery, instances, user_data};
 
-/// With no queue, a poll of it takes as long as one that finds nothing.
-const IDLE_POLL: Duration = Duration::from_secs(20);
 /// How long it can take for an upgrade of the control plane to be noticed.
 const FACTS_AGE: Duration = Duration::from_mins(5);
 
@@ -117,7 +115,7 @@ impl Cloud for AwsCloud {
 
     async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
         let Some(queue) = &self.queue else {
-            tokio::time::sleep(IDLE_POLL).await;
+            tokio::time::sleep(Duration::from_secs(LONG_POLL_SECONDS.into())).await;
             return Ok(Vec::new());
         };
         Ok(queue.receive(&self.account).await?)

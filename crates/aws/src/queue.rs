@@ -6,7 +6,8 @@ use tokio::sync::OnceCell;
 
 use crate::{Account, event_bridge};
 
-const LONG_POLL_SECONDS: i32 = 20;
+/// How long a poll that finds nothing takes.
+pub(crate) const LONG_POLL_SECONDS: u8 = 20;
 /// A notice that was received and never acknowledged comes again well within a spot instance's two minutes.
 const VISIBILITY_SECONDS: i32 = 30;
 
@@ -38,7 +39,7 @@ impl Queue {
             .receive_message()
             .queue_url(self.url(account).await?)
             .max_number_of_messages(10)
-            .wait_time_seconds(LONG_POLL_SECONDS)
+            .wait_time_seconds(LONG_POLL_SECONDS.into())
             .visibility_timeout(VISIBILITY_SECONDS);
         let answer = account.call(ApiAction::ReceiveMessage, Priority::Launch, request.send()).await?;
         let notices = answer.messages().iter().filter_map(|message| {

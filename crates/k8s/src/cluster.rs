@@ -127,8 +127,7 @@ impl Cluster for KubeCluster {
     async fn machine_versions(&self) -> Result<BTreeMap<Name, Version>, ClusterError> {
         let api = self.all::<Stored<Machine>>();
         let listed = self.record_lane.run(api.list_metadata(&ListParams::default())).await?;
-        let version = |text: Option<String>| Version(text.and_then(|text| text.parse().ok()).unwrap_or_default());
-        Ok(listed.into_iter().map(|machine| (machine.name_any().into(), version(machine.resource_version()))).collect())
+        Ok(listed.iter().map(|machine| tenon_api::meta(&machine.metadata)).map(|it| (it.name, it.version)).collect())
     }
 
     async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {

@@ -17,8 +17,8 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `None` if the process has ended.
-    pub(crate) fn of(pid: u32) -> Option<Self> {
+    /// That of the process `pid`. `None` if it has ended, or this is not Linux.
+    pub fn of(pid: u32) -> Option<Self> {
         let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).ok();
         let (status, stat) = (read("status")?, read("stat")?);
         let kib = |key: &str| -> Option<u64> {

@@ -17,7 +17,8 @@ pub fn wants_surge(metadata: &ObjectMeta) -> bool {
     annotation(metadata, label::SURGE) == Some("true")
 }
 
-pub(crate) fn meta(metadata: &ObjectMeta) -> Meta {
+/// An object's identity and version.
+pub fn meta(metadata: &ObjectMeta) -> Meta {
     Meta {
         name: name(metadata),
         uid: metadata.uid.as_deref().unwrap_or_default().into(),

@@ -14,8 +14,8 @@ mod template;
 
 pub use budget::disruption_budget;
 pub use context::Context;
-pub(crate) use metadata::{is_read_annotation, meta};
-pub use metadata::{key, wants_surge};
+pub(crate) use metadata::is_read_annotation;
+pub use metadata::{key, meta, wants_surge};
 pub use node::{ebs_attachments, node};
 pub use pod::TrackedPod;
 pub(crate) use requests::amounts;

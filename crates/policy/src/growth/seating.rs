@@ -65,20 +65,21 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
         guests.entry(want.pod.shape.footprint()).or_default().push(want.pod);
     }
     let names = snapshot.nodes().map(|node| &node.meta.name).collect_vec();
-    let mut tables = Vec::new();
+    let (mut tables, mut anyone) = (Vec::new(), false);
     for machine in seating {
         let Some(node) = snapshot.node_of(machine) else { continue };
         let empty = ledger::empty_seats(snapshot, machine);
+        let has_guests = empty.keys().any(|footprint| guests.contains_key(footprint));
+        anyone |= has_guests;
         let open = node.taints.contains(&Taint::held())
             && is_on(snapshot, machine)
             && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE))
-            && empty.keys().any(|footprint| guests.contains_key(footprint))
+            && has_guests
             && turn::take(machine, agenda);
         let host = names.partition_point(|&name| *name < node.meta.name);
         tables.push(Table { machine, node, host, empty, open });
     }
     // The referee hears only guests who have a seat, and a replacement can wait for its own for a long time.
-    let anyone = tables.iter().flat_map(|table| table.empty.keys()).any(|footprint| guests.contains_key(footprint));
     let nodes = snapshot.nodes().filter(|_| anyone);
     let mut referee = Referee::new(nodes.map(|node| hosts::present(snapshot, node, agenda.now, |_| true)).collect());
 

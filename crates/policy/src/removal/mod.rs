@@ -27,7 +27,6 @@ mod victims;
 
 pub(crate) use consolidation::{SPOT_TO_SPOT, best_move};
 pub(crate) use departure::write_off;
-
 pub(crate) use gate::Allowance;
 pub(crate) use interruption::heed_notices;
 pub(crate) use market::Market;
