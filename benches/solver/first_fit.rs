@@ -1,7 +1,8 @@
 //! The baseline: first-fit decreasing, pod by pod, with the price asked last.
 //!
 //! A new node stays open to every choice that holds its pods so far, and becomes the cheapest of them at the end. It
-//! keeps selectors, taints and a workload's own spread and affinity over zones and hostnames, and no other rule.
+//! keeps selectors, taints, a workload's own spread and affinity over zones and hostnames, and anti-affinity between the
+//! pods of a new node. It knows no other rule.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -34,24 +35,39 @@ struct Node<'a> {
     candidates: Vec<&'a Candidate<'a>>,
     /// The most that any candidate has of each resource, which turns most pods away at a glance.
     ceiling: Resources,
+    residents: Vec<Shape>,
+    /// Whether any of them has anti-affinity.
+    wary: bool,
 }
 
 impl<'a> Node<'a> {
-    fn new(used: Resources, candidates: Vec<&'a Candidate<'a>>) -> Self {
-        let ceiling = candidates.iter().fold(Resources::default(), |most, it| most.max(&it.room));
-        Self { used, candidates, ceiling }
+    fn new(candidates: Vec<&'a Candidate<'a>>) -> Self {
+        let ceiling = ceiling(&candidates);
+        Self { used: Resources::default(), candidates, ceiling, residents: Vec::new(), wary: false }
+    }
+
+    fn repels(&self, shape: &Shape) -> bool {
+        let shuns = |one: &Shape, other: &Shape| one.anti_affinity.iter().any(|term| term.selector.matches(other));
+        (self.wary || !shape.anti_affinity.is_empty())
+            && self.residents.iter().any(|resident| shuns(resident, shape) || shuns(shape, resident))
     }
 
     fn take(&mut self, shape: &Shape, zone: Option<&str>) -> bool {
         let used = self.used.clone() + &shape.requests;
         let holds = |it: &&Candidate| it.holds(shape, zone, &used);
-        if !used.fits_in(&self.ceiling) || !self.candidates.iter().any(holds) {
+        if !used.fits_in(&self.ceiling) || self.repels(shape) || !self.candidates.iter().any(holds) {
             return false;
         }
         self.candidates.retain(holds);
-        *self = Self::new(used, std::mem::take(&mut self.candidates));
+        (self.used, self.ceiling) = (used, ceiling(&self.candidates));
+        self.residents.push(shape.clone());
+        self.wary |= !shape.anti_affinity.is_empty();
         true
     }
+}
+
+fn ceiling(candidates: &[&Candidate]) -> Resources {
+    candidates.iter().fold(Resources::default(), |most, it| most.max(&it.room))
 }
 
 /// The hosts, and after them the nodes to buy.
@@ -94,7 +110,7 @@ pub(crate) fn pack(problem: &Problem) -> Vec<Price> {
     let mut cluster = Cluster {
         hosts: problem.hosts.iter().map(|host| (host, host.room())).collect(),
         nodes: Vec::new(),
-        empty: Node::new(Resources::default(), candidates.iter().collect()),
+        empty: Node::new(candidates.iter().collect()),
     };
     let size = |shape: &Shape| Reverse([Resource::Cpu, Resource::Memory].map(|it| shape.requests.get(&it)));
     for (shape, count) in problem.demand.iter().sorted_by_key(|(shape, _)| size(shape)) {

@@ -72,7 +72,7 @@ impl SimInstance {
     }
 
     /// What the API says of it at `now`, if it admits to it.
-    fn shown(&self, now: Timestamp) -> Option<Instance> {
+    pub fn shown(&self, now: Timestamp) -> Option<Instance> {
         let visible = self.visible_at <= now && self.ended.is_none_or(|(at, _)| now < at + AFTERLIFE);
         visible.then(|| Instance {
             id: self.id.clone(),
