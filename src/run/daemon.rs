@@ -20,7 +20,8 @@ const VERSION_RETRY: Duration = Duration::from_secs(3);
 
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     logs::start(arguments.log_format);
-    let runtime = tokio::runtime::Runtime::new()?;
+    // The allocator keeps memory for each thread, so a worker for each core would grow with the node that it runs on.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let outcome = runtime.block_on(serve(arguments));
     // A search for consolidations may still be running, and nobody wants its answer.
     runtime.shutdown_background();

@@ -269,3 +269,25 @@ impl<K: Cluster, C: Cloud> Daemon<K, C> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tenon_model::Version;
+
+    use super::*;
+
+    #[test]
+    fn only_a_known_node_with_nothing_new_but_its_version_is_a_status_report() {
+        let node = |name: &str, version, ready| {
+            let meta = Meta { version: Version(version), ..Meta::named(name) };
+            Change::Node(Arc::new(Node { meta, ready, ..Node::default() }))
+        };
+        let mut snapshot = Snapshot::default();
+        snapshot.apply(node("known", 1, true), Timestamp::UNIX_EPOCH);
+
+        assert!(is_status_report(&snapshot, &node("known", 2, true)));
+        for news in [node("known", 2, false), node("new", 2, true), Change::Synced] {
+            assert!(!is_status_report(&snapshot, &news), "{news:?}");
+        }
+    }
+}

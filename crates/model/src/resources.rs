@@ -134,6 +134,9 @@ impl Resources {
 
     /// The first resource of which `room` has too little. As in the scheduler, what is not requested is not checked.
     pub fn short_of(&self, room: &Self) -> Option<Resource> {
+        if self.fits_in(room) {
+            return None;
+        }
         self.iter().find(|(resource, units)| *units > room.get(resource)).map(|(resource, _)| resource)
     }
 

@@ -166,8 +166,8 @@ pub(crate) fn empty_seats<'a>(snapshot: &'a Snapshot, machine: &'a Machine) -> B
 
 /// A machine that has failed keeps its seats until that is judged, or its pods would buy the same failure again.
 fn keeps_seats(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -> bool {
-    let wanted = !machine.meta.deleting && snapshot.node_of(machine).is_none_or(|node| !node.meta.deleting);
-    let coming = machine.status.phase.is_arriving() && wanted && !growth::is_turned_away(snapshot, machine);
+    let is_wanted = || !machine.meta.deleting && snapshot.node_of(machine).is_none_or(|node| !node.meta.deleting);
+    let coming = machine.status.phase.is_arriving() && is_wanted() && !growth::is_turned_away(snapshot, machine);
     coming || standing::awaits_verdict(snapshot, machine, now)
 }
 

@@ -38,6 +38,9 @@ impl Tally {
 
 impl Outage {
     pub(crate) fn of(snapshot: &Snapshot) -> Self {
+        if snapshot.nodes().all(|node| node.ready) {
+            return Self::default();
+        }
         let out_of_service: BTreeSet<_> = snapshot
             .machines()
             .filter(|machine| machine.status.phase.is_arriving() || machine.status.phase >= Phase::Terminating)

@@ -11,7 +11,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use cloud::{Absence, Census, CloudView, Resolution};
-use imbl::{OrdMap, OrdSet};
+use imbl::{HashMap, OrdMap, OrdSet};
 use jiff::Timestamp;
 pub use notes::{LastPlan, Notes, Proposal, RollCall};
 pub use pods::{Pods, Unbound};
@@ -31,7 +31,8 @@ pub struct Snapshot {
     /// The pods.
     pub pods: Pods,
     nodes: OrdMap<Name, Arc<Node>>,
-    node_names: OrdMap<InstanceId, Name>,
+    /// A pass looks here several times for each Machine. It is never walked, so its order cannot reach a decision.
+    nodes_by_instance: HashMap<InstanceId, Arc<Node>>,
     machines: OrdMap<Name, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
     placeholders: OrdMap<Name, Arc<[Arc<Pod>]>>,
@@ -61,7 +62,7 @@ impl Snapshot {
             Change::Pod(pod) if !self.buried.contains(&pod.uid) => self.pods.put(pod, now),
             Change::Node(node) if self.is_news(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
-                self.node_names.extend(node.instance.clone().map(|id| (id, node.meta.name.clone())));
+                self.nodes_by_instance.extend(node.instance.clone().map(|id| (id, node.clone())));
                 self.nodes.insert(node.meta.name.clone(), node);
             }
             Change::Machine(machine)
@@ -131,8 +132,8 @@ impl Snapshot {
 
     fn drop_node(&mut self, name: &Name) {
         let instance = self.nodes.remove(name).and_then(|node| node.instance.clone());
-        if let Some(id) = instance.filter(|id| self.node_names.get(id) == Some(name)) {
-            self.node_names.remove(&id);
+        if let Some(id) = instance.filter(|id| self.node_on(id).is_some_and(|node| node.meta.name == *name)) {
+            self.nodes_by_instance.remove(&id);
         }
     }
 
@@ -148,7 +149,7 @@ impl Snapshot {
 
     /// The node of an instance. A name or an address would not do: both are reused.
     pub fn node_on(&self, instance: &InstanceId) -> Option<&Arc<Node>> {
-        self.node(self.node_names.get(instance)?)
+        self.nodes_by_instance.get(instance)
     }
 
     /// The node of a Machine's instance.

@@ -17,6 +17,8 @@ use crate::{Action, Agenda, Binding, Bindings, hosts};
 const HOLD: SignedDuration = SignedDuration::from_mins(1);
 /// unless it waits for the pods of a node that is being drained.
 const REPLACEMENT_HOLD: SignedDuration = SignedDuration::from_mins(30);
+/// How long a hold outlasts the last binding.
+const CATCH_UP: SignedDuration = SignedDuration::from_secs(5);
 /// How much of the hold may go to waiting for DaemonSets' pods, whose room is kept in any case.
 const DAEMON_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 /// The most bindings that go out on one look at the cluster: one after another, and in any order.
@@ -217,6 +219,9 @@ fn conclude(
     if unseated.iter().any(worth_waiting) && !agenda.is_due(deadline) {
         return;
     }
+    if held && !scheduler_has_caught_up(snapshot, table, agenda) {
+        return;
+    }
 
     for (pod, objection) in &unseated {
         if let (Some(objection), Some(status)) = (objection, standings.get_mut(machine.provisioner()))
@@ -233,6 +238,15 @@ fn conclude(
     } else if lessons_are_stored(snapshot, machine, standings, deadline + HOLD, agenda) {
         agenda.enter(machine, Phase::Running, |status| (status.seats, status.seated_by) = (Vec::new(), None));
     }
+}
+
+/// The scheduler watches nodes and pods apart, and would fill a node again if it saw the hold go before the bindings.
+fn scheduler_has_caught_up(snapshot: &Snapshot, &Table { machine, node, .. }: &Table, agenda: &mut Agenda) -> bool {
+    let name = &node.meta.name;
+    let any_is_bound = snapshot.pods.on(name).any(|pod| pod.node().is_some() && !pod.shape.is_node_bound());
+    let latest = machine.status.since + if machine.status.serves.is_some() { REPLACEMENT_HOLD } else { HOLD };
+    let last_binding = snapshot.pods.changed_on(name).filter(|_| any_is_bound);
+    last_binding.is_none_or(|at| agenda.is_due(latest.min(at + CATCH_UP)))
 }
 
 fn serves_a_drain(snapshot: &Snapshot, machine: &Machine) -> bool {

@@ -1,11 +1,12 @@
 //! What forbids taking a node away voluntarily.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use itertools::Itertools;
 use tenon_model::{DepartureReason, Key, Node, Pod, Snapshot, WorkloadKind};
 
-use super::surge;
+use super::{Candidate, surge};
 
 /// Why a node, or one pod on it, has to stay.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,15 +51,32 @@ pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason)
         return None;
     }
     let pods = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
-    let blockers = pods.filter_map(|pod| match pod.shape.workload.kind {
+    let blockers = pods.filter_map(|pod| of_pod(snapshot, pod, reason));
+    blockers.min_by_key(|blocker| matches!(blocker, Blocker::Budget { .. }))
+}
+
+/// Keeps the `candidates` that nothing forbids to consolidate. Pods that are alike are judged once for all nodes.
+pub(super) fn keep_consolidable(snapshot: &Snapshot, candidates: &mut Vec<Candidate>) {
+    let mut verdicts = HashMap::new();
+    candidates.retain(|&Candidate { node, .. }| {
+        let mut pods = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
+        !node.do_not_disrupt
+            && pods.all(|pod| {
+                let may_go = || of_pod(snapshot, pod, DepartureReason::Underused).is_none();
+                *verdicts.entry((&pod.shape, pod.ready, pod.do_not_disrupt)).or_insert_with(may_go)
+            })
+    });
+}
+
+fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DepartureReason) -> Option<Blocker> {
+    match pod.shape.workload.kind {
         _ if pod.do_not_disrupt => Some(Blocker::PodAnnotation(pod.key.clone())),
         WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
         WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
         WorkloadKind::DaemonSet | WorkloadKind::Static => None,
         _ if surge::is_asked_for(snapshot, pod) => None,
         _ => of_budgets(snapshot, pod),
-    });
-    blockers.min_by_key(|blocker| matches!(blocker, Blocker::Budget { .. }))
+    }
 }
 
 /// Why the Eviction API would refuse `pod` now.

@@ -19,9 +19,11 @@ use crate::growth::{self, Ceiling};
 
 /// The most nodes in one move.
 const MAX_VICTIMS: usize = 32;
-/// The work of one search: the nodes that it tries, how many more in vain once it has a move, and its solves.
+/// The work of one search: the nodes that it tries, how many more in vain once it has a move, the pods that its trials
+/// move about, and its solves.
 const MAX_TRIALS: usize = 200;
 const MAX_FUTILE: usize = 6;
+const MAX_PODS_TRIED: usize = 6000;
 const MAX_SOLVES: usize = 16;
 /// Spot prices move and the cheapest pools are the shallowest, so spot gives way to spot only below this percentage.
 pub(crate) const SPOT_TO_SPOT: u32 = 85;
@@ -89,17 +91,18 @@ pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>,
     Some(level.unwrap_or(best))
 }
 
-/// Prices moves, within a budget of solves.
+/// Prices moves, within a budget of work.
 struct Judge<'m, 'a> {
     market: &'m Market<'a>,
     toll: Price,
     rates: Vec<(Price, Resources)>,
     solves_left: Cell<usize>,
+    pods_tried: Cell<usize>,
 }
 
 impl<'m, 'a> Judge<'m, 'a> {
     fn new(market: &'m Market<'a>, toll: Price) -> Self {
-        Self { market, toll, rates: market.rates(), solves_left: Cell::new(MAX_SOLVES) }
+        Self { market, toll, rates: market.rates(), solves_left: Cell::new(MAX_SOLVES), pods_tried: Cell::new(0) }
     }
 
     /// About the least that `requests` can cost: their share of the node on which that share is cheapest.
@@ -123,10 +126,11 @@ impl<'m, 'a> Judge<'m, 'a> {
     /// Goes down `ranked`, and grows the set by each node that adds to the gain.
     fn search(&self, ranked: &[Candidate<'a>], most: usize) -> Option<Move<'a>> {
         self.solves_left.set(MAX_SOLVES);
+        self.pods_tried.set(0);
         let (mut best, mut futile) = (None::<Move>, 0);
         for &candidate in ranked.iter().take(MAX_TRIALS) {
             let victims = best.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
-            if victims.len() > most || futile == MAX_FUTILE {
+            if victims.len() > most || futile == MAX_FUTILE || self.pods_tried.get() >= MAX_PODS_TRIED {
                 break;
             }
             match self.try_out(victims, best.as_ref()) {
@@ -155,7 +159,9 @@ impl<'m, 'a> Judge<'m, 'a> {
         if to_beat <= Price::ZERO {
             return None;
         }
+        self.pods_tried.update(|pods| pods + evictions);
         let plan = market.without(&nodes(&victims), |problem| self.plan_below(problem, to_beat))?;
+        self.pods_tried.update(|pods| pods + evictions);
         let sound = market.absorbs(&nodes(&victims), &plan);
         sound.then(|| Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
     }

@@ -134,7 +134,7 @@ impl<'a> Search<'a> {
             return proposals;
         }
 
-        settled.retain(|it| blocker::of_node(snapshot, it.node, DepartureReason::Underused).is_none());
+        blocker::keep_consolidable(snapshot, &mut settled);
         let mut groups = settled
             .into_iter()
             .into_group_map_by(|it| (is_own(it), it.machine.provisioner()))

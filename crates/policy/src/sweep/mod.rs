@@ -4,7 +4,7 @@ mod adoption;
 mod missing;
 mod strays;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use jiff::SignedDuration;
 use tenon_model::{Phase, Snapshot};
@@ -22,7 +22,7 @@ pub(crate) fn reconcile(snapshot: &Snapshot, agenda: &mut Agenda) {
         missing::check_on_machine(snapshot, machine, agenda);
     }
     let Some(census) = census else { return };
-    let recorded: BTreeSet<_> = snapshot.machines().filter_map(|machine| machine.instance_id()).collect();
+    let recorded: HashSet<_> = snapshot.machines().filter_map(|machine| machine.instance_id()).collect();
     for node in snapshot.nodes().filter(|node| node.finalizer) {
         if let Some(id) = node.instance.as_ref().filter(|id| !recorded.contains(id)) {
             missing::check_on_orphan(snapshot, node, id, agenda);

@@ -1,6 +1,6 @@
 //! Instances that have no Machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::SignedDuration;
 use tenon_model::snapshot::Census;
@@ -16,7 +16,7 @@ const TERMINATE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 const PLAUSIBLE_LEAKS: usize = 10;
 
 /// Adopts those whose nodes are alive and terminates the others, each after a grace period.
-pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &BTreeSet<&InstanceId>, agenda: &mut Agenda) {
+pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &HashSet<&InstanceId>, agenda: &mut Agenda) {
     let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
     let awaited: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
     let strays = census.instances.values().filter(|instance| {

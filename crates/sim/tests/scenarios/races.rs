@@ -174,6 +174,21 @@ fn two_leaders_keep_to_the_budget_of_a_deleted_provisioner() {
 }
 
 #[test]
+fn a_second_leader_with_a_lagging_watch_takes_no_further_node_of_a_deleted_provisioner() {
+    let cluster = scenario().with(provisioner("old", "weight: 1")).with(provisioner("new", ""));
+    let cluster = cluster.with(deployment("a", 1, "cpu=1500m")).with(deployment("b", 0, "cpu=1500m"));
+    let cluster = cluster.scale("20s", "b", 1).at("80s", "standby: {}");
+    let cluster = cluster.at("90s", "watchLag: {of: machines, delay: 2m, for: 1m}");
+    let cluster = cluster.at("100s", "delete: {kind: Provisioner, name: old}").at("120s", "splitBrain: {}");
+    // The first leader has to pass over the node that the second will pick, whichever of the two that is.
+    for pinned in ["a", "b"] {
+        let cluster = cluster.clone().with(budget("pin", pinned, "maxUnavailable: 0"));
+        let run = cluster.apply("115s", budget("pin", pinned, "maxUnavailable: 1")).run("10m");
+        assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
+    }
+}
+
+#[test]
 fn a_dead_node_that_comes_back_once_its_termination_is_asked_for_is_not_put_back_in_service() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
     let run = cluster.at("2m", "notReady: {for: 20m}").at("2m", "failTerminations: {for: 25m}").run("30m");

@@ -56,6 +56,14 @@ fn spread_pods_wait_for_the_other_zones_nodes_and_keep_their_skew() {
 }
 
 #[test]
+fn a_hold_outlasts_the_last_binding_so_that_the_scheduler_sees_the_pods_first() {
+    let run = scenario().with(deployment("web", 3, "cpu=500m")).run("2m");
+    let bound = *run.times_of(Call::Bind).last().unwrap();
+    let held_after = |seconds: f64| held(&run.state(&format!("{}ms", ((bound + seconds) * 1e3) as u64)));
+    assert_eq!((held_after(4.5), held_after(5.5)), (1, 0));
+}
+
+#[test]
 fn a_hold_ends_a_minute_after_ready_at_the_latest() {
     // The node in one zone comes up too late for the pods of the others to be seated within their skew.
     let cluster =

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenon_model::{AffinityTerm, Host, Labelled, Name, Resource, Shape, Spread, Taint, Workload};
 
 use super::Referee;
+use super::whereabouts::{Presence, Whereabouts};
 
 /// Why the scheduler would not put a pod on a host.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,7 +47,7 @@ type Domain<'a> = (&'a str, &'a str);
 pub struct Hearing<'a> {
     referee: &'a Referee,
     pod: &'a Shape,
-    /// For each spread constraint, the pods that it counts in each domain, and the global minimum.
+    /// For each spread constraint, the pods that it counts in each domain that has any, and the global minimum.
     spreads: Vec<(BTreeMap<&'a str, u32>, u32)>,
     /// The domains with a pod that meets all of its affinity terms.
     attractive: BTreeSet<Domain<'a>>,
@@ -59,15 +60,14 @@ impl<'a> Hearing<'a> {
         let domain = |term: &'a AffinityTerm, host: usize| Some((&*term.key, referee.hosts[host].label(&term.key)?));
 
         let mut attractive = BTreeSet::new();
-        if !pod.affinity.is_empty() {
-            for (_, host, _) in referee.hosting(|other| attracts(pod, other)) {
-                attractive.extend(pod.affinity.iter().filter_map(|term| domain(term, host)));
-            }
+        let candidates = pod.affinity.iter().take(1).flat_map(|term| referee.whereabouts.selected(&term.selector));
+        for (_, presence) in candidates.filter(|(other, _)| attracts(pod, other)) {
+            attractive.extend(pod.affinity.iter().filter_map(|term| domain(term, presence.host)));
         }
 
         let mut forbidden = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (other, host, _) in referee.hosting(|other| repulsions(pod, other).next().is_some()) {
-            for (key, value) in repulsions(pod, other).filter_map(|term| domain(term, host)) {
+        for (term, other, presence) in repulsions(&referee.whereabouts, pod) {
+            if let Some((key, value)) = domain(term, presence.host) {
                 forbidden.entry(key).or_default().insert(value, &other.workload);
             }
         }
@@ -137,32 +137,45 @@ fn attracts(pod: &Shape, other: &Shape) -> bool {
     pod.affinity.iter().all(|term| term.selector.matches(other))
 }
 
-/// The anti-affinity terms of either pod that select the other.
-fn repulsions<'a>(one: &'a Shape, other: &'a Shape) -> impl Iterator<Item = &'a AffinityTerm> {
-    let against =
-        |of: &'a Shape, target: &'a Shape| of.anti_affinity.iter().filter(|term| term.selector.matches(target));
-    against(one, other).chain(against(other, one))
+/// The pods that `pod` must keep away from, each after the term that says so: one of its own, or one of theirs.
+fn repulsions<'a>(
+    whereabouts: &'a Whereabouts,
+    pod: &'a Shape,
+) -> impl Iterator<Item = (&'a AffinityTerm, &'a Shape, Presence)> {
+    let own = pod
+        .anti_affinity
+        .iter()
+        .flat_map(|term| whereabouts.selected(&term.selector).map(move |(other, presence)| (term, other, presence)));
+    let terms = whereabouts.wary().flat_map(|other| other.anti_affinity.iter().map(move |term| (term, other)));
+    let theirs = terms
+        .filter(|(term, _)| term.selector.matches(pod))
+        .flat_map(|(term, other)| whereabouts.of(other).map(move |presence| (term, other, presence)));
+    own.chain(theirs)
 }
 
-/// The pods that `spread` counts in each of its domains, and the count that skew is measured from.
-fn tally<'a>(referee: &'a Referee, pod: &Shape, spread: &Spread) -> (BTreeMap<&'a str, u32>, u32) {
-    let domain = |host: &'a Host| {
+/// The pods that `spread` counts in each domain that has any, and the count that skew is measured from.
+fn tally<'a>(referee: &'a Referee, pod: &Shape, spread: &'a Spread) -> (BTreeMap<&'a str, u32>, u32) {
+    let domain = |host: usize| {
+        let host = &referee.hosts[host];
         let included = pod.spreads.iter().all(|any| host.label(&any.key).is_some())
             && (!spread.honor_node_affinity || pod.node_selector.matches(host))
             && (!spread.honor_taints || pod.tolerates(&host.taints));
         host.label(&spread.key).filter(|_| included)
     };
-    let domains: Vec<_> = referee.hosts.iter().map(domain).collect();
-    let mut counts: BTreeMap<_, _> = domains.iter().flatten().map(|&domain| (domain, 0)).collect();
 
+    let mut counts = BTreeMap::new();
     // The scheduler counts no pod for a selector without requirements, though it matches them all.
-    let selective = spread.selector.labels.as_ref().is_some_and(|labels| !labels.0.is_empty());
-    for (_, host, presence) in referee.hosting(|other| selective && spread.selector.matches(other)) {
-        if let Some(domain) = domains[host] {
-            *counts.entry(domain).or_default() += presence.live;
+    if spread.selector.labels.as_ref().is_some_and(|labels| !labels.0.is_empty()) {
+        for (_, presence) in referee.whereabouts.selected(&spread.selector) {
+            if let Some(domain) = domain(presence.host) {
+                *counts.entry(domain).or_default() += presence.live;
+            }
         }
     }
+    let domains = referee.topology.domains(&spread.key, &referee.hosts);
+    let mut uncounted = domains.iter().filter(|(value, _)| !counts.contains_key(value.as_str()));
+    let any_is_empty = uncounted.any(|(_, hosts)| hosts.iter().any(|&host| domain(host).is_some()));
     let enough_domains = counts.len() >= spread.min_domains as usize;
-    let least = counts.values().copied().min().filter(|_| enough_domains).unwrap_or(0);
+    let least = counts.values().copied().min().filter(|_| enough_domains && !any_is_empty).unwrap_or(0);
     (counts, least)
 }

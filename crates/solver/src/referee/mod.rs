@@ -6,27 +6,22 @@ mod check;
 mod hearing;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeMap;
+mod topology;
+mod whereabouts;
 
 pub use check::{Step, check};
 pub use hearing::{Hearing, Objection};
 use tenon_model::{Host, Resources, Shape};
-
-/// The pods of one shape on one host.
-#[derive(Clone, Copy, Debug, Default)]
-struct Presence {
-    live: u32,
-    terminating: u32,
-}
+use topology::Topology;
+use whereabouts::Whereabouts;
 
 /// A cluster as the scheduler sees it.
 #[derive(Clone, Debug, Default)]
 pub struct Referee {
     hosts: Vec<Host>,
     rooms: Vec<Resources>,
-    /// Where each shape is, by host, so that a selector is tested once for a shape and not once for a pod.
-    whereabouts: BTreeMap<Shape, BTreeMap<usize, Presence>>,
+    whereabouts: Whereabouts,
+    topology: Topology,
 }
 
 impl Referee {
@@ -52,7 +47,8 @@ impl Referee {
     /// Adds a host, and returns its index.
     pub fn add_host(&mut self, host: Host) -> usize {
         let index = self.hosts.len();
-        self.note_occupants(index, &host);
+        self.whereabouts.note_all(&host, index);
+        self.topology.note(&host, index);
         self.rooms.push(host.room());
         self.hosts.push(host);
         index
@@ -60,8 +56,9 @@ impl Referee {
 
     /// Takes the hosts from index `count` on away.
     pub fn truncate(&mut self, count: usize) {
-        for index in count..self.hosts.len() {
-            self.replace(index, Host::default());
+        for (index, host) in self.hosts.iter().enumerate().skip(count) {
+            self.whereabouts.forget_all(host, index);
+            self.topology.forget(host, index);
         }
         self.hosts.truncate(count);
         self.rooms.truncate(count);
@@ -71,15 +68,15 @@ impl Referee {
     pub fn place(&mut self, shape: &Shape, host: usize) {
         self.hosts[host].add(shape, 1);
         self.rooms[host] -= &shape.requests;
-        self.presence(shape, host).live += 1;
+        self.whereabouts.note(shape, host, 1);
     }
 
     /// Puts `host` in the place of the one at `index`, and returns that one.
     pub fn replace(&mut self, index: usize, host: Host) -> Host {
-        for (shape, _) in self.hosts[index].occupants() {
-            self.whereabouts.get_mut(shape).and_then(|hosts| hosts.remove(&index));
-        }
-        self.note_occupants(index, &host);
+        self.whereabouts.forget_all(&self.hosts[index], index);
+        self.whereabouts.note_all(&host, index);
+        self.topology.forget(&self.hosts[index], index);
+        self.topology.note(&host, index);
         self.rooms[index] = host.room();
         std::mem::replace(&mut self.hosts[index], host)
     }
@@ -87,27 +84,5 @@ impl Referee {
     /// Surveys the cluster for one pod, after which any host can be asked about cheaply.
     pub fn hearing<'a>(&'a self, shape: &'a Shape) -> Hearing<'a> {
         Hearing::new(self, shape)
-    }
-
-    fn note_occupants(&mut self, index: usize, host: &Host) {
-        for (shape, count) in &host.pods {
-            self.presence(shape, index).live += count;
-        }
-        for shape in &host.terminating {
-            self.presence(shape, index).terminating += 1;
-        }
-    }
-
-    fn presence(&mut self, shape: &Shape, host: usize) -> &mut Presence {
-        self.whereabouts.entry(shape.clone()).or_default().entry(host).or_default()
-    }
-
-    /// Each host with pods of a shape that passes `wanted`, once for each such shape.
-    fn hosting(&self, wanted: impl Fn(&Shape) -> bool) -> impl Iterator<Item = (&Shape, usize, Presence)> {
-        self.whereabouts
-            .iter()
-            .filter(move |(shape, _)| wanted(shape))
-            .flat_map(|(shape, hosts)| hosts.iter().map(move |(&host, &presence)| (shape, host, presence)))
-            .filter(|(_, _, presence)| presence.live + presence.terminating > 0)
     }
 }

@@ -129,3 +129,18 @@ fn a_plan_fails_for_skew_room_a_lost_pod_or_a_limit() {
         assert!(faults.as_ref().is_err_and(|faults| faults[0].contains(expected)), "{faults:?}");
     }
 }
+
+#[test]
+fn a_spread_follows_the_zones_as_hosts_come_change_and_go() {
+    let (web, mut referee) = (spread_web(|_| ()), Referee::new(cluster(&["a"])));
+    referee.place(&web, 0);
+    assert_eq!(accepting(&referee, &web), [0]);
+    referee.add_host(cluster(&["b"]).remove(0));
+    assert_eq!(accepting(&referee, &web), [1]);
+    referee.replace(1, cluster(&["a"]).remove(0));
+    assert_eq!(accepting(&referee, &web), [0, 1]);
+    referee.replace(1, cluster(&["c"]).remove(0));
+    assert_eq!(accepting(&referee, &web), [1]);
+    referee.truncate(1);
+    assert_eq!(accepting(&referee, &web), [0]);
+}
