@@ -17,8 +17,9 @@ use super::victims::{self, Candidate};
 use crate::counted;
 use crate::growth::{self, Ceiling};
 
-/// The most nodes in one move.
+/// The most nodes in one move, and the evictions at which it takes no further node.
 const MAX_VICTIMS: usize = 32;
+const ENOUGH_EVICTIONS: usize = 256;
 /// The work of one search: the nodes that it tries, how many more in vain once it has a move, the pods that its trials
 /// move about, and its solves.
 const MAX_TRIALS: usize = 200;
@@ -91,18 +92,17 @@ pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>,
     Some(level.unwrap_or(best))
 }
 
-/// Prices moves, within a budget of work.
+/// Prices moves, within a budget of solves.
 struct Judge<'m, 'a> {
     market: &'m Market<'a>,
     toll: Price,
     rates: Vec<(Price, Resources)>,
     solves_left: Cell<usize>,
-    pods_tried: Cell<usize>,
 }
 
 impl<'m, 'a> Judge<'m, 'a> {
     fn new(market: &'m Market<'a>, toll: Price) -> Self {
-        Self { market, toll, rates: market.rates(), solves_left: Cell::new(MAX_SOLVES), pods_tried: Cell::new(0) }
+        Self { market, toll, rates: market.rates(), solves_left: Cell::new(MAX_SOLVES) }
     }
 
     /// About the least that `requests` can cost: their share of the node on which that share is cheapest.
@@ -126,13 +126,14 @@ impl<'m, 'a> Judge<'m, 'a> {
     /// Goes down `ranked`, and grows the set by each node that adds to the gain.
     fn search(&self, ranked: &[Candidate<'a>], most: usize) -> Option<Move<'a>> {
         self.solves_left.set(MAX_SOLVES);
-        self.pods_tried.set(0);
-        let (mut best, mut futile) = (None::<Move>, 0);
+        let (mut best, mut futile, mut pods_tried) = (None::<Move>, 0, 0);
         for &candidate in ranked.iter().take(MAX_TRIALS) {
             let victims = best.iter().flat_map(|best| best.victims.iter().copied()).chain([candidate]).collect_vec();
-            if victims.len() > most || futile == MAX_FUTILE || self.pods_tried.get() >= MAX_PODS_TRIED {
+            let is_full = victims.len() > most || best.as_ref().is_some_and(|best| best.evictions >= ENOUGH_EVICTIONS);
+            if is_full || futile == MAX_FUTILE || pods_tried >= MAX_PODS_TRIED {
                 break;
             }
+            pods_tried += self.evictions(&victims);
             match self.try_out(victims, best.as_ref()) {
                 Some(better) => best = Some(better),
                 None => futile += usize::from(best.is_some()),
@@ -147,11 +148,15 @@ impl<'m, 'a> Judge<'m, 'a> {
         best
     }
 
+    fn evictions(&self, victims: &[Candidate]) -> usize {
+        victims.iter().map(|victim| self.market.movers(victim.node).count()).sum()
+    }
+
     /// The move that takes `victims` away, if it has a gain, and a higher one than `rival`.
     fn try_out(&self, victims: Vec<Candidate<'a>>, rival: Option<&Move>) -> Option<Move<'a>> {
         let market = self.market;
         let cost: Price = victims.iter().map(|victim| market.price(victim.machine)).sum();
-        let evictions: usize = victims.iter().map(|victim| market.movers(victim.node).count()).sum();
+        let evictions = self.evictions(&victims);
         let break_even = cost - self.toll * evictions as u32;
         let all_spot = victims.iter().all(|victim| victim.machine.offering().capacity_type == CapacityType::Spot);
         let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
@@ -159,9 +164,7 @@ impl<'m, 'a> Judge<'m, 'a> {
         if to_beat <= Price::ZERO {
             return None;
         }
-        self.pods_tried.update(|pods| pods + evictions);
         let plan = market.without(&nodes(&victims), |problem| self.plan_below(problem, to_beat))?;
-        self.pods_tried.update(|pods| pods + evictions);
         let sound = market.absorbs(&nodes(&victims), &plan);
         sound.then(|| Move { gain: break_even - plan.cost(), victims, cost, ceiling, evictions, plan })
     }
