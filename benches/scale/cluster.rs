@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_api::Manifests;
 use tenon_model::snapshot::{Census, Resolution};
-use tenon_model::{Change, Instance, Machine, Name, Node, Pod, PodSpec, Scheduling, Shape, Snapshot, label};
+use tenon_model::{
+    Change, Instance, LaunchRequest, Machine, Name, Node, Pod, PodSpec, Scheduling, Shape, Snapshot, label,
+};
 use tenon_policy::{Action, decide};
 use tenon_sim::{Outcome, START, Simulation};
 
@@ -143,6 +145,8 @@ impl Replica {
     }
 
     fn machine(self, mut machine: Machine) -> Machine {
+        // One that is read from an API server shares its request with no other.
+        machine.spec.launch = Arc::new(LaunchRequest::clone(&machine.spec.launch));
         let id = machine.status.instance.as_mut().map(|instance| &mut instance.id.0);
         [&mut machine.meta.name].into_iter().chain(id).chain(&mut machine.status.node).for_each(|it| self.rename(it));
         machine

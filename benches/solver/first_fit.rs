@@ -1,8 +1,8 @@
 //! The baseline: first-fit decreasing, pod by pod, with the price asked last.
 //!
 //! A new node stays open to every choice that holds its pods so far, and becomes the cheapest of them at the end. It
-//! keeps selectors, taints, a workload's own spread and affinity over zones and hostnames, and anti-affinity between the
-//! pods of a new node. It knows no other rule.
+//! keeps selectors, taints, a workload's own spread and affinity over zones, and spread and anti-affinity over new
+//! nodes. It knows no other rule.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -47,7 +47,6 @@ impl<'a> Node<'a> {
     }
 
     fn repels(&self, shape: &Shape) -> bool {
-        let shuns = |one: &Shape, other: &Shape| one.anti_affinity.iter().any(|term| term.selector.matches(other));
         (self.wary || !shape.anti_affinity.is_empty())
             && self.residents.iter().any(|resident| shuns(resident, shape) || shuns(shape, resident))
     }
@@ -115,18 +114,29 @@ pub(crate) fn pack(problem: &Problem) -> Vec<Price> {
     let size = |shape: &Shape| Reverse([Resource::Cpu, Resource::Memory].map(|it| shape.requests.get(&it)));
     for (shape, count) in problem.demand.iter().sorted_by_key(|(shape, _)| size(shape)) {
         let zones = zones_of(shape, &candidates);
-        let mut keys = shape.spreads.iter().map(|it| &it.key).chain(shape.anti_affinity.iter().map(|it| &it.key));
-        let alone = keys.any(|key| key == label::HOSTNAME);
-        let mut closed = vec![false; cluster.len() + *count as usize];
+        let most = most_on_a_node(shape);
+        let mut placed = vec![0; cluster.len() + *count as usize];
         // A node that has turned a pod away turns its replicas away too, so each zone's search goes on where it ended.
         let mut latest = vec![0; zones.len()];
         for (turn, &zone) in zones.iter().enumerate().cycle().take(*count as usize) {
-            let first = (latest[turn]..cluster.len()).find(|&index| !closed[index] && cluster.take(index, shape, zone));
+            let first =
+                (latest[turn]..cluster.len()).find(|&index| placed[index] < most && cluster.take(index, shape, zone));
             latest[turn] = first.unwrap_or_else(|| cluster.open(shape, zone));
-            closed[latest[turn]] = alone;
+            placed[latest[turn]] += 1;
         }
     }
     cluster.nodes.iter().map(|node| node.candidates[0].choice.price).collect()
+}
+
+/// Whether `one` will not share a node with `other`.
+fn shuns(one: &Shape, other: &Shape) -> bool {
+    one.anti_affinity.iter().any(|term| term.key == label::HOSTNAME && term.selector.matches(other))
+}
+
+/// How many of a workload's pods one node may hold. Some other node may hold none, so its count is its skew.
+fn most_on_a_node(shape: &Shape) -> u32 {
+    let spreads = shape.spreads.iter().filter(|it| it.key == label::HOSTNAME && it.selector.matches(shape));
+    spreads.map(|spread| spread.max_skew).chain(shuns(shape, shape).then_some(1)).min().unwrap_or(u32::MAX)
 }
 
 fn candidates<'a>(problem: &Problem<'a>) -> Vec<Candidate<'a>> {

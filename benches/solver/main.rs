@@ -22,8 +22,13 @@ use tenon_model::{Host, Pool, Price, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, lower_bound, solve};
 use tenon_testbed::Usage;
 
-/// The flag, followed by an index, that has this program measure one workload.
+/// The flag, followed by an index, that has this program measure one row.
 const ONLY: &str = "--only=";
+
+/// A name, and the solver's effort or else the baseline.
+type Method = (&'static str, Option<Effort>);
+
+const METHODS: [Method; 3] = [("fast", Some(Effort::Fast)), ("thorough", Some(Effort::Thorough)), ("first fit", None)];
 
 /// A problem with a name.
 struct Workload {
@@ -38,41 +43,39 @@ fn main() -> Result<()> {
     let arguments = env::args().skip(1).collect_vec();
     // Cargo adds flags of its own.
     let folder = arguments.iter().find(|argument| !argument.starts_with('-')).map(Path::new);
-    if let Some(index) = arguments.iter().find_map(|argument| argument.strip_prefix(ONLY)) {
-        let index: usize = index.parse()?;
-        return measure(&match folder {
-            Some(folder) => read(folder, &files(folder)?[index])?,
-            None => workloads::generate(index),
-        });
+    if let Some(row) = arguments.iter().find_map(|argument| argument.strip_prefix(ONLY)) {
+        let row: usize = row.parse()?;
+        let workload = match folder {
+            Some(folder) => read(folder, &files(folder)?[row / METHODS.len()])?,
+            None => workloads::generate(row / METHODS.len()),
+        };
+        return measure(&workload, METHODS[row % METHODS.len()]);
     }
 
     let count = folder.map(files).transpose()?.map_or(workloads::COUNT, |files| files.len());
     println!("| Workload | Pods | Method | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
     println!("|---|---|---|---|---|---|---|---|");
-    // An allocator keeps freed memory, so each workload has a process of its own, whose peak owes nothing to the last.
-    for index in 0..count {
-        let status = Command::new(env::current_exe()?).args(folder).arg(format!("{ONLY}{index}")).status()?;
-        ensure!(status.success(), "workload {} of {count} failed: {status}", index + 1);
+    // An allocator keeps freed memory, so each row has a process of its own, whose peak owes nothing to the last.
+    for row in 0..count * METHODS.len() {
+        let status = Command::new(env::current_exe()?).args(folder).arg(format!("{ONLY}{row}")).status()?;
+        ensure!(status.success(), "workload {} of {count} failed: {status}", row / METHODS.len() + 1);
     }
     Ok(())
 }
 
-fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload) -> Result<()> {
-    let pods: u32 = demand.iter().map(|(_, count)| count).sum();
+fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload, (method, effort): Method) -> Result<()> {
     let problem = Problem { demand, hosts, pools, daemons, effort: Effort::Fast };
-    let (fast, usage) = metered(|| solve(&problem));
+    let (prices, usage) = metered(|| match effort {
+        Some(effort) => solve(&Problem { effort, ..problem }).nodes.iter().map(|node| node.price).collect(),
+        None => first_fit::pack(&problem),
+    });
+    let fast = solve(&problem);
     ensure!(fast.unschedulable.is_empty(), "{name}: some pods fit no node");
-    let bound = lower_bound(&problem, &fast);
-    let row = |method: &str, nodes: usize, cost: Price, usage: &str| {
-        let gap = (bound > Price::ZERO).then(|| format!("{:.2}%", (cost.dollars() / bound.dollars() - 1.0) * 100.0));
-        let gap = gap.unwrap_or_default();
-        println!("| {name} | {pods} | {method} | {nodes} | {:.3} | {gap} | {usage} |", cost.dollars());
-    };
-    row("fast", fast.nodes.len(), fast.cost(), &usage);
-    let (thorough, usage) = metered(|| solve(&Problem { effort: Effort::Thorough, ..problem }));
-    row("thorough", thorough.nodes.len(), thorough.cost(), &usage);
-    let (prices, usage) = metered(|| first_fit::pack(&problem));
-    row("first fit", prices.len(), prices.into_iter().sum(), &usage);
+    let (bound, cost) = (lower_bound(&problem, &fast), prices.iter().copied().sum::<Price>().dollars());
+    let gap =
+        if bound > Price::ZERO { format!("{:.2}%", (cost / bound.dollars() - 1.0) * 100.0) } else { String::new() };
+    let pods: u32 = demand.iter().map(|(_, count)| count).sum();
+    println!("| {name} | {pods} | {method} | {} | {cost:.3} | {gap} | {usage} |", prices.len());
     Ok(())
 }
 

@@ -1,6 +1,8 @@
 //! Why a node stays or goes.
 
 use jiff::Timestamp;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use tenon_model::{CapacityType, DepartureReason, Machine, Node, Phase, Reason, Snapshot, Subject};
 
 use super::{Explanation, SEED, Verdict};
@@ -94,7 +96,7 @@ fn passed_over<'a>(snapshot: &'a Snapshot, candidate: Candidate<'a>, now: Timest
     if let Some(first) = reasons.next() {
         return Explanation::new(Verdict::Staying, first).with(reasons);
     }
-    let Some(gainful) = best_move(&search.market, vec![candidate], 1) else {
+    let Some(gainful) = best_move(&search.market, vec![candidate], 1, &mut ChaCha8Rng::seed_from_u64(SEED)) else {
         return Explanation::by_catalog(Verdict::Staying, without_gain(snapshot, &search.market, candidate));
     };
     let holdup = match Allowance::of(snapshot, machine.provisioner(), now).left() {

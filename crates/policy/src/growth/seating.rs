@@ -17,7 +17,7 @@ use crate::{Action, Agenda, Binding, Bindings, hosts};
 const HOLD: SignedDuration = SignedDuration::from_mins(1);
 /// unless it waits for the pods of a node that is being drained.
 const REPLACEMENT_HOLD: SignedDuration = SignedDuration::from_mins(30);
-/// How long a hold outlasts the last binding.
+/// How long a hold outlasts the last binding. No pod is bound in so many last seconds of the longest hold.
 const CATCH_UP: SignedDuration = SignedDuration::from_secs(5);
 /// How much of the hold may go to waiting for DaemonSets' pods, whose room is kept in any case.
 const DAEMON_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
@@ -77,6 +77,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             && is_on(snapshot, machine)
             && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE))
             && has_guests
+            && agenda.now + CATCH_UP < machine.status.since + longest_hold(snapshot, machine)
             && turn::take(machine, agenda);
         let host = names.partition_point(|&name| *name < node.meta.name);
         tables.push(Table { machine, node, host, empty, open });
@@ -244,9 +245,14 @@ fn conclude(
 fn scheduler_has_caught_up(snapshot: &Snapshot, &Table { machine, node, .. }: &Table, agenda: &mut Agenda) -> bool {
     let name = &node.meta.name;
     let any_is_bound = snapshot.pods.on(name).any(|pod| pod.node().is_some() && !pod.shape.is_node_bound());
+    // A replacement's last pods are bound while the drain lasts, and it may have ended since.
     let latest = machine.status.since + if machine.status.serves.is_some() { REPLACEMENT_HOLD } else { HOLD };
     let last_binding = snapshot.pods.changed_on(name).filter(|_| any_is_bound);
     last_binding.is_none_or(|at| agenda.is_due(latest.min(at + CATCH_UP)))
+}
+
+fn longest_hold(snapshot: &Snapshot, machine: &Machine) -> SignedDuration {
+    if serves_a_drain(snapshot, machine) { REPLACEMENT_HOLD } else { HOLD }
 }
 
 fn serves_a_drain(snapshot: &Snapshot, machine: &Machine) -> bool {

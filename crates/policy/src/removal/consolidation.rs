@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use itertools::Itertools;
 use rand::Rng;
+use rand::seq::SliceRandom;
 use tenon_model::snapshot::Proposal;
 use tenon_model::{CapacityType, Departure, DepartureReason, Node, Price, Resources};
 use tenon_solver::{Plan, Problem, solve};
@@ -79,16 +80,29 @@ impl Move<'_> {
 /// The best move that was found among one Provisioner's `candidates`, of at most `most` nodes.
 ///
 /// It searches once with the most wasteful nodes first, and once with the fullest zone first. The second result is
-/// taken if it is about as good, which keeps the zones level.
-pub(crate) fn best_move<'a>(market: &Market<'a>, candidates: Vec<Candidate<'a>>, most: usize) -> Option<Move<'a>> {
+/// taken if it is about as good, which keeps the zones level. If the first finds nothing among more nodes than it can
+/// try, the second goes by chance, so that wasteful nodes that cannot move hide no others for good.
+pub(crate) fn best_move<'a>(
+    market: &Market<'a>,
+    candidates: Vec<Candidate<'a>>,
+    most: usize,
+    rng: &mut impl Rng,
+) -> Option<Move<'a>> {
     let spec = market.snapshot.spec_of(candidates.first()?.machine)?;
     let judge = Judge::new(market, spec.disruption.min_saving_per_pod);
     let graded = candidates.into_iter().map(|candidate| (judge.grade(candidate), candidate)).collect_vec();
 
-    let by_waste = victims::order(market.snapshot, graded.clone(), market.now);
-    let best = judge.search(&by_waste, most.min(MAX_VICTIMS))?;
+    let most = most.min(MAX_VICTIMS);
+    let mut by_waste = victims::order(market.snapshot, graded.clone(), market.now);
+    let Some(best) = judge.search(&by_waste, most) else {
+        if by_waste.len() <= MAX_TRIALS && judge.evictions(&by_waste) <= MAX_PODS_TRIED {
+            return None;
+        }
+        by_waste.shuffle(rng);
+        return judge.search(&by_waste, most);
+    };
     let by_zone = victims::order_by_zone(market.snapshot, graded, market.now);
-    let level = judge.search(&by_zone, most.min(MAX_VICTIMS)).filter(|level| level.gain >= best.gain.percent(AS_GOOD));
+    let level = judge.search(&by_zone, most).filter(|level| level.gain >= best.gain.percent(AS_GOOD));
     Some(level.unwrap_or(best))
 }
 
@@ -142,7 +156,8 @@ impl<'m, 'a> Judge<'m, 'a> {
         // Some moves pay only for several nodes at once, so runs from the top are tried as well.
         let runs = [2, 3, 4, 8].map(|length| most.min(ranked.len()).min(length));
         self.solves_left.set(runs.len());
-        for length in runs.into_iter().dedup().filter(|&length| length > 1) {
+        let is_modest = |&length: &usize| length > 1 && self.evictions(&ranked[..length - 1]) < ENOUGH_EVICTIONS;
+        for length in runs.into_iter().dedup().filter(is_modest) {
             best = self.try_out(ranked[..length].to_vec(), best.as_ref()).or(best);
         }
         best

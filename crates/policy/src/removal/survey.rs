@@ -150,7 +150,7 @@ impl<'a> Search<'a> {
             } else {
                 best = best
                     .into_iter()
-                    .chain(consolidation::best_move(&self.market, candidates, most))
+                    .chain(consolidation::best_move(&self.market, candidates, most, rng))
                     .max_by_key(|it| it.gain);
             }
         }

@@ -35,6 +35,27 @@ fn a_node_is_folded_into_spare_room() {
 }
 
 #[test]
+fn a_move_takes_no_further_node_once_it_has_256_evictions() {
+    let eager = "minSavingPerPod: 0, budgets: []";
+    let cheaper = format!("requirements: [{}], disruption: {{{eager}}}", types("c5.large, m5.large"));
+    let cluster = general("m5.large", eager).with(deployment("web", 12 * 29, "cpu=10m"));
+    let run = cluster.apply("2m", provisioner("general", &cheaper)).run("7m");
+    assert!(run.said(Reason::Disrupting, "moving 261 pods from 9 nodes"));
+}
+
+#[test]
+fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
+    let cluster = general("m5.large", "").with(deployment("api", 3, "cpu=600m"));
+    let cluster = cluster.with(deployment("edge", 0, "cpu=200m").one_per_node()).scale("1m", "edge", 205);
+    // Consolidation is off until all the nodes have settled, or the oldest would be the only one to try.
+    let never = format!("requirements: [{}], disruption: {{consolidateAfter: Never}}", types("m5.large"));
+    let again = format!("requirements: [{}]", types("m5.large"));
+    let run =
+        cluster.apply("2m", provisioner("general", &never)).apply("9m", provisioner("general", &again)).run("11m");
+    assert!(run.said(Reason::Disrupting, "moving 3 pods from 1 node to spare room"));
+}
+
+#[test]
 fn bare_pods_and_running_jobs_are_left_alone() {
     for kind in ["Pod", "Job"] {
         assert!(half_empty(kind, "").run("1h").endings().is_empty(), "{kind}");

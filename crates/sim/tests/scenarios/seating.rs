@@ -64,6 +64,15 @@ fn a_hold_outlasts_the_last_binding_so_that_the_scheduler_sees_the_pods_first() 
 }
 
 #[test]
+fn no_pod_is_bound_to_a_node_whose_hold_is_about_to_end() {
+    let cluster = scenario().with(deployment("web", 3, "cpu=500m")).at("0s", "bootTime: {time: 30s, jitter: 0s}");
+    let cluster = cluster.at("0s", "trip: {fault: crashBefore, call: bind}").at("31500ms", "apiOutage: {for: 1m}");
+    let run = cluster.run("3m");
+    assert!(run.times_of(Call::Bind).iter().all(|&at| at < 32.0));
+    assert_eq!((run.ready("web", "90s"), run.ready("web", "3m"), run.instances.len()), (0, 3, 1));
+}
+
+#[test]
 fn a_hold_ends_a_minute_after_ready_at_the_latest() {
     // The node in one zone comes up too late for the pods of the others to be seated within their skew.
     let cluster =

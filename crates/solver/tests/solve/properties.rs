@@ -72,6 +72,17 @@ fn the_bound_is_never_above_the_plan() {
 }
 
 #[test]
+fn a_plan_is_the_same_with_any_number_of_threads() {
+    let pools = [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    for seed in seeds(10) {
+        let cluster = Dice::new(seed).tiny();
+        let problem = Problem { effort: Effort::Thorough, ..cluster.problem() };
+        let [one, several] = pools.each_ref().map(|pool| pool.install(|| solve(&problem)));
+        assert_eq!(one, several, "seed {seed}");
+    }
+}
+
+#[test]
 fn on_tiny_problems_the_bound_is_true_and_the_plan_is_nearly_always_the_best() {
     let (mut compared, mut best_found, mut paid, mut least) = (0, 0, Price::ZERO, Price::ZERO);
     for seed in seeds(60) {
