@@ -55,21 +55,26 @@ fn spread_pods_wait_for_the_other_zones_nodes_and_keep_their_skew() {
     }
 }
 
+fn held_after_last_binding(run: &Run, seconds: f64) -> usize {
+    let bound = run.times_of(Call::Bind).last().copied().unwrap();
+    held(&run.state(&format!("{}ms", ((bound + seconds) * 1e3) as u64)))
+}
+
 #[test]
 fn a_hold_outlasts_the_last_binding_so_that_the_scheduler_sees_the_pods_first() {
     let run = scenario().with(deployment("web", 3, "cpu=500m")).run("2m");
-    let bound = *run.times_of(Call::Bind).last().unwrap();
-    let held_after = |seconds: f64| held(&run.state(&format!("{}ms", ((bound + seconds) * 1e3) as u64)));
-    assert_eq!((held_after(4.5), held_after(5.5)), (1, 0));
+    assert_eq!([4.5, 5.5].map(|seconds| held_after_last_binding(&run, seconds)), [1, 0]);
 }
 
 #[test]
 fn no_pod_is_bound_to_a_node_whose_hold_is_about_to_end() {
     let cluster = scenario().with(deployment("web", 3, "cpu=500m")).at("0s", "bootTime: {time: 30s, jitter: 0s}");
-    let cluster = cluster.at("0s", "trip: {fault: crashBefore, call: bind}").at("31500ms", "apiOutage: {for: 1m}");
-    let run = cluster.run("3m");
-    assert!(run.times_of(Call::Bind).iter().all(|&at| at < 32.0));
-    assert_eq!((run.ready("web", "90s"), run.ready("web", "3m"), run.instances.len()), (0, 3, 1));
+    let cluster = cluster.at("0s", "trip: {fault: crashBefore, call: bind}");
+    for seconds in (40..62).step_by(2) {
+        let run = cluster.clone().at("31500ms", &format!("apiOutage: {{for: {seconds}s}}")).run("3m");
+        assert_eq!(held_after_last_binding(&run, 4.5), 1, "after an outage of {seconds} s");
+        assert_eq!((run.ready("web", "3m"), run.instances.len()), (3, 1));
+    }
 }
 
 #[test]
