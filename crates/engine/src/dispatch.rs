@@ -50,15 +50,11 @@ impl Target {
             Action::Launch(request) => Self::Object("token", request.token.clone()),
             Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
             Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
-            Action::CreateMachine(machine)
-            | Action::UpdateMachine(machine)
-            | Action::Dismiss(machine, _)
-            | Action::Condemn(machine, ..)
-            | Action::RemoveMachine(machine) => Self::machine(machine),
-            Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
-            Action::PatchNode(node, _) | Action::Reopen(node, ..) | Action::RemoveNode(node) => {
-                Self::Object("node", node.meta.name.clone())
+            Action::CreateMachine(machine) | Action::UpdateMachine(machine) | Action::RemoveMachine(machine) => {
+                Self::machine(machine)
             }
+            Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
+            Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
             Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),
             Action::Restart(deployment, _) => Self::Namespaced("deployment", deployment.clone()),
         }
@@ -132,7 +128,7 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
                 free.insert(task.action.is_write());
                 let (performer, seed) = (self.performer.clone(), rng.random());
                 self.running.spawn(self.monitor.watchdog.watch(async move {
-                    let outcome = performer.perform(&task.action, seed).await;
+                    let outcome = performer.perform(&task, seed).await;
                     (task, outcome)
                 }));
             }
@@ -143,7 +139,7 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
     /// The next action to come back. It can be cancelled without losing one.
     pub(crate) async fn next(&mut self) -> Finished {
         let Some(ended) = self.running.join_next().await else { return std::future::pending().await };
-        let (Task { action, mut events }, Outcome { report, failure }) = rethrow(ended);
+        let (Task { action, mut events, .. }, Outcome { report, failure }) = rethrow(ended);
         let (target, kind, now) = (Target::of(&action), <&str>::from(&action), self.clock.now());
         self.busy.remove(&target);
         self.monitor.totals.count_action(kind, failure.as_ref().map_or("done", Into::into));

@@ -1,6 +1,5 @@
 //! Making the call that an action stands for.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +7,8 @@ use futures::future::join_all;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tenon_model::snapshot::Census;
-use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, NodePatch, Pod, Provisioner};
-use tenon_policy::{Action, Binding, Bindings};
+use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, Pod, Provisioner};
+use tenon_policy::{Action, Binding, Bindings, Precondition, Task};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_retry::Retry;
@@ -54,7 +53,12 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
     }
 
     /// A scale-up has thousands of these waiting at once. Each call is boxed, or all would be as large as the largest.
-    pub(crate) async fn perform(&self, action: &Action, seed: u64) -> Outcome {
+    pub(crate) async fn perform(&self, Task { action, precondition, .. }: &Task, seed: u64) -> Outcome {
+        if let Some(precondition) = precondition
+            && let Some(outcome) = self.unmet(precondition).await
+        {
+            return outcome;
+        }
         let (cluster, cloud) = (&*self.cluster, &*self.cloud);
         let removed = |removal| Report::Removed { removal, by_us: true };
         match action {
@@ -101,8 +105,6 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 .await
             }
             Action::UpdateMachine(machine) => self.update_machine(machine).await,
-            Action::Dismiss(machine, siblings) => self.dismiss(machine, siblings).await,
-            Action::Condemn(machine, node, known) => self.condemn(machine, node, known).await,
             Action::RemoveMachine(machine) => {
                 self.write(
                     || cluster.remove_machine(machine),
@@ -116,12 +118,10 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
                 let report = |stored: Provisioner| Report::Stored(Change::Provisioner(stored.into()));
                 self.write(|| cluster.update_provisioner(provisioner), None, report).await
             }
-            Action::PatchNode(node, patch) => self.patch_node(node, patch).await,
-            // Storing the Machine as it is changes nothing, and fails if it is out of date.
-            Action::Reopen(node, patch, machine) => match self.update_machine(machine).await {
-                Outcome { report: Report::Stored(_), .. } => self.patch_node(node, patch).await,
-                outdated => outdated,
-            },
+            Action::PatchNode(node, patch) => {
+                let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
+                self.write(|| cluster.patch_node(node, patch), Some(node_gone(node)), report).await
+            }
             Action::RemoveNode(node) => {
                 self.write(|| cluster.remove_node(node), Some(node_gone(node)), |()| removed(node_gone(node))).await
             }
@@ -162,33 +162,27 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         self.write(|| self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
     }
 
-    async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Outcome {
-        let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
-        self.write(|| self.cluster.patch_node(node, patch), Some(node_gone(node)), report).await
-    }
-
-    async fn dismiss(&self, machine: &Machine, siblings: &[Arc<Machine>]) -> Outcome {
-        let stored = match Box::pin(self.cluster.machine_versions()).await {
-            Ok(stored) => stored,
-            Err(error) => return Err(error).into(),
+    /// What an action comes to if `precondition` does not hold, or cannot be checked.
+    async fn unmet(&self, precondition: &Precondition) -> Option<Outcome> {
+        let checked = match precondition {
+            // Storing a Machine as it is changes nothing, and fails if it is out of date.
+            Precondition::Unchanged(machine) => {
+                return Some(self.update_machine(machine).await).filter(|it| !matches!(it.report, Report::Stored(_)));
+            }
+            Precondition::AllUnchanged(machines) => {
+                Box::pin(self.cluster.machine_versions()).await.and_then(|stored| {
+                    let is_unchanged =
+                        |it: &Arc<Machine>| stored.get(it.name()).is_none_or(|&now| now == it.meta.version);
+                    machines.iter().all(is_unchanged).then_some(()).ok_or(ClusterError::Conflict)
+                })
+            }
+            Precondition::NoOtherPods(node, known) => Box::pin(self.cluster.pods_on(node)).await.and_then(|pods| {
+                let unseen =
+                    |uid| ClusterError::Refused(format!("{node} has a pod that tenon has not seen, UID {uid}"));
+                pods.iter().find(|uid| !known.contains(*uid)).map(unseen).map_or(Ok(()), Err)
+            }),
         };
-        let has_changed = |it: &Arc<Machine>| stored.get(it.name()).is_some_and(|&version| version != it.meta.version);
-        if siblings.iter().any(has_changed) {
-            return Err(ClusterError::Conflict).into();
-        }
-        self.update_machine(machine).await
-    }
-
-    async fn condemn(&self, machine: &Machine, node: &Name, known: &BTreeSet<Name>) -> Outcome {
-        match Box::pin(self.cluster.pods_on(node)).await {
-            Ok(pods) => match pods.iter().find(|uid| !known.contains(*uid)) {
-                None => self.update_machine(machine).await,
-                Some(uid) => {
-                    Err(ClusterError::Refused(format!("{node} has a pod that tenon has not seen, UID {uid}"))).into()
-                }
-            },
-            Err(error) => Err(error).into(),
-        }
+        checked.err().map(|error| Err(error).into())
     }
 
     async fn terminate(&self, id: &InstanceId) -> Outcome {

@@ -60,7 +60,7 @@ impl Rehearsal {
 
         // A message that is received and not deleted is hidden for a while from whoever really serves the queue.
         let has_effect = |task: &mut Task| task.action.is_write() || task.action == Action::ReceiveNotices;
-        for Task { action, events } in agenda.tasks.extract_if(.., has_effect) {
+        for Task { action, events, .. } in agenda.tasks.extract_if(.., has_effect) {
             let is_routine = match &action {
                 Action::CreateMachine(machine) => is_draft(machine),
                 action => matches!(action, Action::UpdateProvisioner(_) | Action::Tidy(_) | Action::ReceiveNotices),

@@ -41,18 +41,12 @@ pub enum Action {
     CreateMachine(Arc<Machine>),
     /// Store a Machine's status.
     UpdateMachine(Arc<Machine>),
-    /// The same, unless the API server has a pod on this node whose UID is not among these.
-    Condemn(Arc<Machine>, Name, BTreeSet<Name>),
-    /// The same, unless one of these Machines has changed.
-    Dismiss(Arc<Machine>, Vec<Arc<Machine>>),
     /// Delete a Machine for good.
     RemoveMachine(Arc<Machine>),
     /// Store a Provisioner's status.
     UpdateProvisioner(Arc<Provisioner>),
     /// Change a node.
     PatchNode(Arc<Node>, NodePatch),
-    /// The same, unless the stored Machine has changed.
-    Reopen(Arc<Node>, NodePatch, Arc<Machine>),
     /// Delete a node for good.
     RemoveNode(Arc<Node>),
     /// Bind pods to nodes.
@@ -85,11 +79,34 @@ pub struct Bindings {
     pub free: Vec<Binding>,
 }
 
+/// What has to be true of the cluster as it is, read past the watches, for an action to go ahead.
+///
+/// A watch can lag without breaking, and a write is conditional on its own object alone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Precondition {
+    /// This Machine is stored just so.
+    Unchanged(Arc<Machine>),
+    /// Each of these Machines is, or else is gone.
+    AllUnchanged(Vec<Arc<Machine>>),
+    /// This node has no pods but those with these UIDs.
+    NoOtherPods(Name, BTreeSet<Name>),
+}
+
+impl Precondition {
+    /// That `node` has no pod which `snapshot` lacks.
+    pub(crate) fn no_unseen_pods(snapshot: &Snapshot, node: &Name) -> Self {
+        let bound = snapshot.pods.on(node).filter(|pod| pod.node().is_some());
+        Self::NoOtherPods(node.clone(), bound.map(|pod| pod.uid.clone()).collect())
+    }
+}
+
 /// An action, and what to tell users once it has succeeded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     /// The action.
     pub action: Action,
+    /// What is checked first. If that fails, so does the action.
+    pub precondition: Option<Precondition>,
     /// The events.
     pub events: Vec<Event>,
 }
@@ -135,7 +152,7 @@ impl Agenda {
     }
 
     pub(crate) fn push(&mut self, action: Action) -> &mut Task {
-        self.tasks.push_mut(Task { action, events: Vec::new() })
+        self.tasks.push_mut(Task { action, precondition: None, events: Vec::new() })
     }
 
     pub(crate) fn tell(&mut self, event: Event) {

@@ -30,7 +30,7 @@ mod standing;
 mod supply;
 mod sweep;
 
-pub use agenda::{Action, Agenda, Binding, Bindings, Task};
+pub use agenda::{Action, Agenda, Binding, Bindings, Precondition, Task};
 pub use doubling::Doubling;
 pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
 use jiff::Timestamp;

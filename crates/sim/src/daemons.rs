@@ -71,6 +71,10 @@ impl Daemons {
         self.replicas.push(Replica { epoch: watch::Sender::new(START), ..Replica::default() });
     }
 
+    pub(crate) fn is_split(&self, now: Timestamp) -> bool {
+        now < self.split_until
+    }
+
     /// Has every replica believe that the lease is its own.
     pub(crate) fn split(&mut self, until: Timestamp) {
         if self.replicas.len() < 2 {
@@ -178,7 +182,8 @@ impl Daemons {
     }
 
     pub(crate) fn lease(&mut self, process: Process, now: Timestamp) -> &mut Option<Lease> {
-        &mut self.replicas[if now < self.split_until { process.replica } else { 0 }].lease
+        let replica = if self.is_split(now) { process.replica } else { 0 };
+        &mut self.replicas[replica].lease
     }
 
     pub(crate) fn put_lease(&mut self, process: Process, lease: &Lease, now: Timestamp) -> Result<Lease, ClusterError> {

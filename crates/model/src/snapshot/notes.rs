@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::{Departure, InstanceId, Key, Machine, Name, Seat};
+use crate::{Departure, InstanceId, Key, Machine, Name, Seat, Turn};
 
 /// The daemon's working memory.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub struct Notes {
     pub last_plan: LastPlan,
     /// Bindings are on their way to the API server.
     pub binding: bool,
+    /// By Machine, another daemon's turn at binding, and when it began by this one's clock. `None` until the first pass.
+    pub others_turns: Option<OrdMap<Name, (Turn, Timestamp)>>,
     /// The UIDs of the pods whose binding the API server refused, which are left to the scheduler.
     pub unbindable: OrdSet<Name>,
     /// Since when each of the cloud's instances has been without a Machine.

@@ -37,7 +37,8 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
         }
         match lack(snapshot, machine, node, berth) {
             None => {
-                let took = Period(SignedDuration::from_secs(agenda.now.duration_since(instance.launched_at).as_secs()));
+                let seconds = agenda.now.duration_since(instance.launched_at).as_secs().max(0);
+                let took = Period(SignedDuration::from_secs(seconds));
                 let message = format!("node {} ({}) is Ready after {took}", node.meta.name, instance.offering);
                 let turn = turn::fresh(agenda);
                 let task = agenda.enter(machine, Phase::Seating, |status| {

@@ -57,7 +57,8 @@ pub(super) fn nominate(snapshot: &Snapshot, node: &Node, berth: Option<&Berth>, 
 
 /// Binds what can be bound, and ends the holds that have served their purpose.
 pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Standings, agenda: &mut Agenda) {
-    let seating = snapshot.machines().filter(|machine| machine.status.phase == Phase::Seating).collect_vec();
+    let seating = snapshot.machines().filter(|it| it.status.phase == Phase::Seating).map(Arc::as_ref).collect_vec();
+    turn::watch(&seating, agenda);
     // While bindings are under way, the snapshot shows neither where those pods are nor which holds they rely on.
     if seating.is_empty() || snapshot.notes.binding {
         return;
@@ -78,7 +79,7 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
             && (daemons_are_placed(snapshot, node) || agenda.is_due(machine.status.since + DAEMON_PATIENCE))
             && has_guests
             && agenda.now + CATCH_UP < machine.status.since + longest_hold(snapshot, machine)
-            && turn::take(machine, agenda);
+            && turn::take(snapshot, machine, node, agenda);
         let host = names.partition_point(|&name| *name < node.meta.name);
         tables.push(Table { machine, node, host, empty, open });
     }
@@ -220,7 +221,7 @@ fn conclude(
     if unseated.iter().any(worth_waiting) && !agenda.is_due(deadline) {
         return;
     }
-    if held && !scheduler_has_caught_up(snapshot, table, agenda) {
+    if held && (turn::is_anothers(machine, agenda) || !scheduler_has_caught_up(snapshot, table, agenda)) {
         return;
     }
 

@@ -43,7 +43,7 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
         agenda.enter(machine, Phase::Terminating, |_| ());
         return;
     };
-    if !cordon::close(node, agenda) {
+    if !cordon::close(machine, node, agenda) {
         return;
     }
     let reason = machine.status.departure.as_ref().map(|departure| departure.reason);

@@ -11,7 +11,7 @@ use tenon_model::{Machine, Name, Phase, Reason, Snapshot};
 use super::{blocker, news};
 use crate::outage::Outage;
 use crate::standing::Standings;
-use crate::{Action, Agenda};
+use crate::{Agenda, Precondition};
 
 /// After this long, the snapshot behind a proposal is too old to act on.
 const PROPOSAL_LIFE: SignedDuration = SignedDuration::from_secs(30);
@@ -133,9 +133,9 @@ fn start(snapshot: &Snapshot, proposal: &mut Proposal, machines: &[&Machine], ag
         });
         task.events = news::of(snapshot, machine, Reason::Disrupting, message);
         // A deleted Provisioner has no status to claim in, so its budget holds only if the view of its Machines does.
-        if let (None, Action::UpdateMachine(leaving)) = (snapshot.provisioner(machine.provisioner()), &task.action) {
+        if snapshot.provisioner(machine.provisioner()).is_none() {
             let siblings = snapshot.machines().filter(|other| other.provisioner() == machine.provisioner());
-            task.action = Action::Dismiss(leaving.clone(), siblings.cloned().collect());
+            task.precondition = Some(Precondition::AllUnchanged(siblings.cloned().collect()));
         }
     }
 }

@@ -61,7 +61,7 @@ pub(super) fn await_room(
                 call_off(snapshot, machine, &why, agenda);
             } else if room == Room::Ready || hopeless && may_go_without_room(snapshot, machine, departure.reason) {
                 // The check that lets the drain begin is made with the taint on, so no pod can slip in after it.
-                if cordon::close(node, agenda) {
+                if cordon::close(machine, node, agenda) {
                     agenda.enter(machine, Phase::Draining, |_| ());
                 }
             } else if hopeless {

@@ -126,7 +126,11 @@ impl<'a> Search<'a> {
         let mut proposals = Vec::new();
         for candidate in victims::order(snapshot, findings.values().map(|it| (grade(it), it.candidate)).collect(), now)
         {
-            if !is_own(&candidate) || self.allowance(candidate.machine.provisioner()).is_untouched() {
+            // Room is judged for each node alone. One that has had to turn back may have lost it to another of its round.
+            let waits_its_turn = !proposals.is_empty() && resting_until(candidate.machine).is_some();
+            if !waits_its_turn
+                && (!is_own(&candidate) || self.allowance(candidate.machine.provisioner()).is_untouched())
+            {
                 proposals.extend(self.propose(&findings[candidate.machine.name()]));
             }
         }

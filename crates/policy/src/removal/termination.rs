@@ -1,6 +1,5 @@
 //! The end of a drained node, its instance and its record.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -8,7 +7,7 @@ use tenon_model::{Machine, Phase, Snapshot};
 
 use super::{cordon, drain};
 use crate::outage::Outage;
-use crate::{Action, Agenda, standing};
+use crate::{Action, Agenda, Precondition, standing};
 
 /// A volume that is still attached when its instance dies keeps its pod waiting for six minutes, so this is worth it.
 const DETACH_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
@@ -28,12 +27,9 @@ pub(crate) fn guard_pods(snapshot: &Snapshot, agenda: &mut Agenda) {
         // A Machine that left before it had arrived has not recorded its node.
         let node = snapshot.node_of(machine).map(|node| &node.meta.name).or(machine.status.node.as_ref());
         let Some(node) = node.filter(|_| skips_or_ends_drain && running) else { return true };
-        let bound = snapshot.pods.on(node).filter(|pod| pod.node().is_some());
-        let known: BTreeSet<_> = bound.map(|pod| pod.uid.clone()).collect();
+        task.precondition = Some(Precondition::no_unseen_pods(snapshot, node));
         // Kubernetes soon collects the pods of a node that is really gone.
-        let plausible = known.is_empty() || snapshot.node(node).is_some();
-        task.action = Action::Condemn(machine.clone(), node.clone(), known);
-        plausible
+        snapshot.node(node).is_some() || snapshot.pods.on(node).all(|pod| pod.node().is_none())
     });
 }
 
@@ -56,7 +52,7 @@ pub(super) fn terminate(snapshot: &Snapshot, machine: &Machine, outage: &Outage,
         if drain::has_pods_to_lose(snapshot, node, agenda) {
             return drain::advance(snapshot, machine, outage, agenda);
         }
-        cordon::close(node, agenda);
+        cordon::close(machine, node, agenda);
     }
     agenda.push(Action::Terminate(id.clone()));
 }

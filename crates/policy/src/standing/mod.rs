@@ -18,10 +18,13 @@ pub(crate) use lessons::{corrected, give_up_reason, record_miss};
 use tenon_model::provisioner::Usage;
 use tenon_model::{Event, Machine, Name, Phase, Provisioner, ProvisionerStatus, Snapshot};
 
-use crate::{Action, Agenda, discovery};
+use crate::{Action, Agenda, discovery, growth};
 
 /// How long a claim stands: long enough for another leader's watch to have seen the Machine that it is for.
 pub(crate) const CLAIM_LIFE: SignedDuration = SignedDuration::from_mins(2);
+
+/// How long the sweep takes to adopt or to terminate an instance that has no Machine.
+const STRAY_LIFE: SignedDuration = SignedDuration::from_mins(12);
 
 /// A scale-up changes the totals in every pass, and two leaders that know different things would overwrite each other.
 const PUBLISH_GAP: SignedDuration = SignedDuration::from_secs(2);
@@ -80,11 +83,25 @@ fn is_awaited(stored: &ProvisionerStatus, due: &ProvisionerStatus) -> bool {
         != (&due.launching, &due.disrupting, &due.backoff, &due.learned, &due.misses)
 }
 
+/// Whether the Machine `name` was never stored, and may have an instance all the same: a request launches its whole
+/// count, so any one of its Machines is enough.
+fn may_be_astray(snapshot: &Snapshot, name: &Name, agenda: &mut Agenda) -> bool {
+    let is_sibling = |it: &&Arc<Machine>| name.starts_with(&growth::name_stem(it.provisioner(), &it.spec.launch.token));
+    snapshot.machine(name).is_none()
+        && snapshot.machines().filter(is_sibling).any(|sibling| match &sibling.status.instance {
+            Some(instance) => !agenda.is_due(instance.launched_at + STRAY_LIFE),
+            None => sibling.status.phase == Phase::Launching,
+        })
+}
+
 fn assess(snapshot: &Snapshot, provisioner: &Provisioner, machines: &[&Machine], agenda: &mut Agenda) -> Standing {
     let mut status = provisioner.status.clone();
     // A launch that came to nothing gives its share back at once, so that its pods can be planned again.
     let ended = |name: &Name| snapshot.machine(name).is_some_and(|machine| machine.status.phase == Phase::Gone);
-    status.launching.retain(|claim| !ended(&claim.machine) && !agenda.is_due(claim.at + CLAIM_LIFE));
+    status.launching.retain(|claim| {
+        !ended(&claim.machine)
+            && (!agenda.is_due(claim.at + CLAIM_LIFE) || may_be_astray(snapshot, &claim.machine, agenda))
+    });
     status.disrupting.retain(|claim| !agenda.is_due(claim.at + CLAIM_LIFE));
 
     let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);

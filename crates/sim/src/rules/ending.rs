@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::provisioner::Usage;
-use tenon_model::{Name, Phase, Pod, Pool, Scheduling, Taint};
+use tenon_model::{Machine, Name, Phase, Pod, Pool, Scheduling, Taint};
 
 use super::Rule;
 use crate::cloud::SimCloud;
@@ -92,8 +92,8 @@ impl World {
     fn litter(&self) -> Vec<String> {
         let state = &self.cluster.state;
         let mut litter = Vec::new();
-        for (name, machine) in state.machines.iter().filter(|(_, it)| !self.waits_for_a_budget(it.status.node.as_ref()))
-        {
+        let node_of = |machine: &Machine| Some(&state.node_of(machine.instance_id()?)?.meta.name);
+        for (name, machine) in state.machines.iter().filter(|(_, it)| !self.waits_for_a_budget(node_of(it))) {
             let instance = machine.instance_id().and_then(|id| self.cloud.instance(id)).filter(|it| it.is_running());
             if machine.status.phase != Phase::Running || machine.meta.deleting {
                 litter.push(format!("machine/{name} is still {}: {}", machine.status.phase, machine.status.message));

@@ -117,7 +117,9 @@ impl World {
             if let Ok(pod) = self.cluster.stored_pod(&pod)
                 && let Some(node) = pod.node()
                 && !self.may_have_been_surprised()
-                && let Some(objection) = self.cluster.objection(&pod, node)
+// Two leaders take turns at a node, and not at a zone.
+&& !self.daemons.is_split(self.cluster.now() - REORDERING)
+&& let Some(objection) = self.cluster.objection(&pod, node)
                 && matches!(objection, Objection::Spread(_) | Objection::Affinity(_) | Objection::AntiAffinity(..))
             {
                 self.violate(Rule::Binding, format!("{} was bound to {node}, but {objection}", pod.key));

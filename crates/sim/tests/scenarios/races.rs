@@ -74,6 +74,21 @@ fn a_node_does_not_set_out_for_room_that_its_drain_would_let_a_pending_pod_take(
 }
 
 #[test]
+fn nodes_that_have_room_only_one_at_a_time_do_not_turn_back_together_for_ever() {
+    let general = |names| {
+        let zone = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}";
+        let disruption = "{consolidateAfter: Never, budgets: []}";
+        let requirements = format!("[{zone}, {}]", types(names));
+        provisioner("general", &format!("limits: {{nodes: 3}}, disruption: {disruption}, requirements: {requirements}"))
+    };
+    let cluster = scenario().with(general("c5.large, r5.large")).with(deployment("db", 1, "cpu=1 memory=12Gi"));
+    let cluster = cluster.with(deployment("web", 2, "cpu=1500m").spread_over_zones());
+    let cluster = cluster.apply("1m", node("b", "us-east-1b")).apply("1m", node("c", "us-east-1c"));
+    let run = cluster.scale("70s", "web", 4).apply("2m", general("r5.large")).run("20m");
+    assert!(run.said(Reason::DisruptionBlocked, "no room came") && run.endings().len() == 2);
+}
+
+#[test]
 fn an_instance_that_is_silent_and_hidden_at_once_keeps_its_machine_and_its_node() {
     let cluster = scenario().with(deployment("web", 2, "cpu=1").one_per_node());
     let run = cluster.at("15m", "notReady: {for: 8m}").at("15m", "partialReads: {for: 10m}").run("24m");
@@ -94,6 +109,38 @@ fn two_leaders_do_not_both_fill_one_node() {
     for seed in 0..8 {
         assert_eq!(cluster.clone().scale("2m", "web", 7).seed(seed).run("5m").ready("web", "5m"), 7);
     }
+}
+
+#[test]
+fn a_second_leader_whose_clock_is_ahead_leaves_the_first_its_turn_and_its_hold() {
+    for (behind, lag) in [("30s", "1m"), ("1m", "0s")] {
+        let cluster = scenario().with(deployment("web", 0, "cpu=1500m").spread_over_zones());
+        let cluster = cluster.at("10s", &format!("restart: {{clockBehind: {behind}}}")).at("30s", "splitBrain: {}");
+        let cluster = cluster.scale("2m", "web", 7).at("130s", "scale: {workload: web, replicas: 9}");
+        let cluster = cluster.at("150s", &format!("watchLag: {{of: pods, delay: {lag}, for: 30s}}"));
+        for seed in 0..4 {
+            assert_eq!(cluster.clone().seed(seed).run("6m").ready("web", "6m"), 9);
+        }
+    }
+}
+
+#[test]
+fn a_leader_takes_over_a_turn_only_once_it_has_seen_the_pods_that_were_bound() {
+    let cluster = scenario().with(deployment("web", 0, "cpu=1500m").spread_over_zones()).at("1m", "splitBrain: {}");
+    let cluster = cluster.scale("2m", "web", 7).at("2m", "bootTime: {time: 30s, jitter: 40s}");
+    for seed in 0..6 {
+        let run = cluster.clone().at("140s", "watchLag: {of: pods, delay: 40s, for: 1m}").seed(seed).run("7m");
+        assert_eq!(run.ready("web", "7m"), 7);
+    }
+}
+
+#[test]
+fn an_instance_whose_machine_could_not_be_stored_keeps_its_share_of_the_limits() {
+    let zone = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}";
+    let general = provisioner("general", &format!("limits: {{nodes: 2}}, requirements: [{zone}]"));
+    let cluster = scenario().with(general).with(deployment("web", 2, "cpu=1").one_per_node());
+    let run = cluster.at("0s", "trip: {fault: hang, call: createMachine}").run("8m");
+    assert_eq!((run.instances.len(), run.ready("web", "8m")), (2, 2));
 }
 
 #[test]
@@ -144,6 +191,17 @@ fn a_second_leader_with_a_lagging_watch_reopens_no_node_that_the_first_drains() 
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("1m", "splitBrain: {}");
     let run = cluster.at("2m", "watchLag: {of: machines, delay: 2m}").at("3m", "scheduledChange: {}").run("10m");
     assert!(run.times_of(Call::PatchNode).len() < 20 && run.endings().len() == 1);
+}
+
+#[test]
+fn a_second_leader_with_a_lagging_watch_closes_no_node_that_stays_after_all() {
+    let budgets = |nodes| provisioner("general", &format!("disruption: {{budgets: [{{nodes: '{nodes}'}}]}}"));
+    let cluster = scenario().with(budgets(1)).with(deployment("web", 1, "cpu=1")).at("5s", "standby: {}");
+    let cluster = cluster.apply("1m", node("spare", "us-east-1a")).at("1m", "newImage: {}");
+    let cluster =
+        cluster.at("1m", "trip: {fault: stall, call: patchNode}").at("305s", "watchLag: {of: machines, delay: 2m}");
+    let run = cluster.apply("306s", budgets(0)).apply("310s", budgets(1)).at("312s", "splitBrain: {}").run("8m");
+    assert!(run.said(Reason::DisruptionBlocked, "stays after all") && run.times_of(Call::PatchNode).len() < 20);
 }
 
 #[test]
