@@ -6,7 +6,7 @@ use tenon_api::Manifests;
 use tenon_model::Reason;
 use tenon_sim::{Call, Simulation};
 
-use crate::builder::{Workload, budget, deployment, node, provisioner, scenario, types};
+use crate::builder::{Builder, Workload, budget, deployment, node, provisioner, scenario, types};
 
 /// A pod that the hold does not keep off a new node.
 fn intruder() -> Workload {
@@ -111,27 +111,24 @@ fn two_leaders_do_not_both_fill_one_node() {
     }
 }
 
+/// Three nodes in three zones, each with room for one pod.
+fn one_pod_a_zone() -> Builder {
+    let general = provisioner("general", &format!("requirements: [{}]", types("c5.large")));
+    scenario().with(general).with(deployment("web", 0, "cpu=1500m").spread_over_zones())
+}
+
 #[test]
-fn a_second_leader_whose_clock_is_ahead_leaves_the_first_its_turn_and_its_hold() {
-    for (behind, lag) in [("30s", "1m"), ("1m", "0s")] {
-        let cluster = scenario().with(deployment("web", 0, "cpu=1500m").spread_over_zones());
-        let cluster = cluster.at("10s", &format!("restart: {{clockBehind: {behind}}}")).at("30s", "splitBrain: {}");
-        let cluster = cluster.scale("2m", "web", 7).at("130s", "scale: {workload: web, replicas: 9}");
-        let cluster = cluster.at("150s", &format!("watchLag: {{of: pods, delay: {lag}, for: 30s}}"));
-        for seed in 0..4 {
-            assert_eq!(cluster.clone().seed(seed).run("6m").ready("web", "6m"), 9);
-        }
-    }
+fn a_second_leader_whose_clock_is_ahead_lifts_no_hold_while_the_first_binds() {
+    let cluster = one_pod_a_zone().at("10s", "restart: {clockBehind: 1m}").at("30s", "splitBrain: {}");
+    let run = cluster.at("2m", "bootTime: {time: 90s}").scale("2m", "web", 3).run("5m");
+    assert_eq!((run.ready("web", "5m"), run.times_of(Call::Bind).len()), (3, 3));
 }
 
 #[test]
 fn a_leader_takes_over_a_turn_only_once_it_has_seen_the_pods_that_were_bound() {
-    let cluster = scenario().with(deployment("web", 0, "cpu=1500m").spread_over_zones()).at("1m", "splitBrain: {}");
-    let cluster = cluster.scale("2m", "web", 7).at("2m", "bootTime: {time: 30s, jitter: 40s}");
-    for seed in 0..6 {
-        let run = cluster.clone().at("140s", "watchLag: {of: pods, delay: 40s, for: 1m}").seed(seed).run("7m");
-        assert_eq!(run.ready("web", "7m"), 7);
-    }
+    let cluster = one_pod_a_zone().scale("0s", "web", 3).at("0s", "neverRegister: {instances: 1}");
+    let run = cluster.at("10s", "splitBrain: {}").at("30s", "watchLag: {of: pods, delay: 1m, for: 1m}").run("3m");
+    assert_eq!(run.ready("web", "3m"), 2);
 }
 
 #[test]
