@@ -173,7 +173,7 @@ fn outfit(
         patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
     }
     if node.taints.contains(&Taint::held())
-        && !hold::may_stay(snapshot, machine, node, devices(snapshot, node, berth), agenda)
+        && !hold::may_stay(snapshot, machine, devices(snapshot, node, berth), agenda)
     {
         patch.remove_taints.push(Taint::held());
     }

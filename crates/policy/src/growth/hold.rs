@@ -1,7 +1,7 @@
 //! Whether the hold can stay on a new node without keeping off a DaemonSet that the node needs in order to get ready.
 
 use jiff::SignedDuration;
-use tenon_model::{Machine, Node, NodeSettings, ProvisionerSpec, Resource, Shape, Snapshot, Taint};
+use tenon_model::{Machine, NodeSettings, Phase, ProvisionerSpec, Resource, Shape, Snapshot, Taint};
 
 use super::seating;
 use crate::Agenda;
@@ -13,14 +13,16 @@ const NETWORK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 pub(super) fn may_stay(
     snapshot: &Snapshot,
     machine: &Machine,
-    node: &Node,
     devices: impl Iterator<Item = Resource>,
     agenda: &mut Agenda,
 ) -> bool {
     let NodeSettings { taints, startup_taints, .. } = &machine.spec.launch.node;
+    // The node's own age is by the API server's clock, which may differ from this one.
+    let mut is_stuck =
+        || machine.status.phase == Phase::Initializing && agenda.is_due(machine.status.since + NETWORK_PATIENCE);
     seating::is_on(snapshot, machine)
         && !is_harmful(snapshot, taints, startup_taints, devices)
-        && (kept_off(snapshot, taints).next().is_none() || !agenda.is_due(node.meta.created + NETWORK_PATIENCE))
+        && (kept_off(snapshot, taints).next().is_none() || !is_stuck())
 }
 
 /// Whether it would stay on a node of `spec` that was bought for pods that ask for `devices`.

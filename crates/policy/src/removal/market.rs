@@ -1,7 +1,6 @@
 //! The room that there is and what can be bought, for a survey's questions of the form "what if these nodes went?".
 
 use std::cell::{LazyCell, RefCell};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,9 +8,9 @@ use jiff::Timestamp;
 use tenon_model::{Host, Machine, Node, Phase, Pod, Price, Resources, Shape, Snapshot};
 use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
 
-use super::room::Floor;
+use super::room::{Floor, Seated};
 use super::surge;
-use crate::ledger::{self, Ledger};
+use crate::ledger::Ledger;
 use crate::standing::Standings;
 use crate::supply::{Holds, Supply};
 use crate::{growth, hosts};
@@ -85,26 +84,19 @@ impl<'a> Market<'a> {
 
     fn absorbs_beside(&self, nodes: &[&Node], plan: &Plan, staying: &[&Shape]) -> bool {
         let pods = nodes.iter().flat_map(|node| self.movers(node)).collect_vec();
-        let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
+        let are_held = !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.is_seated(node));
         self.floor.borrow_mut().suppose(|floor| {
-            if plan.nodes.is_empty() || !plan.nodes.iter().all(|node| self.is_seated(node)) {
-                // The scheduler takes the pods in any order, and knows nothing of the plan.
-                new_hosts.for_each(|host| floor.add(host));
-                floor.vacate(nodes, staying);
-                let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
-                return (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed));
-            }
             // The new nodes may bring a zone, which changes where the pods that were not planned for them may go.
-            let mut unseated: BTreeMap<_, _> = ledger::demand(pods).into_iter().collect();
-            for (mut host, node) in new_hosts.zip(&plan.nodes) {
-                for (shape, count) in &node.pods {
-                    host.add(shape, *count);
-                    unseated.entry(shape.clone()).and_modify(|left| *left -= count);
-                }
-                floor.add(host);
-            }
+            let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
+            let added = new_hosts.map(|host| floor.add(Host { closed: are_held, ..host })).collect_vec();
             floor.vacate(nodes, staying);
-            floor.scatter_shapes(unseated.into_iter().collect()).is_empty()
+            if are_held {
+                let seats = added.into_iter().zip(plan.nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
+                return [Seated::Wait, Seated::Stray].into_iter().all(|how| floor.survives_seating(&pods, &seats, how));
+            }
+            // The scheduler takes the pods in any order, and knows nothing of the plan.
+            let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
+            (0..shuffles).all(|seed| floor.survives_shuffle(&pods, seed))
         })
     }
 

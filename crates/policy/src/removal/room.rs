@@ -17,6 +17,15 @@ use crate::ledger::{self, Ledger, Need, Want};
 /// Like the scheduler, a search for a pod's node stops once it has found this many that would do.
 const ENOUGH_TAKERS: usize = 100;
 
+/// What becomes of the pods that have seats on held nodes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Seated {
+    /// They come last, find no other room, and are bound to their seats.
+    Wait,
+    /// They come first, and the scheduler gives them whatever room is open.
+    Stray,
+}
+
 /// The cluster's Ready room, as pods are moved about in it.
 #[derive(Debug)]
 pub(super) struct Floor {
@@ -84,8 +93,7 @@ impl Floor {
                 .cloned()
                 .collect();
             let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };
-            let before = self.referee.replace(index, vacant);
-            self.touched.entry(index).or_insert(before);
+            self.replace(index, vacant);
         }
         self.scatter_shapes(self.shut_out.clone());
     }
@@ -111,9 +119,39 @@ impl Floor {
         left.into_iter().filter(|&(_, count)| count > 0).sorted().collect()
     }
 
-    /// Adds a node, until the supposition under way ends.
-    pub(super) fn add(&mut self, host: Host) {
-        self.referee.add_host(host);
+    /// Adds a node, until the supposition under way ends, and returns its index.
+    pub(super) fn add(&mut self, host: Host) -> usize {
+        self.referee.add_host(host)
+    }
+
+    /// Whether `pods` all find room, when some have `seats` on hosts that are closed until those are taken.
+    pub(super) fn survives_seating(
+        &mut self,
+        pods: &[&Arc<Pod>],
+        seats: &[(usize, &[(Shape, u32)])],
+        how: Seated,
+    ) -> bool {
+        let mut unseated: BTreeMap<_, _> = ledger::demand(pods.iter().copied()).into_iter().collect();
+        let mut waiting = BTreeMap::<_, u32>::new();
+        for (shape, count) in seats.iter().flat_map(|&(_, seats)| seats) {
+            unseated.entry(shape.clone()).and_modify(|left| *left -= count);
+            *waiting.entry(shape.clone()).or_default() += count;
+        }
+        self.suppose(|floor| {
+            if let Seated::Stray = how {
+                waiting = floor.scatter_shapes(waiting.into_iter().collect()).into_iter().collect();
+            }
+            for &(index, seats) in seats {
+                let mut host = Host { closed: false, ..floor.hosts()[index].clone() };
+                for (shape, count) in seats {
+                    let Some(left) = waiting.get_mut(shape).filter(|left| **left > 0) else { continue };
+                    host.add(shape, (*left).min(*count));
+                    *left = left.saturating_sub(*count);
+                }
+                floor.replace(index, host);
+            }
+            floor.scatter_shapes(unseated.into_iter().collect()).is_empty()
+        })
     }
 
     /// Whether `pods` all find room when they come in a random order, each to the emptiest node or to any.
@@ -144,6 +182,11 @@ impl Floor {
             }
         }
         plan.unschedulable.is_empty()
+    }
+
+    fn replace(&mut self, index: usize, host: Host) {
+        let before = self.referee.replace(index, host);
+        self.touched.entry(index).or_insert(before);
     }
 
     fn place(&mut self, shape: &Shape, host: usize) {

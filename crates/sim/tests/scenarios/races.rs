@@ -6,7 +6,7 @@ use tenon_api::Manifests;
 use tenon_model::Reason;
 use tenon_sim::{Call, Simulation};
 
-use crate::builder::{Builder, Workload, budget, deployment, node, provisioner, scenario, types};
+use crate::builder::{Builder, Workload, budget, daemon_set, deployment, node, provisioner, scenario, types};
 
 /// A pod that the hold does not keep off a new node.
 fn intruder() -> Workload {
@@ -18,6 +18,13 @@ fn a_daemon_whose_clock_is_ahead_still_lets_pods_finish() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("2m", "restart: {clockAhead: 2m}");
     let run = cluster.at("3m", "deleteNode: {}").at("3m", "trip: {fault: stall, call: evict}").run("6m");
     assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
+}
+
+#[test]
+fn a_daemon_whose_clock_is_ahead_does_not_take_a_new_node_for_one_that_the_hold_keeps_from_starting() {
+    let cluster = scenario().with(daemon_set("agent", "cpu=100m")).with(deployment("web", 0, "cpu=1"));
+    let run = cluster.at("10s", "restart: {clockAhead: 2m}").scale("1m", "web", 1).run("3m");
+    assert_eq!(run.times_of(Call::Bind).len(), 1);
 }
 
 #[test]
@@ -43,6 +50,15 @@ fn consolidation_does_not_circle_on_room_that_a_deployment_takes_before_a_statef
     let cluster = cluster.with(deployment("api", 4, "cpu=250m memory=3Gi").kind("StatefulSet"));
     let run = cluster.scale("2m", "api", 5).ending_at_rest().run("25m");
     assert!(run.evictions.len() <= 3);
+}
+
+#[test]
+fn consolidation_does_not_count_on_spare_room_that_a_pod_with_a_seat_would_take_first() {
+    let filler = deployment("filler", 1, "cpu=2800m").pod("nodeSelector: {kubernetes.io/hostname: spare}");
+    let cluster = scenario().with(deployment("busy", 1, "cpu=1").kind("StatefulSet"));
+    let cluster = cluster.with(deployment("hungry", 1, "cpu=500m memory=5Gi").kind("StatefulSet"));
+    let run = cluster.apply("1m", node("spare", "us-east-1a")).apply("1m", filler).run("10m");
+    assert_eq!((run.instances.len(), run.evictions.len(), run.pending()), (1, 0, 0));
 }
 
 /// These take a history to set up, so they are files. Each says at its top what went round.
