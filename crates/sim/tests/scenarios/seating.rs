@@ -71,7 +71,7 @@ fn no_pod_is_bound_to_a_node_whose_hold_is_about_to_end() {
     let cluster = scenario().with(deployment("web", 3, "cpu=500m")).at("0s", "bootTime: {time: 30s, jitter: 0s}");
     let cluster = cluster.at("0s", "trip: {fault: crashBefore, call: bind}");
     for seconds in (40..62).step_by(2) {
-        let run = cluster.clone().at("31500ms", &format!("apiOutage: {{for: {seconds}s}}")).run("3m");
+        let run = cluster.clone().at("31500ms", format!("apiOutage: {{for: {seconds}s}}")).run("3m");
         assert_eq!(held_after_last_binding(&run, 4.5), 1, "after an outage of {seconds} s");
         assert_eq!((run.ready("web", "3m"), run.instances.len()), (3, 1));
     }
