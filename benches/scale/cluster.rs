@@ -8,7 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_api::Manifests;
-use tenon_model::snapshot::{Census, Resolution};
+use tenon_model::snapshot::{InstanceList, Resolution};
 use tenon_model::{
     Change, Instance, LaunchRequest, Machine, Name, Node, Pod, PodSpec, Scheduling, Shape, Snapshot, label,
 };
@@ -86,10 +86,10 @@ pub(crate) fn multiplied(run: &Outcome, copies: usize, now: Timestamp) -> Result
     for change in daemons.chain([Change::Provisioner(provisioner.clone()), Change::Synced]) {
         snapshot.apply(change, START);
     }
-    let mut census = Census { at: now, instances: BTreeMap::new() };
+    let mut instance_list = InstanceList { at: now, instances: BTreeMap::new() };
     for copy in (0..copies).map(Replica) {
         copy.changes(run).for_each(|change| snapshot.apply(change, START));
-        census.instances.extend(copy.instances(run).map(|instance| (instance.id.clone(), instance)));
+        instance_list.instances.extend(copy.instances(run).map(|instance| (instance.id.clone(), instance)));
     }
 
     let result = provisioner.status.resolved.clone().ok_or_else(String::new);
@@ -97,7 +97,7 @@ pub(crate) fn multiplied(run: &Outcome, copies: usize, now: Timestamp) -> Result
     snapshot.cloud.resolutions.insert(provisioner.meta.name.clone(), resolution.into());
     snapshot.catalog = Some(Arc::new(tenon_api::built_in_catalog()));
     (snapshot.cloud.catalog_at, snapshot.cloud.tidied_at) = (Some(now), Some(now));
-    snapshot.cloud.census = Some(census.into());
+    snapshot.cloud.instance_list = Some(instance_list.into());
     // The Provisioner's status still has the totals of one copy.
     for task in decide(&snapshot, now, 0).tasks {
         if let Action::UpdateProvisioner(updated) = task.action {
@@ -122,7 +122,7 @@ impl Replica {
             run.end.machines.values().map(move |it| Change::Machine(self.machine(Machine::clone(it)).into()));
         let budgets = run.end.budgets.values().cloned().map(move |mut budget| {
             self.rename(&mut budget.key.namespace);
-            Change::DisruptionBudget(budget.key.clone(), Some(budget))
+            Change::PodDisruptionBudget(budget.key.clone(), Some(budget))
         });
         let mut shapes = BTreeMap::<Shape, Shape>::new();
         let pods = run.end.pods.values().map(|pod| Pod::clone(pod)).map(move |mut pod| {

@@ -143,7 +143,7 @@ fn candidates<'a>(problem: &Problem<'a>) -> Vec<Candidate<'a>> {
     let all = problem.pools.iter().flat_map(|pool| pool.choices.iter().map(|choice| (choice, &pool.spec.taints)));
     let all = all.map(|(choice, taints)| {
         let daemons = problem.daemons.iter().filter(|daemon| daemon.may_run_on(choice, taints));
-        let room = daemons.fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests);
+        let room = daemons.fold(choice.template.allocatable.clone(), |room, daemon| room - &daemon.requests);
         Candidate { choice, taints, room }
     });
     all.sorted_by_key(|it| it.choice.price).collect()

@@ -75,10 +75,7 @@ impl Baseline {
     }
 
     fn room(&self, choice: &Choice) -> Resources {
-        self.snapshot
-            .daemons
-            .values()
-            .fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests)
+        self.snapshot.daemons.values().fold(choice.template.allocatable.clone(), |room, daemon| room - &daemon.requests)
     }
 
     fn price(&self, choice: usize) -> Price {
@@ -125,14 +122,14 @@ impl Baseline {
     }
 
     async fn launch(&mut self, index: usize) {
-        let Choice { offering, blueprint, .. } = &self.pool.choices[index];
+        let Choice { offering, template, .. } = &self.pool.choices[index];
         let subnet =
             self.resolved.subnets.iter().find(|subnet| subnet.zone == offering.zone).expect("a subnet in each zone");
         let only = Override {
             instance_type: offering.instance_type.clone(),
             zone: offering.zone.clone(),
             subnet: subnet.id.clone(),
-            image: self.resolved.image_for(&blueprint.instance_type).expect("an image for each type").id.clone(),
+            image: self.resolved.image_for(&template.instance_type).expect("an image for each type").id.clone(),
             max_pods: None,
         };
         self.launches += 1;

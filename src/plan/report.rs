@@ -109,7 +109,7 @@ impl Node {
         let choice = &pool.choices[node.choice];
         let daemons = preview.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
         let occupants = daemons.map(|daemon| (daemon, 1)).chain(node.pods.iter().map(|(shape, count)| (shape, *count)));
-        Self::new(pool.name.clone(), &choice.offering, node.price, &choice.blueprint.allocatable, occupants)
+        Self::new(pool.name.clone(), &choice.offering, node.price, &choice.template.allocatable, occupants)
     }
 
     /// Its pods, without the DaemonSets'.

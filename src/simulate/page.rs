@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use maud::{Markup, html};
-use tenon_model::{Price, Reason};
+use tenon_model::{EventReason, Price};
 use tenon_sim::{Outcome, START, State};
 
 use super::report::Report;
@@ -83,6 +83,6 @@ fn line(Line { at, reason, text, repeats }: &Line) -> Markup {
     }
 }
 
-fn tone(reason: Reason) -> &'static str {
+fn tone(reason: EventReason) -> &'static str {
     if reason.is_warning() { "red" } else { "grey" }
 }

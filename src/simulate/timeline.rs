@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Event, Reason, SubjectKind};
+use tenon_model::{Event, EventReason, SubjectKind};
 use tenon_sim::Outcome;
 
 use crate::output::{clock, printable};
@@ -18,14 +18,14 @@ pub(super) struct Timeline<'a>(pub(super) &'a Outcome);
 pub(super) struct Line {
     pub(super) at: SignedDuration,
     /// `None` for a step of the Scenario.
-    pub(super) reason: Option<Reason>,
+    pub(super) reason: Option<EventReason>,
     pub(super) text: String,
     pub(super) repeats: usize,
 }
 
 /// Whether an event only says of another object what the timeline shows anyway.
 fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
-    use Reason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded};
+    use EventReason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded};
     match subject.kind {
         SubjectKind::Node => true,
         SubjectKind::Pod | SubjectKind::Machine => *reason == Planned,
@@ -34,10 +34,10 @@ fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
 }
 
 /// What makes events repeats of each other. Machines share a line, and so do pods that are told the same.
-fn sort_of(event: &Event) -> (Reason, &str) {
+fn sort_of(event: &Event) -> (EventReason, &str) {
     let detail = match event.subject.kind {
         SubjectKind::Machine | SubjectKind::Node => "",
-        SubjectKind::Provisioner if event.reason == Reason::Planned => &event.subject.name,
+        SubjectKind::Provisioner if event.reason == EventReason::Planned => &event.subject.name,
         SubjectKind::Provisioner | SubjectKind::Pod => &event.message,
     };
     (event.reason, detail)

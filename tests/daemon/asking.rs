@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Output;
 
 use serde_json::{Value, json};
-use tenon_model::Reason;
+use tenon_model::EventReason;
 use tenon_testbed::{Boot, Components, ControlPlane, Testbed};
 use tokio::process::Command;
 
@@ -59,7 +59,7 @@ async fn a_running_daemons_cluster_answers_status_explain_and_plan() {
     let config = config.path();
     testbed.await_running("web", 1).await;
     testbed.await_settled().await;
-    testbed.await_event(Reason::Unschedulable, "Pod/huge-").await;
+    testbed.await_event(EventReason::Unschedulable, "Pod/huge-").await;
     tenon_testbed::eventually("the node has a deadline", async || testbed.nodes().await[0].expires_at.is_some()).await;
     let node = testbed.nodes().await[0].meta.name.clone();
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tenon_model::{Machine, Phase, Reason, Taint, label};
+use tenon_model::{EventReason, Machine, Phase, Taint, label};
 use tenon_sim::cloud::Ending;
 use tenon_testbed::{Daemon, Moto, PATIENCE, Testbed, eventually, throughout, within};
 
@@ -31,7 +31,7 @@ async fn stuck_drain() -> (Testbed, Daemon, Machine) {
     testbed.plane.kubectl("delete nodes --all --wait=false").await;
     let draining = async || testbed.machines().await.iter().any(|it| it.status.phase == Phase::Draining);
     eventually("it is being drained", draining).await;
-    testbed.await_event(Reason::DisruptionBlocked, "web").await;
+    testbed.await_event(EventReason::DisruptionBlocked, "web").await;
     (testbed, daemon, machine)
 }
 
@@ -80,7 +80,7 @@ async fn an_expired_node_is_replaced_before_its_pods_are_evicted() {
     apply(&testbed, &[general()]).await;
     await_gone(&testbed, &machine).await;
     assert!(testbed.cloud.instances()[1].launched_at >= deadline);
-    testbed.await_event(Reason::Disrupting, machine.name()).await;
+    testbed.await_event(EventReason::Disrupting, machine.name()).await;
     await_one_machine(&testbed, 2).await;
 }
 
@@ -121,7 +121,7 @@ async fn a_spot_notice_moves_the_pods_to_another_offering_whatever_else_is_in_th
         moto.send_message(&queue, &body);
     }
     await_gone(&testbed, &machine).await;
-    testbed.await_event(Reason::Interrupted, "spot").await;
+    testbed.await_event(EventReason::Interrupted, "spot").await;
     assert_ne!(await_one_machine(&testbed, 1).await.offering(), machine.offering());
     eventually("every message is deleted", async || moto.queued(&queue) == 0).await;
     assert_eq!(testbed.cloud.instances().len(), 2);

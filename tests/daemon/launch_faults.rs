@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tenon_engine::ApiAction;
+use tenon_aws_calls::ApiAction;
 use tenon_model::CapacityType::{OnDemand, Spot};
-use tenon_model::provisioner::Cause;
-use tenon_model::{Offering, Reason, label};
+use tenon_model::provisioner::FailureCause;
+use tenon_model::{EventReason, Offering, label};
 use tenon_sim::cloud::Trouble;
 use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, within};
 
@@ -32,8 +32,8 @@ async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zon
     let _daemon = testbed.daemon();
 
     testbed.await_running("web", 1).await;
-    testbed.await_event(Reason::Unschedulable, "Pod/spot-in-b").await;
-    testbed.await_event(Reason::InsufficientCapacity, "m5.large spot in us-east-1a").await;
+    testbed.await_event(EventReason::Unschedulable, "Pod/spot-in-b").await;
+    testbed.await_event(EventReason::InsufficientCapacity, "m5.large spot in us-east-1a").await;
     let offering = |capacity_type| Offering { instance_type: "m5.large".into(), zone: zone.into(), capacity_type };
     assert_eq!(*testbed.await_settled().await[0].offering(), offering(OnDemand));
     let launches = testbed.cloud.calls().into_iter().filter(|call| call.action == ApiAction::CreateFleet);
@@ -51,9 +51,9 @@ async fn a_late_dns_name_is_looked_up_at_doubling_intervals_and_holds_up_nothing
     let _daemon = testbed.daemon();
 
     testbed.await_running("web", 1).await;
-    assert_eq!(testbed.events(Reason::DnsNameMissing).await, [""; 0]);
+    assert_eq!(testbed.events(EventReason::DnsNameMissing).await, [""; 0]);
     let id = testbed.cloud.instances()[0].id.clone();
-    testbed.await_event(Reason::DnsNameMissing, &id).await;
+    testbed.await_event(EventReason::DnsNameMissing, &id).await;
     let look_ups: Vec<_> = testbed.cloud.calls().into_iter().filter(|call| call.instances.contains(&id)).collect();
     // A busy machine can only lengthen a gap. The simulated scenarios check the exact times.
     let gaps: Vec<_> = look_ups.windows(2).map(|pair| pair[1].at.duration_since(pair[0].at).as_secs()).collect();
@@ -78,10 +78,10 @@ async fn a_provisioner_whose_nodes_never_join_backs_off_alone() {
     testbed.await_running("web", 1).await;
     assert_eq!(*testbed.await_settled().await[0].provisioner(), "general");
     assert!(!testbed.cloud.instances()[0].is_running());
-    testbed.await_event(Reason::NotRegistered, "Machine/broken-").await;
-    testbed.await_event(Reason::BackingOff, "Provisioner/broken").await;
+    testbed.await_event(EventReason::NotRegistered, "Machine/broken-").await;
+    testbed.await_event(EventReason::BackingOff, "Provisioner/broken").await;
     let backoff = testbed.provisioner("broken").await.status.backoff.unwrap();
-    assert_eq!((backoff.cause, backoff.failures), (Cause::NotRegistered, 1));
+    assert_eq!((backoff.cause, backoff.failures), (FailureCause::NotRegistered, 1));
     assert_eq!(backoff.retry_at.duration_since(backoff.failed_at), SignedDuration::from_mins(5));
     assert_eq!(testbed.provisioner("general").await.status.backoff, None);
 }
@@ -92,8 +92,8 @@ async fn a_quota_error_names_the_quota_and_backs_the_provisioner_off() {
     testbed.cloud.inject(Trouble::Quota { family_class: None, capacity_type: None, vcpus: 0 }, None);
     let _daemon = testbed.daemon();
 
-    testbed.await_event(Reason::QuotaExceeded, "Running On-Demand Standard").await;
+    testbed.await_event(EventReason::QuotaExceeded, "Running On-Demand Standard").await;
     let cause = async || testbed.provisioner("general").await.status.backoff.map(|backoff| backoff.cause);
-    eventually("it backs off", async || cause().await == Some(Cause::QuotaExceeded)).await;
+    eventually("it backs off", async || cause().await == Some(FailureCause::QuotaExceeded)).await;
     assert_eq!(testbed.await_settled().await, []);
 }

@@ -1,7 +1,7 @@
 //! The operator's pages: what they must list, and their commands for other tests to run.
 
 use strum::IntoEnumIterator;
-use tenon_model::Reason;
+use tenon_model::EventReason;
 
 pub(crate) const OPERATING: &str = include_str!("../../docs/operating.md");
 const TROUBLESHOOTING: &str = include_str!("../../docs/troubleshooting.md");
@@ -17,7 +17,7 @@ pub(crate) fn commands(heading: &str) -> String {
 #[test]
 fn troubleshooting_has_a_section_for_each_event_reason_and_no_other() {
     let sections = TROUBLESHOOTING.lines().filter_map(|line| line.strip_prefix("### "));
-    assert_eq!(sections.collect::<Vec<_>>(), Reason::iter().map(<&str>::from).collect::<Vec<_>>());
+    assert_eq!(sections.collect::<Vec<_>>(), EventReason::iter().map(<&str>::from).collect::<Vec<_>>());
 }
 
 #[test]

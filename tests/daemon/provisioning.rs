@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Event;
 use serde_json::{Value, json};
 use tenon_model::provisioner::ConditionStatus;
-use tenon_model::{Labelled, Reason, Scheduling, Taint, label};
+use tenon_model::{EventReason, Labelled, Scheduling, Taint, label};
 use tenon_testbed::{Testbed, eventually, throughout};
 
 use crate::stage::{apply, deployment, general, provisioner, testbed, web};
@@ -40,8 +40,8 @@ async fn pending_pods_get_a_node_and_deleting_its_machine_drains_and_terminates_
     assert_eq!((node.instance.as_ref(), &node.taints[..]), (machine.instance_id(), &[][..]));
     assert_eq!(node.labels.label(label::FAMILY), Some("m5"));
     assert_eq!(node.labels.label(label::PROVISIONER), Some("general"));
-    testbed.await_event(Reason::Planned, "Pod/web-").await;
-    testbed.await_event(Reason::Launched, "m5.large").await;
+    testbed.await_event(EventReason::Planned, "Pod/web-").await;
+    testbed.await_event(EventReason::Launched, "m5.large").await;
 
     testbed.plane.kubectl(&format!("delete machine {} --timeout=2m", machine.name())).await;
     assert!(!testbed.cloud.instances()[0].is_running());
@@ -109,8 +109,8 @@ async fn an_invalid_provisioner_is_reported_and_the_one_beside_it_goes_on() {
 
     testbed.await_running("web", 1).await;
     assert_eq!(*testbed.await_settled().await[0].provisioner(), "general");
-    testbed.await_event(Reason::Unschedulable, "Pod/huge-").await;
-    testbed.await_event(Reason::InvalidProvisioner, "timeZone").await;
+    testbed.await_event(EventReason::Unschedulable, "Pod/huge-").await;
+    testbed.await_event(EventReason::InvalidProvisioner, "timeZone").await;
     let conditions = testbed.provisioner("invalid").await.status.conditions;
     let ready = conditions.iter().find(|condition| condition.kind == "Ready").unwrap();
     assert_eq!(ready.status, ConditionStatus::False);

@@ -16,8 +16,8 @@ use aws_sdk_ec2::primitives::DateTime;
 use aws_sdk_ec2::types::Filter;
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_engine::{ApiAction, ApiError, Pacer, Priority};
-use tenon_model::{Fault, Name};
+use tenon_aws_calls::{ApiAction, ApiError, Pacer, Priority};
+use tenon_model::{ErrorScope, Name};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the queue's long poll.
@@ -124,7 +124,7 @@ fn api_error<E: ProvideErrorMetadata + Error + 'static>(action: ApiAction, error
     let coded = ApiError::new(action, code, error.message().unwrap_or_default());
     // EC2 reports a lack of capacity as a 500, but no server's error is the fault of the settings.
     let is_servers = error.raw_response().is_some_and(|response| response.status().is_server_error());
-    if is_servers && coded.fault() == Fault::Settings {
+    if is_servers && coded.scope() == ErrorScope::Settings {
         return ApiError::new(action, ApiError::NO_ANSWER, format!("{code}: {}", coded.message));
     }
     coded

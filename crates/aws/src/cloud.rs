@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tenon_engine::{Cloud, CloudError, Priority, Termination, terminate_in_batches};
+use tenon_aws_calls::{Priority, terminate_in_batches};
+use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Name, NodeSettings, Notice};
 use tokio::time::Instant;
@@ -126,7 +127,7 @@ impl Cloud for AwsCloud {
         Ok(queue.delete(&self.account, receipt).await?)
     }
 
-    async fn tidy(&self, pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
+    async fn delete_launch_templates(&self, pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
         let mut needed = BTreeSet::new();
         for request in pending {
             match self.groups(request).await {
@@ -135,6 +136,6 @@ impl Cloud for AwsCloud {
                 groups => needed.extend(groups?.iter().map(|group| group.template.name())),
             }
         }
-        Ok(self.templates.tidy(&self.account, &self.cluster_name, &needed).await?)
+        Ok(self.templates.delete_launch_templates(&self.account, &self.cluster_name, &needed).await?)
     }
 }

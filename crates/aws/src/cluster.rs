@@ -6,7 +6,8 @@ use aws_sdk_eks::types::Cluster;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ipnet::IpNet;
-use tenon_engine::{ApiAction, CloudError, Priority};
+use tenon_aws_calls::{ApiAction, Priority};
+use tenon_engine::CloudError;
 
 use crate::Account;
 

@@ -3,10 +3,11 @@
 use aws_sdk_ec2::types::{self, ArchitectureValues, Filter, ImageState};
 use futures::future::try_join_all;
 use itertools::Itertools;
-use tenon_engine::Priority::Housekeeping;
-use tenon_engine::{ApiAction, ApiError, CloudError, Priority};
+use tenon_aws_calls::Priority::Housekeeping;
+use tenon_aws_calls::{ApiAction, ApiError, Priority};
+use tenon_engine::CloudError;
 use tenon_model::Name;
-use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageId, Resolved, Subnet, Term};
+use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageId, Resolved, SelectorTerm, Subnet};
 
 use crate::Account;
 use crate::api::filter;
@@ -50,15 +51,15 @@ fn unanswered(error: ApiError) -> CloudError {
 /// What any of `terms` finds. EC2 ANDs the filters of one call, so each term takes a call of its own.
 async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
     field: &str,
-    terms: &[Term],
+    terms: &[SelectorTerm],
     cluster: &str,
-    search: impl Fn(&Term) -> Search,
+    search: impl Fn(&SelectorTerm) -> Search,
 ) -> Result<Vec<T>, CloudError> {
-    let default = [Term { id: None, tags: [(DISCOVERY_TAG.into(), cluster.into())].into() }];
+    let default = [SelectorTerm { id: None, tags: [(DISCOVERY_TAG.into(), cluster.into())].into() }];
     let terms = if terms.is_empty() { &default } else { terms };
     let found = try_join_all(terms.iter().map(search)).await.map_err(unanswered)?.into_iter().flatten().collect_vec();
     if found.is_empty() {
-        let describe = |Term { id, tags }: &Term| match id {
+        let describe = |SelectorTerm { id, tags }: &SelectorTerm| match id {
             Some(id) => format!("the ID {id}"),
             None => format!("the tag {}", tags.iter().map(|(key, value)| format!("{key}={value}")).join(" and ")),
         };
@@ -69,7 +70,7 @@ async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
 }
 
 /// IDs go in filters too, where an unknown one fails nothing. Tags' values keep EC2's wildcards.
-fn filters(term: &Term, id_filter: &str) -> Vec<Filter> {
+fn filters(term: &SelectorTerm, id_filter: &str) -> Vec<Filter> {
     let by_tag = |(key, value): (&Name, &Name)| {
         if value == "*" { filter("tag-key", [key]) } else { filter(format!("tag:{key}"), [value]) }
     };

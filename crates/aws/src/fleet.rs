@@ -13,9 +13,12 @@ use aws_sdk_ec2::types::{
 };
 use futures::future::try_join_all;
 use itertools::Itertools;
-use tenon_engine::{ApiAction, ApiError, CloudError, Priority};
+use tenon_aws_calls::{ApiAction, ApiError, Priority};
+use tenon_engine::CloudError;
 use tenon_model::provisioner::ImageFamily;
-use tenon_model::{CapacityType, Fault, InstanceId, LaunchOutcome, LaunchRequest, Name, Override, Refusal, label};
+use tenon_model::{
+    CapacityType, ErrorScope, InstanceId, LaunchError, LaunchOutcome, LaunchRequest, Name, Override, label,
+};
 use tokio::time::Instant;
 
 use crate::api::tagged;
@@ -35,7 +38,7 @@ impl AwsCloud {
     /// Sends `request`. An error means that the same request should go out again.
     pub(crate) async fn create_fleet(&self, request: &LaunchRequest) -> Result<LaunchOutcome, CloudError> {
         let groups = match self.groups(request).await {
-            Err(CloudError::Refused(message)) => return Ok(refused(Fault::Settings, message)),
+            Err(CloudError::Refused(message)) => return Ok(refused(ErrorScope::Settings, message)),
             groups => groups?,
         };
         let created = try_join_all(groups.iter().map(|group| self.templates.ensure(&self.account, &group.template)));
@@ -143,15 +146,15 @@ impl AwsCloud {
         for failed in answer.errors() {
             let code = failed.error_code().unwrap_or(ApiError::NO_ANSWER);
             let error = ApiError::new(ApiAction::CreateFleet, code, failed.error_message().unwrap_or_default());
-            let mut refusal = error.refusal(named(failed.launch_template_and_overrides()));
+            let mut refusal = error.launch_error(named(failed.launch_template_and_overrides()));
             if is_missing(&error) {
                 self.templates.forget();
-                refusal.fault = Fault::Transient;
+                refusal.scope = ErrorScope::Transient;
             }
-            outcome.refusals.push(refusal);
+            outcome.errors.push(refusal);
         }
         if outcome == LaunchOutcome::default() {
-            return refused(Fault::Transient, "EC2 launched nothing, and gave no reason".into());
+            return refused(ErrorScope::Transient, "EC2 launched nothing, and gave no reason".into());
         }
         outcome
     }
@@ -170,7 +173,7 @@ impl AwsCloud {
             if mismatches.entry(request.token.clone()).or_insert_with(Instant::now).elapsed() < LONGEST_LAG {
                 return Err(CloudError::Unavailable(message));
             }
-            outcome = refused(Fault::Transient, message);
+            outcome = refused(ErrorScope::Transient, message);
         }
         for instance in found {
             let of = find_override(request, &instance.offering.instance_type, instance.subnet.as_deref());
@@ -205,6 +208,6 @@ fn find_override<'a>(request: &'a LaunchRequest, instance_type: &str, subnet: Op
     request.overrides.iter().find(|of| of.instance_type == instance_type && subnet.is_none_or(|id| of.subnet == id))
 }
 
-fn refused(fault: Fault, message: String) -> LaunchOutcome {
-    LaunchOutcome { instances: Vec::new(), refusals: vec![Refusal { fault, of: None, message }] }
+fn refused(scope: ErrorScope, message: String) -> LaunchOutcome {
+    LaunchOutcome { instances: Vec::new(), errors: vec![LaunchError { scope, of: None, message }] }
 }

@@ -1,7 +1,7 @@
 //! Describing and terminating instances.
 
 use aws_sdk_ec2::types::{self, Filter, InstanceLifecycleType, InstanceStateName};
-use tenon_engine::{ApiAction, ApiError, Priority};
+use tenon_aws_calls::{ApiAction, ApiError, Priority};
 use tenon_model::{CapacityType, Instance, InstanceId, InstanceState, Name, Offering, label};
 
 use crate::Account;

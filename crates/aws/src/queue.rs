@@ -1,6 +1,6 @@
 //! The SQS queue that EventBridge sends notices to.
 
-use tenon_engine::{ApiAction, ApiError, Priority};
+use tenon_aws_calls::{ApiAction, ApiError, Priority};
 use tenon_model::Notice;
 use tokio::sync::OnceCell;
 

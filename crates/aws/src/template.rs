@@ -15,7 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tenon_engine::{ApiAction, ApiError, Priority};
+use tenon_aws_calls::{ApiAction, ApiError, Priority};
 use tenon_model::provisioner::BlockDevice;
 use tenon_model::{CapacityType, Name, label};
 use tokio::sync::OnceCell;
@@ -151,7 +151,7 @@ impl Templates {
     }
 
     /// Deletes the cluster's templates that are old, unused and not `needed`. Running instances need none.
-    pub(crate) async fn tidy(
+    pub(crate) async fn delete_launch_templates(
         &self,
         account: &Account,
         cluster: &str,

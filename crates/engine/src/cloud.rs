@@ -66,5 +66,8 @@ pub trait Cloud: Send + Sync + 'static {
     fn acknowledge(&self, receipt: &str) -> impl Future<Output = Result<(), CloudError>> + Send;
 
     /// Removes what old launches left behind. The requests in `pending` may still be sent.
-    fn tidy(&self, pending: &[Arc<LaunchRequest>]) -> impl Future<Output = Result<(), CloudError>> + Send;
+    fn delete_launch_templates(
+        &self,
+        pending: &[Arc<LaunchRequest>],
+    ) -> impl Future<Output = Result<(), CloudError>> + Send;
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::stream::BoxStream;
 use jiff::Timestamp;
-use tenon_model::{Change, Event, Key, Machine, Name, Node, NodePatch, Pod, Provisioner, Version};
+use tenon_model::{
+    Change, Event, Key, Machine, MachineStatus, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Version,
+};
 
 /// Why a write to the cluster did not happen, or may not have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,8 +47,12 @@ pub trait Cluster: Send + Sync + 'static {
     /// Stores a new Machine, with its status and tenon's finalizer.
     fn create_machine(&self, machine: &Machine) -> impl Future<Output = Result<Machine, ClusterError>> + Send;
 
-    /// Replaces a Machine's status.
-    fn update_machine(&self, machine: &Machine) -> impl Future<Output = Result<Machine, ClusterError>> + Send;
+    /// Changes a Machine's status from `machine.status` to `status`. Fields that this version does not know stay.
+    fn update_machine(
+        &self,
+        machine: &Machine,
+        status: &MachineStatus,
+    ) -> impl Future<Output = Result<Machine, ClusterError>> + Send;
 
     /// Deletes a Machine for good, finalizer and all.
     fn remove_machine(&self, machine: &Machine) -> impl Future<Output = Result<(), ClusterError>> + Send;
@@ -54,10 +60,11 @@ pub trait Cluster: Send + Sync + 'static {
     /// The version of each Machine, read afresh and not from a watch.
     fn machine_versions(&self) -> impl Future<Output = Result<BTreeMap<Name, Version>, ClusterError>> + Send;
 
-    /// Replaces a Provisioner's status.
+    /// The same for a Provisioner.
     fn update_provisioner(
         &self,
         provisioner: &Provisioner,
+        status: &ProvisionerStatus,
     ) -> impl Future<Output = Result<Provisioner, ClusterError>> + Send;
 
     /// Changes a node.

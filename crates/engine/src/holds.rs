@@ -7,8 +7,8 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use moka::sync::Cache;
 use tenon_model::{
-    Fault, LaunchOutcome, LaunchRequest, Name, Offering, OfferingHold, Quota, QuotaHold, Shortages, Snapshot,
-    SubnetHold,
+    ErrorScope, ExhaustedQuota, FullSubnet, LaunchOutcome, LaunchRequest, Name, Offering, Quota, Shortages, Snapshot,
+    UnavailableOffering,
 };
 use tenon_policy::{BACKOFF, Doubling, quota_use};
 
@@ -21,9 +21,9 @@ const MAX_OFFERINGS: u64 = 20_000;
 /// The insufficient-capacity cache, and its counterparts for quotas and subnets.
 pub(crate) struct Holds {
     /// moka's own expiry would not follow virtual time, so each value carries its deadline and moka bounds the size.
-    offerings: Cache<Offering, OfferingHold>,
-    quotas: BTreeMap<Quota, QuotaHold>,
-    subnets: BTreeMap<Name, SubnetHold>,
+    offerings: Cache<Offering, UnavailableOffering>,
+    quotas: BTreeMap<Quota, ExhaustedQuota>,
+    subnets: BTreeMap<Name, FullSubnet>,
 }
 
 impl Default for Holds {
@@ -68,21 +68,21 @@ impl Holds {
             }
         }
         let mut smallest_refused = BTreeMap::<Quota, u32>::new();
-        for refusal in &outcome.refusals {
+        for refusal in &outcome.errors {
             for of in refusal.of.as_ref().map_or(request.overrides.as_slice(), std::slice::from_ref) {
-                match refusal.fault {
-                    Fault::Capacity => self.hold_offering(request.offering(of), now),
-                    Fault::Subnet => {
-                        let hold = SubnetHold { subnet: of.subnet.clone(), until: now + HOLD.first };
+                match refusal.scope {
+                    ErrorScope::Capacity => self.hold_offering(request.offering(of), now),
+                    ErrorScope::Subnet => {
+                        let hold = FullSubnet { subnet: of.subnet.clone(), until: now + HOLD.first };
                         self.subnets.insert(of.subnet.clone(), hold);
                     }
-                    Fault::Quota => {
+                    ErrorScope::Quota => {
                         let instance_type =
                             snapshot.catalog.as_ref().and_then(|catalog| catalog.instance_type(&of.instance_type));
                         let smallest = smallest_refused.entry(request.offering(of).quota()).or_insert(u32::MAX);
                         *smallest = instance_type.map_or(0, |it| it.vcpus).min(*smallest);
                     }
-                    Fault::Settings | Fault::Transient => {}
+                    ErrorScope::Settings | ErrorScope::Transient => {}
                 }
             }
         }
@@ -96,7 +96,7 @@ impl Holds {
     pub(crate) fn hold_offering(&mut self, offering: Offering, now: Timestamp) {
         let (failures, until) =
             escalate(self.offerings.get(&offering).map(|hold| (hold.failures, hold.until)), now, HOLD);
-        self.offerings.insert(offering.clone(), OfferingHold { offering, failures, until });
+        self.offerings.insert(offering.clone(), UnavailableOffering { offering, failures, until });
     }
 
     fn hold_quota(&mut self, quota: Quota, vcpus: u32, used_vcpus: u32, now: Timestamp) {
@@ -104,7 +104,7 @@ impl Holds {
         let in_force = earlier.filter(|hold| now < hold.until);
         let refused_vcpus = in_force.map_or(vcpus, |hold| vcpus.min(hold.refused_at(used_vcpus)));
         let (failures, until) = escalate(earlier.map(|hold| (hold.failures, hold.until)), now, BACKOFF);
-        self.quotas.insert(quota, QuotaHold { quota, refused_vcpus, used_vcpus, failures, until });
+        self.quotas.insert(quota, ExhaustedQuota { quota, refused_vcpus, used_vcpus, failures, until });
     }
 
     /// Puts the holds in force into the snapshot.

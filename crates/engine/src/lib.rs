@@ -10,10 +10,8 @@
 //! out its retries. `perform` makes the call, and `report` takes the answer into the snapshot, where `holds` remembers
 //! what the cloud refused. `election`, `announcer`, `surveyor` and `batcher` work beside the loop, and `monitor` shows
 //! how it is doing. In a dry run, `rehearsal` takes the writes out before they are dispatched.
-//! `pacing` and `api_error` are what every [`Cloud`] shares.
 
 mod announcer;
-mod api_error;
 mod batcher;
 mod clock;
 mod cloud;
@@ -23,16 +21,13 @@ mod dispatch;
 mod election;
 mod holds;
 mod monitor;
-mod pacing;
 mod perform;
 mod rehearsal;
 mod report;
 mod surveyor;
 
-pub use api_error::{ApiError, terminate_in_batches};
 pub use clock::Clock;
 pub use cloud::{Cloud, CloudError, Termination};
 pub use cluster::{Cluster, ClusterError, Lease};
 pub use daemon::{Settings, run};
 pub use monitor::Monitor;
-pub use pacing::{ApiAction, Bucket, Pacer, Priority};

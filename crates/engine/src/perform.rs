@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tenon_model::snapshot::Census;
+use tenon_model::snapshot::InstanceList;
 use tenon_model::{Change, Instance, InstanceId, Machine, Name, Node, Pod, Provisioner};
 use tenon_policy::{Action, Binding, Bindings, Precondition, Task};
 use tokio::sync::Semaphore;
@@ -87,7 +87,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             Action::Terminate(id) => self.terminate(id).await,
             // A clean-up that fails waits for its next turn like one that succeeds.
             Action::Tidy(pending) => Outcome {
-                failure: Box::pin(cloud.tidy(pending)).await.err().map(Failure::from),
+                failure: Box::pin(cloud.delete_launch_templates(pending)).await.err().map(Failure::from),
                 report: Report::Tidied,
             },
             Action::ReceiveNotices => Box::pin(cloud.notices()).await.map(Report::Notices).into(),
@@ -116,7 +116,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
             Action::UpdateProvisioner(provisioner) => {
                 // A status that cannot be found is no proof that the Provisioner is gone, and its nodes hang on that.
                 let report = |stored: Provisioner| Report::Stored(Change::Provisioner(stored.into()));
-                self.write(|| cluster.update_provisioner(provisioner), None, report).await
+                self.write(|| cluster.update_provisioner(provisioner, &provisioner.status), None, report).await
             }
             Action::PatchNode(node, patch) => {
                 let report = |stored: Node| Report::Stored(Change::Node(stored.into()));
@@ -159,7 +159,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
 
     async fn update_machine(&self, machine: &Machine) -> Outcome {
         let report = |stored: Machine| Report::Stored(Change::Machine(stored.into()));
-        self.write(|| self.cluster.update_machine(machine), Some(machine_gone(machine)), report).await
+        self.write(|| self.cluster.update_machine(machine, &machine.status), Some(machine_gone(machine)), report).await
     }
 
     /// What an action comes to if `precondition` does not hold, or cannot be checked.
@@ -201,7 +201,7 @@ impl<K: Cluster, C: Cloud> Performer<K, C> {
         let at = self.clock.now();
         let instances =
             Box::pin(self.cloud.list()).await?.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
-        Ok(Report::Census(Census { at, instances }))
+        Ok(Report::InstanceList(InstanceList { at, instances }))
     }
 
     /// Six attempts, 1, 2, 4, 8 and 16 s apart. An instance that is not found and one with no name are both retried.

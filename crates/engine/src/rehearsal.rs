@@ -33,15 +33,15 @@ impl Rehearsal {
     /// Before a pass, renews each draft that a pod still waits for under the same spec, and drops the others.
     pub(crate) fn prepare(&mut self, snapshot: &mut Snapshot, now: Timestamp) {
         self.asked.retain(|_, &mut at| now < at + MEMORY);
-        let mut waiting = snapshot.pods.unbound().map(|unbound| unbound.pod.shape.footprint()).counts();
+        let mut waiting = snapshot.pods.unbound().map(|unbound| unbound.pod.shape.digest()).counts();
         for (name, mut draft) in std::mem::take(&mut snapshot.notes.drafts) {
             let generation = snapshot.provisioner(draft.provisioner()).map(|provisioner| provisioner.generation);
             if generation != Some(draft.spec.provisioner_generation) {
                 continue;
             }
             let mut seated = 0;
-            for seat in &draft.status.seats {
-                let Some(left) = waiting.get_mut(&seat.footprint) else { continue };
+            for seat in &draft.status.reservations {
+                let Some(left) = waiting.get_mut(&seat.digest) else { continue };
                 let taken = (seat.count as usize).min(*left);
                 *left -= taken;
                 seated += taken;
@@ -76,10 +76,10 @@ impl Rehearsal {
 
     /// Tells of the departures that a survey proposes.
     pub(crate) fn tell_departures(&mut self, snapshot: &Snapshot, proposals: &[Arc<Proposal>], now: Timestamp) {
-        for Proposal { departure, message, machines, .. } in proposals.iter().map(Arc::as_ref) {
+        for Proposal { disruption, message, machines, .. } in proposals.iter().map(Arc::as_ref) {
             for machine in machines.iter().filter_map(|name| snapshot.machine(name)) {
                 if self.asked.insert(("disrupt", Target::machine(machine)), now).is_none() {
-                    let (node, reason) = (machine.status.node.as_deref(), departure.reason);
+                    let (node, reason) = (machine.status.node.as_deref(), disruption.reason);
                     tracing::info!(node, offering = %machine.offering(), %reason, why = message, "would disrupt");
                     self.monitor.totals.dry_run_disruptions.count(reason);
                 }
@@ -93,7 +93,7 @@ impl Rehearsal {
         for draft in drafts {
             let (nodes, pods) = groups.entry((draft.provisioner(), draft.offering())).or_default();
             *nodes += 1;
-            draft.status.seats.iter().for_each(|seat| *pods.entry(&seat.workload).or_default() += seat.count);
+            draft.status.reservations.iter().for_each(|seat| *pods.entry(&seat.workload).or_default() += seat.count);
             self.monitor.totals.dry_run_launches.count(draft.offering().capacity_type);
         }
         for ((provisioner, offering), (nodes, pods)) in groups {

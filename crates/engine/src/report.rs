@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Aws, Resolved};
-use tenon_model::snapshot::{Absence, Census, Resolution, RollCall};
+use tenon_model::snapshot::{Absence, InstanceList, Resolution, RollCall};
 use tenon_model::{
     Catalog, Change, Instance, InstanceId, InstanceState, LaunchOutcome, LaunchRequest, Name, Notice, NoticeKind,
     Phase, Pod, Scheduling, Snapshot,
@@ -74,7 +74,7 @@ pub(crate) enum Report {
     Nothing,
     Catalog(Arc<Catalog>),
     Resolved { provisioner: Name, settings: Arc<Aws>, result: Result<Resolved, CloudError> },
-    Census(Census),
+    InstanceList(InstanceList),
     RollCall(Timestamp, Vec<Name>),
     Probed(InstanceId, Option<Instance>),
     Named(InstanceId, Option<Name>),
@@ -103,7 +103,7 @@ impl Report {
             Self::Resolved { provisioner, settings, result } => {
                 return resolved(snapshot, provisioner, &settings, result, now);
             }
-            Self::Census(census) => counted(snapshot, census),
+            Self::InstanceList(instance_list) => counted(snapshot, instance_list),
             Self::RollCall(at, names) => {
                 let unseen = names.into_iter().filter(|name| snapshot.machine(name).is_none()).collect();
                 snapshot.notes.roll_call = Some(RollCall { at, unseen });
@@ -188,12 +188,12 @@ fn seen(snapshot: &mut Snapshot, instance: &Instance) {
 }
 
 /// Takes a census in, and forgets what is known of things that nothing refers to any more.
-fn counted(snapshot: &mut Snapshot, census: Census) {
-    census.instances.values().for_each(|instance| seen(snapshot, instance));
+fn counted(snapshot: &mut Snapshot, instance_list: InstanceList) {
+    instance_list.instances.values().for_each(|instance| seen(snapshot, instance));
 
     let recorded = snapshot.machines().filter_map(|machine| machine.instance_id());
     let of_nodes = snapshot.nodes().filter_map(|node| node.instance.as_ref());
-    let ids: BTreeSet<_> = recorded.chain(of_nodes).chain(census.instances.keys()).cloned().collect();
+    let ids: BTreeSet<_> = recorded.chain(of_nodes).chain(instance_list.instances.keys()).cloned().collect();
     let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
     let tokens: BTreeSet<_> = launching.map(|machine| machine.spec.launch.token.clone()).collect();
     let provisioners: BTreeSet<_> = snapshot.provisioners().map(|it| it.meta.name.clone()).collect();
@@ -207,7 +207,7 @@ fn counted(snapshot: &mut Snapshot, census: Census) {
     keep(&mut cloud.outcomes, &tokens);
     keep(&mut cloud.resolutions, &provisioners);
     keep(&mut snapshot.notes.published, &provisioners);
-    cloud.census = Some(Arc::new(census));
+    cloud.instance_list = Some(Arc::new(instance_list));
 }
 
 fn keep<K: Ord + Clone, V: Clone>(map: &mut imbl::OrdMap<K, V>, keys: &BTreeSet<K>) {

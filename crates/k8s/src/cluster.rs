@@ -16,7 +16,10 @@ use serde_json::json;
 use tenon_api::{Stored, karpenter};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Change, Event, Key, Machine, Name, Node, NodePatch, Pod, Provisioner, Resource, Version};
+use tenon_model::{
+    Change, Event, Key, Machine, MachineStatus, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Resource,
+    Version,
+};
 
 use crate::follow::Known;
 use crate::lane::Lane;
@@ -114,8 +117,8 @@ impl Cluster for KubeCluster {
         Machine::try_from(&stored).map_err(|error| garbled(&error))
     }
 
-    async fn update_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
-        let (api, patch) = (self.all::<Stored<Machine>>(), wire::status_patch(&machine.meta, &machine.status));
+    async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> Result<Machine, ClusterError> {
+        let (api, patch) = (self.all::<Stored<Machine>>(), wire::status_patch(&machine.meta, status));
         let stored = self.record_lane.run(api.patch(machine.name(), &PatchParams::default(), &patch)).await?;
         Machine::try_from(&stored).map_err(|error| garbled(&error))
     }
@@ -130,8 +133,12 @@ impl Cluster for KubeCluster {
         Ok(listed.iter().map(|machine| tenon_api::meta(&machine.metadata)).map(|it| (it.name, it.version)).collect())
     }
 
-    async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
-        let Provisioner { meta, status, .. } = provisioner;
+    async fn update_provisioner(
+        &self,
+        provisioner: &Provisioner,
+        status: &ProvisionerStatus,
+    ) -> Result<Provisioner, ClusterError> {
+        let meta = &provisioner.meta;
         let (api, patch) = (self.all::<Stored<Provisioner>>(), wire::status_patch(meta, status));
         let stored = self.record_lane.run(api.patch_status(&meta.name, &PatchParams::default(), &patch)).await?;
         Ok(Provisioner::from(&stored))

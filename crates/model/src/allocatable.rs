@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::provisioner::{ImageFamily, Kubelet, Network, Threshold};
+use crate::provisioner::{ImageFamily, KubeletSettings, Network, Threshold};
 use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
@@ -70,7 +70,7 @@ pub fn max_pods(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<
 }
 
 /// The kubelet's hard eviction thresholds by signal: the user's, and the images' own for the rest.
-pub fn eviction_thresholds(kubelet: &Kubelet) -> BTreeMap<Name, Threshold> {
+pub fn eviction_thresholds(kubelet: &KubeletSettings) -> BTreeMap<Name, Threshold> {
     let usual = [
         ("memory.available".into(), Threshold::Amount(Quantity::whole(100 * MIB))),
         ("nodefs.available".into(), Threshold::Percent(Quantity::whole(10))),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{DisruptionBudget, Key, Machine, Name, Node, Pod, Provisioner, Shape};
+use crate::{Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Shape};
 
 /// One change to what the cluster holds. A removal names the UID, since the name may be in use again.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Change {
     /// The shape of a DaemonSet's pods, with the tolerations that its controller adds. `None` once it is gone.
     DaemonSet(Key, Option<Shape>),
     /// A PodDisruptionBudget. `None` once it is gone.
-    DisruptionBudget(Key, Option<DisruptionBudget>),
+    PodDisruptionBudget(Key, Option<PodDisruptionBudget>),
     /// Whether a Deployment asks for a running successor before a lone replica is evicted.
     Surge(Key, bool),
 }

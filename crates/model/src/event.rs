@@ -2,14 +2,14 @@
 
 use derive_more::Display;
 
-use crate::provisioner::Cause;
+use crate::provisioner::FailureCause;
 use crate::{Machine, Meta, Name, Node, Pod, Provisioner};
 
 /// The reason of a Kubernetes event.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter, strum::IntoStaticStr,
 )]
-pub enum Reason {
+pub enum EventReason {
     /// A pod has a seat on a machine, or a Provisioner scales up.
     Planned,
     /// EC2 gave an instance.
@@ -46,21 +46,21 @@ pub enum Reason {
     LeakFound,
 }
 
-impl Reason {
+impl EventReason {
     /// Whether its events are of type `Warning`.
     pub fn is_warning(self) -> bool {
-        use Reason::{Disrupting, Launched, Planned, Ready, Recovered, Terminated};
+        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, Terminated};
         !matches!(self, Planned | Launched | Ready | Recovered | Disrupting | Terminated)
     }
 }
 
-impl From<Cause> for Reason {
-    fn from(cause: Cause) -> Self {
+impl From<FailureCause> for EventReason {
+    fn from(cause: FailureCause) -> Self {
         match cause {
-            Cause::InsufficientCapacity => Self::InsufficientCapacity,
-            Cause::QuotaExceeded => Self::QuotaExceeded,
-            Cause::LaunchFailed => Self::LaunchFailed,
-            Cause::NotRegistered => Self::NotRegistered,
+            FailureCause::InsufficientCapacity => Self::InsufficientCapacity,
+            FailureCause::QuotaExceeded => Self::QuotaExceeded,
+            FailureCause::LaunchFailed => Self::LaunchFailed,
+            FailureCause::NotRegistered => Self::NotRegistered,
         }
     }
 }
@@ -128,14 +128,14 @@ pub struct Event {
     /// What it is about.
     pub subject: Subject,
     /// What happened, in a word.
-    pub reason: Reason,
+    pub reason: EventReason,
     /// What happened, in a sentence.
     pub message: String,
 }
 
 impl Event {
     /// An event about `subject`.
-    pub fn new(subject: impl Into<Subject>, reason: Reason, message: impl Into<String>) -> Self {
+    pub fn new(subject: impl Into<Subject>, reason: EventReason, message: impl Into<String>) -> Self {
         Self { subject: subject.into(), reason, message: message.into() }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::provisioner::{Aws, Kubelet};
+use crate::provisioner::{Aws, KubeletSettings};
 use crate::{CapacityType, InstanceId, Labels, Name, Offering, Taint};
 
 /// A whole request for instances. Sent again as it stands, it launches nothing more.
@@ -60,7 +60,7 @@ pub struct NodeSettings {
     /// The taints that it registers with and then loses, tenon's own among them.
     pub startup_taints: Vec<Taint>,
     /// The kubelet's settings.
-    pub kubelet: Kubelet,
+    pub kubelet: KubeletSettings,
     /// The IDs of its security groups.
     pub security_groups: Vec<Name>,
     /// The Provisioner's EC2 settings at the time.
@@ -73,14 +73,14 @@ pub struct LaunchOutcome {
     /// The instances, each with the override that it was launched from.
     pub instances: Vec<(InstanceId, Override)>,
     /// What was refused. It can be there even if the count was met.
-    pub refusals: Vec<Refusal>,
+    pub errors: Vec<LaunchError>,
 }
 
 /// One error of a launch that sending the same request again would not cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct LaunchError {
     /// How far it reaches.
-    pub fault: Fault,
+    pub scope: ErrorScope,
     /// The override that it is about. `None` stands for all of them.
     pub of: Option<Override>,
     /// The cloud's own code and words.
@@ -89,7 +89,7 @@ pub struct Refusal {
 
 /// How far an error of a launch reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum ErrorScope {
     /// The offering has no capacity.
     Capacity,
     /// The quota of the offering's family class and capacity type has no room for it.

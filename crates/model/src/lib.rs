@@ -40,26 +40,28 @@ mod taint;
 
 pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
 pub use change::Change;
-pub use event::{Event, Reason, Subject, SubjectKind};
+pub use event::{Event, EventReason, Subject, SubjectKind};
 pub use host::Host;
 pub use instance::{Instance, InstanceId, InstanceState, Notice, NoticeKind};
 pub use label::{Labelled, Labels};
-pub use launch::{Fault, LaunchOutcome, LaunchRequest, NodeSettings, Override, Refusal};
-pub use machine::{Departure, DepartureReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Seat, Turn};
+pub use launch::{ErrorScope, LaunchError, LaunchOutcome, LaunchRequest, NodeSettings, Override};
+pub use machine::{
+    BindingLease, Disruption, DisruptionReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Reservation,
+};
 pub use node::{Node, NodePatch};
 pub use object::{Key, Meta, Name, Version};
 pub use period::{Period, PeriodOrNever};
-pub use pod::{DisruptionBudget, Pod, Scheduling};
-pub use pool::{Blueprint, Choice, Pool};
+pub use pod::{Pod, PodDisruptionBudget, Scheduling};
+pub use pool::{Choice, NodeTemplate, Pool};
 pub use price::Price;
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
 pub use quantity::{Quantity, QuantityError};
 pub use resources::{Resource, Resources};
 pub use selector::{LabelSelector, NodeSelector, NodeTerm, Operator, PodSelector, Requirement};
 pub use shape::{
-    AffinityTerm, Footprint, HostPort, Obstacle, PodSpec, Preferences, Shape, Spread, Volumes, Weighted, Workload,
+    AffinityTerm, HostPort, Obstacle, PodSpec, Preferences, Shape, ShapeDigest, Spread, Volumes, Weighted, Workload,
     WorkloadKind,
 };
-pub use shortage::{OfferingHold, QuotaHold, Shortage, Shortages, SubnetHold};
+pub use shortage::{ExhaustedQuota, FullSubnet, Shortage, Shortages, UnavailableOffering};
 pub use snapshot::Snapshot;
 pub use taint::{Effect, Taint, Toleration};

@@ -1,13 +1,14 @@
 //! tenon's record of one instance: written before the launch, and removed after the instance is gone.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::provisioner::Cause;
-use crate::{Footprint, InstanceId, LaunchRequest, Meta, Name, Offering, Price, Resources};
+use crate::provisioner::FailureCause;
+use crate::{InstanceId, LaunchRequest, Meta, Name, Offering, Price, Resources, ShapeDigest};
 
 /// A Machine as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,20 +83,23 @@ pub struct MachineStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Name>,
     /// The pods that its room is kept for, until they are seated.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub seats: Vec<Seat>,
+    #[serde(rename = "seats", default, skip_serializing_if = "Vec::is_empty")]
+    pub reservations: Vec<Reservation>,
     /// The daemon that may bind pods to its node.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seated_by: Option<Turn>,
+    #[serde(rename = "seatedBy", default, skip_serializing_if = "Option::is_none")]
+    pub binding_lease: Option<BindingLease>,
     /// The departure whose pods it was bought for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
     /// Why it is leaving.
+    #[serde(rename = "departure", default, skip_serializing_if = "Option::is_none")]
+    pub disruption: Option<Disruption>,
+    /// How often a disruption of it has been cancelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub departure: Option<Departure>,
+    pub cancellations: Option<NonZeroU32>,
     /// Why it never became a working node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Cause>,
+    pub failure: Option<FailureCause>,
     /// The details of its departure or failure.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
@@ -109,10 +113,11 @@ impl MachineStatus {
             since,
             instance: None,
             node: None,
-            seats: Vec::new(),
-            seated_by: None,
+            reservations: Vec::new(),
+            binding_lease: None,
             serves: None,
-            departure: None,
+            disruption: None,
+            cancellations: None,
             failure: None,
             message: String::new(),
         }
@@ -197,18 +202,19 @@ pub struct Launched {
 
 /// Room that is kept for interchangeable pods.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Seat {
+pub struct Reservation {
     /// Their workload, as namespace/name.
     pub workload: Name,
     /// A digest of what they ask of a node.
-    pub footprint: Footprint,
+    #[serde(rename = "footprint")]
+    pub digest: ShapeDigest,
     /// How many.
     pub count: u32,
 }
 
 /// One daemon's turn at binding pods to a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Turn {
+pub struct BindingLease {
     /// The daemon's name in the lease.
     pub daemon: Name,
     /// When the turn began. It lasts for seconds.
@@ -219,9 +225,9 @@ pub struct Turn {
 /// A node's way out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Departure {
+pub struct Disruption {
     /// Why it leaves.
-    pub reason: DepartureReason,
+    pub reason: DisruptionReason,
     /// What the nodes that leave together, and their replacements, have in common.
     pub id: Name,
     /// The Machines that must be Ready before its pods are evicted.
@@ -245,7 +251,7 @@ pub struct Departure {
     strum::Display,
     strum::EnumIter,
 )]
-pub enum DepartureReason {
+pub enum DisruptionReason {
     /// Someone deleted the Machine or the node.
     Deleted,
     /// The cloud takes the instance.
@@ -262,7 +268,7 @@ pub enum DepartureReason {
     Underused,
 }
 
-impl DepartureReason {
+impl DisruptionReason {
     /// Whether it is only to save money.
     pub fn is_consolidation(self) -> bool {
         matches!(self, Self::Empty | Self::Underused)

@@ -57,7 +57,7 @@ impl Pod {
 
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DisruptionBudget {
+pub struct PodDisruptionBudget {
     /// Its name.
     pub key: Key,
     /// The pods of its namespace that it covers. `None` covers none.
@@ -68,7 +68,7 @@ pub struct DisruptionBudget {
     pub unhealthy_may_go: bool,
 }
 
-impl DisruptionBudget {
+impl PodDisruptionBudget {
     /// Whether it protects `pod`.
     pub fn covers(&self, pod: &Pod) -> bool {
         self.key.namespace == pod.key.namespace

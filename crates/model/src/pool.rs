@@ -15,7 +15,7 @@ const UNNAMED: &str = "<new node>";
 
 /// A node of one instance type under one Provisioner, wherever it starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Blueprint {
+pub struct NodeTemplate {
     /// Its type.
     pub instance_type: Arc<InstanceType>,
     /// The region.
@@ -28,7 +28,7 @@ pub struct Blueprint {
     pub capacity: Resources,
 }
 
-impl Blueprint {
+impl NodeTemplate {
     /// A node of `instance_type` under `spec`, with these labels of the Provisioner's.
     pub fn new(instance_type: &Arc<InstanceType>, region: &Name, spec: &ProvisionerSpec, labels: Arc<Labels>) -> Self {
         Self {
@@ -49,7 +49,7 @@ pub struct Choice {
     /// What the user pays for it.
     pub price: Price,
     /// The node.
-    pub blueprint: Arc<Blueprint>,
+    pub template: Arc<NodeTemplate>,
     /// Why it cannot be bought now.
     pub shortage: Option<Shortage>,
 }
@@ -57,7 +57,7 @@ pub struct Choice {
 impl Choice {
     /// Every label of the node but its hostname, aliases included.
     pub fn labels(&self) -> Labels {
-        let Blueprint { instance_type, labels, .. } = &*self.blueprint;
+        let NodeTemplate { instance_type, labels, .. } = &*self.template;
         let placement = [label::ZONE, label::REGION, label::CAPACITY_TYPE, label::INSTANCE_TYPE];
         let keys = instance_type.labels.keys().chain(labels.keys()).map(Name::as_str);
         keys.chain(placement)
@@ -70,7 +70,7 @@ impl Choice {
     pub fn host(&self, name: Name, spec: &ProvisionerSpec) -> Host {
         let mut labels = self.labels();
         labels.insert(label::HOSTNAME.into(), name.clone());
-        let allocatable = self.blueprint.allocatable.clone();
+        let allocatable = self.template.allocatable.clone();
         Host { name, labels, taints: spec.taints.clone(), allocatable, ..Host::default() }
     }
 }
@@ -81,9 +81,9 @@ impl Labelled for Choice {
             label::ZONE => Some(&self.offering.zone),
             label::CAPACITY_TYPE => Some(self.offering.capacity_type.into()),
             label::INSTANCE_TYPE => Some(&self.offering.instance_type),
-            label::REGION => Some(&self.blueprint.region),
+            label::REGION => Some(&self.template.region),
             label::HOSTNAME | NodeSelector::NAME_FIELD => Some(UNNAMED),
-            key => self.blueprint.instance_type.labels.label(key).or_else(|| self.blueprint.labels.label(key)),
+            key => self.template.instance_type.labels.label(key).or_else(|| self.template.labels.label(key)),
         }
     }
 }
@@ -108,11 +108,11 @@ impl Pool {
         let mut choices = Vec::new();
         let bootable = catalog.instance_types.iter().filter(|sold| spec.aws.image_family.boots_on(sold));
         for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(bootable) {
-            let blueprint = Arc::new(Blueprint::new(instance_type, &catalog.region, spec, labels.clone()));
+            let template = Arc::new(NodeTemplate::new(instance_type, &catalog.region, spec, labels.clone()));
             let listed = instance_type.offerings.iter().map(|listing| Choice {
                 offering: instance_type.offering(listing),
                 price: spec.pricing.apply(&instance_type.name, listing.capacity_type, listing.price),
-                blueprint: blueprint.clone(),
+                template: template.clone(),
                 shortage: None,
             });
             choices.extend(listed.filter(|choice| requirements.iter().all(|requirement| requirement.matches(choice))));

@@ -194,7 +194,7 @@ impl PodSpec {
 
 /// A digest of a workload and of what its pods ask of a node. A pod and its successor have the same.
 #[derive(Clone, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Footprint(Name);
+pub struct ShapeDigest(Name);
 
 /// Pods that are interchangeable for scheduling: a shared [`PodSpec`] that is cheap to clone, hash and compare.
 #[derive(Clone)]
@@ -202,14 +202,14 @@ pub struct Shape(Arc<Digested>);
 
 struct Digested {
     spec: PodSpec,
-    footprint: Footprint,
+    digest: ShapeDigest,
     id: u64,
 }
 
 impl Shape {
     /// What seats are kept by. It leaves out labels, which differ among a StatefulSet's pods and across a restart.
-    pub fn footprint(&self) -> &Footprint {
-        &self.0.footprint
+    pub fn digest(&self) -> &ShapeDigest {
+        &self.0.digest
     }
 
     /// Whether no other clone of this shape exists.
@@ -224,10 +224,10 @@ impl From<PodSpec> for Shape {
         // A build that hashes otherwise only loses the seats of launches in flight, which are then dealt again.
         let mut hasher = DefaultHasher::new();
         spec.hash(&mut hasher);
-        let footprint = Footprint(format!("{:016x}", hasher.finish()).into());
+        let digest = ShapeDigest(format!("{:016x}", hasher.finish()).into());
         labels.hash(&mut hasher);
         (spec.labels, spec.namespace_labels) = labels;
-        Self(Arc::new(Digested { spec, footprint, id: hasher.finish() }))
+        Self(Arc::new(Digested { spec, digest, id: hasher.finish() }))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{Name, Offering, Quota};
 
 /// An offering that EC2 had no capacity for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct OfferingHold {
+pub struct UnavailableOffering {
     /// The offering.
     #[serde(flatten)]
     pub offering: Offering,
@@ -24,7 +24,7 @@ pub struct OfferingHold {
 /// A vCPU quota that had no room.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct QuotaHold {
+pub struct ExhaustedQuota {
     /// The quota.
     #[serde(flatten)]
     pub quota: Quota,
@@ -39,7 +39,7 @@ pub struct QuotaHold {
     pub until: Timestamp,
 }
 
-impl QuotaHold {
+impl ExhaustedQuota {
     /// The smallest instance that it is expected to refuse once tenon's instances hold `used_vcpus` of it.
     pub fn refused_at(&self, used_vcpus: u32) -> u32 {
         self.refused_vcpus.saturating_add(self.used_vcpus.saturating_sub(used_vcpus))
@@ -48,7 +48,7 @@ impl QuotaHold {
 
 /// A subnet that had no free address.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct SubnetHold {
+pub struct FullSubnet {
     /// Its ID.
     pub subnet: Name,
     /// The time of the next try.
@@ -62,13 +62,13 @@ pub struct SubnetHold {
 pub struct Shortages {
     /// Offerings without capacity.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub offerings: Vec<OfferingHold>,
+    pub offerings: Vec<UnavailableOffering>,
     /// Quotas without room.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub quotas: Vec<QuotaHold>,
+    pub quotas: Vec<ExhaustedQuota>,
     /// Subnets without addresses.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub subnets: Vec<SubnetHold>,
+    pub subnets: Vec<FullSubnet>,
 }
 
 impl Shortages {

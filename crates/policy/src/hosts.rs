@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
-    Blueprint, Choice, Host, Labelled, Machine, Node, Offering, Phase, Pod, ProvisionerSpec, Resource, Resources,
+    Choice, Host, Labelled, Machine, Node, NodeTemplate, Offering, Phase, Pod, ProvisionerSpec, Resource, Resources,
     Scheduling, Snapshot, Taint, label,
 };
 
@@ -34,7 +34,7 @@ pub(crate) fn expected_as(snapshot: &Snapshot, machine: &Machine, offering: &Off
     let list = catalog.price(&offering).or(machine.status.instance.as_ref().map(|it| it.price_per_hour))?;
     Some(Choice {
         price: current.map_or(list, |spec| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list)),
-        blueprint: Arc::new(Blueprint::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
+        template: Arc::new(NodeTemplate::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
         offering,
         shortage: None,
     })

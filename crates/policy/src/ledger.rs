@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Footprint, Host, Machine, Name, Phase, Pod, Scheduling, Seat, Shape, Snapshot, WorkloadKind};
+use tenon_model::{
+    Host, Machine, Name, Phase, Pod, Reservation, Scheduling, Shape, ShapeDigest, Snapshot, WorkloadKind,
+};
 
 use crate::removal::surge;
 use crate::{growth, hosts, standing};
@@ -66,9 +68,9 @@ pub(crate) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     /// Deals the pods out over the seats. A seat counts only as far as its pod fits the node that really came.
     pub(crate) fn draw_up(snapshot: &'a Snapshot, now: Timestamp) -> Self {
-        let mut queues = BTreeMap::<&Footprint, VecDeque<Want>>::new();
+        let mut queues = BTreeMap::<&ShapeDigest, VecDeque<Want>>::new();
         for want in wants(snapshot, now) {
-            queues.entry(want.pod.shape.footprint()).or_default().push_back(want);
+            queues.entry(want.pod.shape.digest()).or_default().push_back(want);
         }
         let arriving = snapshot.machines_and_drafts().filter(|machine| keeps_seats(snapshot, machine, now));
         let mut berths = Vec::new();
@@ -77,8 +79,8 @@ impl<'a> Ledger<'a> {
             let mut berth = Berth { machine, host, pods: Vec::new() };
             berth.host.closed = !machine.status.phase.is_arriving();
             let mut room = berth.host.room();
-            for (footprint, count) in empty_seats(snapshot, machine) {
-                let Some(queue) = queues.get_mut(footprint) else { continue };
+            for (digest, count) in empty_seats(snapshot, machine) {
+                let Some(queue) = queues.get_mut(digest) else { continue };
                 for _ in 0..count {
                     let fits = |want: &mut Want| {
                         want.pod.shape.requests.fits_in(&room)
@@ -138,25 +140,26 @@ pub(crate) fn demand<'a>(pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Vec<(S
 }
 
 /// Seats for `pods`.
-pub(crate) fn seats<'a>(pods: impl IntoIterator<Item = (&'a Shape, u32)>) -> Vec<Seat> {
-    let mut seats = BTreeMap::new();
+pub(crate) fn reservations<'a>(pods: impl IntoIterator<Item = (&'a Shape, u32)>) -> Vec<Reservation> {
+    let mut reservations = BTreeMap::new();
     for (shape, count) in pods {
         let empty =
-            || Seat { workload: shape.workload.to_string().into(), footprint: shape.footprint().clone(), count: 0 };
-        seats.entry((&shape.workload, shape.footprint())).or_insert_with(empty).count += count;
+            || Reservation { workload: shape.workload.to_string().into(), digest: shape.digest().clone(), count: 0 };
+        reservations.entry((&shape.workload, shape.digest())).or_insert_with(empty).count += count;
     }
-    seats.into_values().collect()
+    reservations.into_values().collect()
 }
 
 /// A Machine's seats that no pod is bound or nominated to yet.
-pub(crate) fn empty_seats<'a>(snapshot: &'a Snapshot, machine: &'a Machine) -> BTreeMap<&'a Footprint, u32> {
+pub(crate) fn empty_seats<'a>(snapshot: &'a Snapshot, machine: &'a Machine) -> BTreeMap<&'a ShapeDigest, u32> {
     let mut empty = BTreeMap::<_, u32>::new();
-    for seat in machine.status.seats.iter().chain(snapshot.notes.extra_seats.get(machine.name()).into_iter().flatten())
+    for seat in
+        machine.status.reservations.iter().chain(snapshot.notes.extra_seats.get(machine.name()).into_iter().flatten())
     {
-        *empty.entry(&seat.footprint).or_default() += seat.count;
+        *empty.entry(&seat.digest).or_default() += seat.count;
     }
     for pod in snapshot.node_of(machine).into_iter().flat_map(|node| snapshot.pods.on(&node.meta.name)) {
-        if let Some(count) = empty.get_mut(pod.shape.footprint()) {
+        if let Some(count) = empty.get_mut(pod.shape.digest()) {
             *count = count.saturating_sub(1);
         }
     }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::provisioner::{Cause, Resolved, Subnet};
+use tenon_model::provisioner::{FailureCause, Resolved, Subnet};
 use tenon_model::{
-    Blueprint, Choice, Machine, Name, Offering, Phase, Pool, Provisioner, ProvisionerStatus, Quota, QuotaHold,
+    Choice, ExhaustedQuota, Machine, Name, NodeTemplate, Offering, Phase, Pool, Provisioner, ProvisionerStatus, Quota,
     Resource, Shortage, Snapshot,
 };
 
@@ -41,7 +41,7 @@ pub(crate) struct Holds<'a> {
 impl<'a> Holds<'a> {
     pub(crate) fn at(snapshot: &'a Snapshot, now: Timestamp) -> Self {
         let held = &snapshot.cloud.shortages;
-        let refused = |hold: &QuotaHold| hold.refused_at(quota_use(snapshot, hold.quota));
+        let refused = |hold: &ExhaustedQuota| hold.refused_at(quota_use(snapshot, hold.quota));
         Self {
             offerings: held.offerings.iter().filter(|it| now < it.until).map(|it| (&it.offering, it.until)).collect(),
             quotas: held
@@ -77,7 +77,7 @@ impl<'a> Holds<'a> {
     fn shortage(&self, choice: &Choice, resolved: &Resolved) -> Option<Shortage> {
         let (offering, quota) = (&choice.offering, choice.offering.quota());
         if let Some(&(refused, until)) = self.quotas.get(&quota)
-            && choice.blueprint.instance_type.vcpus >= refused
+            && choice.template.instance_type.vcpus >= refused
         {
             Some(Shortage::Quota { quota, until })
         } else if let Some(&until) = self.offerings.get(offering) {
@@ -114,13 +114,13 @@ impl<'a> Supply<'a> {
             let mut pool = Pool { usage: status.usage.clone(), ..Pool::new(&provisioner.meta.name, spec, catalog) };
             pool.choices.retain(|choice| {
                 resolved.subnets.iter().any(|subnet| subnet.zone == choice.offering.zone)
-                    && resolved.image_for(&choice.blueprint.instance_type).is_some()
+                    && resolved.image_for(&choice.template.instance_type).is_some()
             });
             let pause = paused_until(status, now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {
                 choice.shortage = pause.or_else(|| supply.holds.shortage(choice, resolved));
-                if let Some(allocatable) = standing::corrected(status, &choice.blueprint) {
-                    choice.blueprint = Arc::new(Blueprint { allocatable, ..Blueprint::clone(&choice.blueprint) });
+                if let Some(allocatable) = standing::corrected(status, &choice.template) {
+                    choice.template = Arc::new(NodeTemplate { allocatable, ..NodeTemplate::clone(&choice.template) });
                 }
             }
             supply.pools.push(pool);
@@ -133,5 +133,5 @@ impl<'a> Supply<'a> {
 /// Until when the Provisioner launches nothing at all. A quota's backoff stops only what the quota covers.
 pub(crate) fn paused_until(status: &ProvisionerStatus, now: Timestamp) -> Option<Timestamp> {
     let backoff = status.backoff.as_ref()?;
-    (backoff.cause != Cause::QuotaExceeded && now < backoff.retry_at).then_some(backoff.retry_at)
+    (backoff.cause != FailureCause::QuotaExceeded && now < backoff.retry_at).then_some(backoff.retry_at)
 }

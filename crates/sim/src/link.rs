@@ -12,8 +12,8 @@ use serde::Deserialize;
 use tenon_engine::{Cloud, CloudError, Cluster, ClusterError, Lease, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{
-    Catalog, Change, Event, Instance, InstanceId, Key, LaunchOutcome, LaunchRequest, Machine, Name, Node, NodePatch,
-    Notice, Pod, Provisioner, Version,
+    Catalog, Change, Event, Instance, InstanceId, Key, LaunchOutcome, LaunchRequest, Machine, MachineStatus, Name,
+    Node, NodePatch, Notice, Pod, Provisioner, ProvisionerStatus, Version,
 };
 use tokio::time::sleep;
 
@@ -165,10 +165,10 @@ impl Cluster for Link {
         .await
     }
 
-    async fn update_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
+    async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> Result<Machine, ClusterError> {
         self.ask(Call::UpdateMachine, |world| {
             let before = world.cluster.state.machines.get(machine.name()).cloned();
-            let stored = world.cluster.update_machine(machine)?;
+            let stored = world.cluster.update_machine(machine, status)?;
             world.judge_record(before.as_deref(), &stored);
             Ok(stored)
         })
@@ -187,8 +187,12 @@ impl Cluster for Link {
         self.ask(Call::MachineVersions, |world| Ok(world.cluster.state.machines.values().map(version).collect())).await
     }
 
-    async fn update_provisioner(&self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
-        self.ask(Call::UpdateProvisioner, |world| world.cluster.update_provisioner(provisioner)).await
+    async fn update_provisioner(
+        &self,
+        provisioner: &Provisioner,
+        status: &ProvisionerStatus,
+    ) -> Result<Provisioner, ClusterError> {
+        self.ask(Call::UpdateProvisioner, |world| world.cluster.update_provisioner(provisioner, status)).await
     }
 
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
@@ -207,7 +211,7 @@ impl Cluster for Link {
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         self.ask(Call::Bind, |world| {
             let stored = world.cluster.stored_pod(pod)?;
-            let objection = stored.node().is_none().then(|| world.cluster.objection(&stored, node)).flatten();
+            let objection = stored.node().is_none().then(|| world.cluster.failure(&stored, node)).flatten();
             world.cluster.bind(pod, node).inspect(|()| world.judge_binding(&stored, node, objection))
         })
         .await
@@ -285,7 +289,7 @@ impl Cloud for Link {
         self.call(Call::Acknowledge, CloudError::Unavailable, self.cloud.acknowledge(receipt)).await
     }
 
-    async fn tidy(&self, pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
-        self.call(Call::Tidy, CloudError::Unavailable, self.cloud.tidy(pending)).await
+    async fn delete_launch_templates(&self, pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
+        self.call(Call::Tidy, CloudError::Unavailable, self.cloud.delete_launch_templates(pending)).await
     }
 }

@@ -41,7 +41,7 @@ fn stand_ins(survey: &Survey, unsettling: &FixedBitSet, offer: usize, pods: &[(u
             && survey.alike(of_pods.chain(of_daemons), from, to)
             && (from == to || !unsettling.contains(to))
     };
-    let is_accelerated = |offer: usize| survey.choice(offer).blueprint.instance_type.is_accelerated();
+    let is_accelerated = |offer: usize| survey.choice(offer).template.instance_type.is_accelerated();
     let (load, accelerated) = (survey.load(pods), is_accelerated(offer));
     let mut verdicts = vec![None; survey.sites.len()];
     let serving = survey.offers.iter().enumerate().filter(|&(index, other)| {

@@ -46,7 +46,7 @@
 //! # About a finished plan
 //!
 //! [`lower_bound`] says how far from the best it can be, and [`fallbacks()`] what else each of its nodes could be. The
-//! [`Referee`] applies the scheduler's filters pod by pod and shares no logic with the rest, so that [`check`] can
+//! [`SchedulerFilters`] applies the scheduler's filters pod by pod and shares no logic with the rest, so that [`check`] can
 //! judge any plan.
 
 // What is asked and answered.
@@ -84,5 +84,5 @@ pub use fallbacks::fallbacks;
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
 pub use reason::Reason;
-pub use referee::{Hearing, Objection, Referee, Step, check};
+pub use referee::{FilterFailure, PreFilterState, SchedulerFilters, Step, check};
 pub use solve::solve;

@@ -43,7 +43,7 @@ impl<'a> Zones<'a> {
         for node in order {
             let emptiest = options[node].iter().copied().min_by_key(|&offer| self.fullness(offer));
             picked[node] = emptiest.expect("the offer that the node was packed for");
-            self.add(picked[node], &self.survey.choice(picked[node]).blueprint.allocatable, 1);
+            self.add(picked[node], &self.survey.choice(picked[node]).template.allocatable, 1);
         }
         picked
     }

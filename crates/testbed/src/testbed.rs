@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1 as core;
 use tenon_api::{Context, Stored, TrackedPod};
 use tenon_engine::Clock;
-use tenon_model::{Catalog, Machine, Node, Phase, Pod, Provisioner, Reason};
+use tenon_model::{Catalog, EventReason, Machine, Node, Phase, Pod, Provisioner};
 use tenon_sim::cloud::SimCloud;
 
 use crate::{AwsServer, Boot, Components, ControlPlane, Daemon, Kubelets, PATIENCE, eventually, within};
@@ -95,7 +95,7 @@ impl Testbed {
     }
 
     /// The events with `reason`, each as `Kind/name: message`.
-    pub async fn events(&self, reason: Reason) -> Vec<String> {
+    pub async fn events(&self, reason: EventReason) -> Vec<String> {
         let events = self.plane.list::<core::Event>().await.into_iter();
         let line = |core::Event { involved_object: about, message, .. }| {
             Some(format!("{}/{}: {}", about.kind?, about.name?, message?))
@@ -104,7 +104,7 @@ impl Testbed {
     }
 
     /// Waits for an event with `reason` that has `text` in it.
-    pub async fn await_event(&self, reason: Reason, text: &str) {
+    pub async fn await_event(&self, reason: EventReason, text: &str) {
         let seen = async || self.events(reason).await.iter().any(|event| event.contains(text));
         eventually(&format!("an event {reason} says {text:?}"), seen).await;
     }

@@ -21,7 +21,7 @@ use serde_json::Value;
 use tenon_api::Manifests;
 use tenon_model::{Choice, Host, Pool, Resource, Resources, Shape, Snapshot};
 use tenon_policy::{Preview, preview};
-use tenon_solver::{Effort, PlannedNode, Referee, check};
+use tenon_solver::{Effort, PlannedNode, SchedulerFilters, check};
 use tenon_testbed::{Components, ControlPlane};
 
 use generate::Cluster;
@@ -62,7 +62,7 @@ async fn the_scheduler_agrees_with_plans_for_random_clusters() {
             println!("{files}");
         }
         let preview = plan(&files);
-        let referee = Referee::new(preview.hosts.clone());
+        let referee = SchedulerFilters::new(preview.hosts.clone());
         let trial = Trial { judge: &judge, agreed: &mut agreed, seed, cluster: &cluster, preview: &preview, referee };
         disagreements.extend(trial.run().await.err().map(|what| format!("seed {seed}: {what}")));
         judge.clear().await;
@@ -120,7 +120,7 @@ struct Trial<'a> {
     seed: u64,
     cluster: &'a Cluster,
     preview: &'a Preview,
-    referee: Referee,
+    referee: SchedulerFilters,
 }
 
 impl Trial<'_> {
@@ -157,9 +157,9 @@ impl Trial<'_> {
             return Ok(());
         }
         let mut candidates = self.candidates();
-        let takes_any = |referee: &Referee, host| {
+        let takes_any = |referee: &SchedulerFilters, host| {
             left.iter()
-                .any(|pods| pods.shape.obstacle.is_none() && referee.hearing(&pods.shape).objection(host).is_none())
+                .any(|pods| pods.shape.obstacle.is_none() && referee.pre_filter(&pods.shape).failure(host).is_none())
         };
         let serves = |candidate: &&Host| {
             let mut referee = self.referee.clone();
@@ -194,8 +194,8 @@ impl Trial<'_> {
         for _ in 0..PROBES {
             let mut pairs = Vec::new();
             for (shape, _) in &self.preview.demand {
-                let hearing = self.referee.hearing(shape);
-                pairs.extend((0..self.referee.hosts().len()).map(|host| (shape, host, hearing.objection(host))));
+                let pre_filter = self.referee.pre_filter(shape);
+                pairs.extend((0..self.referee.hosts().len()).map(|host| (shape, host, pre_filter.failure(host))));
             }
             pairs.shuffle(&mut rng);
             let kinds = pairs.into_iter().unique_by(|(.., objection)| objection.as_ref().map(discriminant));
@@ -222,9 +222,9 @@ impl Trial<'_> {
         for (index, pool) in self.preview.pools.iter().enumerate() {
             let mut usage = pool.usage.clone();
             for node in self.preview.plan.nodes.iter().filter(|node| node.pool == index) {
-                usage.add(&pool.choices[node.choice].blueprint.capacity);
+                usage.add(&pool.choices[node.choice].template.capacity);
             }
-            let allowed = |choice: &&Choice| pool.spec.limits.broken_by(&usage, &choice.blueprint.capacity).is_none();
+            let allowed = |choice: &&Choice| pool.spec.limits.broken_by(&usage, &choice.template.capacity).is_none();
             for choice in pool.choices.iter().filter(allowed) {
                 hosts.push(self.host(&format!("possible-{}", hosts.len()), pool, choice));
             }

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 use tenon_model::label;
-use tenon_model::provisioner::{Aws, Kubelet};
+use tenon_model::provisioner::{Aws, KubeletSettings};
 
 const LABEL_KEY: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 const LABEL_VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
@@ -151,11 +151,11 @@ fn other_rules() -> Vec<(&'static str, Value)> {
     let few = json!({"maxProperties": 10});
     vec![
         ("kubelet.kubeReserved", few.clone()),
-        ("kubelet.kubeReserved", keys_among(&Kubelet::RESERVABLE)),
+        ("kubelet.kubeReserved", keys_among(&KubeletSettings::RESERVABLE)),
         ("kubelet.systemReserved", few.clone()),
-        ("kubelet.systemReserved", keys_among(&Kubelet::RESERVABLE)),
+        ("kubelet.systemReserved", keys_among(&KubeletSettings::RESERVABLE)),
         ("kubelet.evictionHard", few),
-        ("kubelet.evictionHard", keys_among(&Kubelet::SIGNALS)),
+        ("kubelet.evictionHard", keys_among(&KubeletSettings::SIGNALS)),
         ("pricing.nodeFee", json!({"minimum": 0})),
         ("disruption.minSavingPerPod", json!({"minimum": 0})),
         ("disruption.budgets", json!({"maxItems": 100})),

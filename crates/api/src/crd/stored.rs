@@ -1,13 +1,14 @@
 //! Provisioners and Machines as the API server holds them.
 
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 
 use k8s_openapi::ClusterResourceScope;
 use kube::core::{ObjectMeta, TypeMeta};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Machine, Meta, Provisioner, ProvisionerSpec, Version, label};
+use tenon_model::{Machine, MachineStatus, Meta, Phase, Provisioner, ProvisionerSpec, Version, label};
 
 use super::{API_VERSION, GROUP, VERSION};
 use crate::field::{At, parse};
@@ -100,6 +101,7 @@ impl From<&Stored<Provisioner>> for Provisioner {
             generation: stored.metadata.generation.unwrap_or(1),
             // The next write replaces a status that cannot be read.
             status: parse(&stored.status).unwrap_or_default(),
+            status_errors: Vec::new(),
             meta,
         }
     }
@@ -116,11 +118,13 @@ impl TryFrom<&Stored<Machine>> for Machine {
     type Error = FieldError;
 
     fn try_from(stored: &Stored<Self>) -> Result<Self, FieldError> {
-        Ok(Self {
-            meta: meta(&stored.metadata),
-            spec: parse(&stored.spec).at("spec")?,
-            status: parse(&stored.status).at("status")?,
-        })
+        let (spec, mut status): (_, MachineStatus) =
+            (parse(&stored.spec).at("spec")?, parse(&stored.status).at("status")?);
+        // Version 0.1.0 recorded a cancelled disruption only as a message on a Running Machine.
+        if status.phase == Phase::Running && !status.message.is_empty() {
+            status.cancellations.get_or_insert(NonZeroU32::MIN);
+        }
+        Ok(Self { meta: meta(&stored.metadata), spec, status })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
-use tenon_model::{Change, DisruptionBudget, Name, Node, Pod, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
+use tenon_model::{Change, Name, Node, Pod, PodDisruptionBudget, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
 
 use super::census::Census;
 use super::object::Objects;
@@ -45,7 +45,7 @@ pub struct Manifests {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Budget {
     /// The budget, with the status that the file gives.
-    pub budget: DisruptionBudget,
+    pub budget: PodDisruptionBudget,
     /// Its spec.
     pub spec: PodDisruptionBudgetSpec,
 }
@@ -95,7 +95,7 @@ impl Manifests {
         let budgets = self
             .budgets
             .iter()
-            .map(|Budget { budget, .. }| Change::DisruptionBudget(budget.key.clone(), Some(budget.clone())));
+            .map(|Budget { budget, .. }| Change::PodDisruptionBudget(budget.key.clone(), Some(budget.clone())));
         provisioners.chain(nodes).chain(daemons).chain(pods).chain(budgets).chain([Change::Synced])
     }
 

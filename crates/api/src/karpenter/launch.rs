@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use serde::Deserialize;
-use tenon_model::provisioner::{Aws, ImageFamily, ImageId, Kubelet, Term};
+use tenon_model::provisioner::{Aws, ImageFamily, ImageId, KubeletSettings, SelectorTerm};
 use tenon_model::{Labels, Name};
 
 use super::fields::Fields;
@@ -41,9 +41,9 @@ pub(super) enum Images {
 }
 
 /// Takes a kubelet's settings.
-pub(super) fn kubelet(mut fields: Fields) -> Result<Kubelet, InputError> {
+pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError> {
     fields.fixed("containerRuntime", "containerd", "the images have containerd alone");
-    let kubelet = Kubelet {
+    let kubelet = KubeletSettings {
         max_pods: fields.take("maxPods")?,
         kube_reserved: fields.take("kubeReserved")?.unwrap_or_default(),
         system_reserved: fields.take("systemReserved")?.unwrap_or_default(),
@@ -121,7 +121,7 @@ pub(super) enum Selects {
 
 impl Selects {
     /// Checks a term that stood in `field`.
-    pub(super) fn check(self, fields: &Fields, field: &str, term: Term) -> Result<Term, InputError> {
+    pub(super) fn check(self, fields: &Fields, field: &str, term: SelectorTerm) -> Result<SelectorTerm, InputError> {
         fields.check(field, |probe| match self {
             Self::Subnets => probe.aws.subnets.push(term.clone()),
             Self::SecurityGroups => probe.aws.security_groups.push(term.clone()),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use tenon_model::provisioner::{Budget, Disruption, ImageFamily, NodeCount, Term};
+use tenon_model::provisioner::{DisruptionSettings, ImageFamily, NodeBudget, NodeCount, SelectorTerm};
 use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::fields::Fields;
@@ -53,9 +53,9 @@ pub(super) fn node_pool(mut pool: Fields, classes: &mut Classes) -> Result<Provi
     Ok(spec)
 }
 
-fn disruption(mut fields: Fields) -> Result<Disruption, InputError> {
+fn disruption(mut fields: Fields) -> Result<DisruptionSettings, InputError> {
     let consolidate_after = fields.take("consolidateAfter")?.unwrap_or(DEFAULT_CONSOLIDATE_AFTER);
-    let mut disruption = Disruption { consolidate_after, ..Disruption::default() };
+    let mut disruption = DisruptionSettings { consolidate_after, ..DisruptionSettings::default() };
     if fields.take("consolidationPolicy")? == Some(ConsolidationPolicy::WhenEmpty) {
         disruption.min_saving_per_pod = ONLY_WHEN_EMPTY;
     }
@@ -65,8 +65,8 @@ fn disruption(mut fields: Fields) -> Result<Disruption, InputError> {
     Ok(disruption)
 }
 
-fn budget(mut fields: Fields) -> Result<Budget, InputError> {
-    let budget = Budget {
+fn budget(mut fields: Fields) -> Result<NodeBudget, InputError> {
+    let budget = NodeBudget {
         nodes: fields.take("nodes")?.unwrap_or(DEFAULT_BUDGET),
         schedule: fields.take::<String>("schedule")?.map(|cron| cron.replace("@midnight", "@daily")),
         duration: fields.take("duration")?,
@@ -150,21 +150,21 @@ fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>
     })
 }
 
-fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<Term>, InputError> {
+fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<SelectorTerm>, InputError> {
     let (by_name, others): (Vec<_>, Vec<_>) =
         fields.list("securityGroupSelectorTerms")?.into_iter().partition(|item| item.has("name"));
     let mut terms: Vec<_> = others.into_iter().map(|item| term(item, Selects::SecurityGroups)).try_collect()?;
     for mut item in by_name {
         let name: String = item.require("name")?;
         match status.security_groups.iter().find(|group| group.name == name) {
-            Some(group) => terms.push(Term { id: Some(group.id.clone()), ..Term::default() }),
+            Some(group) => terms.push(SelectorTerm { id: Some(group.id.clone()), ..SelectorTerm::default() }),
             None => item.lose("name", "tenon finds security groups by ID or tags; add it to aws.securityGroups"),
         }
     }
     Ok(terms)
 }
 
-fn term(mut item: Fields, selects: Selects) -> Result<Term, InputError> {
-    let term = Term { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
+fn term(mut item: Fields, selects: Selects) -> Result<SelectorTerm, InputError> {
+    let term = SelectorTerm { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
     selects.check(&item, "", term)
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::{Aws, Disruption, Term};
+use tenon_model::provisioner::{Aws, DisruptionSettings, SelectorTerm};
 use tenon_model::{Labels, Name, Operator, Period, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::fields::Fields;
@@ -44,15 +44,17 @@ pub(super) fn provisioner(mut pool: Fields, templates: &mut Classes) -> Result<P
     Ok(spec)
 }
 
-fn disruption(fields: &mut Fields) -> Result<Disruption, InputError> {
+fn disruption(fields: &mut Fields) -> Result<DisruptionSettings, InputError> {
     let max_age = seconds(fields, "ttlSecondsUntilExpired")?;
     fields.check("ttlSecondsUntilExpired", |probe| probe.disruption.max_age = max_age)?;
     let consolidate_after = seconds(fields, "ttlSecondsAfterEmpty")?;
-    let usual = Disruption { max_age, consolidate_after, ..Disruption::default() };
+    let usual = DisruptionSettings { max_age, consolidate_after, ..DisruptionSettings::default() };
     match (fields.child("consolidation")?.take("enabled")?.unwrap_or(false), consolidate_after.0) {
         (true, Some(_)) => Err(fields.error("ttlSecondsAfterEmpty", "cannot be set beside consolidation.enabled")),
-        (true, None) => Ok(Disruption { consolidate_after: PeriodOrNever(Some(SignedDuration::ZERO)), ..usual }),
-        (false, Some(_)) => Ok(Disruption { min_saving_per_pod: ONLY_WHEN_EMPTY, ..usual }),
+        (true, None) => {
+            Ok(DisruptionSettings { consolidate_after: PeriodOrNever(Some(SignedDuration::ZERO)), ..usual })
+        }
+        (false, Some(_)) => Ok(DisruptionSettings { min_saving_per_pod: ONLY_WHEN_EMPTY, ..usual }),
         (false, None) => Ok(usual),
     }
 }
@@ -97,17 +99,18 @@ fn selector(fields: &mut Fields, name: &'static str) -> Result<(Vec<Name>, Label
 }
 
 /// A selector's entries must all hold, and each may list alternatives. Terms are alternatives that list none.
-fn terms(fields: &mut Fields, name: &'static str, selects: Selects) -> Result<Vec<Term>, InputError> {
+fn terms(fields: &mut Fields, name: &'static str, selects: Selects) -> Result<Vec<SelectorTerm>, InputError> {
     /// As many as an EC2NodeClass may have.
     const MOST: usize = 30;
     let (ids, tags) = selector(fields, name)?;
     let terms = if ids.is_empty() {
         let choices = tags.iter().map(|(key, values)| alternatives(values).into_iter().map(|it| (key.clone(), it)));
-        let terms = choices.multi_cartesian_product().map(|tags| Term { id: None, tags: tags.into_iter().collect() });
+        let terms =
+            choices.multi_cartesian_product().map(|tags| SelectorTerm { id: None, tags: tags.into_iter().collect() });
         terms.filter(|term| !term.tags.is_empty()).take(MOST + 1).collect_vec()
     } else {
         tags.keys().for_each(|key| fields.lose(format_args!("{name}.{key}"), "a term has IDs or tags, not both"));
-        ids.into_iter().map(|id| Term { id: Some(id), ..Term::default() }).collect()
+        ids.into_iter().map(|id| SelectorTerm { id: Some(id), ..SelectorTerm::default() }).collect()
     };
     if terms.len() > MOST {
         return Err(fields.error(name, format_args!("comes to more than {MOST} alternatives")));

@@ -5,8 +5,8 @@ use aws_sdk_ec2::types::{
     UsageClassType,
 };
 use itertools::Itertools;
-use tenon_engine::Priority::Housekeeping;
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::Priority::Housekeeping;
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::{CapacityType, InstanceType, Labels, Name, ProvisionerSpec, Resource, allocatable, label};
 
 use crate::Account;

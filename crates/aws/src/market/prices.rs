@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use aws_sdk_pricing::types::{Filter, FilterType};
 use itertools::Itertools;
 use serde_json::Value;
-use tenon_engine::Priority::Housekeeping;
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::Priority::Housekeeping;
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::{CapacityType, Name, Price};
 
 use crate::Account;

@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use tenon_model::provisioner::{ImageFamily, Kubelet};
+use tenon_model::provisioner::{ImageFamily, KubeletSettings};
 use tenon_model::{Labels, NodeSettings, Taint, allocatable, label};
 
 use crate::ClusterFacts;
@@ -36,7 +36,7 @@ struct Bootstrap<'a> {
     cluster: &'a ClusterFacts,
     labels: Labels,
     taints: Vec<&'a Taint>,
-    kubelet: &'a Kubelet,
+    kubelet: &'a KubeletSettings,
     max_pods: Option<u32>,
 }
 

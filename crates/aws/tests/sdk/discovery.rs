@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_engine::ApiAction::{DescribeCluster, DescribeInstanceTypes, DescribeSpotPriceHistory, GetProducts};
+use tenon_aws_calls::ApiAction::{DescribeCluster, DescribeInstanceTypes, DescribeSpotPriceHistory, GetProducts};
 use tenon_engine::{Cloud, CloudError};
 use tenon_model::provisioner::{Aws, ImageFamily, ImageId};
 use tenon_model::{CapacityType, Catalog, InstanceId, NoticeKind, Offering, fixture};

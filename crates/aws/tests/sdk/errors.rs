@@ -4,38 +4,38 @@ use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
 use jiff::SignedDuration;
-use tenon_engine::ApiAction::{CreateFleet, CreateLaunchTemplate};
+use tenon_aws_calls::ApiAction::{CreateFleet, CreateLaunchTemplate};
 use tenon_engine::{Cloud, CloudError};
-use tenon_model::{CapacityType, Fault, LaunchOutcome, Override};
+use tenon_model::{CapacityType, ErrorScope, LaunchOutcome, Override};
 use tenon_sim::cloud::Trouble;
 
 use crate::rig::{Rig, client, config, facts, ids};
 
-fn scopes(outcome: &LaunchOutcome) -> Vec<(Fault, Option<&Override>)> {
-    outcome.refusals.iter().map(|refusal| (refusal.fault, refusal.of.as_ref())).collect()
+fn scopes(outcome: &LaunchOutcome) -> Vec<(ErrorScope, Option<&Override>)> {
+    outcome.errors.iter().map(|refusal| (refusal.scope, refusal.of.as_ref())).collect()
 }
 
 #[tokio::test]
 async fn a_code_has_the_same_scope_inside_a_200_and_in_place_of_one() {
     let rig = Rig::start().await;
     for (code, fault) in [
-        ("InsufficientInstanceCapacity", Fault::Capacity),
-        ("UnfulfillableCapacity", Fault::Capacity),
-        ("Unsupported", Fault::Capacity),
-        ("VcpuLimitExceeded", Fault::Quota),
-        ("MaxSpotInstanceCountExceeded", Fault::Quota),
-        ("MaxFleetCountExceeded", Fault::Quota),
-        ("InsufficientFreeAddressesInSubnet", Fault::Subnet),
-        ("UnauthorizedOperation", Fault::Settings),
-        ("InvalidAMIID.NotFound", Fault::Settings),
-        ("InvalidParameterValue", Fault::Settings),
-        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", Fault::Capacity),
+        ("InsufficientInstanceCapacity", ErrorScope::Capacity),
+        ("UnfulfillableCapacity", ErrorScope::Capacity),
+        ("Unsupported", ErrorScope::Capacity),
+        ("VcpuLimitExceeded", ErrorScope::Quota),
+        ("MaxSpotInstanceCountExceeded", ErrorScope::Quota),
+        ("MaxFleetCountExceeded", ErrorScope::Quota),
+        ("InsufficientFreeAddressesInSubnet", ErrorScope::Subnet),
+        ("UnauthorizedOperation", ErrorScope::Settings),
+        ("InvalidAMIID.NotFound", ErrorScope::Settings),
+        ("InvalidParameterValue", ErrorScope::Settings),
+        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", ErrorScope::Capacity),
     ] {
         let request = rig.request(code, 1);
         rig.fail(CreateFleet, code);
         let whole = rig.cloud.launch(&request).await.unwrap();
         assert_eq!(scopes(&whole), [(fault, None)], "{code}");
-        assert_eq!(whole.refusals[0].message, format!("{code}: The call was refused."));
+        assert_eq!(whole.errors[0].message, format!("{code}: The call was refused."));
         rig.heal();
         rig.inject(Trouble::FleetError { code: code.into() });
         let each: Vec<_> = request.overrides.iter().map(|of| (fault, Some(of))).collect();
@@ -49,8 +49,8 @@ async fn a_shortage_or_a_full_subnet_blames_one_override_and_the_next_serves() {
     let rig = Rig::start().await;
     let zone = Some("us-east-1a".into());
     for (fault, trouble) in [
-        (Fault::Capacity, Trouble::NoCapacity { instance_type: None, zone: zone.clone(), capacity_type: None }),
-        (Fault::Subnet, Trouble::SmallSubnet { zone, addresses: 0 }),
+        (ErrorScope::Capacity, Trouble::NoCapacity { instance_type: None, zone: zone.clone(), capacity_type: None }),
+        (ErrorScope::Subnet, Trouble::SmallSubnet { zone, addresses: 0 }),
     ] {
         rig.inject(trouble);
         let request = rig.request(&format!("{fault:?}"), 1);
@@ -66,7 +66,7 @@ async fn a_quota_gives_part_of_the_count_and_a_smaller_type_still_fits() {
     rig.inject(Trouble::Quota { family_class: None, capacity_type: Some(CapacityType::OnDemand), vcpus: 6 });
     let outcome = rig.cloud.launch(&rig.request("t", 5)).await.unwrap();
     let types: Vec<_> = outcome.instances.iter().map(|(_, of)| of.instance_type.as_str()).collect();
-    assert_eq!((types, outcome.refusals[0].fault), (vec!["m5.xlarge", "m5.large"], Fault::Quota));
+    assert_eq!((types, outcome.errors[0].scope), (vec!["m5.xlarge", "m5.large"], ErrorScope::Quota));
 }
 
 #[tokio::test]
@@ -89,7 +89,7 @@ async fn an_internal_error_or_a_missing_template_inside_a_200_blames_nothing() {
     let rig = Rig::start().await;
     for code in ["InternalError", "RequestLimitExceeded", "InvalidLaunchTemplateName.NotFoundException"] {
         rig.inject(Trouble::FleetError { code: code.into() });
-        assert_eq!(rig.cloud.launch(&rig.request(code, 1)).await.unwrap().refusals[0].fault, Fault::Transient);
+        assert_eq!(rig.cloud.launch(&rig.request(code, 1)).await.unwrap().errors[0].scope, ErrorScope::Transient);
     }
 }
 
@@ -126,7 +126,7 @@ async fn a_refused_template_is_quoted_and_no_fleet_is_asked_for() {
     let rig = Rig::start().await;
     rig.fail(CreateLaunchTemplate, "UnauthorizedOperation");
     let outcome = rig.cloud.launch(&rig.request("t", 1)).await.unwrap();
-    assert_eq!((scopes(&outcome), rig.calls(CreateFleet)), (vec![(Fault::Settings, None)], 0));
+    assert_eq!((scopes(&outcome), rig.calls(CreateFleet)), (vec![(ErrorScope::Settings, None)], 0));
 }
 
 #[tokio::test]

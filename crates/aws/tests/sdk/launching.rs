@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use jiff::SignedDuration;
 use serde_json::json;
 use tenon_aws::{Account, AwsCloud, Settings};
-use tenon_engine::ApiAction::{CreateLaunchTemplate, DescribeCluster, DescribeInstances, TerminateInstances};
+use tenon_aws_calls::ApiAction::{CreateLaunchTemplate, DescribeCluster, DescribeInstances, TerminateInstances};
 use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::ImageFamily;
 use tenon_model::{CapacityType, InstanceId, InstanceState, Taint, allocatable, fixture};
@@ -124,12 +124,12 @@ async fn a_template_goes_only_when_unused_and_comes_back_when_needed() {
     let rig = Rig::start().await;
     let request = Arc::new(rig.request("t", 1));
     rig.cloud.launch(&request).await.unwrap();
-    rig.cloud.tidy(&[]).await.unwrap();
-    rig.restarted().tidy(&[request]).await.unwrap();
-    client(&config(&rig.server.url()), "another", None).tidy(&[]).await.unwrap();
+    rig.cloud.delete_launch_templates(&[]).await.unwrap();
+    rig.restarted().delete_launch_templates(&[request]).await.unwrap();
+    client(&config(&rig.server.url()), "another", None).delete_launch_templates(&[]).await.unwrap();
     assert_eq!(rig.server.launch_templates().len(), 1);
 
-    rig.restarted().tidy(&[]).await.unwrap();
+    rig.restarted().delete_launch_templates(&[]).await.unwrap();
     assert_eq!(rig.server.launch_templates().len(), 0);
     let next = rig.request("u", 1);
     assert!(matches!(rig.cloud.launch(&next).await, Err(CloudError::Unavailable(_))));

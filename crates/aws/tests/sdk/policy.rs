@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
-use tenon_engine::ApiAction;
+use tenon_aws_calls::ApiAction;
 use walkdir::WalkDir;
 
 /// What EC2 does in the caller's name during a launch.

@@ -6,7 +6,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
-use tenon_model::{CapacityType, DepartureReason, Reason};
+use tenon_model::{CapacityType, DisruptionReason, EventReason};
 use tenon_policy::Action;
 
 use super::{By, register, registry};
@@ -35,7 +35,7 @@ impl Totals {
         let into = &mut registry;
         let passes = Histogram::new(exponential_buckets(0.001, 4.0, 7));
         let waits = Histogram::new(POD_WAITS);
-        let departures = DepartureReason::iter;
+        let departures = DisruptionReason::iter;
         let kinds = [CapacityType::OnDemand, CapacityType::Spot];
         Self {
             passes: register(into, "pass_duration_seconds", "How long a pass of the loop takes", passes),
@@ -43,7 +43,7 @@ impl Totals {
             actions: register(into, "actions", "Calls to the cluster and the cloud", By::default()),
             unreadable_messages: register(into, "unreadable_messages", "Queue messages dropped", Counter::default()),
             disruptions: Tally::new(into, "disruptions", "Nodes that have left", "reason", departures()),
-            events: Tally::new(into, "events", "Events", "reason", Reason::iter()),
+            events: Tally::new(into, "events", "Events", "reason", EventReason::iter()),
             dry_run_launches: Tally::new(into, "dry_run_launches", "Nodes not launched", "capacity_type", kinds),
             dry_run_disruptions: Tally::new(into, "dry_run_disruptions", "Nodes not removed", "reason", departures()),
             registry,
@@ -58,7 +58,7 @@ impl Totals {
     pub(crate) fn count_effect(&self, action: &Action, report: &Report) {
         match (action, report) {
             (Action::RemoveMachine(machine), Report::Removed { by_us: true, .. }) => {
-                machine.status.departure.iter().for_each(|departure| self.disruptions.count(departure.reason));
+                machine.status.disruption.iter().for_each(|disruption| self.disruptions.count(disruption.reason));
             }
             (_, Report::Notices(notices)) => {
                 self.unreadable_messages.inc_by(notices.iter().filter(|notice| notice.about.is_none()).count() as u64);

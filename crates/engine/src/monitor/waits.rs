@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::snapshot::Pods;
+use tenon_model::snapshot::PodIndex;
 use tenon_model::{Key, Name, Scheduling};
 
 /// By UID, the pods that were found unschedulable and have no node yet, each with the time of that.
@@ -12,7 +12,7 @@ pub(super) struct Waits(BTreeMap<Name, (Key, Timestamp)>);
 
 impl Waits {
     /// Catches up with `pods`, and returns how long those waited that have been bound since the last time.
-    pub(super) fn update(&mut self, pods: &Pods, now: Timestamp) -> Vec<SignedDuration> {
+    pub(super) fn update(&mut self, pods: &PodIndex, now: Timestamp) -> Vec<SignedDuration> {
         let mut ended = Vec::new();
         self.0.retain(|uid, (key, since)| {
             let Some(pod) = pods.get(key).filter(|pod| pod.uid == *uid && !pod.is_deleting()) else { return false };

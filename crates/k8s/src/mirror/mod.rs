@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::policy::v1 as policy;
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use tenon_api::{Context, Stored};
-use tenon_model::{Change, DisruptionBudget, Key, Machine, Name, Node, Provisioner, Resource, Shape};
+use tenon_model::{Change, Key, Machine, Name, Node, PodDisruptionBudget, Provisioner, Resource, Shape};
 
 use crate::follow::Sighting;
 use pods::Pods;
@@ -29,7 +29,7 @@ pub(crate) struct Mirror {
     ebs_attachments: BTreeMap<Name, u32>,
     daemon_sets: BTreeMap<Key, DaemonSet>,
     daemons: BTreeMap<Key, Shape>,
-    budgets: BTreeMap<Key, DisruptionBudget>,
+    budgets: BTreeMap<Key, PodDisruptionBudget>,
     surging: BTreeSet<Key>,
     /// The kinds whose watch is not running from a whole list.
     unlisted: BTreeSet<Cow<'static, str>>,
@@ -108,10 +108,10 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn budget(&mut self, Sighting { key, object, .. }: Sighting<PodDisruptionBudget>) {
+    pub(crate) fn budget(&mut self, Sighting { key, object, .. }: Sighting<policy::PodDisruptionBudget>) {
         let budget = object.as_ref().map(tenon_api::disruption_budget);
         if replace(&mut self.budgets, &key, budget.clone()) {
-            self.changes.push(Change::DisruptionBudget(key, budget));
+            self.changes.push(Change::PodDisruptionBudget(key, budget));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tenon_engine::{Cluster, ClusterError};
-use tenon_model::{Event, Key, Pod, Reason, Scheduling};
+use tenon_model::{Event, EventReason, Key, Pod, Scheduling};
 
 use crate::view::View;
 
@@ -38,7 +38,7 @@ async fn a_write_reaches_the_pod_that_was_read_and_never_its_namesake() {
     view.until("it is bound", |snapshot| snapshot.pods.get(&key).unwrap().node().is_some()).await;
     assert_eq!(view.cluster.bind(&pod, &"node-b".into()).await, Err(ClusterError::Conflict));
 
-    view.cluster.publish(&Event::new(&*pod, Reason::Unschedulable, "it needs a GPU")).await.unwrap();
+    view.cluster.publish(&Event::new(&*pod, EventReason::Unschedulable, "it needs a GPU")).await.unwrap();
     assert!(view.plane.kubectl("describe pod web").await.contains("it needs a GPU"));
 
     view.cluster.evict(&pod).await.unwrap();

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_engine::{Cluster, ClusterError, Lease};
-use tenon_model::{Change, Machine, MachineStatus, Meta, NodePatch, Phase, Provisioner, Taint};
+use tenon_model::{Change, Machine, MachineStatus, Meta, NodePatch, Phase, Taint};
 
 use crate::view::View;
 
@@ -74,21 +74,30 @@ async fn a_write_from_an_old_version_is_a_conflict() {
     let created = cluster.create_machine(&draft).await.unwrap();
     assert_eq!((&created.spec, &created.status), (&draft.spec, &draft.status));
     assert_eq!(cluster.create_machine(&draft).await, Err(ClusterError::Conflict));
-    let next = Machine { status: MachineStatus::new(Phase::Gone, Timestamp::now()), ..created.clone() };
-    let updated = cluster.update_machine(&next).await.unwrap();
-    assert_eq!(updated.status, next.status);
-    assert_eq!(cluster.update_machine(&updated).await.as_ref(), Ok(&updated), "the same status is no new version");
-    assert_eq!(cluster.update_machine(&next).await, Err(ClusterError::Conflict), "nor does it excuse an old one");
+    let next = MachineStatus::new(Phase::Gone, Timestamp::now());
+    let updated = cluster.update_machine(&created, &next).await.unwrap();
+    assert_eq!(updated.status, next);
+    assert_eq!(
+        cluster.update_machine(&updated, &next).await.as_ref(),
+        Ok(&updated),
+        "the same status is no new version"
+    );
+    assert_eq!(
+        cluster.update_machine(&created, &next).await,
+        Err(ClusterError::Conflict),
+        "nor does it excuse an old one"
+    );
     assert_eq!(cluster.machine_versions().await, Ok([("a".into(), updated.meta.version)].into()));
-    assert_eq!(cluster.update_machine(&created).await, Err(ClusterError::Conflict));
+    assert_eq!(cluster.update_machine(&created, &created.status).await, Err(ClusterError::Conflict));
     assert_eq!(cluster.remove_machine(&created).await, Err(ClusterError::Conflict));
     cluster.remove_machine(&updated).await.unwrap();
-    assert_eq!(cluster.update_machine(&updated).await, Err(ClusterError::NotFound));
+    assert_eq!(cluster.update_machine(&updated, &next).await, Err(ClusterError::NotFound));
 
-    let mut provisioner = Provisioner::clone(snapshot.provisioner("general").unwrap());
-    provisioner.status.last_good_scale_up = Some(Timestamp::now());
-    assert_eq!(cluster.update_provisioner(&provisioner).await.unwrap().status, provisioner.status);
-    assert_eq!(cluster.update_provisioner(&provisioner).await, Err(ClusterError::Conflict));
+    let provisioner = snapshot.provisioner("general").unwrap();
+    let mut status = provisioner.status.clone();
+    status.last_good_scale_up = Some(Timestamp::now());
+    assert_eq!(cluster.update_provisioner(provisioner, &status).await.unwrap().status, status);
+    assert_eq!(cluster.update_provisioner(provisioner, &status).await, Err(ClusterError::Conflict));
 
     assert_eq!(cluster.lease().await, Ok(None));
     let claim = Lease { holder: Some("me".into()), renewed: "2026-01-01T00:00:00.5Z".parse().unwrap(), version: None };

@@ -21,10 +21,10 @@ pub struct Aws {
     pub images: Vec<ImageId>,
     /// Subnets that match any of these terms. By default, those tagged `karpenter.sh/discovery=<cluster name>`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub subnets: Vec<Term>,
+    pub subnets: Vec<SelectorTerm>,
     /// Security groups that match any of these terms. By default, those tagged as for subnets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub security_groups: Vec<Term>,
+    pub security_groups: Vec<SelectorTerm>,
     /// The size of the encrypted gp3 volume that holds images and pods' ephemeral storage.
     pub volume_size: Quantity,
     /// Further volumes. One with the device name of a default volume replaces it.
@@ -120,7 +120,7 @@ pub struct ImageId {
 /// Picks subnets or security groups, by ID or by tags.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Term {
+pub struct SelectorTerm {
     /// The ID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Name>,

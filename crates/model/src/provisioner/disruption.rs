@@ -15,7 +15,7 @@ use crate::{Name, Period, PeriodOrNever, Price};
 /// When nodes leave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Disruption {
+pub struct DisruptionSettings {
     /// How long a node's pods must stay as they are before it may be consolidated, or Never.
     pub consolidate_after: PeriodOrNever,
     /// Dollars an hour that a consolidation must save for each pod that it evicts.
@@ -28,10 +28,10 @@ pub struct Disruption {
     /// DrainFirst.
     pub at_limit: AtLimit,
     /// How many nodes may be leaving at once. The smallest active budget holds.
-    pub budgets: Vec<Budget>,
+    pub budgets: Vec<NodeBudget>,
 }
 
-impl Default for Disruption {
+impl Default for DisruptionSettings {
     fn default() -> Self {
         Self {
             consolidate_after: PeriodOrNever(Some(SignedDuration::from_mins(5))),
@@ -39,12 +39,17 @@ impl Default for Disruption {
             max_age: PeriodOrNever(None),
             repair_after: PeriodOrNever(Some(SignedDuration::from_mins(10))),
             at_limit: AtLimit::Wait,
-            budgets: vec![Budget { nodes: NodeCount::Percent(10), schedule: None, duration: None, time_zone: None }],
+            budgets: vec![NodeBudget {
+                nodes: NodeCount::Percent(10),
+                schedule: None,
+                duration: None,
+                time_zone: None,
+            }],
         }
     }
 }
 
-impl Disruption {
+impl DisruptionSettings {
     /// How many of `nodes` nodes may be leaving at `now`.
     pub fn allowed(&self, nodes: u32, now: Timestamp) -> u32 {
         let active = self.budgets.iter().filter(|budget| budget.is_active(now));
@@ -64,7 +69,7 @@ pub enum AtLimit {
 /// A cap on the nodes that are leaving at once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Budget {
+pub struct NodeBudget {
     /// A number of nodes, or a percentage of the Provisioner's, rounded up.
     pub nodes: NodeCount,
     /// When it starts to hold, as a cron expression. If left out, it always holds.
@@ -78,7 +83,7 @@ pub struct Budget {
     pub time_zone: Option<Name>,
 }
 
-impl Budget {
+impl NodeBudget {
     /// Whether it holds at `now`. One that cannot be evaluated does, which is the safe side.
     fn is_active(&self, now: Timestamp) -> bool {
         let (Some(schedule), Some(Period(duration))) = (&self.schedule, self.duration) else { return true };
@@ -161,7 +166,7 @@ mod tests {
     fn a_scheduled_budget_holds_in_its_own_time_zone_and_the_smallest_wins() {
         let office_hours =
             json!({"nodes": 0, "schedule": "0 9 * * mon-fri", "duration": "8h", "timeZone": "Europe/Berlin"});
-        let disruption: Disruption =
+        let disruption: DisruptionSettings =
             serde_json::from_value(json!({"budgets": [{"nodes": "10%"}, office_hours]})).unwrap();
         let allowed = |time: &str| disruption.allowed(11, time.parse().unwrap());
         // A Wednesday in summer, when Berlin is two hours ahead, and then the Saturday.
@@ -175,7 +180,8 @@ mod tests {
     #[test]
     fn a_freeze_in_one_year_holds_neither_before_nor_after() {
         let freeze = json!({"nodes": 0, "schedule": "0 0 0 24 dec * 2030", "duration": "3d"});
-        let disruption: Disruption = serde_json::from_value(json!({"budgets": [{"nodes": 2}, freeze]})).unwrap();
+        let disruption: DisruptionSettings =
+            serde_json::from_value(json!({"budgets": [{"nodes": 2}, freeze]})).unwrap();
         let times = ["2026-12-25T00:00:00Z", "2030-12-23T00:00:00Z", "2030-12-25T00:00:00Z", "2031-12-25T00:00:00Z"];
         assert_eq!(times.map(|time| disruption.allowed(11, time.parse().unwrap())), [2, 2, 0, 2]);
     }

@@ -7,11 +7,14 @@ mod spec;
 mod status;
 mod validation;
 
-pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, Subnet, Term, VolumeType};
-pub use disruption::{AtLimit, Budget, Disruption, NodeCount};
+pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, SelectorTerm, Subnet, VolumeType};
+pub use disruption::{AtLimit, DisruptionSettings, NodeBudget, NodeCount};
 pub use spare::SpareRoom;
-pub use spec::{Discount, Kubelet, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
-pub use status::{Backoff, Cause, Claim, Condition, ConditionStatus, Learned, Miss, ProvisionerStatus};
+pub use spec::{Discount, KubeletSettings, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
+pub use status::{
+    Backoff, ClaimedShare, Condition, ConditionStatus, FailedPlacement, FailureCause, ObservedAllocatable,
+    ProvisionerStatus,
+};
 pub use validation::FieldError;
 
 use crate::{Meta, Name};
@@ -27,11 +30,19 @@ pub struct Provisioner {
     pub spec: Result<ProvisionerSpec, FieldError>,
     /// What tenon has to say, and to remember.
     pub status: ProvisionerStatus,
+    /// The fields of the stored status that cannot be read. `status` has their defaults, and the rest as stored.
+    pub status_errors: Vec<FieldError>,
 }
 
 impl Provisioner {
     /// A valid Provisioner that is not stored yet.
     pub fn new(name: impl Into<Name>, spec: ProvisionerSpec) -> Self {
-        Self { meta: Meta::named(name), generation: 1, spec: Ok(spec), status: ProvisionerStatus::default() }
+        Self {
+            meta: Meta::named(name),
+            generation: 1,
+            spec: Ok(spec),
+            status: ProvisionerStatus::default(),
+            status_errors: Vec::new(),
+        }
     }
 }

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Aws, Disruption, SpareRoom};
+use super::{Aws, DisruptionSettings, SpareRoom};
 use crate::quantity::text_or_number;
 use crate::{
     CapacityType, Labels, Name, Operator, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label,
@@ -42,7 +42,7 @@ pub struct ProvisionerSpec {
     #[serde(skip_serializing_if = "Resources::is_empty")]
     pub resources: Resources,
     /// Settings of the kubelet.
-    pub kubelet: Kubelet,
+    pub kubelet: KubeletSettings,
     /// How long an instance may take to become a Ready node before it is terminated.
     pub registration_timeout: Period,
     /// Whether tenon binds pods to the node that was bought for them. If false, all is left to the scheduler.
@@ -53,7 +53,7 @@ pub struct ProvisionerSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spare_room: Vec<SpareRoom>,
     /// When nodes leave.
-    pub disruption: Disruption,
+    pub disruption: DisruptionSettings,
     /// How instances are launched.
     pub aws: Aws,
 }
@@ -68,12 +68,12 @@ impl Default for ProvisionerSpec {
             weight: 0,
             limits: Limits::default(),
             resources: Resources::default(),
-            kubelet: Kubelet::default(),
+            kubelet: KubeletSettings::default(),
             registration_timeout: Period(SignedDuration::from_mins(15)),
             seating: true,
             pricing: Pricing::default(),
             spare_room: Vec::new(),
-            disruption: Disruption::default(),
+            disruption: DisruptionSettings::default(),
             aws: Aws::default(),
         }
     }
@@ -151,7 +151,7 @@ impl Limits {
 /// Settings of the kubelet. They change the user data and tenon's estimate of what pods may use alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Kubelet {
+pub struct KubeletSettings {
     /// The most pods on a node. By default, as many as its network interfaces have addresses for.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Resolved, Usage};
-use crate::{Footprint, Name, Price, Resources, Shortages};
+use crate::{Name, Price, Resources, ShapeDigest, Shortages};
 
 /// What tenon reports about a Provisioner.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,16 +34,16 @@ pub struct ProvisionerStatus {
     pub unavailable: Shortages,
     /// Shares of its limits that launches took before their Machines were written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub launching: Vec<Claim>,
+    pub launching: Vec<ClaimedShare>,
     /// Shares of its disruption budget that nodes took before their Machines were marked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub disrupting: Vec<Claim>,
+    pub disrupting: Vec<ClaimedShare>,
     /// What nodes really offered, where that was less than tenon's estimate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub learned: Vec<Learned>,
+    pub learned: Vec<ObservedAllocatable>,
     /// Nodes that joined and could not take the pods that they were bought for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub misses: Vec<Miss>,
+    pub misses: Vec<FailedPlacement>,
 }
 
 /// One aspect of an object's state.
@@ -77,7 +77,7 @@ pub enum ConditionStatus {
 
 /// Why a launch or a scale-up failed. Each is also the reason of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-pub enum Cause {
+pub enum FailureCause {
     /// EC2 had no instances, or the subnet no addresses.
     InsufficientCapacity,
     /// A vCPU quota is used up.
@@ -93,7 +93,7 @@ pub enum Cause {
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
     /// Why it failed.
-    pub cause: Cause,
+    pub cause: FailureCause,
     /// The details.
     pub message: String,
     /// How many scale-ups have failed in a row.
@@ -110,7 +110,7 @@ pub struct Backoff {
 
 /// A share of a limit or a budget, taken for one Machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Claim {
+pub struct ClaimedShare {
     /// The Machine.
     pub machine: Name,
     /// For a launch, the capacity of its largest fallback.
@@ -124,7 +124,7 @@ pub struct Claim {
 /// What a node of one instance type really offered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Learned {
+pub struct ObservedAllocatable {
     /// The instance type.
     pub instance_type: Name,
     /// tenon's estimate. Settings that change the estimate end the lesson.
@@ -135,11 +135,12 @@ pub struct Learned {
 
 /// Nodes that joined and could not take the pods that they were bought for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Miss {
+pub struct FailedPlacement {
     /// The pods' workload, as namespace/name.
     pub workload: Name,
     /// A digest of what they ask of a node.
-    pub footprint: Footprint,
+    #[serde(rename = "footprint")]
+    pub digest: ShapeDigest,
     /// The Machines that missed.
     pub machines: Vec<Name>,
     /// Why the last one did.

@@ -6,7 +6,9 @@ use std::fmt::Display;
 use croner::Cron;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Aws, Budget, ImageFamily, Kubelet, Limits, Provisioner, ProvisionerSpec, Term, VolumeType};
+use super::{
+    Aws, ImageFamily, KubeletSettings, Limits, NodeBudget, Provisioner, ProvisionerSpec, SelectorTerm, VolumeType,
+};
 use crate::{Name, Operator, Period, Quantity, Requirement, Resource, Taint, label};
 
 /// Each combination of the values of a Provisioner's own labels multiplies the offerings that a plan weighs.
@@ -168,7 +170,7 @@ impl ProvisionerSpec {
     }
 }
 
-impl Kubelet {
+impl KubeletSettings {
     /// What `kubeReserved` and `systemReserved` can name.
     pub const RESERVABLE: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
     /// What `evictionHard` can name.
@@ -195,7 +197,7 @@ impl Kubelet {
     }
 }
 
-impl Budget {
+impl NodeBudget {
     fn validate(&self, field: &str) -> Checked {
         let invalid = |name: &str, message: String| FieldError { field: format!("{field}.{name}"), message };
         let zone = self.zone().map_err(|error| invalid("timeZone", error.to_string()))?;
@@ -228,7 +230,7 @@ impl Aws {
         for (list, terms, prefix) in
             [("subnets", &self.subnets, "subnet-"), ("securityGroups", &self.security_groups, "sg-")]
         {
-            for (index, Term { id, tags }) in terms.iter().enumerate() {
+            for (index, SelectorTerm { id, tags }) in terms.iter().enumerate() {
                 let field = format!("spec.aws.{list}[{index}]");
                 require(id.is_some() == tags.is_empty(), &field, "needs either id or tags")?;
                 id.iter().try_for_each(|id| check_id(&format!("{field}.id"), id, prefix))?;

@@ -27,7 +27,7 @@ pub struct CloudView {
     /// The instances that it did not show when asked by ID.
     pub absences: OrdMap<InstanceId, Absence>,
     /// Its latest list of this cluster's instances.
-    pub census: Option<Arc<Census>>,
+    pub instance_list: Option<Arc<InstanceList>>,
     /// When old launches were last cleaned up after.
     pub tidied_at: Option<Timestamp>,
     /// The messages of the interruption queue that are not acknowledged yet, by receipt.
@@ -58,7 +58,7 @@ pub struct Absence {
 
 /// One whole list of this cluster's instances.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Census {
+pub struct InstanceList {
     /// When it was asked for.
     pub at: Timestamp,
     /// The instances.

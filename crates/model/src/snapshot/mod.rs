@@ -10,15 +10,15 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use cloud::{Absence, Census, CloudView, Resolution};
+pub use cloud::{Absence, CloudView, InstanceList, Resolution};
 use imbl::{HashMap, OrdMap, OrdSet};
 use jiff::Timestamp;
 pub use notes::{LastPlan, Notes, Proposal, RollCall};
-pub use pods::{Pods, Unbound};
+pub use pods::{PodIndex, Unbound};
 
 use crate::{
-    Catalog, Change, DisruptionBudget, InstanceId, Key, Machine, Meta, Name, Node, Pod, Provisioner, ProvisionerSpec,
-    Shape,
+    Catalog, Change, InstanceId, Key, Machine, Meta, Name, Node, Pod, PodDisruptionBudget, Provisioner,
+    ProvisionerSpec, Shape,
 };
 
 /// The cluster, the cloud and the daemon's own notes.
@@ -29,7 +29,7 @@ pub struct Snapshot {
     /// When it was last read whole.
     pub synced_at: Timestamp,
     /// The pods.
-    pub pods: Pods,
+    pub pods: PodIndex,
     nodes: OrdMap<Name, Arc<Node>>,
     /// A pass looks here several times for each Machine. It is never walked, so its order cannot reach a decision.
     nodes_by_instance: HashMap<InstanceId, Arc<Node>>,
@@ -39,7 +39,7 @@ pub struct Snapshot {
     /// The shape of each DaemonSet's pods.
     pub daemons: OrdMap<Key, Shape>,
     /// The PodDisruptionBudgets.
-    pub budgets: OrdMap<Key, DisruptionBudget>,
+    pub budgets: OrdMap<Key, PodDisruptionBudget>,
     /// The Deployments that ask for a running successor before a lone replica is evicted.
     pub surging: OrdSet<Key>,
     /// The UIDs of what the daemon knows to be gone, until the watch has caught up.
@@ -86,7 +86,7 @@ impl Snapshot {
                 self.remove(&change, now);
             }
             Change::DaemonSet(key, shape) => put_or_remove(&mut self.daemons, key, shape),
-            Change::DisruptionBudget(key, budget) => put_or_remove(&mut self.budgets, key, budget),
+            Change::PodDisruptionBudget(key, budget) => put_or_remove(&mut self.budgets, key, budget),
             Change::Surge(key, true) => drop(self.surging.insert(key)),
             Change::Surge(key, false) => drop(self.surging.remove(&key)),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::{Departure, InstanceId, Key, Machine, Name, Seat, Turn};
+use crate::{BindingLease, Disruption, InstanceId, Key, Machine, Name, Reservation};
 
 /// The daemon's working memory.
 #[derive(Clone, Debug, Default)]
@@ -18,13 +18,13 @@ pub struct Notes {
     /// Machines that are decided and not yet stored. They count as launches in flight, so nothing is bought twice.
     pub drafts: OrdMap<Name, Arc<Machine>>,
     /// By Machine, the seats of later pods that fit in its spare room.
-    pub extra_seats: OrdMap<Name, Vec<Seat>>,
+    pub extra_seats: OrdMap<Name, Vec<Reservation>>,
     /// The last time that pods were planned.
     pub last_plan: LastPlan,
     /// Bindings are on their way to the API server.
     pub binding: bool,
     /// By Machine, another daemon's turn at binding, and when it began by this one's clock. `None` until the first pass.
-    pub others_turns: Option<OrdMap<Name, (Turn, Timestamp)>>,
+    pub others_turns: Option<OrdMap<Name, (BindingLease, Timestamp)>>,
     /// The UIDs of the pods whose binding the API server refused, which are left to the scheduler.
     pub unbindable: OrdSet<Name>,
     /// Since when each of the cloud's instances has been without a Machine.
@@ -53,8 +53,8 @@ pub struct LastPlan {
     pub at: Timestamp,
     /// When the last batch closed. Pods that became unschedulable later are in the open one.
     pub batch_closed: Timestamp,
-    /// A digest of its demand and supply.
-    pub digest: u64,
+    /// A plan_hash of its demand and supply.
+    pub plan_hash: u64,
     /// The Provisioners that quotas left with nothing to try for some pod.
     pub starved: BTreeSet<Name>,
 }
@@ -65,7 +65,7 @@ pub struct Proposal {
     /// The time of the snapshot.
     pub at: Timestamp,
     /// Why they leave, and what replaces them.
-    pub departure: Departure,
+    pub disruption: Disruption,
     /// Why, in a sentence.
     pub message: String,
     /// Their Machines, all of one Provisioner.

@@ -27,13 +27,13 @@ pub struct Unbound {
 
 /// Every pod that has not finished.
 #[derive(Clone, Debug, Default)]
-pub struct Pods {
+pub struct PodIndex {
     all: OrdMap<Key, Arc<Pod>>,
     by_node: OrdMap<Name, Arc<Residents>>,
     unbound: OrdMap<Key, Unbound>,
 }
 
-impl Pods {
+impl PodIndex {
     /// The pod called `key`.
     pub fn get(&self, key: &Key) -> Option<&Arc<Pod>> {
         self.all.get(key)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{CapacityType, DepartureReason, Machine, Node, Phase, Reason, Snapshot, Subject};
+use tenon_model::{CapacityType, DisruptionReason, EventReason, Machine, Node, Phase, Snapshot, Subject};
 
 use super::{Explanation, SEED, Verdict};
 use crate::ledger::Ledger;
@@ -64,10 +64,10 @@ fn in_service(snapshot: &Snapshot, candidate: Candidate, now: Timestamp) -> Expl
     }
     let found = survey(snapshot, now, SEED);
     if let Some(proposal) = found.proposals.iter().find(|proposal| proposal.machines.contains(machine.name())) {
-        let from_catalog = proposal.departure.reason == DepartureReason::Underused;
+        let from_catalog = proposal.disruption.reason == DisruptionReason::Underused;
         return Explanation { from_catalog, ..Explanation::new(Verdict::Leaving, &proposal.message) };
     }
-    let mut events = found.events.iter().filter(|event| event.reason == Reason::DisruptionBlocked);
+    let mut events = found.events.iter().filter(|event| event.reason == EventReason::DisruptionBlocked);
     match events.find(|event| event.subject == Subject::from(node)) {
         Some(event) => Explanation::new(Verdict::Blocked, &event.message),
         None => passed_over(snapshot, candidate, now),
@@ -90,7 +90,7 @@ fn passed_over<'a>(snapshot: &'a Snapshot, candidate: Candidate<'a>, now: Timest
         Unrest::Until(time) => format!("it is new or its pods have changed, so consolidateAfter runs until {time:.0}"),
         Unrest::CountedOn => "pods that need room are counting on it".into(),
     });
-    let blocker = blocker::of_node(snapshot, node, DepartureReason::Underused).map(|blocker| blocker.to_string());
+    let blocker = blocker::of_node(snapshot, node, DisruptionReason::Underused).map(|blocker| blocker.to_string());
     let outage = Outage::of(snapshot).any.then(|| "so many nodes are failing that none is removed".into());
     let mut reasons = outage.into_iter().chain(blocker).chain(unrest);
     if let Some(first) = reasons.next() {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Machine, Pod, Reason, Scheduling, Seat, Snapshot, Subject};
-use tenon_solver::Referee;
+use tenon_model::{EventReason, Machine, Pod, Reservation, Scheduling, Snapshot, Subject};
+use tenon_solver::SchedulerFilters;
 
 use super::{Explanation, SEED, Verdict};
 use crate::ledger::{Ledger, empty_seats};
@@ -49,7 +49,7 @@ fn in_need(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanation {
     let agenda = decide(snapshot, now, SEED);
     let event = agenda.events.iter().find(|event| event.subject == Subject::from(pod));
     let answer = match event {
-        Some(event) if event.reason == Reason::Planned => {
+        Some(event) if event.reason == EventReason::Planned => {
             planned(snapshot, pod, &agenda).unwrap_or_else(|| Explanation::by_catalog(Verdict::Planned, &event.message))
         }
         Some(event) => Explanation::by_catalog(Verdict::Unschedulable, &event.message),
@@ -59,7 +59,7 @@ fn in_need(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanation {
     };
     let requests = pod.shape.requests.iter().filter(|&(_, units)| units > 0);
     let requests = requests.map(|(resource, units)| format!("{resource} {}", resource.quantity(units))).join(", ");
-    let referee = Referee::new(ledger.hosts(snapshot, now));
+    let referee = SchedulerFilters::new(ledger.hosts(snapshot, now));
     answer.with([format!("it requests {requests}")]).with(objections(&referee, pod)).with(idle_provisioners(snapshot))
 }
 
@@ -67,16 +67,16 @@ fn in_need(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanation {
 ///
 /// The catalog at hand may lack a type that the daemon's has. Such a Machine gets no berth, though it is coming.
 fn recorded_seat<'a>(snapshot: &'a Snapshot, ledger: &Ledger, pod: &Pod) -> Option<&'a Machine> {
-    let footprint = pod.shape.footprint();
-    let mut alike = ledger.uncovered.iter().filter(|want| want.pod.shape.footprint() == footprint);
+    let digest = pod.shape.digest();
+    let mut alike = ledger.uncovered.iter().filter(|want| want.pod.shape.digest() == digest);
     let mut ahead = alike.position(|want| want.pod.key == pod.key)?;
     let arriving = snapshot.machines().filter(|it| it.status.phase.is_arriving() && !it.meta.deleting);
     for machine in arriving.filter(|it| hosts::expected(snapshot, it).is_none()) {
-        let seats = empty_seats(snapshot, machine).get(footprint).map_or(0, |&count| count as usize);
-        if ahead < seats {
+        let reservations = empty_seats(snapshot, machine).get(digest).map_or(0, |&count| count as usize);
+        if ahead < reservations {
             return Some(machine);
         }
-        ahead -= seats;
+        ahead -= reservations;
     }
     None
 }
@@ -90,9 +90,9 @@ fn seated(machine: &Machine) -> Explanation {
 
 /// Where the pass has put the pod's shape. A draft goes unnamed, as the daemon will draw another name.
 fn planned(snapshot: &Snapshot, pod: &Pod, agenda: &Agenda) -> Option<Explanation> {
-    let admit = |seats: &[Seat]| seats.iter().any(|seat| seat.footprint == *pod.shape.footprint());
-    let Some(draft) = agenda.notes.drafts.values().find(|draft| admit(&draft.status.seats)) else {
-        let (name, _) = agenda.notes.extra_seats.iter().find(|(_, seats)| admit(seats))?;
+    let admit = |reservations: &[Reservation]| reservations.iter().any(|seat| seat.digest == *pod.shape.digest());
+    let Some(draft) = agenda.notes.drafts.values().find(|draft| admit(&draft.status.reservations)) else {
+        let (name, _) = agenda.notes.extra_seats.iter().find(|(_, reservations)| admit(reservations))?;
         return snapshot.machine(name).map(|machine| seated(machine));
     };
     let reason =
@@ -101,11 +101,11 @@ fn planned(snapshot: &Snapshot, pod: &Pod, agenda: &Agenda) -> Option<Explanatio
 }
 
 /// What the nodes that are there say to the pod, the commonest answer first.
-fn objections(referee: &Referee, pod: &Pod) -> impl Iterator<Item = String> + use<> {
-    let hearing = referee.hearing(&pod.shape);
+fn objections(referee: &SchedulerFilters, pod: &Pod) -> impl Iterator<Item = String> + use<> {
+    let pre_filter = referee.pre_filter(&pod.shape);
     let mut nodes = BTreeMap::<_, Vec<_>>::new();
     for (index, host) in referee.hosts().iter().enumerate() {
-        let answer = hearing.objection(index).map_or_else(|| "the node has room for it".into(), |it| it.to_string());
+        let answer = pre_filter.failure(index).map_or_else(|| "the node has room for it".into(), |it| it.to_string());
         nodes.entry(answer).or_default().push(&host.name);
     }
     let line = |(answer, names): (String, Vec<_>)| match names[..] {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::provisioner::Cause;
+use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Event, Launched, Machine, Node, NodePatch, Period, Phase, ProvisionerSpec, Reason, Resource, Shape, Snapshot, Taint,
+    Event, EventReason, Launched, Machine, Node, NodePatch, Period, Phase, ProvisionerSpec, Resource, Shape, Snapshot,
+    Taint,
 };
 
 use super::{hold, seating, turn};
@@ -42,9 +43,9 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
                 let message = format!("node {} ({}) is Ready after {took}", node.meta.name, instance.offering);
                 let turn = turn::fresh(agenda);
                 let task = agenda.enter(machine, Phase::Seating, |status| {
-                    (status.node, status.seated_by) = (Some(node.meta.name.clone()), Some(turn));
+                    (status.node, status.binding_lease) = (Some(node.meta.name.clone()), Some(turn));
                 });
-                task.announce(Event::new(&**machine, Reason::Ready, message));
+                task.announce(Event::new(&**machine, EventReason::Ready, message));
             }
             Some(_) if machine.status.phase == Phase::Registering => {
                 agenda.enter(machine, Phase::Initializing, |status| status.node = Some(node.meta.name.clone()));
@@ -95,7 +96,7 @@ fn await_name(snapshot: &Snapshot, machine: &Machine, instance: &Launched, agend
                 "{} ({}) still has no private DNS name; it is tracked by its ID",
                 instance.id, instance.offering
             );
-            agenda.tell(Event::new(machine, Reason::DnsNameMissing, message));
+            agenda.tell(Event::new(machine, EventReason::DnsNameMissing, message));
         }
         Some(name) => {
             agenda.amend(machine, |status| {
@@ -122,9 +123,9 @@ fn time_out(snapshot: &Snapshot, machine: &Machine, instance: &Launched, lack: &
         };
         agenda
             .enter(machine, phase, |status| {
-                (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone());
+                (status.failure, status.message) = (Some(FailureCause::NotRegistered), message.clone());
             })
-            .announce(Event::new(machine, Reason::NotRegistered, format!("{message}; terminating it")));
+            .announce(Event::new(machine, EventReason::NotRegistered, format!("{message}; terminating it")));
     }
     due
 }

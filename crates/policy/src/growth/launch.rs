@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::Cause;
+use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Event, Fault, InstanceId, LaunchOutcome, Launched, Machine, MachineSpec, MachineStatus, Meta, Name, Override,
-    Phase, Reason, Snapshot,
+    ErrorScope, Event, EventReason, InstanceId, LaunchOutcome, Launched, Machine, MachineSpec, MachineStatus, Meta,
+    Name, Override, Phase, Snapshot,
 };
 
 use super::order;
@@ -33,9 +33,9 @@ pub(crate) fn is_turned_away(snapshot: &Snapshot, machine: &Machine) -> bool {
     outcome.is_some_and(|outcome| {
         machine.spec.index as usize >= outcome.instances.len()
             && outcome
-                .refusals
+                .errors
                 .iter()
-                .any(|refusal| matches!(refusal.fault, Fault::Capacity | Fault::Quota | Fault::Subnet))
+                .any(|refusal| matches!(refusal.scope, ErrorScope::Capacity | ErrorScope::Quota | ErrorScope::Subnet))
     })
 }
 
@@ -81,7 +81,7 @@ fn send(snapshot: &Snapshot, machines: &[&Arc<Machine>], agenda: &mut Agenda) {
                 "EC2 has not answered the launch of {}; the same request is being repeated",
                 machine.offering()
             );
-            agenda.tell(Event::new(&***machine, Reason::LaunchFailed, message));
+            agenda.tell(Event::new(&***machine, EventReason::LaunchFailed, message));
         }
     }
 }
@@ -92,7 +92,7 @@ fn record(snapshot: &Snapshot, machine: &Machine, outcome: &LaunchOutcome, agend
         let message = format!("{} is {}, at {}", instance.id, instance.offering, instance.price_per_hour);
         agenda.enter(machine, Phase::Registering, |status| status.instance = Some(instance)).announce(Event::new(
             machine,
-            Reason::Launched,
+            EventReason::Launched,
             message,
         ));
     } else if let Some((cause, message)) = failure(machine, outcome) {
@@ -104,11 +104,11 @@ fn record(snapshot: &Snapshot, machine: &Machine, outcome: &LaunchOutcome, agend
             task.announce(Event::new(&**provisioner, cause.into(), message));
         }
     } else if agenda.is_due(machine.spec.decided_at + TRANSIENT_PAUSE) {
-        let detail = outcome.refusals.first().map_or("no reason given", |refusal| &refusal.message);
+        let detail = outcome.errors.first().map_or("no reason given", |refusal| &refusal.message);
         let message = format!("EC2 did not launch {}: {detail}", machine.offering());
         agenda.enter(machine, Phase::Gone, |status| status.message.clone_from(&message)).announce(Event::new(
             machine,
-            Reason::LaunchFailed,
+            EventReason::LaunchFailed,
             message,
         ));
     }
@@ -123,42 +123,45 @@ fn launched(snapshot: &Snapshot, machine: &Machine, id: &InstanceId, chosen: &Ov
         subnet: chosen.subnet.clone(),
         image: chosen.image.clone(),
         price_per_hour: choice.as_ref().map(|choice| choice.price).unwrap_or_default(),
-        capacity: choice.map_or_else(|| machine.spec.max_capacity.clone(), |choice| choice.blueprint.capacity.clone()),
+        capacity: choice.map_or_else(|| machine.spec.max_capacity.clone(), |choice| choice.template.capacity.clone()),
         launched_at: agenda.now,
         private_dns_name: None,
     }
 }
 
 /// Why `machine` got no instance, if anything is to blame.
-fn failure(machine: &Machine, outcome: &LaunchOutcome) -> Option<(Cause, String)> {
+fn failure(machine: &Machine, outcome: &LaunchOutcome) -> Option<(FailureCause, String)> {
     let request = &machine.spec.launch;
-    let first = |fault| outcome.refusals.iter().find(|refusal| refusal.fault == fault);
+    let first = |scope| outcome.errors.iter().find(|refusal| refusal.scope == scope);
     // Settings that one fallback rejects are not refused while the rest fail only for want of capacity.
-    let refusal = [Fault::Quota, Fault::Capacity, Fault::Subnet, Fault::Settings].into_iter().find_map(first)?;
+    let refusal = [ErrorScope::Quota, ErrorScope::Capacity, ErrorScope::Subnet, ErrorScope::Settings]
+        .into_iter()
+        .find_map(first)?;
     let offering = refusal.of.as_ref().map_or_else(|| machine.offering().clone(), |of| request.offering(of));
-    let others = match outcome.refusals.iter().filter(|other| other.fault == refusal.fault).count() - 1 {
+    let others = match outcome.errors.iter().filter(|other| other.scope == refusal.scope).count() - 1 {
         0 => String::new(),
         more => format!(" or {}", counted(more, "fallback")),
     };
-    Some(match refusal.fault {
-        Fault::Quota => {
+    Some(match refusal.scope {
+        ErrorScope::Quota => {
             let quota = offering.quota();
             (
-                Cause::QuotaExceeded,
+                FailureCause::QuotaExceeded,
                 format!(
                     "the vCPU quota \"{quota}\" has no room for {offering}; raise it in Service Quotas ({})",
                     refusal.message
                 ),
             )
         }
-        Fault::Capacity => {
-            (Cause::InsufficientCapacity, format!("EC2 has no capacity for {offering}{others} ({})", refusal.message))
+        ErrorScope::Capacity => (
+            FailureCause::InsufficientCapacity,
+            format!("EC2 has no capacity for {offering}{others} ({})", refusal.message),
+        ),
+        ErrorScope::Subnet => {
+            (FailureCause::InsufficientCapacity, format!("no free address for {offering}{others}: {}", refusal.message))
         }
-        Fault::Subnet => {
-            (Cause::InsufficientCapacity, format!("no free address for {offering}{others}: {}", refusal.message))
-        }
-        Fault::Settings | Fault::Transient => {
-            (Cause::LaunchFailed, format!("EC2 refused to launch {offering}: {}", refusal.message))
+        ErrorScope::Settings | ErrorScope::Transient => {
+            (FailureCause::LaunchFailed, format!("EC2 refused to launch {offering}: {}", refusal.message))
         }
     })
 }

@@ -52,7 +52,7 @@ pub(crate) fn draft(
     };
     let mut usage = supply.pools.iter().map(|pool| pool.usage.clone()).collect_vec();
     for node in &plan.nodes {
-        usage[node.pool].add(&supply.pools[node.pool].choices[node.choice].blueprint.capacity);
+        usage[node.pool].add(&supply.pools[node.pool].choices[node.choice].template.capacity);
     }
 
     let mut groups = BTreeMap::<(usize, Vec<usize>), Vec<usize>>::new();
@@ -76,8 +76,9 @@ pub(crate) fn draft(
                     launch: launch.clone(),
                     index,
                 };
-                let seats = ledger::seats(plan.nodes[node].pods.iter().map(|(shape, count)| (shape, *count)));
-                let status = MachineStatus { seats, ..MachineStatus::new(Phase::Launching, now) };
+                let reservations =
+                    ledger::reservations(plan.nodes[node].pods.iter().map(|(shape, count)| (shape, *count)));
+                let status = MachineStatus { reservations, ..MachineStatus::new(Phase::Launching, now) };
                 let meta = Meta::named(machine_name(&launch, index));
                 machines.insert(node, Machine { meta, spec, status });
             }
@@ -104,8 +105,7 @@ fn shortlist(pool: &Pool, planned: usize, fitting: &[usize], most_percent: u32, 
     let ceiling = first.price.percent(usual.min(most_percent));
     // One call has one capacity type, and one set of labels in its user data.
     let alike = |choice: &Choice| {
-        choice.offering.capacity_type == first.offering.capacity_type
-            && choice.blueprint.labels == first.blueprint.labels
+        choice.offering.capacity_type == first.offering.capacity_type && choice.template.labels == first.template.labels
     };
     let others = fitting
         .iter()
@@ -116,10 +116,10 @@ fn shortlist(pool: &Pool, planned: usize, fitting: &[usize], most_percent: u32, 
         .sorted_by_key(|&other| (pool.choices[other].price, pool.choices[other].offering.zone != first.offering.zone));
 
     usage.nodes -= 1;
-    usage.capacity -= &first.blueprint.capacity;
-    let mut capacity = first.blueprint.capacity.clone();
+    usage.capacity -= &first.template.capacity;
+    let mut capacity = first.template.capacity.clone();
     let within_limits = others.filter(|&other| {
-        let widened = capacity.clone().max(&pool.choices[other].blueprint.capacity);
+        let widened = capacity.clone().max(&pool.choices[other].template.capacity);
         let allowed = pool.spec.limits.broken_by(usage, &widened).is_none();
         if allowed {
             capacity = widened;
@@ -132,14 +132,14 @@ fn shortlist(pool: &Pool, planned: usize, fitting: &[usize], most_percent: u32, 
 }
 
 fn largest<'a>(choices: impl Iterator<Item = &'a Choice>) -> Resources {
-    choices.fold(Resources::default(), |most, choice| most.max(&choice.blueprint.capacity))
+    choices.fold(Resources::default(), |most, choice| most.max(&choice.template.capacity))
 }
 
 fn request(supply: &Supply, pool: usize, choices: &[&Choice], count: u32, rng: &mut impl Rng) -> LaunchRequest {
     let (Pool { name, spec, .. }, (_, resolved)) = (&supply.pools[pool], supply.sources[pool]);
     // A pool calls a choice available only if it has a subnet and an image, so none is left out here.
     let overrides = choices.iter().filter_map(|choice| {
-        let instance_type = &choice.blueprint.instance_type;
+        let instance_type = &choice.template.instance_type;
         Some(Override {
             instance_type: instance_type.name.clone(),
             zone: choice.offering.zone.clone(),
@@ -154,7 +154,7 @@ fn request(supply: &Supply, pool: usize, choices: &[&Choice], count: u32, rng: &
         provisioner: name.clone(),
         capacity_type: choices[0].offering.capacity_type,
         overrides: overrides.collect(),
-        node: node_settings(spec, resolved, Labels::clone(&choices[0].blueprint.labels)),
+        node: node_settings(spec, resolved, Labels::clone(&choices[0].template.labels)),
     }
 }
 

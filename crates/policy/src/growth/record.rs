@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::Claim;
-use tenon_model::{Event, Machine, Name, Phase, Reason, Snapshot};
+use tenon_model::provisioner::ClaimedShare;
+use tenon_model::{Event, EventReason, Machine, Name, Phase, Snapshot};
 
 use crate::standing::Standings;
 use crate::{Action, Agenda, counted};
@@ -51,7 +51,7 @@ pub(super) fn store_drafts(snapshot: &Snapshot, standings: &mut Standings, agend
         others.nodes -= 1;
         others.capacity -= draft.capacity();
         if limits.broken_by(&others, draft.capacity()).is_none() {
-            status.launching.push(Claim {
+            status.launching.push(ClaimedShare {
                 machine: draft.name().clone(),
                 capacity: draft.capacity().clone(),
                 at: agenda.now,
@@ -73,16 +73,16 @@ fn discard(draft: &Arc<Machine>, agenda: &mut Agenda) {
 
 fn planned(machine: &Machine) -> Event {
     const NAMED: usize = 3;
-    let seats = &machine.status.seats;
-    let pods = counted(seats.iter().map(|seat| seat.count as usize).sum(), "pod");
-    let mut workloads = seats.iter().take(NAMED).map(|seat| &seat.workload).join(", ");
-    if seats.len() > NAMED {
-        workloads += &format!(" and {} more", seats.len() - NAMED);
+    let reservations = &machine.status.reservations;
+    let pods = counted(reservations.iter().map(|seat| seat.count as usize).sum(), "pod");
+    let mut workloads = reservations.iter().take(NAMED).map(|seat| &seat.workload).join(", ");
+    if reservations.len() > NAMED {
+        workloads += &format!(" and {} more", reservations.len() - NAMED);
     }
-    let purpose = if seats.is_empty() {
+    let purpose = if reservations.is_empty() {
         "a launch that an earlier leader began".into()
     } else {
         format!("{pods} of {workloads}")
     };
-    Event::new(machine, Reason::Planned, format!("{} for {purpose}", machine.offering()))
+    Event::new(machine, EventReason::Planned, format!("{} for {purpose}", machine.offering()))
 }

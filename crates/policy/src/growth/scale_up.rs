@@ -8,7 +8,7 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
 use tenon_model::snapshot::LastPlan;
-use tenon_model::{Choice, Event, Machine, Name, Pool, Price, Provisioner, Reason, Shape, Shortage, Snapshot};
+use tenon_model::{Choice, Event, EventReason, Machine, Name, Pool, Price, Provisioner, Shape, Shortage, Snapshot};
 use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::order::{self, Ceiling};
@@ -56,11 +56,11 @@ pub(super) fn plan(
 
     let demand = ledger::demand(wants.iter().map(|want| want.pod));
     let holds = Holds::at(snapshot, now);
-    let digest = digest(snapshot, standings, &demand, &holds, now);
+    let plan_hash = plan_hash(snapshot, standings, &demand, &holds, now);
     agenda.notes.last_plan.batch_closed = batch_closed;
     holds.next_lapse().inspect(|&lapse| agenda.wake_at(lapse));
     let replan = if snapshot.placeholders().next().is_some() { RESTOCK } else { REPLAN };
-    if digest == snapshot.notes.last_plan.digest && !agenda.is_due(snapshot.notes.last_plan.at + replan) {
+    if plan_hash == snapshot.notes.last_plan.plan_hash && !agenda.is_due(snapshot.notes.last_plan.at + replan) {
         return;
     }
 
@@ -76,10 +76,10 @@ pub(super) fn plan(
     use_spare_room(&problem, &plan, ledger, &mut waiting, agenda);
     for left in &plan.unschedulable {
         for want in waiting.take(&left.shape, left.count).filter(Want::is_pending) {
-            agenda.tell(Event::new(&**want.pod, Reason::Unschedulable, left.reason.to_string()));
+            agenda.tell(Event::new(&**want.pod, EventReason::Unschedulable, left.reason.to_string()));
         }
     }
-    agenda.notes.last_plan = LastPlan { at: now, batch_closed, digest, starved: starved(&plan, &supply) };
+    agenda.notes.last_plan = LastPlan { at: now, batch_closed, plan_hash, starved: starved(&plan, &supply) };
     // The next pass stores the drafts and reports the starved.
     agenda.wake_at(now);
 }
@@ -99,7 +99,7 @@ fn close_batch(ledger: &Ledger, agenda: &mut Agenda) -> Timestamp {
 fn buys(want: &Want, batch_closed: Timestamp) -> bool {
     match want.need {
         Need::Unschedulable(since) => since <= batch_closed,
-        Need::Displaced(machine) => !machine.status.departure.as_ref().is_some_and(|it| it.reason.is_consolidation()),
+        Need::Displaced(machine) => !machine.status.disruption.as_ref().is_some_and(|it| it.reason.is_consolidation()),
         Need::Spare => true,
         Need::Queued => false,
     }
@@ -108,12 +108,18 @@ fn buys(want: &Want, batch_closed: Timestamp) -> bool {
 fn given_up(snapshot: &Snapshot, standings: &Standings, want: &Want, agenda: &mut Agenda) -> bool {
     let mut statuses = snapshot.provisioners().filter_map(|provisioner| standings.get(&provisioner.meta.name));
     let reason = statuses.find_map(|status| standing::give_up_reason(status, &want.pod.shape));
-    reason.map(|reason| agenda.tell(Event::new(&**want.pod, Reason::Unschedulable, reason))).is_some()
+    reason.map(|reason| agenda.tell(Event::new(&**want.pod, EventReason::Unschedulable, reason))).is_some()
 }
 
 /// Differs whenever a plan is likely to. What it leaves out, such as a pod leaving a node, the scheduler acts on
 /// itself.
-fn digest(snapshot: &Snapshot, standings: &Standings, demand: &[(Shape, u32)], holds: &Holds, now: Timestamp) -> u64 {
+fn plan_hash(
+    snapshot: &Snapshot,
+    standings: &Standings,
+    demand: &[(Shape, u32)],
+    holds: &Holds,
+    now: Timestamp,
+) -> u64 {
     let mut hasher = DefaultHasher::new();
     (demand, holds, snapshot.nodes().len(), snapshot.daemons.values().collect_vec()).hash(&mut hasher);
     for machine in snapshot.machines_and_drafts() {
@@ -157,8 +163,8 @@ fn buy(
     let mut totals = BTreeMap::<usize, (usize, u32, Price)>::new();
     for (node, mut machine) in plan.nodes.iter().zip(drafts) {
         for want in node.pods.iter().flat_map(|(shape, count)| waiting.take(shape, *count)) {
-            match want.leaves().and_then(|leaving| leaving.status.departure.as_ref()) {
-                Some(departure) => machine.status.serves = Some(departure.id.clone()),
+            match want.leaves().and_then(|leaving| leaving.status.disruption.as_ref()) {
+                Some(disruption) => machine.status.serves = Some(disruption.id.clone()),
                 None if want.is_pending() => agenda.tell(seated(&want, &machine)),
                 None => {}
             }
@@ -172,7 +178,7 @@ fn buy(
     for (pool, (nodes, pods, cost)) in totals {
         let message =
             format!("scaling up by {} at {cost} for {}", counted(nodes, "node"), counted(pods as usize, "pod"));
-        agenda.tell(Event::new(supply.sources[pool].0, Reason::Planned, message));
+        agenda.tell(Event::new(supply.sources[pool].0, EventReason::Planned, message));
     }
 }
 
@@ -181,8 +187,8 @@ fn use_spare_room(problem: &Problem, plan: &Plan, ledger: &Ledger, waiting: &mut
     for placed in &plan.placed {
         let berth = ledger.berths.get(placed.host);
         if let Some(berth) = berth {
-            let seats = agenda.notes.extra_seats.entry(berth.machine.name().clone()).or_default();
-            seats.extend(ledger::seats([(&placed.shape, placed.count)]));
+            let reservations = agenda.notes.extra_seats.entry(berth.machine.name().clone()).or_default();
+            reservations.extend(ledger::reservations([(&placed.shape, placed.count)]));
         }
         for want in waiting.take(&placed.shape, placed.count) {
             match (want.need, berth) {
@@ -192,7 +198,7 @@ fn use_spare_room(problem: &Problem, plan: &Plan, ledger: &Ledger, waiting: &mut
                     let message = format!(
                         "fits on {node} by every rule that tenon models, so no node is bought; see the scheduler's events"
                     );
-                    agenda.tell(Event::new(&**want.pod, Reason::Unschedulable, message));
+                    agenda.tell(Event::new(&**want.pod, EventReason::Unschedulable, message));
                 }
                 _ => {}
             }
@@ -203,7 +209,7 @@ fn use_spare_room(problem: &Problem, plan: &Plan, ledger: &Ledger, waiting: &mut
 fn seated(want: &Want, machine: &Machine) -> Event {
     Event::new(
         &**want.pod,
-        Reason::Planned,
+        EventReason::Planned,
         format!("has a seat on machine {} ({})", machine.name(), machine.offering()),
     )
 }
@@ -213,8 +219,8 @@ fn starved(plan: &Plan, supply: &Supply) -> BTreeSet<Name> {
     let by_quota = |shortage: &Shortage| matches!(shortage, Shortage::Quota { .. });
     let is_starved = |pool: &&Pool| {
         // Accelerators are no way out for pods that have no use for them.
-        let has_plain = pool.choices.iter().any(|choice| !choice.blueprint.instance_type.is_accelerated());
-        let useful = |choice: &&Choice| !has_plain || !choice.blueprint.instance_type.is_accelerated();
+        let has_plain = pool.choices.iter().any(|choice| !choice.template.instance_type.is_accelerated());
+        let useful = |choice: &&Choice| !has_plain || !choice.template.instance_type.is_accelerated();
         let choices = || pool.choices.iter().filter(useful);
         let mut shortages = plan.unschedulable.iter().flat_map(|left| left.reason.shortages());
         let pods_wait = shortages.any(|(name, shortage)| *name == pool.name && by_quota(shortage));

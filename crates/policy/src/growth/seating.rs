@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Footprint, Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, Snapshot, Taint, label};
-use tenon_solver::{Objection, Referee};
+use tenon_model::{Host, Machine, Node, NodePatch, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, Taint, label};
+use tenon_solver::{FilterFailure, SchedulerFilters};
 
 use super::turn;
 use crate::ledger::{self, Berth, Ledger};
@@ -31,13 +31,13 @@ struct Table<'a> {
     node: &'a Arc<Node>,
     /// Its index among the referee's hosts.
     host: usize,
-    empty: BTreeMap<&'a Footprint, u32>,
+    empty: BTreeMap<&'a ShapeDigest, u32>,
     /// Pods may be bound to it now.
     open: bool,
 }
 
 /// The pods without a node, by the seats that they can take.
-type Guests<'a> = BTreeMap<&'a Footprint, Vec<&'a Arc<Pod>>>;
+type Guests<'a> = BTreeMap<&'a ShapeDigest, Vec<&'a Arc<Pod>>>;
 
 /// Whether pods are bound to `machine`'s node.
 pub(super) fn is_on(snapshot: &Snapshot, machine: &Machine) -> bool {
@@ -65,14 +65,14 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     }
     let mut guests = Guests::new();
     for want in ledger.wants().filter(|want| want.is_pending()) {
-        guests.entry(want.pod.shape.footprint()).or_default().push(want.pod);
+        guests.entry(want.pod.shape.digest()).or_default().push(want.pod);
     }
     let names = snapshot.nodes().map(|node| &node.meta.name).collect_vec();
     let (mut tables, mut anyone) = (Vec::new(), false);
     for machine in seating {
         let Some(node) = snapshot.node_of(machine) else { continue };
         let empty = ledger::empty_seats(snapshot, machine);
-        let has_guests = empty.keys().any(|footprint| guests.contains_key(footprint));
+        let has_guests = empty.keys().any(|digest| guests.contains_key(digest));
         anyone |= has_guests;
         let open = node.taints.contains(&Taint::held())
             && is_on(snapshot, machine)
@@ -85,7 +85,8 @@ pub(super) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Stan
     }
     // The referee hears only guests who have a seat, and a replacement can wait for its own for a long time.
     let nodes = snapshot.nodes().filter(|_| anyone);
-    let mut referee = Referee::new(nodes.map(|node| hosts::present(snapshot, node, agenda.now, |_| true)).collect());
+    let mut referee =
+        SchedulerFilters::new(nodes.map(|node| hosts::present(snapshot, node, agenda.now, |_| true)).collect());
 
     // Only a pod's own spread and affinity make its binding depend on others, and those go first.
     let is_ordered = |shape: &Shape| !shape.spreads.is_empty() || !shape.affinity.is_empty();
@@ -157,7 +158,7 @@ fn is_bindable(snapshot: &Snapshot, pod: &Pod) -> bool {
 /// Seats up to `most` of the pods whose shape passes `wanted`. It goes round, since one binding can allow another.
 fn fill<'a>(
     snapshot: &Snapshot,
-    referee: &mut Referee,
+    referee: &mut SchedulerFilters,
     tables: &mut [Table<'a>],
     guests: &mut Guests<'a>,
     most: usize,
@@ -167,15 +168,15 @@ fn fill<'a>(
     loop {
         let before = bindings.len();
         for table in tables.iter_mut().filter(|table| table.open) {
-            for (footprint, empty) in &mut table.empty {
-                let Some(pods) = guests.get_mut(footprint) else { continue };
+            for (digest, empty) in &mut table.empty {
+                let Some(pods) = guests.get_mut(digest) else { continue };
                 let is_due = |pod: &&Arc<Pod>| {
                     pod.scheduling == Scheduling::Unschedulable && is_bindable(snapshot, pod) && wanted(&pod.shape)
                 };
                 while *empty > 0
                     && bindings.len() < most
                     && let Some(next) = pods.iter().position(is_due)
-                    && referee.hearing(&pods[next].shape).objection(table.host).is_none()
+                    && referee.pre_filter(&pods[next].shape).failure(table.host).is_none()
                 {
                     let pod = pods.remove(next);
                     referee.place(&pod.shape, table.host);
@@ -193,7 +194,7 @@ fn fill<'a>(
 /// Lifts the hold and puts the machine in service, once nothing is left to wait for.
 fn conclude(
     snapshot: &Snapshot,
-    referee: &Referee,
+    referee: &SchedulerFilters,
     table: &Table,
     guests: &Guests,
     standings: &mut Standings,
@@ -204,8 +205,8 @@ fn conclude(
 
     let deadline = machine.status.since + HOLD;
     let unseated =
-        table.empty.iter().filter(|(_, empty)| **empty > 0).filter_map(|(footprint, _)| guests.get(footprint)?.first());
-    let unseated = unseated.map(|&pod| (pod, referee.hearing(&pod.shape).objection(host))).collect_vec();
+        table.empty.iter().filter(|(_, empty)| **empty > 0).filter_map(|(digest, _)| guests.get(digest)?.first());
+    let unseated = unseated.map(|&pod| (pod, referee.pre_filter(&pod.shape).failure(host))).collect_vec();
     // Whoever only the scheduler can place is waiting for the hold to end.
     let all_bindable = unseated.iter().all(|(pod, _)| is_bindable(snapshot, pod));
     if held
@@ -215,7 +216,7 @@ fn conclude(
     {
         return;
     }
-    let worth_waiting = |(pod, objection): &(&Arc<Pod>, Option<Objection>)| {
+    let worth_waiting = |(pod, objection): &(&Arc<Pod>, Option<FilterFailure>)| {
         objection.as_ref().is_none_or(may_clear) && (!held || is_bindable(snapshot, pod))
     };
     if unseated.iter().any(worth_waiting) && !agenda.is_due(deadline) {
@@ -238,7 +239,8 @@ fn conclude(
             NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() },
         ));
     } else if lessons_are_stored(snapshot, machine, standings, deadline + HOLD, agenda) {
-        agenda.enter(machine, Phase::Running, |status| (status.seats, status.seated_by) = (Vec::new(), None));
+        agenda
+            .enter(machine, Phase::Running, |status| (status.reservations, status.binding_lease) = (Vec::new(), None));
     }
 }
 
@@ -272,28 +274,34 @@ fn serves_a_drain(snapshot: &Snapshot, machine: &Machine) -> bool {
             && snapshot.node_of(other).is_some_and(|node| hosts::has_workload(snapshot, node) && !has_others(node))
     };
     leaving.any(|other| {
-        other.status.departure.as_ref().is_some_and(|departure| departure.id == *served) && !only_own_pod(other)
+        other.status.disruption.as_ref().is_some_and(|disruption| disruption.id == *served) && !only_own_pod(other)
     })
 }
 
 /// Whether an objection can pass as other nodes and pods arrive, or as an agent takes its taint off.
-fn may_clear(objection: &Objection) -> bool {
-    matches!(objection, Objection::Spread(_) | Objection::Affinity(_) | Objection::Taint(_) | Objection::Closed)
+fn may_clear(objection: &FilterFailure) -> bool {
+    matches!(
+        objection,
+        FilterFailure::Spread(_) | FilterFailure::Affinity(_) | FilterFailure::Taint(_) | FilterFailure::Closed
+    )
 }
 
 /// Whether the node was bought for `shape` and is itself the reason that it took none. Other pods are no such reason.
-fn is_miss(snapshot: &Snapshot, table: &Table, shape: &Shape, objection: &Objection) -> bool {
+fn is_miss(snapshot: &Snapshot, table: &Table, shape: &Shape, objection: &FilterFailure) -> bool {
     let on_node = || snapshot.pods.on(&table.node.meta.name);
     let at_fault = match objection {
-        Objection::Taint(_) | Objection::Selector | Objection::Volume => true,
-        Objection::Short(_) | Objection::Port(_) => on_node().all(|pod| pod.shape.is_node_bound()),
-        Objection::Closed | Objection::Spread(_) | Objection::Affinity(_) | Objection::AntiAffinity(..) => false,
+        FilterFailure::Taint(_) | FilterFailure::Selector | FilterFailure::Volume => true,
+        FilterFailure::Short(_) | FilterFailure::Port(_) => on_node().all(|pod| pod.shape.is_node_bound()),
+        FilterFailure::Closed
+        | FilterFailure::Spread(_)
+        | FilterFailure::Affinity(_)
+        | FilterFailure::AntiAffinity(..) => false,
     };
     let current = snapshot.provisioner(table.machine.provisioner()).map(|provisioner| provisioner.generation);
     at_fault
         && current == Some(table.machine.spec.provisioner_generation)
-        && table.machine.status.seats.iter().any(|seat| seat.footprint == *shape.footprint())
-        && on_node().all(|pod| pod.shape.footprint() != shape.footprint())
+        && table.machine.status.reservations.iter().any(|seat| seat.digest == *shape.digest())
+        && on_node().all(|pod| pod.shape.digest() != shape.digest())
 }
 
 /// A node teaches only while it is new, so it stays so until its lessons would survive a restart.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use itertools::Itertools;
-use tenon_model::{DepartureReason, Key, Node, Pod, Snapshot, WorkloadKind};
+use tenon_model::{DisruptionReason, Key, Node, Pod, Snapshot, WorkloadKind};
 
 use super::{Candidate, surge};
 
@@ -42,12 +42,12 @@ impl fmt::Display for Blocker {
 }
 
 /// The first thing that forbids `node` to leave for `reason`. An exhausted budget comes last, as it may soon pass.
-pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DepartureReason) -> Option<Blocker> {
+pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
     if node.do_not_disrupt {
         return Some(Blocker::NodeAnnotation);
     }
     // The pods of a dead node are not running, so there is nothing left to protect.
-    if reason == DepartureReason::Unhealthy {
+    if reason == DisruptionReason::Unhealthy {
         return None;
     }
     let pods = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
@@ -62,13 +62,13 @@ pub(super) fn keep_consolidable(snapshot: &Snapshot, candidates: &mut Vec<Candid
         let mut pods = snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
         !node.do_not_disrupt
             && pods.all(|pod| {
-                let may_go = || of_pod(snapshot, pod, DepartureReason::Underused).is_none();
+                let may_go = || of_pod(snapshot, pod, DisruptionReason::Underused).is_none();
                 *verdicts.entry((&pod.shape, pod.ready, pod.do_not_disrupt)).or_insert_with(may_go)
             })
     });
 }
 
-fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DepartureReason) -> Option<Blocker> {
+fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Blocker> {
     match pod.shape.workload.kind {
         _ if pod.do_not_disrupt => Some(Blocker::PodAnnotation(pod.key.clone())),
         WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),

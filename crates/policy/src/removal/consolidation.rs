@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
 use tenon_model::snapshot::Proposal;
-use tenon_model::{CapacityType, Departure, DepartureReason, Node, Price, Resources};
+use tenon_model::{CapacityType, Disruption, DisruptionReason, Node, Price, Resources};
 use tenon_solver::{Plan, Problem, solve};
 
 use super::market::Market;
@@ -68,7 +68,7 @@ impl Move<'_> {
         );
         let replacements = drafts.iter().map(|draft| draft.name().clone()).collect();
         Proposal {
-            departure: Departure { reason: DepartureReason::Underused, id, replacements },
+            disruption: Disruption { reason: DisruptionReason::Underused, id, replacements },
             at: market.now,
             message,
             machines: self.victims.iter().map(|victim| victim.machine.name().clone()).collect(),

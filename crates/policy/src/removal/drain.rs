@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{DepartureReason, Machine, Node, Phase, Pod, Reason, Snapshot, Taint, WorkloadKind};
+use tenon_model::{DisruptionReason, EventReason, Machine, Node, Phase, Pod, Snapshot, Taint, WorkloadKind};
 
 use super::blocker::{self, Blocker};
-use super::{cordon, departure, news, room, surge};
+use super::{cordon, disruption, news, room, surge};
 use crate::outage::Outage;
 use crate::{Action, Agenda};
 
@@ -46,10 +46,10 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
     if !cordon::close(machine, node, agenda) {
         return;
     }
-    let reason = machine.status.departure.as_ref().map(|departure| departure.reason);
-    if reason == Some(DepartureReason::Unhealthy) && !departure::is_forced(machine) && (node.ready || outage.any) {
+    let reason = machine.status.disruption.as_ref().map(|disruption| disruption.reason);
+    if reason == Some(DisruptionReason::Unhealthy) && !disruption::is_forced(machine) && (node.ready || outage.any) {
         let why = if node.ready { "it is Ready again" } else { "too many nodes are failing" };
-        return departure::call_off(snapshot, machine, why, agenda);
+        return disruption::call_off(snapshot, machine, why, agenda);
     }
     let dead = !node.ready && !outage.any && agenda.is_due(since.max(node.ready_changed) + DEAD_AFTER);
     let pods = next_wave(snapshot, node, since, agenda);
@@ -66,11 +66,11 @@ pub(super) fn advance(snapshot: &Snapshot, machine: &Machine, outage: &Outage, a
     }
     let why =
         holdups.into_iter().next().unwrap_or_else(|| format!("the eviction of pod {} is being refused", pods[0].key));
-    if !departure::is_forced(machine) && node.ready && agenda.is_due(moved + GIVE_UP_AFTER) {
-        departure::call_off(snapshot, machine, &why, agenda);
+    if !disruption::is_forced(machine) && node.ready && agenda.is_due(moved + GIVE_UP_AFTER) {
+        disruption::call_off(snapshot, machine, &why, agenda);
     } else {
         let message = |title| format!("the drain of {title} waits: {why}");
-        agenda.events.extend(news::of(snapshot, machine, Reason::DisruptionBlocked, message));
+        agenda.events.extend(news::of(snapshot, machine, EventReason::DisruptionBlocked, message));
     }
 }
 
@@ -121,7 +121,7 @@ fn evict(
     moved: Timestamp,
     agenda: &mut Agenda,
 ) -> Option<String> {
-    let forced = departure::is_forced(machine);
+    let forced = disruption::is_forced(machine);
     if pod.do_not_disrupt && !forced {
         return Some(Blocker::PodAnnotation(pod.key.clone()).to_string());
     }
@@ -129,7 +129,7 @@ fn evict(
         agenda.push(Action::Restart(pod.shape.workload.key.clone(), machine.status.since));
         return Some(format!("pod {} has no running successor yet", pod.key));
     }
-    let id = machine.status.departure.as_ref().map(|departure| &departure.id);
+    let id = machine.status.disruption.as_ref().map(|disruption| &disruption.id);
     let is_unfinished =
         |other: &Arc<Machine>| other.status.phase.is_arriving() && id.is_some() && other.status.serves.as_ref() == id;
     if snapshot.notes.own_pod.as_ref() == Some(&pod.key) && snapshot.machines_and_drafts().any(is_unfinished) {

@@ -54,7 +54,7 @@ fn changed_in_account(
     choice: &Choice,
     instance: &Launched,
 ) -> Option<String> {
-    let image = resolved.image_for(&choice.blueprint.instance_type).map(|image| &image.id);
+    let image = resolved.image_for(&choice.template.instance_type).map(|image| &image.id);
     let groups = |ids: &[Name]| ids.iter().cloned().collect::<BTreeSet<_>>();
     if let Some(image) = image.filter(|&image| !instance.image.is_empty() && *image != instance.image) {
         Some(format!("its image {} has been superseded by {image}", instance.image))

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::Disruption;
+use tenon_model::provisioner::DisruptionSettings;
 use tenon_model::{Machine, Node, NodePatch, Phase, Snapshot};
 
 use crate::{Action, Agenda};
@@ -46,7 +46,12 @@ impl Life {
 }
 
 /// The node's stored deadline, if it holds under the present `maxAge`.
-pub(super) fn deadline(machine: &Machine, node: &Node, disruption: &Disruption, now: Timestamp) -> Option<Timestamp> {
+pub(super) fn deadline(
+    machine: &Machine,
+    node: &Node,
+    disruption: &DisruptionSettings,
+    now: Timestamp,
+) -> Option<Timestamp> {
     let life = Life { born: machine.status.instance.as_ref()?.launched_at, max_age: disruption.max_age.0? };
     node.expires_at.filter(|&deadline| life.admits(deadline, now))
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::{Claim, Disruption};
+use tenon_model::provisioner::{ClaimedShare, DisruptionSettings};
 use tenon_model::snapshot::Proposal;
-use tenon_model::{Machine, Name, Phase, Reason, Snapshot};
+use tenon_model::{EventReason, Machine, Name, Phase, Snapshot};
 
 use super::{blocker, news};
 use crate::outage::Outage;
@@ -33,13 +33,13 @@ impl Allowance {
         let allowed = match stored.map(|stored| &stored.spec) {
             Some(Ok(spec)) => spec.disruption.allowed(nodes, now),
             Some(Err(_)) => 0,
-            None => Disruption::default().allowed(nodes, now),
+            None => DisruptionSettings::default().allowed(nodes, now),
         };
         let claimed: BTreeSet<_> =
             stored.iter().flat_map(|it| &it.status.disrupting).map(|claim| &claim.machine).collect();
         let takes = |machine: &&Arc<Machine>| {
             claimed.contains(machine.name())
-                || machine.status.departure.as_ref().is_some_and(|it| it.reason.is_voluntary())
+                || machine.status.disruption.as_ref().is_some_and(|it| it.reason.is_voluntary())
         };
         Self {
             allowed: allowed as usize,
@@ -88,7 +88,7 @@ pub(super) fn admit(snapshot: &Snapshot, standings: &mut Standings, outage: &Out
         if machines.iter().all(|machine| is_claimed(machine)) {
             start(snapshot, Arc::make_mut(&mut proposal), &machines, agenda);
         } else if let Some(status) = standings.get_mut(provisioner) {
-            let claim = |machine: &&Machine| Claim {
+            let claim = |machine: &&Machine| ClaimedShare {
                 machine: machine.name().clone(),
                 capacity: Default::default(),
                 at: agenda.now,
@@ -104,15 +104,15 @@ fn still_to_start<'a>(snapshot: &'a Snapshot, proposal: &Proposal, agenda: &mut 
     let mut machines = Vec::new();
     for name in &proposal.machines {
         let machine = snapshot.machine(name)?;
-        if machine.status.departure.as_ref().is_some_and(|departure| departure.id == proposal.departure.id) {
+        if machine.status.disruption.as_ref().is_some_and(|disruption| disruption.id == proposal.disruption.id) {
             continue;
         }
         let node = snapshot.node_of(machine)?;
         let pods_changed = snapshot.pods.changed_on(&node.meta.name).is_some_and(|changed| changed > proposal.at);
         let holds = machine.status.phase == Phase::Running
             && machine.status.since <= proposal.at
-            && !(proposal.departure.reason.is_consolidation() && pods_changed)
-            && blocker::of_node(snapshot, node, proposal.departure.reason).is_none();
+            && !(proposal.disruption.reason.is_consolidation() && pods_changed)
+            && blocker::of_node(snapshot, node, proposal.disruption.reason).is_none();
         machines.push(holds.then_some(&**machine)?);
     }
     (!machines.is_empty() && !agenda.is_due(proposal.at + PROPOSAL_LIFE)).then_some(machines)
@@ -125,13 +125,13 @@ fn start(snapshot: &Snapshot, proposal: &mut Proposal, machines: &[&Machine], ag
         agenda.notes.drafts.insert(draft.name().clone(), Arc::new(draft));
         agenda.wake_at(agenda.now);
     }
-    let departure = &proposal.departure;
+    let disruption = &proposal.disruption;
     for &machine in machines {
         let message = |title| format!("{title} leaves: {}", proposal.message);
         let task = agenda.enter(machine, Phase::Replacing, |status| {
-            (status.departure, status.message) = (Some(departure.clone()), proposal.message.clone());
+            (status.disruption, status.message) = (Some(disruption.clone()), proposal.message.clone());
         });
-        task.events = news::of(snapshot, machine, Reason::Disrupting, message);
+        task.events = news::of(snapshot, machine, EventReason::Disrupting, message);
         // A deleted Provisioner has no status to claim in, so its budget holds only if the view of its Machines does.
         if snapshot.provisioner(machine.provisioner()).is_none() {
             let siblings = snapshot.machines().filter(|other| other.provisioner() == machine.provisioner());

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tenon_model::{DepartureReason, Machine, NoticeKind, Phase, Snapshot};
+use tenon_model::{DisruptionReason, Machine, NoticeKind, Phase, Snapshot};
 
-use super::departure;
+use super::disruption;
 use crate::{Action, Agenda};
 
 /// While this many messages wait to be recorded, the rest stay in the queue.
@@ -26,9 +26,9 @@ pub(crate) fn heed_notices(snapshot: &Snapshot, agenda: &mut Agenda) {
             recorded = false;
             let why = format!("EC2 sent {kind} for {id}");
             if *kind == NoticeKind::Stopping {
-                departure::write_off(snapshot, machine, first_phase(*kind), &why, agenda);
+                disruption::write_off(snapshot, machine, first_phase(*kind), &why, agenda);
             } else {
-                departure::force(snapshot, machine, first_phase(*kind), DepartureReason::Interrupted, &why, agenda);
+                disruption::force(snapshot, machine, first_phase(*kind), DisruptionReason::Interrupted, &why, agenda);
             }
         }
         if recorded {
@@ -47,6 +47,6 @@ fn first_phase(kind: NoticeKind) -> Phase {
 
 fn is_recorded(machine: &Machine, kind: NoticeKind) -> bool {
     let status = &machine.status;
-    let interrupted = status.departure.as_ref().is_some_and(|it| it.reason == DepartureReason::Interrupted);
+    let interrupted = status.disruption.as_ref().is_some_and(|it| it.reason == DisruptionReason::Interrupted);
     status.phase > Phase::Draining || interrupted && status.phase >= first_phase(kind)
 }

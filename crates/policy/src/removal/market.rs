@@ -91,8 +91,11 @@ impl<'a> Market<'a> {
             let added = new_hosts.map(|host| floor.add(Host { closed: are_held, ..host })).collect_vec();
             floor.vacate(nodes, staying);
             if are_held {
-                let seats = added.into_iter().zip(plan.nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
-                return [Seated::Wait, Seated::Stray].into_iter().all(|how| floor.survives_seating(&pods, &seats, how));
+                let reservations =
+                    added.into_iter().zip(plan.nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
+                return [Seated::Wait, Seated::Stray]
+                    .into_iter()
+                    .all(|how| floor.survives_seating(&pods, &reservations, how));
             }
             // The scheduler takes the pods in any order, and knows nothing of the plan.
             let shuffles = (SHUFFLED_PODS / pods.len().max(1)).clamp(1, MAX_SHUFFLES) as u64;
@@ -145,11 +148,11 @@ impl<'a> Market<'a> {
     pub(super) fn rates(&self) -> Vec<(Price, Resources)> {
         let offered = self.supply.pools.iter().flat_map(|pool| {
             let choices = pool.choices.iter().filter(|choice| choice.shortage.is_none());
-            choices.unique_by(|choice| &choice.blueprint.allocatable).map(|choice| {
+            choices.unique_by(|choice| &choice.template.allocatable).map(|choice| {
                 let daemons = self.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
                 (
                     choice.price,
-                    daemons.fold(choice.blueprint.allocatable.clone(), |room, daemon| room - &daemon.requests),
+                    daemons.fold(choice.template.allocatable.clone(), |room, daemon| room - &daemon.requests),
                 )
             })
         });

@@ -3,14 +3,14 @@
 //! Beside the passes, `survey` looks for nodes that should go: broken ones, those past the deadline that `expiry` drew,
 //! those that `drift` finds outdated, and those that `consolidation` can do without at the `market`'s prices, in the
 //! order of `victims`. In a pass, `gate` lets its proposals through as far as the budget and the `blocker`s allow. An
-//! `interruption` and a deletion need no leave, and force a `departure`. Then `replacing` waits until `room` says that
+//! `interruption` and a deletion need no leave, and force a `disruption`. Then `replacing` waits until `room` says that
 //! the pods fit elsewhere, `cordon` closes the node, `drain` evicts them or has them `surge`, and `termination` ends
 //! the instance.
 
 pub(crate) mod blocker;
 mod consolidation;
 mod cordon;
-mod departure;
+mod disruption;
 mod drain;
 mod drift;
 mod expiry;
@@ -26,7 +26,7 @@ mod termination;
 mod victims;
 
 pub(crate) use consolidation::{SPOT_TO_SPOT, best_move};
-pub(crate) use departure::write_off;
+pub(crate) use disruption::write_off;
 pub(crate) use gate::Allowance;
 pub(crate) use interruption::heed_notices;
 pub(crate) use market::Market;
@@ -45,7 +45,7 @@ use crate::standing::Standings;
 pub(crate) fn advance(snapshot: &Snapshot, ledger: &Ledger, standings: &mut Standings, agenda: &mut Agenda) {
     let outage = Outage::of(snapshot);
     for machine in snapshot.machines() {
-        departure::heed_deletion(snapshot, machine, agenda);
+        disruption::heed_deletion(snapshot, machine, agenda);
         match machine.status.phase {
             Phase::Running => cordon::reopen(snapshot, machine, agenda),
             Phase::Draining => drain::advance(snapshot, machine, &outage, agenda),

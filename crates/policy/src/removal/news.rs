@@ -1,12 +1,12 @@
 //! Telling users about a node that leaves.
 
-use tenon_model::{Event, Machine, Reason, Snapshot, Subject};
+use tenon_model::{Event, EventReason, Machine, Snapshot, Subject};
 
 /// One event about the Machine, and the same about its node. `message` is given a title such as "node NAME (OFFERING)".
 pub(super) fn of(
     snapshot: &Snapshot,
     machine: &Machine,
-    reason: Reason,
+    reason: EventReason,
     message: impl FnOnce(String) -> String,
 ) -> Vec<Event> {
     let (kind, name) = machine.status.node.as_ref().map_or(("machine", machine.name()), |node| ("node", node));

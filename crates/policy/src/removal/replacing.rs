@@ -7,11 +7,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::AtLimit;
-use tenon_model::{Departure, DepartureReason, Machine, Name, Node, Phase, Pod, Snapshot};
+use tenon_model::{Disruption, DisruptionReason, Machine, Name, Node, Phase, Pod, Snapshot};
 
 use super::blocker::{self, Blocker};
 use super::cordon;
-use super::departure::call_off;
+use super::disruption::call_off;
 use super::room::Floor;
 use crate::ledger::{Ledger, Want};
 use crate::outage::Outage;
@@ -41,25 +41,25 @@ pub(super) fn await_room(
     outage: &Outage,
     agenda: &mut Agenda,
 ) {
-    let mut departures = BTreeMap::<&Name, Vec<(&Machine, &Departure)>>::new();
+    let mut departures = BTreeMap::<&Name, Vec<(&Machine, &Disruption)>>::new();
     for machine in snapshot.machines().filter(|machine| machine.status.phase == Phase::Replacing) {
-        if let Some(departure) = &machine.status.departure {
-            departures.entry(&departure.id).or_default().push((machine, departure));
+        if let Some(disruption) = &machine.status.disruption {
+            departures.entry(&disruption.id).or_default().push((machine, disruption));
         }
     }
     let now = agenda.now;
     let mut floor = LazyCell::new(|| Floor::spoken_for(snapshot, ledger, now));
     for (id, members) in departures {
         let room = room_for(id, snapshot, ledger, |pods| floor.take_in(pods));
-        for (machine, departure) in members {
+        for (machine, disruption) in members {
             let Some(node) = snapshot.node_of(machine) else {
                 agenda.enter(machine, Phase::Terminating, |_| ());
                 continue;
             };
-            let hopeless = deadline(machine, departure, room).is_some_and(|deadline| agenda.is_due(deadline));
-            if let Some(why) = change_of_heart(snapshot, machine, node, departure, standings, outage, now) {
+            let hopeless = deadline(machine, disruption, room).is_some_and(|deadline| agenda.is_due(deadline));
+            if let Some(why) = change_of_heart(snapshot, machine, node, disruption, standings, outage, now) {
                 call_off(snapshot, machine, &why, agenda);
-            } else if room == Room::Ready || hopeless && may_go_without_room(snapshot, machine, departure.reason) {
+            } else if room == Room::Ready || hopeless && may_go_without_room(snapshot, machine, disruption.reason) {
                 // The check that lets the drain begin is made with the taint on, so no pod can slip in after it.
                 if cordon::close(machine, node, agenda) {
                     agenda.enter(machine, Phase::Draining, |_| ());
@@ -74,7 +74,7 @@ pub(super) fn await_room(
 /// The room for the departure `id`. `take_in` finds places in the spare room for the pods that have no seat, if it can.
 fn room_for(id: &Name, snapshot: &Snapshot, ledger: &Ledger, take_in: impl FnOnce(&[&Arc<Pod>]) -> bool) -> Room {
     let is_ours =
-        |want: &Want| want.leaves().and_then(|it| it.status.departure.as_ref()).is_some_and(|it| it.id == *id);
+        |want: &Want| want.leaves().and_then(|it| it.status.disruption.as_ref()).is_some_and(|it| it.id == *id);
     let mut unready = ledger.berths.iter().filter(|berth| berth.machine.status.phase != Phase::Seating);
     if unready.any(|berth| berth.pods.iter().any(is_ours)) {
         return Room::Coming;
@@ -91,12 +91,12 @@ fn room_for(id: &Name, snapshot: &Snapshot, ledger: &Ledger, take_in: impl FnOnc
 }
 
 /// Until when `machine` waits for room that is not there.
-fn deadline(machine: &Machine, departure: &Departure, room: Room) -> Option<Timestamp> {
+fn deadline(machine: &Machine, disruption: &Disruption, room: Room) -> Option<Timestamp> {
     let (since, latest) = (machine.status.since, machine.status.since + ROOM_PATIENCE);
     match room {
         Room::Ready => None,
         // A warning from the cloud will not come again, so it is not given up lightly.
-        Room::Lacking(last_try) if departure.reason != DepartureReason::Interrupted => {
+        Room::Lacking(last_try) if disruption.reason != DisruptionReason::Interrupted => {
             Some(latest.min(since.max(last_try) + PLANNING_PATIENCE))
         }
         Room::Coming | Room::Lacking(_) => Some(latest),
@@ -108,7 +108,7 @@ fn change_of_heart(
     snapshot: &Snapshot,
     machine: &Machine,
     node: &Node,
-    departure: &Departure,
+    disruption: &Disruption,
     standings: &Standings,
     outage: &Outage,
     now: Timestamp,
@@ -119,16 +119,16 @@ fn change_of_heart(
     };
     let frozen = snapshot.spec_of(machine).is_some_and(|spec| spec.disruption.allowed(1, now) == 0);
     let paused = standings.get(machine.provisioner()).and_then(|status| supply::paused_until(status, now));
-    match departure.reason {
+    match disruption.reason {
         reason if !reason.is_voluntary() => None,
         _ if outage.any => Some("too many nodes are failing".into()),
         _ if frozen => Some("the disruption budget no longer allows any node to leave".into()),
-        DepartureReason::Unhealthy => node.ready.then(|| "it is Ready again".into()),
-        DepartureReason::Empty if hosts::has_workload(snapshot, node) => Some("it has pods again".into()),
-        DepartureReason::Drifted | DepartureReason::Expired if paused.is_some() => {
+        DisruptionReason::Unhealthy => node.ready.then(|| "it is Ready again".into()),
+        DisruptionReason::Empty if hosts::has_workload(snapshot, node) => Some("it has pods again".into()),
+        DisruptionReason::Drifted | DisruptionReason::Expired if paused.is_some() => {
             Some("its Provisioner's new nodes fail".into())
         }
-        reason => match departure.replacements.iter().find(is_lost) {
+        reason => match disruption.replacements.iter().find(is_lost) {
             Some(lost) => Some(format!("its replacement {lost} failed")),
             // The Eviction API holds the drain to a budget that has only run out for now.
             None => blocker::of_node(snapshot, node, reason)
@@ -139,10 +139,10 @@ fn change_of_heart(
 }
 
 /// Whether the node goes though its pods will have to wait.
-pub(super) fn may_go_without_room(snapshot: &Snapshot, machine: &Machine, reason: DepartureReason) -> bool {
+pub(super) fn may_go_without_room(snapshot: &Snapshot, machine: &Machine, reason: DisruptionReason) -> bool {
     match reason {
-        DepartureReason::Deleted | DepartureReason::Unhealthy => true,
-        DepartureReason::Expired | DepartureReason::Drifted => {
+        DisruptionReason::Deleted | DisruptionReason::Unhealthy => true,
+        DisruptionReason::Expired | DisruptionReason::Drifted => {
             let usage = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status.usage);
             snapshot.spec_of(machine).zip(usage).is_some_and(|(spec, usage)| {
                 spec.disruption.at_limit == AtLimit::DrainFirst
@@ -150,6 +150,6 @@ pub(super) fn may_go_without_room(snapshot: &Snapshot, machine: &Machine, reason
             })
         }
         // An interruption waits for room only if it is advisory, and then the node may well outlive the shortage.
-        DepartureReason::Empty | DepartureReason::Underused | DepartureReason::Interrupted => false,
+        DisruptionReason::Empty | DisruptionReason::Underused | DisruptionReason::Interrupted => false,
     }
 }

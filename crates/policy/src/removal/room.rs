@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::{Host, Name, Node, Phase, Pod, Resource, Shape, Snapshot, WorkloadKind};
-use tenon_solver::{Effort, Problem, Referee, solve};
+use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
 use crate::ledger::{self, Ledger, Need, Want};
 
@@ -29,7 +29,7 @@ pub(super) enum Seated {
 /// The cluster's Ready room, as pods are moved about in it.
 #[derive(Debug)]
 pub(super) struct Floor {
-    referee: Referee,
+    referee: SchedulerFilters,
     /// The hosts that have changed, each as it was before.
     touched: BTreeMap<usize, Host>,
     /// The host at which the next search starts.
@@ -46,7 +46,7 @@ impl Floor {
             host.closed |= berth.machine.status.phase != Phase::Seating;
         }
         let mut floor =
-            Self { referee: Referee::new(hosts), touched: BTreeMap::new(), cursor: 0, shut_out: Vec::new() };
+            Self { referee: SchedulerFilters::new(hosts), touched: BTreeMap::new(), cursor: 0, shut_out: Vec::new() };
         let is_under_way = |want: &&Want| {
             want.is_pending() || want.leaves().is_some_and(|machine| machine.status.phase == Phase::Draining)
         };
@@ -124,16 +124,16 @@ impl Floor {
         self.referee.add_host(host)
     }
 
-    /// Whether `pods` all find room, when some have `seats` on hosts that are closed until those are taken.
+    /// Whether `pods` all find room, when some have `reservations` on hosts that are closed until those are taken.
     pub(super) fn survives_seating(
         &mut self,
         pods: &[&Arc<Pod>],
-        seats: &[(usize, &[(Shape, u32)])],
+        reservations: &[(usize, &[(Shape, u32)])],
         how: Seated,
     ) -> bool {
         let mut unseated: BTreeMap<_, _> = ledger::demand(pods.iter().copied()).into_iter().collect();
         let mut waiting = BTreeMap::<_, u32>::new();
-        for (shape, count) in seats.iter().flat_map(|&(_, seats)| seats) {
+        for (shape, count) in reservations.iter().flat_map(|&(_, reservations)| reservations) {
             unseated.entry(shape.clone()).and_modify(|left| *left -= count);
             *waiting.entry(shape.clone()).or_default() += count;
         }
@@ -141,9 +141,9 @@ impl Floor {
             if let Seated::Stray = how {
                 waiting = floor.scatter_shapes(waiting.into_iter().collect()).into_iter().collect();
             }
-            for &(index, seats) in seats {
+            for &(index, reservations) in reservations {
                 let mut host = Host { closed: false, ..floor.hosts()[index].clone() };
-                for (shape, count) in seats {
+                for (shape, count) in reservations {
                     let Some(left) = waiting.get_mut(shape).filter(|left| **left > 0) else { continue };
                     host.add(shape, (*left).min(*count));
                     *left = left.saturating_sub(*count);
@@ -197,9 +197,9 @@ impl Floor {
     /// Hosts that would take `shape`, each after a measure of how empty it would then be.
     fn takers(&mut self, shape: &Shape) -> Vec<(i64, usize)> {
         let (referee, hosts) = (&self.referee, self.referee.hosts());
-        let hearing = LazyCell::new(|| referee.hearing(shape));
+        let pre_filter = LazyCell::new(|| referee.pre_filter(shape));
         let takes = |&host: &usize| {
-            shape.requests.fits_in(referee.room(host)) && shape.obstacle.is_none() && hearing.objection(host).is_none()
+            shape.requests.fits_in(referee.room(host)) && shape.obstacle.is_none() && pre_filter.failure(host).is_none()
         };
         let takers = (self.cursor..hosts.len()).chain(0..self.cursor).filter(takes).take(ENOUGH_TAKERS).collect_vec();
         if let Some(&last) = takers.get(ENOUGH_TAKERS - 1) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_model::{DepartureReason, Machine, Pod, Snapshot, WorkloadKind};
+use tenon_model::{DisruptionReason, Machine, Pod, Snapshot, WorkloadKind};
 
 /// Whether `pod`'s Deployment has asked for a running successor first.
 pub(super) fn is_asked_for(snapshot: &Snapshot, pod: &Pod) -> bool {
@@ -12,9 +12,9 @@ pub(super) fn is_asked_for(snapshot: &Snapshot, pod: &Pod) -> bool {
 
 /// Whether it has, and there is time for one.
 pub(crate) fn is_possible(snapshot: &Snapshot, machine: &Machine, pod: &Pod) -> bool {
-    let in_a_hurry = |reason| matches!(reason, DepartureReason::Interrupted | DepartureReason::Unhealthy);
+    let in_a_hurry = |reason| matches!(reason, DisruptionReason::Interrupted | DisruptionReason::Unhealthy);
     is_asked_for(snapshot, pod)
-        && machine.status.departure.as_ref().is_some_and(|departure| !in_a_hurry(departure.reason))
+        && machine.status.disruption.as_ref().is_some_and(|disruption| !in_a_hurry(disruption.reason))
 }
 
 /// Whether `pod` is replaced by restarting its Deployment, which starts the successor first, and not by eviction.

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::snapshot::Proposal;
-use tenon_model::{Departure, DepartureReason, Event, Machine, Name, Period, Phase, Reason, Snapshot};
+use tenon_model::{Disruption, DisruptionReason, Event, EventReason, Machine, Name, Period, Phase, Snapshot};
 
 use super::gate::Allowance;
 use super::market::Market;
@@ -40,7 +40,7 @@ pub struct Survey {
 /// A node that should leave.
 pub(crate) struct Finding<'a> {
     candidate: Candidate<'a>,
-    reason: DepartureReason,
+    reason: DisruptionReason,
     pub message: String,
 }
 
@@ -117,7 +117,7 @@ impl<'a> Search<'a> {
         let own_node = snapshot.notes.own_pod.as_ref().and_then(|own| snapshot.pods.get(own)?.node());
         let is_own = |candidate: &Candidate| own_node == Some(&candidate.node.meta.name);
         let grade = |it: &Finding<'a>| {
-            let deadline = it.candidate.node.expires_at.filter(|_| it.reason == DepartureReason::Expired);
+            let deadline = it.candidate.node.expires_at.filter(|_| it.reason == DisruptionReason::Expired);
             // A deleted Provisioner has no status to claim its budget in, so two leaders must at least pick alike.
             let machine = it.candidate.machine;
             let orphan = snapshot.provisioner(machine.provisioner()).is_none().then_some(machine.name());
@@ -185,15 +185,15 @@ impl<'a> Search<'a> {
         }
         if !node.ready {
             let patience = disruption.repair_after.0.filter(|&it| self.agenda.is_due(node.ready_changed + it))?;
-            finding(DepartureReason::Unhealthy, format!("it has been NotReady for {}", Period(patience)))
+            finding(DisruptionReason::Unhealthy, format!("it has been NotReady for {}", Period(patience)))
         } else if let Some(deadline) = super::expiry::deadline(machine, node, &disruption, self.agenda.now)
             && self.agenda.is_due(deadline)
         {
-            finding(DepartureReason::Expired, format!("it expired at {deadline:.0}"))
+            finding(DisruptionReason::Expired, format!("it expired at {deadline:.0}"))
         } else if let Some(how) = drift {
-            finding(DepartureReason::Drifted, how)
+            finding(DisruptionReason::Drifted, how)
         } else if !hosts::has_workload(self.snapshot, node) && self.unrest(candidate).is_none() {
-            finding(DepartureReason::Empty, "it is empty".into())
+            finding(DisruptionReason::Empty, "it is empty".into())
         } else {
             None
         }
@@ -221,7 +221,7 @@ impl<'a> Search<'a> {
             self.report(finding, &why);
             return None;
         }
-        let staged = reason == DepartureReason::Drifted
+        let staged = reason == DisruptionReason::Drifted
             && self.snapshot.provisioner(machine.provisioner()).is_some()
             && !self.proven.contains(&finding.candidate.kind());
         let allowance = self.allowance(machine.provisioner());
@@ -241,14 +241,14 @@ impl<'a> Search<'a> {
         }
         let machines = vec![machine.name().clone()];
         self.allowance(machine.provisioner()).take(&machines);
-        let departure = Departure { reason, id: machine.name().clone(), replacements: Vec::new() };
-        Some(Proposal { departure, at: now, message: finding.message.clone(), machines, drafts: Vec::new() })
+        let disruption = Disruption { reason, id: machine.name().clone(), replacements: Vec::new() };
+        Some(Proposal { disruption, at: now, message: finding.message.clone(), machines, drafts: Vec::new() })
     }
 
     /// Working nodes are not given up while the Provisioner's new ones fail.
     fn roll_holdup(&self, finding: &Finding) -> Option<String> {
         let status = self.standings.get(finding.candidate.machine.provisioner())?;
-        let rolls = matches!(finding.reason, DepartureReason::Drifted | DepartureReason::Expired);
+        let rolls = matches!(finding.reason, DisruptionReason::Drifted | DisruptionReason::Expired);
         supply::paused_until(status, self.agenda.now)
             .filter(|_| rolls)
             .map(|until| format!("its Provisioner's new nodes fail; next try at {until:.0}"))
@@ -260,6 +260,6 @@ impl<'a> Search<'a> {
 
     fn report(&mut self, Finding { candidate: Candidate { machine, .. }, message, .. }: &Finding, why: &str) {
         let message = |title| format!("{title} should leave, as {message}, but {why}");
-        self.agenda.events.extend(news::of(self.snapshot, machine, Reason::DisruptionBlocked, message));
+        self.agenda.events.extend(news::of(self.snapshot, machine, EventReason::DisruptionBlocked, message));
     }
 }

@@ -1,8 +1,8 @@
 //! Pausing a Provisioner whose scale-up has failed as a whole.
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::{Backoff, Cause};
-use tenon_model::{Event, Machine, Period, Phase, Provisioner, ProvisionerStatus, Reason, Snapshot};
+use tenon_model::provisioner::{Backoff, FailureCause};
+use tenon_model::{Event, EventReason, Machine, Period, Phase, Provisioner, ProvisionerStatus, Snapshot};
 
 use crate::{Agenda, Doubling};
 
@@ -44,7 +44,7 @@ pub(super) fn judge(
     let mut events = Vec::new();
     if let Some(why) = recovery(snapshot, provisioner, machines, status, agenda) {
         status.backoff = None;
-        events.push(Event::new(provisioner, Reason::Recovered, format!("no longer backing off: {why}")));
+        events.push(Event::new(provisioner, EventReason::Recovered, format!("no longer backing off: {why}")));
     }
     let failed = failed_scale_up(snapshot, provisioner, machines, status, agenda)
         .or_else(|| starvation(snapshot, provisioner, status, agenda.now));
@@ -53,7 +53,7 @@ pub(super) fn judge(
             backoff.retry_at.duration_since(backoff.failed_at).as_secs_f64().round() as i64,
         ));
         let message = format!("{}; backing off for {delay}, until {:.0}", backoff.message, backoff.retry_at);
-        events.push(Event::new(provisioner, Reason::BackingOff, message));
+        events.push(Event::new(provisioner, EventReason::BackingOff, message));
         status.backoff = Some(backoff);
     }
     events
@@ -82,23 +82,23 @@ fn recovery(
             && !last_plan.starved.contains(&provisioner.meta.name)
             && machines
                 .iter()
-                .all(|machine| machine.status.phase == Phase::Running || machine.status.departure.is_some());
-        (backoff.cause == Cause::QuotaExceeded && idle).then_some("no pod waits for the quota")
+                .all(|machine| machine.status.phase == Phase::Running || machine.status.disruption.is_some());
+        (backoff.cause == FailureCause::QuotaExceeded && idle).then_some("no pod waits for the quota")
     }
 }
 
 /// The cause for which `machine`'s scale-up counts as failed, unless it has been counted.
-fn verdict(provisioner: &Provisioner, status: &ProvisionerStatus, machine: &Machine) -> Option<Cause> {
+fn verdict(provisioner: &Provisioner, status: &ProvisionerStatus, machine: &Machine) -> Option<FailureCause> {
     let decided = machine.spec.decided_at;
     // Whatever was decided before the last verdict failed along with it, so a scale-up's machines count once.
-    let counted = |backoff: &Backoff| backoff.cause != Cause::QuotaExceeded && decided <= backoff.failed_at;
+    let counted = |backoff: &Backoff| backoff.cause != FailureCause::QuotaExceeded && decided <= backoff.failed_at;
     let outdated =
         machine.spec.provisioner_generation != provisioner.generation || status.backoff.as_ref().is_some_and(counted);
     let good = status.last_good_scale_up;
     match machine.status.failure.filter(|_| !outdated)? {
-        Cause::LaunchFailed if good.is_none_or(|good| good <= decided) => Some(Cause::LaunchFailed),
+        FailureCause::LaunchFailed if good.is_none_or(|good| good <= decided) => Some(FailureCause::LaunchFailed),
         // One dud says nothing against a Provisioner whose other machines have joined.
-        Cause::NotRegistered if good.is_none_or(|good| good < decided) => Some(Cause::NotRegistered),
+        FailureCause::NotRegistered if good.is_none_or(|good| good < decided) => Some(FailureCause::NotRegistered),
         _ => None,
     }
 }
@@ -122,10 +122,10 @@ fn failed_scale_up(
         let sibling_may_join =
             |other: &&Machine| other.spec.decided_at == machine.spec.decided_at && other.status.phase.is_arriving();
         let timeout = provisioner.spec.as_ref().map_or(SignedDuration::ZERO, |spec| spec.registration_timeout.0);
-        let died_early = cause == Cause::NotRegistered && now < machine.spec.decided_at + timeout;
+        let died_early = cause == FailureCause::NotRegistered && now < machine.spec.decided_at + timeout;
         (recent && !(died_early && machines.iter().any(sibling_may_join))).then_some((cause, machine))
     })?;
-    let earlier = status.backoff.as_ref().filter(|backoff| backoff.cause != Cause::QuotaExceeded);
+    let earlier = status.backoff.as_ref().filter(|backoff| backoff.cause != FailureCause::QuotaExceeded);
     let failures = earlier.map_or(0, |backoff| backoff.failures) + 1;
     Some(Backoff {
         cause,
@@ -148,7 +148,7 @@ fn starvation(
     let starved = snapshot.notes.last_plan.starved.contains(&provisioner.meta.name);
     let hold = status.unavailable.quotas.iter().min_by_key(|hold| hold.until).filter(|_| starved && !backing_off)?;
     Some(Backoff {
-        cause: Cause::QuotaExceeded,
+        cause: FailureCause::QuotaExceeded,
         message: format!("the vCPU quota \"{}\" leaves nothing to try, so raise it", hold.quota),
         failures: hold.failures,
         failed_at: now,

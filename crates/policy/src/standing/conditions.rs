@@ -1,7 +1,7 @@
 //! A Provisioner's conditions.
 
 use tenon_model::provisioner::{Condition, ConditionStatus};
-use tenon_model::{Event, Provisioner, ProvisionerStatus, Reason, Snapshot};
+use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus, Snapshot};
 
 use crate::{Agenda, discovery};
 
@@ -17,7 +17,7 @@ pub(super) fn update(
 ) {
     let ready = readiness(snapshot, provisioner);
     if let Some(Err((_, message))) = &ready {
-        agenda.tell(Event::new(provisioner, Reason::InvalidProvisioner, format!("launches nothing: {message}")));
+        agenda.tell(Event::new(provisioner, EventReason::InvalidProvisioner, format!("launches nothing: {message}")));
     }
     let scaling = match status.backoff.as_ref().filter(|backoff| agenda.now < backoff.retry_at) {
         Some(backoff) => {

@@ -1,8 +1,8 @@
 //! What nodes have taught: what they really offer, and which pods they turned out not to take.
 
 use jiff::Timestamp;
-use tenon_model::provisioner::{Learned, Miss};
-use tenon_model::{Blueprint, Machine, Provisioner, ProvisionerStatus, Resource, Resources, Shape, Snapshot};
+use tenon_model::provisioner::{FailedPlacement, ObservedAllocatable};
+use tenon_model::{Machine, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources, Shape, Snapshot};
 
 use super::backoff::MEMORY;
 use crate::{Agenda, hosts};
@@ -43,7 +43,7 @@ pub(super) fn learn(
             continue;
         }
         let instance_type = choice.offering.instance_type;
-        let estimated = learnable(&choice.blueprint.allocatable);
+        let estimated = learnable(&choice.template.allocatable);
         // A launch in flight is counted at the estimate, so a plan that used more would find its own seats too small.
         let allocatable = least(&estimated, &node.allocatable);
         match status.learned.iter_mut().find(|lesson| lesson.instance_type == instance_type) {
@@ -51,47 +51,48 @@ pub(super) fn learn(
             Some(lesson) if lesson.estimated == estimated => {
                 lesson.allocatable = least(&lesson.allocatable, &allocatable);
             }
-            Some(lesson) => *lesson = Learned { instance_type, estimated, allocatable },
+            Some(lesson) => *lesson = ObservedAllocatable { instance_type, estimated, allocatable },
             None if estimated == allocatable => {}
-            None => status.learned.push(Learned { instance_type, estimated, allocatable }),
+            None => status.learned.push(ObservedAllocatable { instance_type, estimated, allocatable }),
         }
     }
 }
 
-/// What pods may really use of `blueprint`, if nodes have shown that to be less than the estimate.
+/// What pods may really use of `template`, if nodes have shown that to be less than the estimate.
 ///
 /// A shortfall also holds for types with the same estimate, or a pod that just misses would try each family in turn.
-pub(crate) fn corrected(status: &ProvisionerStatus, blueprint: &Blueprint) -> Option<Resources> {
-    let estimated = (!status.learned.is_empty()).then(|| learnable(&blueprint.allocatable))?;
+pub(crate) fn corrected(status: &ProvisionerStatus, template: &NodeTemplate) -> Option<Resources> {
+    let estimated = (!status.learned.is_empty()).then(|| learnable(&template.allocatable))?;
     let alike = || status.learned.iter().filter(|lesson| lesson.estimated == estimated);
-    let real = match alike().find(|lesson| lesson.instance_type == blueprint.instance_type.name) {
+    let real = match alike().find(|lesson| lesson.instance_type == template.instance_type.name) {
         Some(own) => own.allocatable.clone(),
         None => alike().fold(estimated.clone(), |real, lesson| least(&real, &lesson.allocatable)),
     };
-    (real != estimated).then(|| blueprint.allocatable.clone() - &estimated + &real)
+    (real != estimated).then(|| template.allocatable.clone() - &estimated + &real)
 }
 
 /// Notes that `machine`'s node could not take `shape`, which it was bought for. The nodes of one scale-up count once.
 pub(crate) fn record_miss(status: &mut ProvisionerStatus, machine: &Machine, shape: &Shape, why: &str, now: Timestamp) {
-    let miss = Miss {
+    let miss = FailedPlacement {
         workload: shape.workload.to_string().into(),
-        footprint: shape.footprint().clone(),
+        digest: shape.digest().clone(),
         machines: vec![machine.name().clone()],
         message: why.into(),
         at: now,
         generation: machine.spec.provisioner_generation,
     };
-    match status.misses.iter_mut().find(|known| known.footprint == miss.footprint) {
+    match status.misses.iter_mut().find(|known| known.digest == miss.digest) {
         Some(known) if machine.spec.decided_at < known.at || known.machines.contains(machine.name()) => {}
-        Some(known) => *known = Miss { machines: [known.machines.clone(), miss.machines.clone()].concat(), ..miss },
+        Some(known) => {
+            *known = FailedPlacement { machines: [known.machines.clone(), miss.machines.clone()].concat(), ..miss }
+        }
         None => status.misses.push(miss),
     }
 }
 
 /// Why nothing more is bought for `shape`, if this Provisioner's nodes have missed it too often.
 pub(crate) fn give_up_reason(status: &ProvisionerStatus, shape: &Shape) -> Option<String> {
-    let miss =
-        status.misses.iter().find(|miss| miss.footprint == *shape.footprint() && miss.machines.len() >= MAX_MISSES)?;
+    let miss = status.misses.iter().find(|miss| miss.digest == *shape.digest() && miss.machines.len() >= MAX_MISSES)?;
     Some(format!(
         "{} nodes were bought for it and could not take it ({}); no more are bought until the pod or the Provisioner changes, or until {:.0}",
         miss.machines.len(),

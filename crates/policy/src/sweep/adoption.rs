@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tenon_model::provisioner::Resolved;
 use tenon_model::{
-    Event, Instance, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Name, Node, Override, Phase,
-    Reason, Snapshot, label,
+    Event, EventReason, Instance, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Name, Node,
+    Override, Phase, Snapshot, label,
 };
 
 use crate::{Action, Agenda, discovery, growth, hosts};
@@ -53,7 +53,7 @@ pub(super) fn adopt(snapshot: &Snapshot, instance: &Instance, node: &Node, agend
         status: MachineStatus::new(if node.finalizer { Phase::Running } else { Phase::Initializing }, agenda.now),
     };
     let choice = hosts::expected(snapshot, &machine);
-    machine.spec.max_capacity = choice.as_ref().map(|choice| choice.blueprint.capacity.clone()).unwrap_or_default();
+    machine.spec.max_capacity = choice.as_ref().map(|choice| choice.template.capacity.clone()).unwrap_or_default();
     machine.status.node = Some(node.meta.name.clone());
     machine.status.instance = Some(Launched {
         id: instance.id.clone(),
@@ -69,6 +69,6 @@ pub(super) fn adopt(snapshot: &Snapshot, instance: &Instance, node: &Node, agend
         "{} ({}) had no Machine, and is adopted with its node {}",
         instance.id, instance.offering, node.meta.name
     );
-    let event = Event::new(&machine, Reason::LeakFound, message);
+    let event = Event::new(&machine, EventReason::LeakFound, message);
     agenda.push(Action::CreateMachine(Arc::new(machine))).announce(event);
 }

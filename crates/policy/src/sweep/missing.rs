@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::Cause;
+use tenon_model::provisioner::FailureCause;
 use tenon_model::snapshot::Absence;
-use tenon_model::{Event, InstanceId, InstanceState, Launched, Machine, Node, Phase, Reason, Snapshot};
+use tenon_model::{Event, EventReason, InstanceId, InstanceState, Launched, Machine, Node, Phase, Snapshot};
 
 use crate::{Action, Agenda, removal};
 
@@ -30,11 +30,11 @@ pub(super) fn check_on_machine(snapshot: &Snapshot, machine: &Machine, agenda: &
         let stillborn = status.phase < Phase::Seating && status.failure.is_none();
         let task = agenda.enter(machine, Phase::Gone, |status| {
             if stillborn {
-                status.failure = Some(Cause::NotRegistered);
+                status.failure = Some(FailureCause::NotRegistered);
                 status.message = format!("{id} ({offering}) was terminated before its node was Ready");
             }
         });
-        task.announce(Event::new(machine, Reason::Terminated, format!("{id} ({offering}) {how}")));
+        task.announce(Event::new(machine, EventReason::Terminated, format!("{id} ({offering}) {how}")));
     } else if status.phase < Phase::Terminating {
         let node = snapshot.node_on(id);
         if halted.is_some() {
@@ -57,9 +57,12 @@ pub(super) fn check_on_orphan(snapshot: &Snapshot, node: &Arc<Node>, id: &Instan
 /// The look-ups that have missed an instance, once they are too many for a lag. Asks for one if the census gives cause.
 fn absence(snapshot: &Snapshot, id: &InstanceId, born: Timestamp, agenda: &mut Agenda) -> Option<Absence> {
     let cloud = &snapshot.cloud;
-    let census = cloud.census.as_ref().filter(|census| census.at > born && !census.instances.contains_key(id))?;
+    let instance_list = cloud
+        .instance_list
+        .as_ref()
+        .filter(|instance_list| instance_list.at > born && !instance_list.instances.contains_key(id))?;
     let absence = cloud.absences.get(id).copied();
-    if absence.is_none_or(|absence| absence.last < census.at) {
+    if absence.is_none_or(|absence| absence.last < instance_list.at) {
         agenda.push(Action::Probe(id.clone()));
     }
     // A node that still reports is better evidence than any look-up.

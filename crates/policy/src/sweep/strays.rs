@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use jiff::SignedDuration;
-use tenon_model::snapshot::Census;
-use tenon_model::{Event, Instance, InstanceId, InstanceState, Meta, Phase, Reason, Snapshot, Subject, SubjectKind};
+use tenon_model::snapshot::InstanceList;
+use tenon_model::{
+    Event, EventReason, Instance, InstanceId, InstanceState, Meta, Phase, Snapshot, Subject, SubjectKind,
+};
 
 use super::adoption;
 use crate::{Action, Agenda, counted, growth, hosts};
@@ -16,10 +18,15 @@ const TERMINATE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 const PLAUSIBLE_LEAKS: usize = 10;
 
 /// Adopts those whose nodes are alive and terminates the others, each after a grace period.
-pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &HashSet<&InstanceId>, agenda: &mut Agenda) {
+pub(super) fn round_up(
+    snapshot: &Snapshot,
+    instance_list: &InstanceList,
+    recorded: &HashSet<&InstanceId>,
+    agenda: &mut Agenda,
+) {
     let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
     let awaited: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
-    let strays = census.instances.values().filter(|instance| {
+    let strays = instance_list.instances.values().filter(|instance| {
         !recorded.contains(&instance.id)
             && instance.token.as_ref().is_none_or(|token| !awaited.contains(token))
             && snapshot.cloud.halted.get(&instance.id) != Some(&InstanceState::Terminated)
@@ -30,10 +37,10 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &HashSet<
         agenda.notes.strays.insert(instance.id.clone(), since);
         let node = snapshot.node_on(&instance.id).filter(|node| node.ready || hosts::has_workload(snapshot, node));
         nodeless += usize::from(node.is_none());
-        if census.at < since + if node.is_some() { ADOPT_AFTER } else { TERMINATE_AFTER } {
+        if instance_list.at < since + if node.is_some() { ADOPT_AFTER } else { TERMINATE_AFTER } {
             continue;
         }
-        match (snapshot.notes.roll_call.as_ref().filter(|roll_call| roll_call.at >= census.at), node) {
+        match (snapshot.notes.roll_call.as_ref().filter(|roll_call| roll_call.at >= instance_list.at), node) {
             (None, _) => {
                 agenda.push(Action::CallRoll);
             }
@@ -42,18 +49,20 @@ pub(super) fn round_up(snapshot: &Snapshot, census: &Census, recorded: &HashSet<
             (Some(_), None) => leaks.push(instance),
         }
     }
-    for id in snapshot.notes.strays.keys().filter(|id| recorded.contains(id) || !census.instances.contains_key(id)) {
+    for id in
+        snapshot.notes.strays.keys().filter(|id| recorded.contains(id) || !instance_list.instances.contains_key(id))
+    {
         agenda.notes.strays.remove(id);
     }
 
     // Those whose grace period still runs count too, or a flood that is seen over two lists would pass for two
     // trickles.
-    let implausible = nodeless > PLAUSIBLE_LEAKS.max(census.instances.len() / 5);
+    let implausible = nodeless > PLAUSIBLE_LEAKS.max(instance_list.instances.len() / 5);
     for leak in &leaks {
         let found = |what: String| {
             Event::new(
                 subject(snapshot, leak),
-                Reason::LeakFound,
+                EventReason::LeakFound,
                 format!("{} ({}) has no Machine and no node{what}", leak.id, leak.offering),
             )
         };

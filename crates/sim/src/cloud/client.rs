@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use tenon_engine::Priority::{self, Housekeeping, Launch};
-use tenon_engine::{ApiAction, ApiError, Cloud, CloudError, Termination, terminate_in_batches};
+use tenon_aws_calls::Priority::{self, Housekeeping, Launch};
+use tenon_aws_calls::{ApiAction, ApiError, terminate_in_batches};
+use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Notice};
 
@@ -77,8 +78,8 @@ impl Cloud for SimCloud {
         let create = |region: &mut Region| region.create_fleet(Self::CLUSTER, request);
         match self.call(ApiAction::CreateFleet, Launch, &[], create).await {
             Ok(fleet) => {
-                let refusals = fleet.errors.into_iter().map(|(error, of)| error.refusal(Some(of))).collect();
-                Ok(LaunchOutcome { instances: fleet.instances, refusals })
+                let errors = fleet.errors.into_iter().map(|(error, of)| error.launch_error(Some(of))).collect();
+                Ok(LaunchOutcome { instances: fleet.instances, errors })
             }
             Err(error) => error.into_outcome(),
         }
@@ -127,7 +128,7 @@ impl Cloud for SimCloud {
     }
 
     /// Launches here need no templates, so the look for old ones is all that there is to it.
-    async fn tidy(&self, _pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
+    async fn delete_launch_templates(&self, _pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
         Ok(self.call(ApiAction::DescribeLaunchTemplates, Housekeeping, &[], |_| Ok(())).await?)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::{CapacityType, InstanceId, LaunchRequest, Override};
 
 use super::trouble::admits;

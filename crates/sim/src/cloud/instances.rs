@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::RngExt;
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::{
     Instance, InstanceId, InstanceState, InstanceType, LaunchRequest, Name, NoticeKind, Offering, Override, Price,
 };

@@ -1,6 +1,6 @@
 //! The node that an instance registers.
 
-use tenon_model::provisioner::Kubelet;
+use tenon_model::provisioner::KubeletSettings;
 use tenon_model::{Labelled, Labels, Meta, Node, ProvisionerSpec, Resource, allocatable, label};
 
 use super::trouble::admits;
@@ -27,7 +27,7 @@ impl Region {
             labels.insert(alias.into(), labels[key].clone());
         }
 
-        let kubelet = Kubelet { max_pods: instance.launched_from.max_pods, ..settings.kubelet.clone() };
+        let kubelet = KubeletSettings { max_pods: instance.launched_from.max_pods, ..settings.kubelet.clone() };
         let spec = ProvisionerSpec { kubelet, aws: settings.aws.clone(), ..ProvisionerSpec::default() };
         let mut allocatable = allocatable::estimate(instance_type, &spec);
         let short = self.trouble(|trouble| match trouble {

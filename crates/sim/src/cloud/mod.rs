@@ -25,7 +25,8 @@ mod trouble;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
-use tenon_engine::{Clock, Pacer};
+use tenon_aws_calls::Pacer;
+use tenon_engine::Clock;
 use tenon_model::{Catalog, InstanceId, LaunchRequest, Node, NoticeKind};
 use tokio::sync::futures::OwnedNotified;
 

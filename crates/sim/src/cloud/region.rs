@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tenon_engine::{ApiAction, ApiError, Bucket, Priority};
+use tenon_aws_calls::{ApiAction, ApiError, Priority, TokenBucket};
 use tenon_model::{Catalog, InstanceId, Name, Quota};
 use tokio::sync::Notify;
 
@@ -52,7 +52,7 @@ pub struct Region {
     pub(super) queue: Vec<Message>,
     /// Not a `watch` channel, which wakes its receivers in an order that no seed decides.
     pub(super) news: Arc<Notify>,
-    buckets: BTreeMap<ApiAction, Bucket>,
+    buckets: BTreeMap<ApiAction, TokenBucket>,
 }
 
 impl Region {
@@ -118,7 +118,8 @@ impl Region {
                 _ => {}
             }
         }
-        let empty = self.buckets.entry(action).or_insert_with(|| action.bucket()).take(Priority::Launch).is_err();
+        let empty =
+            self.buckets.entry(action).or_insert_with(|| TokenBucket::of(action)).take(Priority::Launch).is_err();
         if empty || self.happens(throttled) {
             return Err(ApiError::new(action, "RequestLimitExceeded", "Request limit exceeded."));
         }

@@ -6,10 +6,12 @@ use std::time::Duration;
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{ApiAction, Clock, Cloud, CloudError, Termination};
+use tenon_aws_calls::ApiAction;
+use tenon_engine::{Clock, Cloud, CloudError, Termination};
 use tenon_model::provisioner::Aws;
 use tenon_model::{
-    CapacityType, Fault, InstanceId, LaunchOutcome, LaunchRequest, NodeSettings, NoticeKind, Override, fixture, label,
+    CapacityType, ErrorScope, InstanceId, LaunchOutcome, LaunchRequest, NodeSettings, NoticeKind, Override, fixture,
+    label,
 };
 
 use super::{Ending, SimCloud, Trouble};
@@ -46,8 +48,8 @@ fn ids(outcome: &LaunchOutcome) -> Vec<InstanceId> {
     outcome.instances.iter().map(|(id, _)| id.clone()).collect()
 }
 
-fn faults(outcome: &LaunchOutcome) -> Vec<Fault> {
-    outcome.refusals.iter().map(|refusal| refusal.fault).collect()
+fn faults(outcome: &LaunchOutcome) -> Vec<ErrorScope> {
+    outcome.errors.iter().map(|refusal| refusal.scope).collect()
 }
 
 async fn pass(seconds: u64) {
@@ -61,7 +63,7 @@ async fn a_lost_reply_is_replayed_by_its_token_and_other_parameters_are_refused(
     assert!(matches!(cloud.launch(&request(&cloud, "t", 2)).await, Err(CloudError::Unavailable(_))));
     cloud.heal();
     assert_eq!(launch(&cloud, "t", 2).await.instances.len(), 2);
-    assert!(launch(&cloud, "t", 3).await.refusals[0].message.contains("IdempotentParameterMismatch"));
+    assert!(launch(&cloud, "t", 3).await.errors[0].message.contains("IdempotentParameterMismatch"));
     assert_eq!(cloud.running().len(), 2);
 }
 
@@ -71,7 +73,7 @@ async fn a_token_keeps_its_capacity_error_after_the_shortage_has_ended() {
     let shortage = Trouble::NoCapacity { instance_type: None, zone: None, capacity_type: None };
     cloud.inject(shortage, Some(Timestamp::UNIX_EPOCH + SignedDuration::from_mins(1)));
     let first = launch(&cloud, "t", 1).await;
-    assert_eq!(faults(&first), [Fault::Capacity; 2]);
+    assert_eq!(faults(&first), [ErrorScope::Capacity; 2]);
     pass(60).await;
     assert_eq!(launch(&cloud, "t", 1).await, first);
     assert_eq!(launch(&cloud, "u", 1).await.instances.len(), 1);
@@ -83,7 +85,7 @@ async fn a_quota_is_filled_with_smaller_types_and_freed_by_terminating() {
     cloud.inject(Trouble::Quota { family_class: None, capacity_type: None, vcpus: 10 }, None);
     let outcome = launch(&cloud, "t", 5).await;
     let types = outcome.instances.iter().map(|(_, of)| of.instance_type.as_str()).collect_vec();
-    assert_eq!((types, faults(&outcome)), (vec!["m5.xlarge", "m5.xlarge", "m5.large"], vec![Fault::Quota; 2]));
+    assert_eq!((types, faults(&outcome)), (vec!["m5.xlarge", "m5.xlarge", "m5.large"], vec![ErrorScope::Quota; 2]));
     pass(2).await;
     cloud.terminate(&ids(&outcome)[..1]).await.unwrap();
     assert_eq!(launch(&cloud, "u", 1).await.instances.len(), 1);
@@ -95,7 +97,7 @@ async fn a_subnet_fills_and_its_addresses_are_reused() {
     cloud.inject(Trouble::SmallSubnet { zone: None, addresses: 1 }, None);
     cloud.inject(Trouble::ReusedAddresses, None);
     let outcome = launch(&cloud, "t", 2).await;
-    assert_eq!(faults(&outcome), [Fault::Subnet; 2]);
+    assert_eq!(faults(&outcome), [ErrorScope::Subnet; 2]);
     assert_eq!(cloud.resolve(&Aws::default()).await.unwrap().subnets[0].free_addresses, 0);
     cloud.vanish(&ids(&outcome)[0]);
     launch(&cloud, "u", 1).await;

@@ -1,7 +1,7 @@
 //! What can be made to go wrong in the cloud.
 
 use jiff::SignedDuration;
-use tenon_engine::ApiAction;
+use tenon_aws_calls::ApiAction;
 use tenon_model::{CapacityType, FamilyClass, InstanceId, Name};
 
 /// Something wrong with the cloud. A filter that is `None` matches everything.

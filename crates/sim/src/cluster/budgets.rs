@@ -24,7 +24,7 @@ impl SimCluster {
 
     pub(crate) fn delete_budget(&mut self, key: &Key) {
         self.budget_rules.remove(key);
-        self.commit(Change::DisruptionBudget(key.clone(), None));
+        self.commit(Change::PodDisruptionBudget(key.clone(), None));
     }
 
     pub(crate) fn evict(&mut self, pod: &Pod) -> Result<(), ClusterError> {
@@ -71,7 +71,7 @@ impl SimCluster {
         budget.unhealthy_may_go =
             healthy >= desired || spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow");
         if self.state.budgets.get(key) != Some(&budget) {
-            self.commit(Change::DisruptionBudget(key.clone(), Some(budget)));
+            self.commit(Change::PodDisruptionBudget(key.clone(), Some(budget)));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! kube-scheduler: it filters with the [`Referee`], keeps room for nominated pods, and takes the best score.
+//! kube-scheduler: it filters with the [`SchedulerFilters`], keeps room for nominated pods, and takes the best score.
 //!
 //! It does not preempt.
 
@@ -9,7 +9,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use rand::prelude::*;
 use tenon_model::{Host, Key, Name, Obstacle, Pod, PodSpec, Resource, Resources, Scheduling, Shape, Taint, Toleration};
-use tenon_solver::{Objection, Referee};
+use tenon_solver::{FilterFailure, SchedulerFilters};
 
 use super::{SimCluster, score};
 
@@ -18,7 +18,7 @@ pub(super) const BACKOFF: SignedDuration = SignedDuration::from_secs(1);
 
 /// The nodes and their pods, as the filters read them.
 pub(super) struct View {
-    referee: Referee,
+    referee: SchedulerFilters,
     index: BTreeMap<Name, usize>,
 }
 
@@ -29,25 +29,25 @@ impl View {
         }
     }
 
-    fn objection(&self, shape: &Shape, node: &Name) -> Option<Objection> {
-        self.index.get(node).map_or(Some(Objection::Closed), |&host| self.referee.hearing(shape).objection(host))
+    fn failure(&self, shape: &Shape, node: &Name) -> Option<FilterFailure> {
+        self.index.get(node).map_or(Some(FilterFailure::Closed), |&host| self.referee.pre_filter(shape).failure(host))
     }
 }
 
 impl SimCluster {
     /// Why the scheduler would not put `pod` on `node`, if tenon did not hold that. The pod may be there already.
-    pub(crate) fn objection(&mut self, pod: &Pod, node: &Name) -> Option<Objection> {
+    pub(crate) fn failure(&mut self, pod: &Pod, node: &Name) -> Option<FilterFailure> {
         let mut spec = PodSpec::clone(&pod.shape);
         spec.tolerations.push(Toleration { key: Some(Taint::held().key), ..Toleration::default() });
         let shape = Shape::from(spec);
         if pod.node().is_some() {
-            return self.survey(Some(&pod.key)).objection(&shape, node);
+            return self.survey(Some(&pod.key)).failure(&shape, node);
         }
         let view = self.view.take().unwrap_or_else(|| self.survey(None));
-        self.view.insert(view).objection(&shape, node)
+        self.view.insert(view).failure(&shape, node)
     }
 
-    pub(crate) fn referee(&self) -> Referee {
+    pub(crate) fn referee(&self) -> SchedulerFilters {
         self.survey(None).referee
     }
 
@@ -59,7 +59,10 @@ impl SimCluster {
             }
             host
         });
-        View { referee: Referee::new(hosts.collect()), index: self.state.nodes.keys().cloned().zip(0..).collect() }
+        View {
+            referee: SchedulerFilters::new(hosts.collect()),
+            index: self.state.nodes.keys().cloned().zip(0..).collect(),
+        }
     }
 
     /// Tries every pod that waits, the highest priority and then the oldest first.
@@ -97,9 +100,10 @@ impl SimCluster {
     /// A nomination lasts while its node is still starting.
     fn nomination_lapses(&self, pod: &Pod) -> bool {
         let (Scheduling::Nominated(node), Some(view)) = (&pod.scheduling, &self.view) else { return false };
-        let starting =
-            |objection: Objection| matches!(objection, Objection::Taint(_) | Objection::Short(Resource::Extended(_)));
-        self.lives[&pod.key].pinned.is_none() && !view.objection(&pod.shape, node).is_some_and(starting)
+        let starting = |objection: FilterFailure| {
+            matches!(objection, FilterFailure::Taint(_) | FilterFailure::Short(Resource::Extended(_)))
+        };
+        self.lives[&pod.key].pinned.is_none() && !view.failure(&pod.shape, node).is_some_and(starting)
     }
 
     /// The node for `pod`, given the room that is `kept` on each for others.
@@ -109,9 +113,9 @@ impl SimCluster {
         if matches!(pod.shape.obstacle, Some(Obstacle::Waiting(_))) {
             return None;
         }
-        let hearing = referee.hearing(&pod.shape);
+        let pre_filter = referee.pre_filter(&pod.shape);
         let fits = |&host: &usize| {
-            hearing.objection(host).is_none()
+            pre_filter.failure(host).is_none()
                 && pod.shape.requests.fits_in(&(referee.room(host).clone() - &kept(&referee.hosts()[host].name)))
         };
         if let Scheduling::Nominated(node) = &pod.scheduling {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
 use tenon_model::{AffinityTerm, Effect, Host, Labelled, Resource, Shape, Weighted, WorkloadKind, label};
-use tenon_solver::Referee;
+use tenon_solver::SchedulerFilters;
 
 /// Those of the `feasible` hosts that score highest for `pod`.
-pub(super) fn best(referee: &Referee, pod: &Shape, feasible: &[usize]) -> Vec<usize> {
+pub(super) fn best(referee: &SchedulerFilters, pod: &Shape, feasible: &[usize]) -> Vec<usize> {
     if feasible.len() < 2 {
         return feasible.to_vec();
     }
@@ -43,7 +43,7 @@ fn shares(values: Vec<f64>) -> Vec<f64> {
 }
 
 /// How many of the pods that are `counted` each domain of `key` holds.
-fn tally<'a>(referee: &'a Referee, key: &str, counted: impl Fn(&Shape) -> bool) -> BTreeMap<&'a str, u32> {
+fn tally<'a>(referee: &'a SchedulerFilters, key: &str, counted: impl Fn(&Shape) -> bool) -> BTreeMap<&'a str, u32> {
     let mut counts = BTreeMap::new();
     for host in referee.hosts() {
         let pods: u32 = host.pods.iter().filter(|(shape, _)| counted(shape)).map(|(_, count)| count).sum();
@@ -61,7 +61,7 @@ fn count_at(counts: &BTreeMap<&str, u32>, host: &Host, key: &str) -> f64 {
 }
 
 /// PodTopologySpread. A replica that states no constraint is spread over nodes and zones all the same.
-fn spread_penalties(referee: &Referee, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
+fn spread_penalties(referee: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
     use WorkloadKind::{Deployment, ReplicaSet, StatefulSet};
     let own = pod.preferences.spreads.iter();
     let mut constraints = own
@@ -100,7 +100,7 @@ fn node_preference(pod: &Shape, host: &Host) -> f64 {
 }
 
 /// InterPodAffinity, for the pod's own preferences, counted from the worst host.
-fn pod_preferences(referee: &Referee, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
+fn pod_preferences(referee: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
     let mut scores = vec![0.0; hosts.len()];
     for (sign, terms) in [(1.0, &pod.preferences.affinity), (-1.0, &pod.preferences.anti_affinity)] {
         for Weighted { weight, term: AffinityTerm { key, selector } } in terms {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tenon_model::{Change, DisruptionBudget, InstanceId, Key, Machine, Name, Node, Pod, Provisioner, Shape};
+use tenon_model::{Change, InstanceId, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Shape};
 
 /// What the cluster holds at one moment.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct State {
     /// The shapes of the DaemonSets' pods.
     pub daemon_sets: BTreeMap<Key, Shape>,
     /// The PodDisruptionBudgets.
-    pub budgets: BTreeMap<Key, DisruptionBudget>,
+    pub budgets: BTreeMap<Key, PodDisruptionBudget>,
     /// The Deployments that ask for a running successor before a lone replica is evicted.
     pub surging: BTreeSet<Key>,
 }
@@ -53,8 +53,8 @@ impl State {
             Change::ProvisionerRemoved(name, _) => drop(self.provisioners.remove(&name)),
             Change::DaemonSet(key, Some(shape)) => drop(self.daemon_sets.insert(key, shape)),
             Change::DaemonSet(key, None) => drop(self.daemon_sets.remove(&key)),
-            Change::DisruptionBudget(key, Some(budget)) => drop(self.budgets.insert(key, budget)),
-            Change::DisruptionBudget(key, None) => drop(self.budgets.remove(&key)),
+            Change::PodDisruptionBudget(key, Some(budget)) => drop(self.budgets.insert(key, budget)),
+            Change::PodDisruptionBudget(key, None) => drop(self.budgets.remove(&key)),
             Change::Surge(key, true) => drop(self.surging.insert(key)),
             Change::Surge(key, false) => drop(self.surging.remove(&key)),
         }
@@ -67,7 +67,9 @@ impl State {
             .chain(self.machines.values().cloned().map(Change::Machine))
             .chain(self.provisioners.values().cloned().map(Change::Provisioner))
             .chain(self.daemon_sets.iter().map(|(key, shape)| Change::DaemonSet(key.clone(), Some(shape.clone()))))
-            .chain(self.budgets.iter().map(|(key, budget)| Change::DisruptionBudget(key.clone(), Some(budget.clone()))))
+            .chain(
+                self.budgets.iter().map(|(key, budget)| Change::PodDisruptionBudget(key.clone(), Some(budget.clone()))),
+            )
             .chain(self.surging.iter().map(|key| Change::Surge(key.clone(), true)))
     }
 }

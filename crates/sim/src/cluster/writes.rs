@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tenon_engine::ClusterError;
-use tenon_model::{Change, Machine, Meta, Name, Node, NodePatch, Pod, Provisioner, Scheduling};
+use tenon_model::{
+    Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling,
+};
 
 use super::{SimCluster, Task};
 
@@ -23,10 +25,14 @@ impl SimCluster {
         Ok(stored)
     }
 
-    pub(crate) fn update_machine(&mut self, machine: &Machine) -> Result<Machine, ClusterError> {
+    pub(crate) fn update_machine(
+        &mut self,
+        machine: &Machine,
+        status: &MachineStatus,
+    ) -> Result<Machine, ClusterError> {
         let mut stored = self.stored_machine(machine)?;
-        if stored.status != machine.status {
-            stored.status = machine.status.clone();
+        if stored.status != *status {
+            stored.status = status.clone();
             stored.meta.version = self.next_version();
             self.commit(Change::Machine(Arc::new(stored.clone())));
         }
@@ -39,12 +45,16 @@ impl SimCluster {
         Ok(())
     }
 
-    pub(crate) fn update_provisioner(&mut self, provisioner: &Provisioner) -> Result<Provisioner, ClusterError> {
+    pub(crate) fn update_provisioner(
+        &mut self,
+        provisioner: &Provisioner,
+        status: &ProvisionerStatus,
+    ) -> Result<Provisioner, ClusterError> {
         let stored = self.state.provisioners.get(&provisioner.meta.name).ok_or(ClusterError::NotFound)?;
         precondition(&stored.meta, &provisioner.meta)?;
         let mut stored = Provisioner::clone(stored);
-        if stored.status != provisioner.status {
-            stored.status = provisioner.status.clone();
+        if stored.status != *status {
+            stored.status = status.clone();
             stored.meta.version = self.next_version();
             self.commit(Change::Provisioner(Arc::new(stored.clone())));
         }
@@ -112,7 +122,7 @@ impl SimCluster {
                 meta: Meta { version: self.next_version(), ..stored.meta.clone() },
                 generation: stored.generation + 1,
                 spec: applied.spec.clone(),
-                status: stored.status.clone(),
+                ..Provisioner::clone(&stored)
             },
             None => Provisioner { meta: self.new_meta(&applied.meta.name), generation: 1, ..applied.clone() },
         };

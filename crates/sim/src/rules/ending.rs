@@ -67,12 +67,12 @@ impl World {
                         host.add(daemon, 1);
                     }
                 }
-                if spec.limits.broken_by(&usage, &choice.blueprint.capacity).is_some() {
+                if spec.limits.broken_by(&usage, &choice.template.capacity).is_some() {
                     return false;
                 }
                 let mut referee = cluster.clone();
                 let host = referee.add_host(host);
-                referee.hearing(&pod.shape).objection(host).is_none()
+                referee.pre_filter(&pod.shape).failure(host).is_none()
             })?;
             Some(format!("{} of {name}", choice.offering))
         })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{LaunchRequest, Machine, Name, Pod, Scheduling, Taint};
-use tenon_solver::Objection;
+use tenon_solver::FilterFailure;
 
 use super::{DECISION_AGE, Rule};
 use crate::cloud::SimInstance;
@@ -92,7 +92,7 @@ impl World {
     }
 
     /// Judges the binding of `pod`, as it was before, to which the scheduler would have had this `objection`.
-    pub(crate) fn judge_binding(&mut self, pod: &Arc<Pod>, node: &Name, objection: Option<Objection>) {
+    pub(crate) fn judge_binding(&mut self, pod: &Arc<Pod>, node: &Name, objection: Option<FilterFailure>) {
         let shape = &pod.shape;
         let held = self.cluster.state.nodes.get(node).is_some_and(|node| node.taints.contains(&Taint::held()));
         let wrong = match objection {
@@ -100,11 +100,11 @@ impl World {
                 "only its scheduler may place it".into()
             }
             _ if pod.scheduling == Scheduling::Queued => "the scheduler has not tried it".into(),
-            Some(Objection::Spread(_) | Objection::Affinity(_) | Objection::AntiAffinity(..)) => {
+            Some(FilterFailure::Spread(_) | FilterFailure::Affinity(_) | FilterFailure::AntiAffinity(..)) => {
                 return self.ledger.doubtful.push_back((self.cluster.now() + REORDERING, pod.clone()));
             }
             // No binding can be made conditional on the node, which may fail or go at any moment.
-            Some(Objection::Taint(_) | Objection::Closed) if self.may_have_been_surprised() => return,
+            Some(FilterFailure::Taint(_) | FilterFailure::Closed) if self.may_have_been_surprised() => return,
             Some(objection) => objection.to_string(),
             None if held || self.may_have_been_surprised() => return,
             None => "the node is open to the scheduler".into(),
@@ -119,8 +119,8 @@ impl World {
                 && !self.may_have_been_surprised()
 // Two leaders take turns at a node, and not at a zone.
 && !self.daemons.is_split(self.cluster.now() - REORDERING)
-&& let Some(objection) = self.cluster.objection(&pod, node)
-                && matches!(objection, Objection::Spread(_) | Objection::Affinity(_) | Objection::AntiAffinity(..))
+&& let Some(objection) = self.cluster.failure(&pod, node)
+                && matches!(objection, FilterFailure::Spread(_) | FilterFailure::Affinity(_) | FilterFailure::AntiAffinity(..))
             {
                 self.violate(Rule::Binding, format!("{} was bound to {node}, but {objection}", pod.key));
             }

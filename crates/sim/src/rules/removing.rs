@@ -1,7 +1,7 @@
 //! The rules of taking nodes away.
 
 use itertools::Itertools;
-use tenon_model::{DepartureReason, InstanceId, Machine, Node, Pod, Taint};
+use tenon_model::{DisruptionReason, InstanceId, Machine, Node, Pod, Taint};
 
 use super::Rule;
 use crate::cloud::{Ending, SimCloud, SimInstance};
@@ -57,7 +57,7 @@ impl World {
         let wrong = match machine.map(|machine| &machine.status).filter(|status| status.phase.is_leaving()) {
             None => "which has not passed the gate",
             Some(status) if status.failure.is_some() => return,
-            Some(status) if status.departure.as_ref().is_some_and(|it| it.reason == DepartureReason::Unhealthy) => {
+            Some(status) if status.disruption.as_ref().is_some_and(|it| it.reason == DisruptionReason::Unhealthy) => {
                 return;
             }
             Some(_) if pod.do_not_disrupt && !pod.shape.is_node_bound() => "though it is marked do-not-disrupt",

@@ -1,7 +1,7 @@
 //! Doing without nodes.
 
 use itertools::Itertools;
-use tenon_model::Reason;
+use tenon_model::EventReason;
 
 use crate::builder::{Builder, SPOT_TOO, daemon_set, deployment, provisioner, scenario, types};
 
@@ -31,7 +31,7 @@ fn half_empty(kind: &'static str, disruption: &str) -> Builder {
 fn a_node_is_folded_into_spare_room() {
     let run = half_empty("Deployment", "").ending_at_rest().run("1h");
     assert_eq!((run.launches().len(), run.endings().len(), run.evictions.len()), (2, 1, 1));
-    assert!(run.said(Reason::Disrupting, "moving 1 pod from 1 node to spare room saves $0.0960/h"));
+    assert!(run.said(EventReason::Disrupting, "moving 1 pod from 1 node to spare room saves $0.0960/h"));
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_move_takes_no_further_node_once_it_has_256_evictions() {
     let cheaper = format!("requirements: [{}], disruption: {{{eager}}}", types("c5.large, m5.large"));
     let cluster = general("m5.large", eager).with(deployment("web", 12 * 29, "cpu=10m"));
     let run = cluster.apply("2m", provisioner("general", &cheaper)).run("7m");
-    assert!(run.said(Reason::Disrupting, "moving 261 pods from 9 nodes"));
+    assert!(run.said(EventReason::Disrupting, "moving 261 pods from 9 nodes"));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
     let again = format!("requirements: [{}]", types("m5.large"));
     let run =
         cluster.apply("2m", provisioner("general", &never)).apply("9m", provisioner("general", &again)).run("11m");
-    assert!(run.said(Reason::Disrupting, "moving 3 pods from 1 node to spare room"));
+    assert!(run.said(EventReason::Disrupting, "moving 3 pods from 1 node to spare room"));
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn on_demand_goes_back_to_spot_once_there_is_some() {
 fn a_move_whose_replacement_fails_is_called_off_and_no_dearer_fallback_is_bought() {
     let run =
         oversized("m5.2xlarge, c5.xlarge, r5.2xlarge").at("5m", "noCapacity: {instanceType: c5.xlarge}").run("1h");
-    assert!(run.said(Reason::DisruptionBlocked, "stays after all: its replacement"));
+    assert!(run.said(EventReason::DisruptionBlocked, "stays after all: its replacement"));
     assert_eq!((run.launches().len(), run.evictions.len()), (1, 0));
     assert!(run.end.nodes.values().all(|node| node.taints.is_empty()));
 }
@@ -119,7 +119,10 @@ fn a_move_whose_replacement_fails_is_called_off_and_no_dearer_fallback_is_bought
 #[test]
 fn a_move_is_called_off_if_the_pods_no_longer_fit_when_its_replacement_is_ready() {
     let run = oversized("m5.2xlarge, c5.xlarge").apply("15m30s", deployment("late", 1, "cpu=3")).run("20m");
-    assert!(run.said(Reason::Disrupting, "saves") && run.said(Reason::DisruptionBlocked, "no room came for its pods"));
+    assert!(
+        run.said(EventReason::Disrupting, "saves")
+            && run.said(EventReason::DisruptionBlocked, "no room came for its pods")
+    );
     assert!(run.evictions.is_empty());
 }
 

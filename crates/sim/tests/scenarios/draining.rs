@@ -1,7 +1,7 @@
 //! The one way out, and the gate before it.
 
 use itertools::Itertools;
-use tenon_model::{Phase, Reason, Taint, label};
+use tenon_model::{EventReason, Phase, Taint, label};
 use tenon_sim::Call;
 
 use crate::builder::{Builder, STORAGE, budget, daemon_set, deployment, provisioner, scenario, types};
@@ -33,8 +33,12 @@ fn a_deleted_node_is_replaced_tainted_unbalanced_drained_and_only_then_terminate
         })
     });
     let (cordoned_at, _) = cordoned.into_iter().find(|&(_, cordoned)| cordoned).unwrap();
-    let steps =
-        [run.events_of(Reason::Ready)[1].0, cordoned_at.as_secs_f64(), run.times_of(Call::Evict)[0], run.endings()[0]];
+    let steps = [
+        run.events_of(EventReason::Ready)[1].0,
+        cordoned_at.as_secs_f64(),
+        run.times_of(Call::Evict)[0],
+        run.endings()[0],
+    ];
     assert!(steps.map(|at| (at * 10.0).round()).is_sorted(), "{steps:?}");
     assert_eq!(
         (run.launches().len(), run.times_of(Call::Bind).len()),
@@ -75,7 +79,7 @@ fn a_restart_in_mid_drain_carries_on() {
         .ending_at_rest()
         .run("1h");
     assert!(run.state("13m").machines.values().any(|machine| machine.status.phase == Phase::Draining));
-    assert!(run.said(Reason::DisruptionBlocked, "PodDisruptionBudget default/web"));
+    assert!(run.said(EventReason::DisruptionBlocked, "PodDisruptionBudget default/web"));
     assert_eq!((run.launches().len(), run.endings().len(), run.fewest_ready("web", "5m")), (2, 1, 2));
 }
 
@@ -104,7 +108,7 @@ fn a_scheduled_budget_holds_nodes_until_its_window_ends_in_its_own_time_zone() {
     // The run starts at 01:00 in Berlin.
     let window = "budgets: [{nodes: \"0\", schedule: \"0 1 * * mon\", duration: 2h, timeZone: Europe/Berlin}]";
     let run = rolling(window).with(deployment("web", 1, "cpu=1")).run("3h");
-    assert!(run.said(Reason::DisruptionBlocked, "the disruption budget allows no node to leave now"));
+    assert!(run.said(EventReason::DisruptionBlocked, "the disruption budget allows no node to leave now"));
     assert!((7200.0..7320.0).contains(&run.launches()[1]), "{:?}", run.launches());
 }
 
@@ -116,11 +120,11 @@ fn each_autoscalers_annotation_keeps_a_node_and_the_others_go_on() {
             .with(deployment("batch", 1, "cpu=1").pods_annotated(key))
             .run("40m");
         assert_eq!(evicted(&run), ["web", "web"], "{key}");
-        assert!(run.said(Reason::DisruptionBlocked, "is annotated not to be disrupted"));
+        assert!(run.said(EventReason::DisruptionBlocked, "is annotated not to be disrupted"));
     }
     let run = rolling("").with(deployment("web", 3, "cpu=1")).at("5m", "protect: {nodes: 1}").run("40m");
     assert_eq!(run.endings().len(), 2);
-    assert!(run.said(Reason::DisruptionBlocked, "the node is annotated"));
+    assert!(run.said(EventReason::DisruptionBlocked, "the node is annotated"));
 }
 
 #[test]
@@ -134,8 +138,8 @@ fn a_pod_under_two_budgets_or_under_one_that_cannot_be_met_keeps_only_its_own_no
         .with(budget("stuck", "stuck", "minAvailable: 1"))
         .run("40m");
     assert_eq!((evicted(&run), run.launches().len()), (vec!["web", "web"], 6));
-    assert!(run.said(Reason::DisruptionBlocked, "more than one PodDisruptionBudget (default/one, default/other)"));
-    assert!(run.said(Reason::DisruptionBlocked, "PodDisruptionBudget default/stuck allows no eviction"));
+    assert!(run.said(EventReason::DisruptionBlocked, "more than one PodDisruptionBudget (default/one, default/other)"));
+    assert!(run.said(EventReason::DisruptionBlocked, "PodDisruptionBudget default/stuck allows no eviction"));
 }
 
 #[test]
@@ -144,7 +148,7 @@ fn a_voluntary_drain_that_stalls_is_called_off_and_leaves_no_trace() {
         .with(deployment("web", 1, "cpu=1"))
         .apply("10m30s", budget("web", "web", "minAvailable: 1"))
         .run("1h");
-    assert!(run.said(Reason::DisruptionBlocked, "stays after all: PodDisruptionBudget default/web"));
+    assert!(run.said(EventReason::DisruptionBlocked, "stays after all: PodDisruptionBudget default/web"));
     let node = run.end.nodes.values().exactly_one().unwrap();
     assert!(node.taints.is_empty() && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
     assert_eq!(run.fewest_ready("web", "5m"), 1);
@@ -166,7 +170,7 @@ fn a_deleted_provisioners_nodes_leave_one_by_one_and_only_if_their_pods_have_som
         scenario().with(old).with(deployment("web", 4, "cpu=1")).at("10m", "delete: {kind: Provisioner, name: old}");
     let run = deleted.apply("30m", provisioner("new", "")).run("1h");
 
-    assert!(run.said(Reason::DisruptionBlocked, "would have nowhere to go"));
+    assert!(run.said(EventReason::DisruptionBlocked, "would have nowhere to go"));
     assert_eq!(run.running(time("30m")).count(), 4);
     assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
     assert_eq!((most_leaving(&run), run.fewest_ready("web", "5m")), (1, 3));
@@ -183,7 +187,7 @@ fn at_the_limit_a_node_stays_unless_its_provisioner_says_to_drain_first() {
             .run("30m")
     };
     let waiting = at_limit("Wait");
-    assert!(waiting.endings().is_empty() && waiting.said(Reason::DisruptionBlocked, "limit"));
+    assert!(waiting.endings().is_empty() && waiting.said(EventReason::DisruptionBlocked, "limit"));
 
     let draining = at_limit("DrainFirst");
     assert!(draining.endings()[0] <= draining.launches()[1]);
@@ -214,5 +218,5 @@ fn a_replacement_is_not_held_against_a_successor_that_only_another_scheduler_can
 fn a_departure_turns_back_if_a_freeze_begins_before_its_drain() {
     let freeze = "budgets: [{nodes: \"0\", schedule: \"12 0 * * *\", duration: 1h}]";
     let run = rolling(freeze).with(deployment("web", 1, "cpu=1")).at("5m", "bootTime: {time: 5m}").run("30m");
-    assert!(run.evictions.is_empty() && run.said(Reason::DisruptionBlocked, "no longer allows any node to leave"));
+    assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "no longer allows any node to leave"));
 }

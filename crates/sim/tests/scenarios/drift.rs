@@ -1,6 +1,6 @@
 //! Replacing nodes that no longer match their Provisioner.
 
-use tenon_model::Reason;
+use tenon_model::EventReason;
 
 use crate::builder::{Builder, deployment, provisioner, scenario, types};
 
@@ -25,7 +25,7 @@ fn each_field_that_a_node_was_made_from_rolls_it_and_is_named() {
         (general("m5.large", "aws: {imageFamily: Bottlerocket}"), "spec.aws.imageFamily has changed"),
     ] {
         let run = four_nodes().apply("10m", changed).ending_at_rest().run("45m");
-        assert!(run.said(Reason::Disrupting, named), "{named}");
+        assert!(run.said(EventReason::Disrupting, named), "{named}");
         assert_eq!((run.endings().len(), run.launches().len()), (4, 8), "{named}");
     }
 }
@@ -34,14 +34,14 @@ fn each_field_that_a_node_was_made_from_rolls_it_and_is_named() {
 fn a_restart_and_changes_that_leave_a_node_as_it_is_roll_nothing() {
     let harmless = general("m5.large, m5.xlarge", "weight: 5, limits: {cpu: 100}, aws: {tags: {owner: web}}");
     let run = four_nodes().apply("10m", harmless).at("20m", "restart: {}").run("1h");
-    assert!(!run.said(Reason::Disrupting, "has changed") && !run.said(Reason::Disrupting, "requirement"));
+    assert!(!run.said(EventReason::Disrupting, "has changed") && !run.said(EventReason::Disrupting, "requirement"));
 }
 
 #[test]
 fn a_new_image_is_tried_on_one_node_before_the_rest_follow() {
     let run = four_nodes().at("10m", "newImage: {}").run("40m");
-    let (launches, canary_ready) = (run.launches(), run.events_of(Reason::Ready)[4].0);
-    assert!(run.said(Reason::Disrupting, "has been superseded"));
+    let (launches, canary_ready) = (run.launches(), run.events_of(EventReason::Ready)[4].0);
+    assert!(run.said(EventReason::Disrupting, "has been superseded"));
     assert!(
         launches[4] < canary_ready && launches[5] > canary_ready && launches[7] - launches[5] < 5.0,
         "{launches:?}"
@@ -51,7 +51,7 @@ fn a_new_image_is_tried_on_one_node_before_the_rest_follow() {
 #[test]
 fn a_replacement_that_never_becomes_ready_stops_the_roll() {
     let run = four_nodes().at("10m", "newImage: {}").at("10m", "neverRegister: {}").run("3h");
-    assert!(run.evictions.is_empty() && run.said(Reason::DisruptionBlocked, "new nodes fail"));
+    assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "new nodes fail"));
     let most_machines = run.series(|state| state.machines.len()).into_iter().map(|(_, count)| count).max();
     assert_eq!((most_machines, run.fewest_ready("web", "5m")), (Some(5), 4));
 }

@@ -1,7 +1,7 @@
 //! Replacing nodes for their age.
 
 use itertools::Itertools;
-use tenon_model::{Phase, Reason};
+use tenon_model::{EventReason, Phase};
 
 use crate::builder::{Builder, budget, deployment, provisioner, scenario, types};
 use crate::run::Run;
@@ -62,5 +62,5 @@ fn a_pod_disruption_budget_beats_the_max_age_loudly() {
     let run =
         three_nodes().apply("1m", general("maxAge: 1h")).apply("1m", budget("web", "web", "minAvailable: 3")).run("3h");
     assert_eq!(run.launches().len(), 3);
-    assert!(run.said(Reason::DisruptionBlocked, "it expired at"));
+    assert!(run.said(EventReason::DisruptionBlocked, "it expired at"));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Change, Reason, Snapshot, fixture};
+use tenon_model::{Change, EventReason, Snapshot, fixture};
 use tenon_policy::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
 use tenon_sim::START;
 
@@ -20,7 +20,7 @@ fn read(run: &Run, when: &str) -> Snapshot {
         .chain(state.nodes.into_values().map(Change::Node))
         .chain(state.machines.into_values().map(Change::Machine))
         .chain(state.provisioners.into_values().map(Change::Provisioner))
-        .chain(state.budgets.into_iter().map(|(key, budget)| Change::DisruptionBudget(key, Some(budget))));
+        .chain(state.budgets.into_iter().map(|(key, budget)| Change::PodDisruptionBudget(key, Some(budget))));
     let mut snapshot = reconstruct(objects.chain([Change::Synced]), START + time(when));
     snapshot.catalog = Some(Arc::new(fixture::catalog()));
     snapshot
@@ -64,7 +64,7 @@ fn a_pod_that_gets_no_node_is_told_what_its_event_says() {
     ];
     for trouble in troubles {
         let run = trouble.run("2m");
-        let (_, event) = *run.events_of(Reason::Unschedulable).last().unwrap();
+        let (_, event) = *run.events_of(EventReason::Unschedulable).last().unwrap();
         assert_says(&of_pod(&run, "web", "2m"), Verdict::Unschedulable, &event.message);
     }
 }
@@ -118,7 +118,7 @@ fn a_node_that_stays_says_what_keeps_it() {
 #[test]
 fn the_node_that_is_said_to_leave_does_and_the_last_one_is_worth_its_price() {
     let run = half_empty("Deployment", "");
-    let (at, event) = run.events_of(Reason::Disrupting)[0];
+    let (at, event) = run.events_of(EventReason::Disrupting)[0];
     for when in [at - 5.0, at + 5.0] {
         let answers = of_nodes(&run, &format!("{when:.0}s"));
         let leaving = Vec::from_iter(answers.iter().filter(|answer| answer.verdict == Verdict::Leaving));

@@ -1,7 +1,7 @@
 //! What the cloud takes away, and what breaks by itself.
 
 use itertools::Itertools;
-use tenon_model::{Reason, fixture};
+use tenon_model::{EventReason, fixture};
 use tenon_sim::Call;
 
 use crate::builder::{Builder, SPOT_TOO, deployment, provisioner, scenario, types};
@@ -17,11 +17,11 @@ fn spot_nodes(count: u32) -> Builder {
 fn a_spot_notice_is_recorded_then_deleted_and_the_drain_and_a_replacement_from_another_pool_start_at_once() {
     let run = spot_nodes(1).at("10m", "interrupt: {nodes: 1}").ending_at_rest().run("40m");
     let (evicted, acknowledged) = (run.times_of(Call::Evict)[0], run.times_of(Call::Acknowledge)[0]);
-    let recorded = run.series(|state| state.machines.values().any(|machine| machine.status.departure.is_some()))[1].0;
+    let recorded = run.series(|state| state.machines.values().any(|machine| machine.status.disruption.is_some()))[1].0;
     assert!(recorded.as_secs_f64() < acknowledged && evicted < 602.0 && run.launches()[1] < 603.0);
     assert_eq!(run.launches().len(), 2);
     assert_ne!(run.instances[0].offering, run.instances[1].offering);
-    assert!(run.said(Reason::Interrupted, "spot interruption warning"));
+    assert!(run.said(EventReason::Interrupted, "spot interruption warning"));
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_instance_that_is_stopped_or_vanishes_is_replaced_and_cleared_away() {
 #[test]
 fn an_instance_that_ec2_has_forgotten_while_the_daemon_was_down_is_cleared_away() {
     let run = spot_nodes(1).at("9m", "restart: {for: 2h}").at("10m", "vanish: {}").ending_at_rest().run("150m");
-    assert!(run.said(Reason::Terminated, "has gone without tenon's doing"));
+    assert!(run.said(EventReason::Terminated, "has gone without tenon's doing"));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn lists_that_lag_or_come_back_short_delete_nothing() {
 #[test]
 fn a_node_that_stays_not_ready_is_replaced_and_one_that_comes_back_is_not() {
     let run = spot_nodes(4).at("10m", "notReady: {nodes: 1}").ending_at_rest().run("1h");
-    assert!(run.said(Reason::Disrupting, "NotReady for 10m"));
+    assert!(run.said(EventReason::Disrupting, "NotReady for 10m"));
     assert_eq!((run.endings().len(), run.ready("web", "1h")), (1, 4));
 
     assert!(spot_nodes(4).at("10m", "notReady: {nodes: 1, for: 3m}").run("1h").endings().is_empty());
@@ -90,7 +90,7 @@ fn a_node_that_stays_not_ready_is_replaced_and_one_that_comes_back_is_not() {
 fn in_a_zone_outage_nothing_is_removed_and_scale_up_goes_on_elsewhere() {
     let run = spot_nodes(9).at("10m", "zoneOutage: {zone: us-east-1b, for: 1h}").scale("20m", "web", 12).run("69m");
     assert_eq!(run.zones("5m"), [3, 3, 3]);
-    assert!(run.endings().is_empty() && run.said(Reason::DisruptionBlocked, "so many nodes are failing"));
+    assert!(run.endings().is_empty() && run.said(EventReason::DisruptionBlocked, "so many nodes are failing"));
     let added = run.running(time("69m")).skip(9).map(|instance| instance.offering.zone.as_str()).collect_vec();
     assert!(!added.contains(&fixture::ZONES[1]), "{added:?}");
     assert_eq!(run.ready("web", "69m"), 12);
@@ -111,6 +111,6 @@ fn a_mere_recommendation_evicts_nothing_while_no_replacement_can_be_bought() {
 #[test]
 fn an_instance_that_ec2_stops_before_it_joins_backs_its_provisioner_off() {
     let run = spot_nodes(1).at("10s", "stop: {}").run("4m");
-    assert!(run.said(Reason::BackingOff, "before its node was Ready"));
+    assert!(run.said(EventReason::BackingOff, "before its node was Ready"));
     assert_eq!(run.launches().len(), 1);
 }

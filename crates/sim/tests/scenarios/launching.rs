@@ -1,8 +1,8 @@
 //! From the call to EC2 until the node serves: nothing is lost, mistaken or bought in vain.
 
 use itertools::Itertools;
-use tenon_engine::ApiAction;
-use tenon_model::{Phase, Reason, Resource};
+use tenon_aws_calls::ApiAction;
+use tenon_model::{EventReason, Phase, Resource};
 use tenon_sim::Call;
 
 use crate::builder::{Builder, deployment, provisioner, scenario, types};
@@ -29,7 +29,7 @@ fn a_dns_name_is_looked_up_six_times_one_two_four_eight_and_sixteen_seconds_apar
         assert_eq!(pauses.iter().map(|pause| pause.floor()).collect_vec(), [1.0, 2.0, 4.0, 8.0, 16.0], "{late}");
         // Up to 100 ms of jitter, and a call may take 50 ms more than the quickest.
         assert!(pauses.iter().all(|pause| pause.fract() < 0.155), "{pauses:?}");
-        assert!(run.said(Reason::DnsNameMissing, &run.instances[0].id));
+        assert!(run.said(EventReason::DnsNameMissing, &run.instances[0].id));
         assert_eq!((run.instances.len(), run.ready("web", "45s")), (1, 1));
     }
 }
@@ -40,7 +40,7 @@ fn a_dns_name_that_comes_late_ends_the_look_ups_and_is_recorded() {
     assert_eq!(pauses_between_look_ups(&run).len(), 3);
     let recorded = run.end.machines.values().filter_map(|machine| machine.status.instance.clone()?.private_dns_name);
     assert_eq!(recorded.collect_vec(), [run.instances[0].private_dns_name.clone()]);
-    assert!(run.events_of(Reason::DnsNameMissing).is_empty());
+    assert!(run.events_of(EventReason::DnsNameMissing).is_empty());
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_pod_that_never_fits_the_node_bought_for_it_gets_two_nodes_and_then_an_event
     let cluster = one_pod().at("0s", "strayTaint: {key: example.com/surprise, effect: NoSchedule}");
     let run = cluster.at("20m", "restart: {}").run("50m");
     assert_eq!((run.instances.len(), run.pending()), (2, 1));
-    assert!(run.said(Reason::Unschedulable, "example.com/surprise"));
+    assert!(run.said(EventReason::Unschedulable, "example.com/surprise"));
 }
 
 #[test]
@@ -115,7 +115,8 @@ fn pods_that_can_never_run_fail_alone() {
         .run("10m");
     assert_eq!((run.ready("web", "45s"), run.instances.len(), run.pending()), (1, 1, 5));
     assert!(
-        run.said(Reason::Unschedulable, "pod/default/huge") && run.said(Reason::Unschedulable, "pod/default/picky")
+        run.said(EventReason::Unschedulable, "pod/default/huge")
+            && run.said(EventReason::Unschedulable, "pod/default/picky")
     );
 }
 
@@ -149,13 +150,13 @@ fn a_standby_does_nothing_until_the_leader_dies_and_then_takes_over_within_twent
 fn a_leaked_instance_is_terminated_after_a_grace_period_and_a_strangers_is_not() {
     let run = scenario().at("1m", "leak: {}").at("1m", "leak: {cluster: other}").run("40m");
     assert!(matches!(run.endings()[..], [at] if at > 300.0));
-    assert!(run.said(Reason::LeakFound, &run.instances[0].id));
+    assert!(run.said(EventReason::LeakFound, &run.instances[0].id));
 }
 
 #[test]
 fn more_leaks_than_can_be_believed_are_reported_and_left_running() {
     let run = (0..11).fold(scenario(), |cluster, _| cluster.at("1m", "leak: {}")).run("20m");
-    assert!(run.endings().is_empty() && run.said(Reason::LeakFound, "too many to be believed"));
+    assert!(run.endings().is_empty() && run.said(EventReason::LeakFound, "too many to be believed"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tenon_model::provisioner::ConditionStatus;
-use tenon_model::{Phase, Reason, fixture};
+use tenon_model::{EventReason, Phase, fixture};
 use tenon_sim::Call;
 
 use crate::builder::{budget, deployment, node, provisioner, scenario, types};
@@ -13,8 +13,8 @@ fn a_pending_pod_gets_the_cheapest_node_that_it_fits_within_a_minute() {
     let run = scenario().with(deployment("web", 1, "cpu=1 memory=5Gi")).ending_at_rest().run("20m");
     assert_eq!(run.instances.iter().map(|instance| &instance.offering.instance_type).collect_vec(), ["m5.large"]);
     assert_eq!(run.ready("web", "45s"), 1);
-    assert!(run.said(Reason::Planned, "pod/default/web-"));
-    assert!(run.said(Reason::Launched, &run.instances[0].offering.to_string()));
+    assert!(run.said(EventReason::Planned, "pod/default/web-"));
+    assert!(run.said(EventReason::Launched, &run.instances[0].offering.to_string()));
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_limit_counts_launches_in_flight_and_the_pods_beyond_it_are_told() {
     let cluster = scenario().with(provisioner("general", "limits: {cpu: 12}")).with(deployment("web", 2, "cpu=1500m"));
     let run = cluster.scale("10s", "web", 4).scale("20s", "web", 20).ending_at_rest().run("1h");
     assert_eq!(run.running(run.duration).map(|instance| instance.instance_type.vcpus).sum::<u32>(), 12);
-    assert!(run.pending() > 0 && run.said(Reason::Unschedulable, "limit"));
+    assert!(run.pending() > 0 && run.said(EventReason::Unschedulable, "limit"));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn deleting_a_machine_drains_its_node_within_the_budget_and_then_terminates_it()
     let run = cluster.at("5m", "deleteMachine: {}").ending_at_rest().run("30m");
     assert_eq!((run.evictions.len(), run.fewest_ready("web", "5m")), (3, 2));
     assert_eq!((run.instances.len(), run.end.nodes.len(), run.end.machines.len()), (2, 1, 1));
-    assert!(run.said(Reason::Terminated, &run.instances[0].offering.to_string()));
+    assert!(run.said(EventReason::Terminated, &run.instances[0].offering.to_string()));
 }
 
 #[test]
@@ -110,7 +110,9 @@ fn an_invalid_provisioner_says_so_and_the_others_go_on() {
     let conditions = run.status("broken", "1m").conditions;
     let ready = conditions.iter().find(|condition| condition.kind == "Ready").unwrap();
     assert!(ready.status == ConditionStatus::False && ready.message.contains("spec.requirements[0].values"));
-    assert!(run.said(Reason::InvalidProvisioner, "provisioner/broken: launches nothing: spec.requirements[0].values"));
+    assert!(
+        run.said(EventReason::InvalidProvisioner, "provisioner/broken: launches nothing: spec.requirements[0].values")
+    );
     assert_eq!(run.ready("web", "1m"), 1);
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_api::Manifests;
-use tenon_model::Reason;
+use tenon_model::EventReason;
 use tenon_sim::{Call, Simulation};
 
 use crate::builder::{Builder, Workload, budget, daemon_set, deployment, node, provisioner, scenario, types};
@@ -86,7 +86,9 @@ fn a_node_does_not_set_out_for_room_that_its_drain_would_let_a_pending_pod_take(
     let cluster = scenario().with(general).with(node("full", "us-east-1b")).with(filler);
     let cluster = cluster.with(deployment("web", 0, "cpu=3").spread_over_zones()).scale("10s", "web", 2);
     let run = cluster.apply("2m", node("spare", "us-east-1a")).at("3m", "newImage: {}").run("10m");
-    assert!(run.events_of(Reason::Disrupting).is_empty() && run.said(Reason::DisruptionBlocked, "nowhere to go"));
+    assert!(
+        run.events_of(EventReason::Disrupting).is_empty() && run.said(EventReason::DisruptionBlocked, "nowhere to go")
+    );
 }
 
 #[test]
@@ -101,7 +103,7 @@ fn nodes_that_have_room_only_one_at_a_time_do_not_turn_back_together_for_ever() 
     let cluster = cluster.with(deployment("web", 2, "cpu=1500m").spread_over_zones());
     let cluster = cluster.apply("1m", node("b", "us-east-1b")).apply("1m", node("c", "us-east-1c"));
     let run = cluster.scale("70s", "web", 4).apply("2m", general("r5.large")).run("20m");
-    assert!(run.said(Reason::DisruptionBlocked, "no room came") && run.endings().len() == 2);
+    assert!(run.said(EventReason::DisruptionBlocked, "no room came") && run.endings().len() == 2);
 }
 
 #[test]
@@ -214,14 +216,14 @@ fn a_second_leader_with_a_lagging_watch_closes_no_node_that_stays_after_all() {
     let cluster =
         cluster.at("1m", "trip: {fault: stall, call: patchNode}").at("305s", "watchLag: {of: machines, delay: 2m}");
     let run = cluster.apply("306s", budgets(0)).apply("310s", budgets(1)).at("312s", "splitBrain: {}").run("8m");
-    assert!(run.said(Reason::DisruptionBlocked, "stays after all") && run.times_of(Call::PatchNode).len() < 20);
+    assert!(run.said(EventReason::DisruptionBlocked, "stays after all") && run.times_of(Call::PatchNode).len() < 20);
 }
 
 #[test]
 fn a_second_leader_with_a_lagging_watch_adopts_nothing_that_the_first_has_recorded() {
     let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "splitBrain: {}");
     let run = cluster.at("1m", "watchLag: {of: machines, delay: 5m}").scale("2m", "web", 1).run("6m");
-    assert!(run.events_of(Reason::LeakFound).is_empty() && !run.times_of(Call::MachineVersions).is_empty());
+    assert!(run.events_of(EventReason::LeakFound).is_empty() && !run.times_of(Call::MachineVersions).is_empty());
 }
 
 #[test]
@@ -263,5 +265,5 @@ fn a_second_leader_with_a_lagging_watch_takes_no_further_node_of_a_deleted_provi
 fn a_dead_node_that_comes_back_once_its_termination_is_asked_for_is_not_put_back_in_service() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
     let run = cluster.at("2m", "notReady: {for: 20m}").at("2m", "failTerminations: {for: 25m}").run("30m");
-    assert!(run.endings().len() == 1 && !run.said(Reason::DisruptionBlocked, "stays after all"));
+    assert!(run.endings().len() == 1 && !run.said(EventReason::DisruptionBlocked, "stays after all"));
 }

@@ -1,7 +1,7 @@
 //! A daemon that dies, hangs or loses track of time with its launches half done.
 
 use itertools::Itertools;
-use tenon_model::Reason;
+use tenon_model::EventReason;
 use tenon_sim::Call;
 
 use crate::builder::{deployment, provisioner, scenario, types};
@@ -12,7 +12,7 @@ fn a_crash_while_a_shared_requests_machines_are_stored_buys_nothing_twice() {
     let run = scenario().with(general).with(deployment("web", 50, "cpu=1"));
     let run = run.at("0s", "trip: {fault: crashAfter, call: createMachine, skip: 4}").run("5m");
     assert_eq!((run.launches().len(), run.end.machines.len(), run.ready("web", "4m")), (50, 50, 50));
-    assert!(run.said(Reason::Planned, "an earlier leader began"));
+    assert!(run.said(EventReason::Planned, "an earlier leader began"));
 }
 
 #[test]

@@ -97,7 +97,7 @@ async fn launch(link: &Link, name: &str, taints: &[Taint]) -> (Machine, Instance
         launched_at: START,
         private_dns_name: None,
     });
-    let machine = link.update_machine(&machine).await.expect("no conflict");
+    let machine = link.update_machine(&machine, &machine.status).await.expect("no conflict");
     sleep(Duration::from_mins(3)).await;
     let node = first(link).await.into_iter().find_map(|change| match change {
         Change::Node(node) if node.instance.as_ref() == Some(&id) => Some(node),
@@ -108,7 +108,7 @@ async fn launch(link: &Link, name: &str, taints: &[Taint]) -> (Machine, Instance
 
 async fn start_leaving(link: &Link, mut machine: Machine) {
     machine.status.phase = Phase::Draining;
-    link.update_machine(&machine).await.expect("no conflict");
+    link.update_machine(&machine, &machine.status).await.expect("no conflict");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
 fn two_machines_may_not_record_one_instance() {
     let run = act(&scenario(), "5m", async |link| {
         let (Machine { status, .. }, ..) = launch(&link, "one", &[]).await;
-        link.update_machine(&Machine { status, ..record(&link, "two", request("two")).await }).await.unwrap();
+        link.update_machine(&record(&link, "two", request("two")).await, &status).await.unwrap();
     });
     assert_breaks(&run, &[Rule::OneInstancePerMachine]);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Event, Period, Pod, ProvisionerStatus, Reason, fixture};
+use tenon_model::{Event, EventReason, Period, Pod, ProvisionerStatus, fixture};
 use tenon_sim::{Call, Outcome, START, State};
 
 pub(crate) fn time(text: &str) -> SignedDuration {
@@ -80,13 +80,13 @@ impl Run {
         self.calls.iter().filter(|(_, made)| *made == call).map(|(at, _)| at.as_secs_f64()).collect()
     }
 
-    pub(crate) fn events_of(&self, reason: Reason) -> Vec<(f64, &Event)> {
+    pub(crate) fn events_of(&self, reason: EventReason) -> Vec<(f64, &Event)> {
         let events = self.events.iter().filter(|(_, event)| event.reason == reason);
         events.map(|(at, event)| (at.as_secs_f64(), event)).collect()
     }
 
     /// Whether an event has this reason, and these words in `OBJECT: MESSAGE`.
-    pub(crate) fn said(&self, reason: Reason, words: &str) -> bool {
+    pub(crate) fn said(&self, reason: EventReason, words: &str) -> bool {
         self.events_of(reason).iter().any(|(_, event)| format!("{}: {}", event.subject, event.message).contains(words))
     }
 }

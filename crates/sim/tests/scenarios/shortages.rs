@@ -1,8 +1,8 @@
 //! Each refusal of EC2's is backed off at its own scope, and for just so long.
 
 use itertools::Itertools;
-use tenon_model::provisioner::Cause;
-use tenon_model::{CapacityType, Reason, fixture};
+use tenon_model::provisioner::FailureCause;
+use tenon_model::{CapacityType, EventReason, fixture};
 use tenon_sim::Call;
 
 use crate::builder::{Builder, SPOT_TOO, deployment, provisioner, scenario, types};
@@ -30,7 +30,7 @@ fn a_capacity_error_holds_exactly_that_offering_and_the_pods_are_planned_again_a
     assert_eq!(run.offerings("1m"), ["m5.large on-demand in us-east-1a"]);
     // A refusal takes up to 1.5 s to come back.
     assert!(matches!(run.times_of(Call::Launch)[..], [first, second] if second - first < 1.7));
-    assert!(run.said(Reason::InsufficientCapacity, "m5.large spot in us-east-1a"));
+    assert!(run.said(EventReason::InsufficientCapacity, "m5.large spot in us-east-1a"));
     assert_eq!(run.status("general", "1m").backoff, None);
 }
 
@@ -41,7 +41,7 @@ fn an_offering_is_held_for_three_minutes_and_longer_each_time_that_it_fails_agai
     let gaps = minutes_between_launches(&run);
     assert!(gaps[0] == 3.0 && gaps.len() > 1 && gaps.is_sorted_by(|one, next| one < next), "{gaps:?}");
     assert_eq!((run.instances.len(), run.pending()), (1, 0));
-    assert!(run.said(Reason::Unschedulable, "no capacity"));
+    assert!(run.said(EventReason::Unschedulable, "no capacity"));
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_type_with_spot_in_one_zone_and_on_demand_in_another_is_never_bought_the_oth
         .run("10m");
     assert_eq!(run.offerings("10m"), ["m5.large on-demand in us-east-1b"]);
     assert_eq!(run.times_of(Call::Launch).len(), 1);
-    assert!(run.said(Reason::Unschedulable, "pod/default/spot-in-b"));
+    assert!(run.said(EventReason::Unschedulable, "pod/default/spot-in-b"));
 }
 
 #[test]
@@ -70,10 +70,13 @@ fn a_failed_scale_up_backs_off_for_five_minutes_doubling_to_thirty() {
     let run = one_pod().at("0s", "refuseLaunches: {for: 80m}").run("100m");
     assert_eq!(minutes_between_launches(&run), [5.0, 10.0, 20.0, 30.0, 30.0]);
     let backoff = run.status("default", "10m").backoff.unwrap();
-    assert_eq!((backoff.cause, backoff.failures), (Cause::LaunchFailed, 2));
+    assert_eq!((backoff.cause, backoff.failures), (FailureCause::LaunchFailed, 2));
     assert!(backoff.message.contains("Invalid IAM Instance Profile name"));
     assert!((seconds(backoff.retry_at) - run.times_of(Call::Launch)[2]).abs() < 2.0);
-    assert!(run.said(Reason::BackingOff, "provisioner/default") && run.said(Reason::Recovered, "provisioner/default"));
+    assert!(
+        run.said(EventReason::BackingOff, "provisioner/default")
+            && run.said(EventReason::Recovered, "provisioner/default")
+    );
     assert_eq!((run.pending(), run.status("default", "100m").backoff), (0, None));
 }
 
@@ -110,9 +113,9 @@ fn machines_that_never_register_end_after_fifteen_minutes_and_count_as_one_failu
     let run = cluster.ending_at_rest().run("40m");
     assert_eq!(run.endings().iter().filter(|at| (900.0..905.0).contains(*at)).count(), 4);
     let backoff = run.status("default", "16m").backoff.unwrap();
-    assert_eq!((backoff.cause, backoff.failures), (Cause::NotRegistered, 1));
+    assert_eq!((backoff.cause, backoff.failures), (FailureCause::NotRegistered, 1));
     assert_eq!(minutes_between_launches(&run).into_iter().filter(|&gap| gap > 0.0).collect_vec().len(), 1);
-    assert!(run.said(Reason::NotRegistered, "machine/"));
+    assert!(run.said(EventReason::NotRegistered, "machine/"));
     assert_eq!((run.ready("web", "20m"), run.ready("web", "21m")), (0, 4));
 }
 
@@ -122,7 +125,7 @@ fn one_dud_among_good_nodes_is_replaced_without_a_backoff() {
         scenario().with(provisioner("general", "registrationTimeout: 5m")).with(deployment("web", 3, "cpu=7"));
     let run = cluster.at("0s", "neverRegister: {instances: 1}").run("7m");
     assert_eq!((run.ready("web", "1m"), run.ready("web", "6m")), (2, 3));
-    assert!(run.events_of(Reason::BackingOff).is_empty());
+    assert!(run.events_of(EventReason::BackingOff).is_empty());
 }
 
 #[test]
@@ -159,12 +162,17 @@ fn three_times_the_quota(lasts: &str) -> Builder {
 fn a_quota_stops_only_what_it_covers_and_scaling_recovers_when_it_rises() {
     let run = three_times_the_quota("1h").run("2h");
     assert_eq!((run.ready("batch", "11m"), run.ready("web", "11m")), (4, 8));
-    assert!(run.said(Reason::QuotaExceeded, "Running On-Demand Standard") && run.said(Reason::QuotaExceeded, "raise"));
+    assert!(
+        run.said(EventReason::QuotaExceeded, "Running On-Demand Standard")
+            && run.said(EventReason::QuotaExceeded, "raise")
+    );
     assert!(!run.status("batch", "11m").unavailable.quotas.is_empty());
-    assert!(run.said(Reason::BackingOff, "provisioner/batch") && !run.said(Reason::BackingOff, "provisioner/web"));
+    assert!(
+        run.said(EventReason::BackingOff, "provisioner/batch") && !run.said(EventReason::BackingOff, "provisioner/web")
+    );
     assert!(run.times_of(Call::Launch).len() < 20);
     assert_eq!(run.ready("batch", "91m"), 12);
-    assert!(run.said(Reason::Recovered, "provisioner/batch"));
+    assert!(run.said(EventReason::Recovered, "provisioner/batch"));
 }
 
 #[test]

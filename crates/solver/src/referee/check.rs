@@ -8,7 +8,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use tenon_model::{Host, Shape};
 
-use super::Referee;
+use super::SchedulerFilters;
 use crate::{Placement, Plan, PlannedNode, Problem};
 
 /// How many placements the search for an order may try, over all of its attempts.
@@ -32,7 +32,7 @@ pub fn check(problem: &Problem, plan: &Plan) -> Result<Vec<Step>, Vec<String>> {
         return Err(faults);
     }
     let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| new_host(problem, index, node));
-    let referee = Referee::new(problem.hosts.iter().cloned().chain(new_hosts).collect());
+    let referee = SchedulerFilters::new(problem.hosts.iter().cloned().chain(new_hosts).collect());
     let steps = placements(problem, plan)
         .flat_map(|(shape, host, count)| repeat_n(Step { shape: shape.clone(), host }, count as usize));
     let steps: Vec<_> = steps.collect();
@@ -40,13 +40,13 @@ pub fn check(problem: &Problem, plan: &Plan) -> Result<Vec<Step>, Vec<String>> {
 }
 
 /// Tries the order that the plan suggests, and then the pods that it leaves out. Nothing of it is taken on trust.
-fn follow(mut referee: Referee, suggested: &[Placement], steps: &[Step]) -> Option<Vec<Step>> {
+fn follow(mut referee: SchedulerFilters, suggested: &[Placement], steps: &[Step]) -> Option<Vec<Step>> {
     let mut unplaced = BTreeMap::<_, usize>::new();
     steps.iter().for_each(|step| *unplaced.entry((&step.shape, step.host)).or_default() += 1);
     let mut order = Vec::new();
     for Placement { shape, host, .. } in suggested.iter().flat_map(|next| repeat_n(next, next.count as usize)) {
         let left = unplaced.get_mut(&(shape, *host))?;
-        *left = left.checked_sub(1).filter(|_| referee.hearing(shape).objection(*host).is_none())?;
+        *left = left.checked_sub(1).filter(|_| referee.pre_filter(shape).failure(*host).is_none())?;
         referee.place(shape, *host);
         order.push(Step { shape: shape.clone(), host: *host });
     }
@@ -94,10 +94,10 @@ fn purchase_faults(problem: &Problem, plan: &Plan) -> Vec<String> {
         if node.price != choice.price {
             fault(format!("costs {}, not {}", choice.price, node.price));
         }
-        if let Some((limit, _)) = pool.spec.limits.broken_by(&usage[node.pool], &choice.blueprint.capacity) {
+        if let Some((limit, _)) = pool.spec.limits.broken_by(&usage[node.pool], &choice.template.capacity) {
             fault(format!("breaks the limit on {limit}"));
         }
-        usage[node.pool].add(&choice.blueprint.capacity);
+        usage[node.pool].add(&choice.template.capacity);
     }
     faults
 }
@@ -113,7 +113,7 @@ fn new_host(problem: &Problem, index: usize, node: &PlannedNode) -> Host {
 
 /// Order matters only to spread and affinity, where an early pod can shut a later one out. Most plans yield to the
 /// first attempt, which lets the most constrained pods go first; the others are shuffled.
-fn search(referee: &Referee, mut steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
+fn search(referee: &SchedulerFilters, mut steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
     steps.sort_by_key(|step| (step.shape.spreads.is_empty(), step.shape.affinity.is_empty()));
     let first = attempt(referee.clone(), steps.clone());
     if first.is_ok() || steps.iter().all(|step| step.shape.spreads.is_empty() && step.shape.affinity.is_empty()) {
@@ -128,7 +128,7 @@ fn search(referee: &Referee, mut steps: Vec<Step>) -> Result<Vec<Step>, Vec<Stri
 }
 
 /// Places one shape's pods for as long as any is accepted, then the next shape's, and goes round until none is.
-fn attempt(mut referee: Referee, steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
+fn attempt(mut referee: SchedulerFilters, steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
     let mut runs: Vec<Vec<Step>> = steps.chunk_by(|a, b| a.shape == b.shape).map(<[Step]>::to_vec).collect();
     let mut order = steps;
     order.clear();
@@ -151,12 +151,12 @@ fn attempt(mut referee: Referee, steps: Vec<Step>) -> Result<Vec<Step>, Vec<Stri
     }
 }
 
-fn accepted(referee: &Referee, run: &[Step]) -> Option<usize> {
-    let hearing = referee.hearing(&run.first()?.shape);
-    run.iter().position(|step| hearing.objection(step.host).is_none())
+fn accepted(referee: &SchedulerFilters, run: &[Step]) -> Option<usize> {
+    let pre_filter = referee.pre_filter(&run.first()?.shape);
+    run.iter().position(|step| pre_filter.failure(step.host).is_none())
 }
 
-fn refusal(referee: &Referee, Step { shape, host }: &Step) -> Option<String> {
-    let objection = referee.hearing(shape).objection(*host)?;
+fn refusal(referee: &SchedulerFilters, Step { shape, host }: &Step) -> Option<String> {
+    let objection = referee.pre_filter(shape).failure(*host)?;
     Some(format!("{shape:?} on {}: {objection}", referee.hosts()[*host].name))
 }

@@ -3,28 +3,28 @@
 //! The same judgement guards each binding that tenon makes, and is the simulated scheduler's.
 
 mod check;
-mod hearing;
+mod pre_filter;
 #[cfg(test)]
 mod tests;
 mod topology;
 mod whereabouts;
 
 pub use check::{Step, check};
-pub use hearing::{Hearing, Objection};
+pub use pre_filter::{FilterFailure, PreFilterState};
 use tenon_model::{Host, Resources, Shape};
 use topology::Topology;
 use whereabouts::Whereabouts;
 
 /// A cluster as the scheduler sees it.
 #[derive(Clone, Debug, Default)]
-pub struct Referee {
+pub struct SchedulerFilters {
     hosts: Vec<Host>,
     rooms: Vec<Resources>,
     whereabouts: Whereabouts,
     topology: Topology,
 }
 
-impl Referee {
+impl SchedulerFilters {
     /// A cluster of these hosts, which keep their indices.
     pub fn new(hosts: Vec<Host>) -> Self {
         let mut referee = Self::default();
@@ -82,7 +82,7 @@ impl Referee {
     }
 
     /// Surveys the cluster for one pod, after which any host can be asked about cheaply.
-    pub fn hearing<'a>(&'a self, shape: &'a Shape) -> Hearing<'a> {
-        Hearing::new(self, shape)
+    pub fn pre_filter<'a>(&'a self, shape: &'a Shape) -> PreFilterState<'a> {
+        PreFilterState::new(self, shape)
     }
 }

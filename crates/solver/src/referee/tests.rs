@@ -4,7 +4,7 @@ use tenon_model::{
     Taint, label,
 };
 
-use super::{Objection, Referee, check};
+use super::{FilterFailure, SchedulerFilters, check};
 use crate::{Effort, Plan, PlannedNode, Problem};
 
 /// One host in each of `zones`, each with 4 CPUs.
@@ -18,9 +18,9 @@ fn cluster(zones: &[&str]) -> Vec<Host> {
     zones.iter().enumerate().map(host).collect()
 }
 
-fn accepting(referee: &Referee, shape: &Shape) -> Vec<usize> {
-    let hearing = referee.hearing(shape);
-    (0..referee.hosts().len()).filter(|&host| hearing.objection(host).is_none()).collect()
+fn accepting(referee: &SchedulerFilters, shape: &Shape) -> Vec<usize> {
+    let pre_filter = referee.pre_filter(shape);
+    (0..referee.hosts().len()).filter(|&host| pre_filter.failure(host).is_none()).collect()
 }
 
 fn spread_web(change: impl FnOnce(&mut PodSpec)) -> Shape {
@@ -46,12 +46,12 @@ fn a_terminating_pod_holds_its_room_and_port_but_not_its_place_in_a_spread() {
     let port = HostPort { port: 80, protocol: "TCP".into(), address: None };
     let mut hosts = cluster(&["a", "b"]);
     hosts[0].terminating.push(spread_web(|web| web.host_ports.push(port.clone())));
-    let referee = Referee::new(hosts);
+    let referee = SchedulerFilters::new(hosts);
 
     assert_eq!(accepting(&referee, &spread_web(|_| ())), [0, 1]);
-    assert_eq!(referee.hearing(&pod("big", "cpu=4").into()).objection(0), Some(Objection::Short(Resource::Cpu)));
+    assert_eq!(referee.pre_filter(&pod("big", "cpu=4").into()).failure(0), Some(FilterFailure::Short(Resource::Cpu)));
     let proxy = PodSpec { host_ports: vec![port], ..pod("proxy", "") }.into();
-    assert_eq!(referee.hearing(&proxy).objection(0), Some(Objection::Port(80)));
+    assert_eq!(referee.pre_filter(&proxy).failure(0), Some(FilterFailure::Port(80)));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_tainted_zone_holds_a_spread_back_unless_taints_are_honoured() {
     let mut hosts = cluster(&["a", "b"]);
     hosts[0].add(&spread_web(|_| ()), 1);
     hosts[1].taints.push(Taint::no_schedule("dedicated"));
-    let referee = Referee::new(hosts);
+    let referee = SchedulerFilters::new(hosts);
 
     assert_eq!(accepting(&referee, &spread_web(|_| ())), [0; 0]);
     assert_eq!(accepting(&referee, &spread_web(|web| web.spreads[0].honor_taints = true)), [0]);
@@ -67,7 +67,7 @@ fn a_tainted_zone_holds_a_spread_back_unless_taints_are_honoured() {
 
 #[test]
 fn too_few_selected_domains_make_the_minimum_zero() {
-    let mut referee = Referee::new(cluster(&["a", "b"]));
+    let mut referee = SchedulerFilters::new(cluster(&["a", "b"]));
     referee.place(&spread_web(|_| ()), 0);
     let pinned = |min_domains| {
         spread_web(|web| {
@@ -83,7 +83,7 @@ fn too_few_selected_domains_make_the_minimum_zero() {
 fn the_first_pod_of_a_group_goes_anywhere_and_the_rest_follow() {
     let web = PodSpec { affinity: in_zone_of("web"), ..pod("web", "") }.into();
     let follower = PodSpec { affinity: in_zone_of("web"), ..pod("cache", "") }.into();
-    let mut referee = Referee::new(cluster(&["a", "b", "b"]));
+    let mut referee = SchedulerFilters::new(cluster(&["a", "b", "b"]));
     assert_eq!(accepting(&referee, &web), [0, 1, 2]);
     assert_eq!(accepting(&referee, &follower), [0; 0]);
 
@@ -94,7 +94,7 @@ fn the_first_pod_of_a_group_goes_anywhere_and_the_rest_follow() {
 
 #[test]
 fn anti_affinity_binds_the_pod_that_does_not_state_it() {
-    let mut referee = Referee::new(cluster(&["a", "a", "b"]));
+    let mut referee = SchedulerFilters::new(cluster(&["a", "a", "b"]));
     referee.place(&PodSpec { anti_affinity: in_zone_of("web"), ..pod("cache", "") }.into(), 0);
     assert_eq!(accepting(&referee, &pod("web", "").into()), [2]);
 }
@@ -132,7 +132,7 @@ fn a_plan_fails_for_skew_room_a_lost_pod_or_a_limit() {
 
 #[test]
 fn a_spread_follows_the_zones_as_hosts_come_change_and_go() {
-    let (web, mut referee) = (spread_web(|_| ()), Referee::new(cluster(&["a"])));
+    let (web, mut referee) = (spread_web(|_| ()), SchedulerFilters::new(cluster(&["a"])));
     referee.place(&web, 0);
     assert_eq!(accepting(&referee, &web), [0]);
     referee.add_host(cluster(&["b"]).remove(0));

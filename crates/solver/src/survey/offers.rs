@@ -70,12 +70,12 @@ pub(super) fn list<'a>(
     let any_short = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
     let mut offers = Vec::with_capacity(pools.iter().map(|pool| pool.choices.len()).sum());
     for (pool, Pool { spec, choices, .. }) in pools.iter().enumerate() {
-        for (choice, listed @ Choice { blueprint, price, shortage, .. }) in choices.iter().enumerate() {
-            let accelerated = any_short && blueprint.instance_type.is_accelerated();
+        for (choice, listed @ Choice { template, price, shortage, .. }) in choices.iter().enumerate() {
+            let accelerated = any_short && template.instance_type.is_accelerated();
             let site = atlas.locate(Origin::Pool { pool, accelerated }, listed, &spec.taints);
             let room = resources.iter().zip(atlas.sites[site].overhead.iter());
-            let room = room.map(|(resource, overhead)| blueprint.allocatable.get(resource) - overhead).collect();
-            let draw = |limit: &Limit| if limit.pool == pool { limit.amount(1, &blueprint.capacity) } else { 0 };
+            let room = room.map(|(resource, overhead)| template.allocatable.get(resource) - overhead).collect();
+            let draw = |limit: &Limit| if limit.pool == pool { limit.amount(1, &template.capacity) } else { 0 };
             let draw = limits.iter().map(draw).collect();
             let (weight, available) = (spec.weight.into(), shortage.is_none());
             offers.push(Offer { pool, choice, site, price: *price, weight, available, room, draw });

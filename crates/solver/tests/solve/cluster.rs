@@ -1,7 +1,7 @@
 //! A problem that owns its parts, and the judgement of a plan for it.
 
 use tenon_model::{Choice, Host, Pool, Shape};
-use tenon_solver::{Effort, Plan, Problem, Referee, check};
+use tenon_solver::{Effort, Plan, Problem, SchedulerFilters, check};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
@@ -31,13 +31,13 @@ impl Cluster {
             Ok(steps) => steps,
             Err(faults) => return faults,
         };
-        let mut referee = Referee::new(self.hosts.clone());
+        let mut referee = SchedulerFilters::new(self.hosts.clone());
         let mut pools = self.pools.clone();
         let mut faults = Vec::new();
         for (index, node) in plan.nodes.iter().enumerate() {
             let pool = &self.pools[node.pool];
             referee.add_host(self.node(pool, &pool.choices[node.choice], &format!("new-{index}")));
-            pools[node.pool].usage.add(&pool.choices[node.choice].blueprint.capacity);
+            pools[node.pool].usage.add(&pool.choices[node.choice].template.capacity);
             faults.extend(node.pods.is_empty().then(|| format!("node {index} is empty")));
         }
         for step in steps {
@@ -45,16 +45,16 @@ impl Cluster {
         }
 
         for shape in plan.unschedulable.iter().map(|left| &left.shape).filter(|shape| shape.obstacle.is_none()) {
-            let hearing = referee.hearing(shape);
-            let host = (0..referee.hosts().len()).find(|&host| hearing.objection(host).is_none());
+            let pre_filter = referee.pre_filter(shape);
+            let host = (0..referee.hosts().len()).find(|&host| pre_filter.failure(host).is_none());
             faults.extend(host.map(|host| format!("{shape:?} waits, but fits {}", referee.hosts()[host].name)));
             for pool in &pools {
                 let fitting = pool.choices.iter().find(|choice| {
-                    let allowed = pool.spec.limits.broken_by(&pool.usage, &choice.blueprint.capacity).is_none();
+                    let allowed = pool.spec.limits.broken_by(&pool.usage, &choice.template.capacity).is_none();
                     allowed && choice.shortage.is_none() && shape.may_run_on(*choice, &pool.spec.taints) && {
                         let mut larger = referee.clone();
                         let further = larger.add_host(self.node(pool, choice, "further"));
-                        larger.hearing(shape).objection(further).is_none()
+                        larger.pre_filter(shape).failure(further).is_none()
                     }
                 });
                 faults.extend(fitting.map(|choice| format!("{shape:?} waits, but fits a new {}", choice.offering)));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use tenon_model::{Host, Price, Shape};
-use tenon_solver::{Effort, Problem, Referee, check, fallbacks, lower_bound, solve};
+use tenon_solver::{Effort, Problem, SchedulerFilters, check, fallbacks, lower_bound, solve};
 
 use crate::cluster::Cluster;
 use crate::random::Dice;
@@ -118,9 +118,9 @@ fn brute_force(cluster: &Cluster) -> Option<Price> {
 }
 
 fn holds(node: &Host, pods: &[&Shape]) -> bool {
-    let mut referee = Referee::new(vec![node.clone()]);
+    let mut referee = SchedulerFilters::new(vec![node.clone()]);
     pods.iter().all(|pod| {
-        let accepted = referee.hearing(pod).objection(0).is_none();
+        let accepted = referee.pre_filter(pod).failure(0).is_none();
         referee.place(pod, 0);
         accepted
     })

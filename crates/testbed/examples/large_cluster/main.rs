@@ -15,7 +15,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{ListParams, PostParams};
 use serde_json::Value;
-use tenon_engine::ApiAction;
+use tenon_aws_calls::ApiAction;
 use tenon_testbed::{Boot, Daemon, PATIENCE, Testbed, eventually, within};
 use tokio::time::sleep;
 

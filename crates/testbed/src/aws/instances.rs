@@ -1,7 +1,7 @@
 //! `DescribeInstances` and `TerminateInstances`.
 
 use serde_json::{Value, json};
-use tenon_engine::ApiError;
+use tenon_aws_calls::ApiError;
 use tenon_model::{CapacityType, Instance, InstanceId, InstanceState, label};
 use tenon_sim::cloud::{Region, SimInstance};
 

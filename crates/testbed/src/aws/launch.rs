@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenon_engine::ApiAction::{CreateFleet, CreateLaunchTemplate, DeleteLaunchTemplate};
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::ApiAction::{CreateFleet, CreateLaunchTemplate, DeleteLaunchTemplate};
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::provisioner::{BlockDevice, VolumeType};
 use tenon_model::{LaunchRequest, Name, NodeSettings, Override, Quantity, label};
 use tenon_sim::cloud::Region;

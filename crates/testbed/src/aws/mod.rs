@@ -18,7 +18,7 @@ use axum::extract::{Form, FromRequest, Path, Request, State};
 use axum::response::Response;
 use axum::routing::{get, post};
 use serde_json::Value;
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::InstanceId;
 use tenon_sim::cloud::SimCloud;
 use tokio::net::TcpListener;

@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
-use tenon_engine::{ApiAction, ApiError};
+use tenon_aws_calls::{ApiAction, ApiError};
 
 /// The tree that a form's dotted keys spell. A list becomes an object with the keys 1, 2 and so on.
 pub(super) fn nest(form: Vec<(String, String)>) -> Value {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{AffinityTerm, Host, Labelled, Name, Resource, Shape, Spread, Taint, Workload};
 
-use super::Referee;
+use super::SchedulerFilters;
 use super::whereabouts::{Presence, Whereabouts};
 
 /// Why the scheduler would not put a pod on a host.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Objection {
+pub enum FilterFailure {
     /// The host takes no further pods.
     #[error("the node takes no further pods")]
     Closed,
@@ -44,8 +44,8 @@ type Domain<'a> = (&'a str, &'a str);
 
 /// What the rest of the cluster means for one pod.
 #[derive(Debug)]
-pub struct Hearing<'a> {
-    referee: &'a Referee,
+pub struct PreFilterState<'a> {
+    referee: &'a SchedulerFilters,
     pod: &'a Shape,
     /// For each spread constraint, the pods that it counts in each domain that has any, and the global minimum.
     spreads: Vec<(BTreeMap<&'a str, u32>, u32)>,
@@ -55,8 +55,8 @@ pub struct Hearing<'a> {
     forbidden: BTreeMap<&'a str, BTreeMap<&'a str, &'a Workload>>,
 }
 
-impl<'a> Hearing<'a> {
-    pub(super) fn new(referee: &'a Referee, pod: &'a Shape) -> Self {
+impl<'a> PreFilterState<'a> {
+    pub(super) fn new(referee: &'a SchedulerFilters, pod: &'a Shape) -> Self {
         let domain = |term: &'a AffinityTerm, host: usize| Some((&*term.key, referee.hosts[host].label(&term.key)?));
 
         let mut attractive = BTreeSet::new();
@@ -77,57 +77,57 @@ impl<'a> Hearing<'a> {
     }
 
     /// The first rule that keeps the pod off `host`, if any does.
-    pub fn objection(&self, host: usize) -> Option<Objection> {
+    pub fn failure(&self, host: usize) -> Option<FilterFailure> {
         let (room, host) = (&self.referee.rooms[host], &self.referee.hosts[host]);
         self.node_objection(host)
-            .or_else(|| self.pod.requests.short_of(room).map(Objection::Short))
+            .or_else(|| self.pod.requests.short_of(room).map(FilterFailure::Short))
             .or_else(|| self.port_objection(host))
             .or_else(|| self.spread_objection(host))
             .or_else(|| self.affinity_objection(host))
             .or_else(|| self.anti_affinity_objection(host))
     }
 
-    fn node_objection(&self, host: &Host) -> Option<Objection> {
+    fn node_objection(&self, host: &Host) -> Option<FilterFailure> {
         if host.closed {
-            Some(Objection::Closed)
+            Some(FilterFailure::Closed)
         } else if let Some(taint) = host.taints.iter().find(|taint| taint.repels(&self.pod.tolerations)) {
-            Some(Objection::Taint(taint.clone()))
+            Some(FilterFailure::Taint(taint.clone()))
         } else if !self.pod.node_selector.matches(host) {
-            Some(Objection::Selector)
+            Some(FilterFailure::Selector)
         } else {
-            self.pod.volumes.topology.iter().any(|topology| !topology.matches(host)).then_some(Objection::Volume)
+            self.pod.volumes.topology.iter().any(|topology| !topology.matches(host)).then_some(FilterFailure::Volume)
         }
     }
 
-    fn port_objection(&self, host: &Host) -> Option<Objection> {
+    fn port_objection(&self, host: &Host) -> Option<FilterFailure> {
         let held = || host.occupants().filter(|&(_, count)| count > 0).flat_map(|(shape, _)| &shape.host_ports);
         let taken = self.pod.host_ports.iter().find(|wanted| held().any(|held| held.conflicts_with(wanted)))?;
-        Some(Objection::Port(taken.port))
+        Some(FilterFailure::Port(taken.port))
     }
 
-    fn spread_objection(&self, host: &Host) -> Option<Objection> {
+    fn spread_objection(&self, host: &Host) -> Option<FilterFailure> {
         let (spread, _) = self.pod.spreads.iter().zip(&self.spreads).find(|(spread, (counts, least))| {
             host.label(&spread.key).is_none_or(|domain| {
                 let after = counts.get(domain).unwrap_or(&0) + u32::from(spread.selector.matches(self.pod));
                 after > least.saturating_add(spread.max_skew)
             })
         })?;
-        Some(Objection::Spread(spread.key.clone()))
+        Some(FilterFailure::Spread(spread.key.clone()))
     }
 
-    fn affinity_objection(&self, host: &Host) -> Option<Objection> {
+    fn affinity_objection(&self, host: &Host) -> Option<FilterFailure> {
         // The first of a group that is drawn to itself may go anywhere, or none could ever start.
         let first = self.attractive.is_empty() && attracts(self.pod, self.pod);
         let unmet = self.pod.affinity.iter().find(|term| {
             host.label(&term.key).is_none_or(|value| !first && !self.attractive.contains(&(&*term.key, value)))
         })?;
-        Some(Objection::Affinity(unmet.key.clone()))
+        Some(FilterFailure::Affinity(unmet.key.clone()))
     }
 
-    fn anti_affinity_objection(&self, host: &Host) -> Option<Objection> {
+    fn anti_affinity_objection(&self, host: &Host) -> Option<FilterFailure> {
         self.forbidden.iter().find_map(|(&key, domains)| {
             let &other = domains.get(host.label(key)?)?;
-            Some(Objection::AntiAffinity(key.into(), other.clone()))
+            Some(FilterFailure::AntiAffinity(key.into(), other.clone()))
         })
     }
 }
@@ -154,7 +154,7 @@ fn repulsions<'a>(
 }
 
 /// The pods that `spread` counts in each domain that has any, and the count that skew is measured from.
-fn tally<'a>(referee: &'a Referee, pod: &Shape, spread: &'a Spread) -> (BTreeMap<&'a str, u32>, u32) {
+fn tally<'a>(referee: &'a SchedulerFilters, pod: &Shape, spread: &'a Spread) -> (BTreeMap<&'a str, u32>, u32) {
     let domain = |host: usize| {
         let host = &referee.hosts[host];
         let included = pod.spreads.iter().all(|any| host.label(&any.key).is_some())

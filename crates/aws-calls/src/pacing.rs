@@ -7,7 +7,7 @@ use std::time::Duration;
 use strum::IntoEnumIterator;
 use tokio::time::Instant;
 
-use crate::ApiError;
+use crate::{ApiAction, ApiError};
 
 /// The share of a bucket that housekeeping leaves to launches.
 const RESERVE: f64 = 0.1;
@@ -17,54 +17,6 @@ const SLOWEST: f64 = 0.125;
 const RECOVERY: f64 = 0.05;
 /// Calls that were in flight together are throttled together, and slow an action down once.
 const ONE_BURST: Duration = Duration::from_secs(1);
-
-/// Every call that tenon makes to AWS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter, strum::EnumString)]
-#[expect(missing_docs, reason = "the names are AWS's own")]
-pub enum ApiAction {
-    CreateFleet,
-    CreateLaunchTemplate,
-    DeleteLaunchTemplate,
-    DescribeImages,
-    DescribeInstances,
-    DescribeInstanceTypeOfferings,
-    DescribeInstanceTypes,
-    DescribeLaunchTemplates,
-    DescribeSecurityGroups,
-    DescribeSpotPriceHistory,
-    DescribeSubnets,
-    TerminateInstances,
-    DescribeCluster,
-    GetParameters,
-    GetProducts,
-    GetQueueUrl,
-    ReceiveMessage,
-    DeleteMessage,
-}
-
-impl ApiAction {
-    /// Its service, as IAM policies name it.
-    pub fn service(self) -> &'static str {
-        match self {
-            Self::DescribeCluster => "eks",
-            Self::GetParameters => "ssm",
-            Self::GetProducts => "pricing",
-            Self::GetQueueUrl | Self::ReceiveMessage | Self::DeleteMessage => "sqs",
-            _ => "ec2",
-        }
-    }
-
-    /// Its bucket, full. EC2's figures are the documented ones; the other services' are cautious.
-    pub fn bucket(self) -> Bucket {
-        let (size, refill) = match self {
-            Self::CreateFleet | Self::CreateLaunchTemplate | Self::DeleteLaunchTemplate => (50.0, 5.0),
-            Self::TerminateInstances => (100.0, 5.0),
-            Self::DescribeCluster | Self::GetParameters | Self::GetProducts => (10.0, 5.0),
-            _ => (100.0, 20.0),
-        };
-        Bucket { size, refill, speed: 1.0, tokens: size, counted: Instant::now(), slowed: None }
-    }
-}
 
 /// Who goes first when a bucket runs low.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +29,7 @@ pub enum Priority {
 
 /// A token bucket on tokio's clock.
 #[derive(Debug)]
-pub struct Bucket {
+pub struct TokenBucket {
     size: f64,
     /// Tokens a second, as documented.
     refill: f64,
@@ -88,7 +40,19 @@ pub struct Bucket {
     slowed: Option<Instant>,
 }
 
-impl Bucket {
+impl TokenBucket {
+    /// The full bucket of `action`. EC2's figures are the documented ones; the other services' are cautious.
+    pub fn of(action: ApiAction) -> Self {
+        use ApiAction::*;
+        let (size, refill) = match action {
+            CreateFleet | CreateLaunchTemplate | DeleteLaunchTemplate => (50.0, 5.0),
+            TerminateInstances => (100.0, 5.0),
+            DescribeCluster | GetParameters | GetProducts => (10.0, 5.0),
+            _ => (100.0, 20.0),
+        };
+        Self { size, refill, speed: 1.0, tokens: size, counted: Instant::now(), slowed: None }
+    }
+
     /// Takes a token, or says how long it is until there is one for a call of this priority.
     pub fn take(&mut self, priority: Priority) -> Result<(), Duration> {
         self.count();
@@ -125,17 +89,17 @@ impl Bucket {
 
 /// One action's bucket, and a first-come queue for each priority.
 #[derive(Debug)]
-struct Gate {
-    bucket: Mutex<Bucket>,
+struct RateLimiter {
+    bucket: Mutex<TokenBucket>,
     queues: [tokio::sync::Mutex<()>; 2],
 }
 
-impl Gate {
-    fn bucket(&self) -> MutexGuard<'_, Bucket> {
+impl RateLimiter {
+    fn bucket(&self) -> MutexGuard<'_, TokenBucket> {
         self.bucket.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn pass(&self, priority: Priority) {
+    async fn acquire(&self, priority: Priority) {
         let _first_in_line = self.queues[priority as usize].lock().await;
         loop {
             let Err(wait) = self.bucket().take(priority) else { return };
@@ -146,12 +110,13 @@ impl Gate {
 
 /// A client's own copy of the account's request buckets.
 #[derive(Debug)]
-pub struct Pacer(BTreeMap<ApiAction, Gate>);
+pub struct Pacer(BTreeMap<ApiAction, RateLimiter>);
 
 impl Default for Pacer {
     fn default() -> Self {
-        let gate = |action: ApiAction| Gate { bucket: Mutex::new(action.bucket()), queues: Default::default() };
-        Self(ApiAction::iter().map(|action| (action, gate(action))).collect())
+        let limiter =
+            |action: ApiAction| RateLimiter { bucket: Mutex::new(TokenBucket::of(action)), queues: Default::default() };
+        Self(ApiAction::iter().map(|action| (action, limiter(action))).collect())
     }
 }
 
@@ -163,12 +128,12 @@ impl Pacer {
         priority: Priority,
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
-        let gate = &self.0[&action];
-        gate.pass(priority).await;
+        let limiter = &self.0[&action];
+        limiter.acquire(priority).await;
         let answer = call.await;
         match &answer {
-            Ok(_) => gate.bucket().speed_up(),
-            Err(error) if error.is_throttling() => gate.bucket().slow_down(),
+            Ok(_) => limiter.bucket().speed_up(),
+            Err(error) if error.is_throttling() => limiter.bucket().slow_down(),
             Err(_) => {}
         }
         answer

@@ -1,8 +1,8 @@
 //! Setting out for a reason that is not tenon's choice, and turning back.
 
 use jiff::SignedDuration;
-use tenon_model::provisioner::Cause;
-use tenon_model::{Departure, DepartureReason, Event, Machine, Phase, Reason, Snapshot};
+use tenon_model::provisioner::FailureCause;
+use tenon_model::{Disruption, DisruptionReason, Event, EventReason, Machine, Phase, Snapshot};
 
 use super::news;
 use crate::Agenda;
@@ -15,33 +15,34 @@ pub(super) fn force(
     snapshot: &Snapshot,
     machine: &Machine,
     phase: Phase,
-    reason: DepartureReason,
+    reason: DisruptionReason,
     why: &str,
     agenda: &mut Agenda,
 ) {
     let phase = if snapshot.node_of(machine).is_some() { phase } else { Phase::Terminating };
-    let id = machine.status.departure.as_ref().map_or(machine.name(), |departure| &departure.id).clone();
+    let id = machine.status.disruption.as_ref().map_or(machine.name(), |disruption| &disruption.id).clone();
     let now = agenda.now;
     let task = agenda.amend(machine, |status| {
         if phase > status.phase {
             (status.phase, status.since) = (phase, now);
         }
-        (status.departure, status.message) = (Some(Departure { reason, id, replacements: Vec::new() }), why.into());
+        (status.disruption, status.message) = (Some(Disruption { reason, id, replacements: Vec::new() }), why.into());
     });
-    let event = if reason == DepartureReason::Interrupted { Reason::Interrupted } else { Reason::Disrupting };
+    let event =
+        if reason == DisruptionReason::Interrupted { EventReason::Interrupted } else { EventReason::Disrupting };
     task.events = news::of(snapshot, machine, event, |title| format!("{title} leaves: {why}"));
 }
 
 /// Terminates an instance that EC2 is stopping. If its node was never Ready, the launch has failed, and would again.
 pub(crate) fn write_off(snapshot: &Snapshot, machine: &Machine, phase: Phase, why: &str, agenda: &mut Agenda) {
     if machine.status.phase >= Phase::Seating {
-        return force(snapshot, machine, phase, DepartureReason::Interrupted, why, agenda);
+        return force(snapshot, machine, phase, DisruptionReason::Interrupted, why, agenda);
     }
     let message = format!("{why} ({}) before its node was Ready", machine.offering());
     let task = agenda.enter(machine, Phase::Terminating, |status| {
-        (status.failure, status.message) = (Some(Cause::NotRegistered), message.clone());
+        (status.failure, status.message) = (Some(FailureCause::NotRegistered), message.clone());
     });
-    task.announce(Event::new(machine, Reason::NotRegistered, message));
+    task.announce(Event::new(machine, EventReason::NotRegistered, message));
 }
 
 /// Whether `machine` is on a way out from which it will not turn back.
@@ -49,7 +50,7 @@ pub(super) fn is_forced(machine: &Machine) -> bool {
     let status = &machine.status;
     status.phase > Phase::Draining
         || status.failure.is_some()
-        || status.departure.as_ref().is_some_and(|it| !it.reason.is_voluntary())
+        || status.disruption.as_ref().is_some_and(|it| !it.reason.is_voluntary())
 }
 
 /// Starts the departure of a Machine that someone has deleted, or whose node someone has.
@@ -68,13 +69,14 @@ pub(super) fn heed_deletion(snapshot: &Snapshot, machine: &Machine, agenda: &mut
         }
         _ => return,
     };
-    force(snapshot, machine, Phase::Replacing, DepartureReason::Deleted, why, agenda);
+    force(snapshot, machine, Phase::Replacing, DisruptionReason::Deleted, why, agenda);
 }
 
 /// Puts a machine that was leaving voluntarily back in service.
 pub(super) fn call_off(snapshot: &Snapshot, machine: &Machine, why: &str, agenda: &mut Agenda) {
-    let task = agenda
-        .enter(machine, Phase::Running, |status| (status.departure, status.message) = (None, format!("stayed: {why}")));
+    let task = agenda.enter(machine, Phase::Running, |status| {
+        (status.disruption, status.message) = (None, format!("stayed: {why}"))
+    });
     task.events =
-        news::of(snapshot, machine, Reason::DisruptionBlocked, |title| format!("{title} stays after all: {why}"));
+        news::of(snapshot, machine, EventReason::DisruptionBlocked, |title| format!("{title} stays after all: {why}"));
 }
