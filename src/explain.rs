@@ -9,7 +9,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::Serialize;
 use tenon_model::{Key, Name};
-use tenon_policy::{Explanation, explain_node, explain_pod};
+use tenon_policy::{Explanation, Identity, explain_node, explain_pod};
 
 use crate::cluster::{Daemon, Target};
 use crate::output::{self, Format, printable};
@@ -72,8 +72,9 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     quote.fit_to(&snapshot);
     snapshot.catalog = Some(Arc::new(quote.catalog));
     let mut notes = Vec::new();
+    let mut identity = Identity::default();
     match daemon {
-        Daemon::Leading { leader } => snapshot.notes.own_pod = Some(leader),
+        Daemon::Leading { leader } => identity.pod = Some(leader),
         Daemon::Absent | Daemon::Unknown { .. } => notes.push(daemon.to_string()),
     }
 
@@ -88,7 +89,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             let node = snapshot.node(name).with_context(|| format!("there is no node {name}"))?;
             (
                 format!("node/{name}"),
-                progress::showing("Surveying", |_| explain_node(&snapshot, node, Timestamp::now())),
+                progress::showing("Surveying", |_| explain_node(&snapshot, identity, node, Timestamp::now())),
             )
         }
     };

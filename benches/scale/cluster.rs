@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use tenon_api::Manifests;
 use tenon_model::snapshot::{InstanceList, Resolution};
 use tenon_model::{
-    Change, Instance, LaunchRequest, Machine, Name, Node, Pod, PodSpec, Scheduling, Shape, Snapshot, label,
+    Change, Instance, LaunchRequest, Machine, Name, Node, Pod, PodSpec, Provisioner, Scheduling, Shape, Snapshot, label,
 };
-use tenon_policy::{Action, decide};
+use tenon_policy::{Action, ControllerState, Identity, decide};
 use tenon_sim::{Outcome, START, Simulation};
 
 /// Each node runs two DaemonSets' pods, one that holds a host port, and 27 of the services.
@@ -87,7 +87,7 @@ pub(crate) fn multiplied(run: &Outcome, copies: usize, now: Timestamp) -> Result
         snapshot.apply(change, START);
     }
     let mut instance_list = InstanceList { at: now, instances: BTreeMap::new() };
-    for copy in (0..copies).map(Replica) {
+    for copy in (0..copies).map(ClusterCopy) {
         copy.changes(run).for_each(|change| snapshot.apply(change, START));
         instance_list.instances.extend(copy.instances(run).map(|instance| (instance.id.clone(), instance)));
     }
@@ -96,12 +96,15 @@ pub(crate) fn multiplied(run: &Outcome, copies: usize, now: Timestamp) -> Result
     let resolution = Resolution { settings: provisioner.spec.clone()?.aws, at: now, result };
     snapshot.cloud.resolutions.insert(provisioner.meta.name.clone(), resolution.into());
     snapshot.catalog = Some(Arc::new(tenon_api::built_in_catalog()));
-    (snapshot.cloud.catalog_at, snapshot.cloud.tidied_at) = (Some(now), Some(now));
+    (snapshot.cloud.catalog_at, snapshot.cloud.templates_deleted_at) = (Some(now), Some(now));
     snapshot.cloud.instance_list = Some(instance_list.into());
     // The Provisioner's status still has the totals of one copy.
-    for task in decide(&snapshot, now, 0).tasks {
-        if let Action::UpdateProvisioner(updated) = task.action {
-            snapshot.apply(Change::Provisioner(updated), START);
+    for task in decide(&snapshot, &mut ControllerState::new(Identity::default(), &snapshot, now), now, 0).tasks {
+        if let Action::UpdateProvisioner(stored, status) = task.action {
+            snapshot.apply(
+                Change::Provisioner(Provisioner { status: *status, ..Provisioner::clone(&stored) }.into()),
+                START,
+            );
         }
     }
     Ok(snapshot)
@@ -109,9 +112,9 @@ pub(crate) fn multiplied(run: &Outcome, copies: usize, now: Timestamp) -> Result
 
 /// One copy, which has nodes and a namespace of its own.
 #[derive(Clone, Copy)]
-struct Replica(usize);
+struct ClusterCopy(usize);
 
-impl Replica {
+impl ClusterCopy {
     fn rename(self, name: &mut Name) {
         *name = format!("{name}-{}", self.0).into();
     }

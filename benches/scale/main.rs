@@ -1,4 +1,4 @@
-//! What a pass and a survey cost in a large cluster at rest, and how that grows with the cluster.
+//! What a pass and a scan cost in a large cluster at rest, and how that grows with the cluster.
 //!
 //! `cargo bench --no-default-features --bench scale`
 
@@ -11,18 +11,18 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use peak_alloc::PeakAlloc;
 use tenon_model::{Change, Pod, Snapshot};
-use tenon_policy::{Action, decide, survey};
+use tenon_policy::{Action, ControllerState, Identity, decide, scan};
 use tenon_sim::START;
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
 
 /// How long each measurement is repeated for.
-const PATIENCE: Duration = Duration::from_secs(3);
+const REPEAT_FOR: Duration = Duration::from_secs(3);
 
 fn main() -> Result<()> {
-    let surveys = "Survey of full nodes, ms | Survey in vain, ms | Survey that finds a move, ms";
-    println!("| Nodes | Pods | Idle pass, ms | {surveys} | Snapshot, MiB | Peak, MiB |\n{}|", "|---".repeat(8));
+    let scans = "Scan of full nodes, ms | Scan that finds no move, ms | Scan that finds a move, ms";
+    println!("| Nodes | Pods | Idle pass, ms | {scans} | Snapshot, MiB | Peak, MiB |\n{}|", "|---".repeat(8));
     let (original, now) = (cluster::scaled_up()?, START + SignedDuration::from_hours(1));
     for copies in [10, 100] {
         HEAP.reset_peak_usage();
@@ -30,20 +30,23 @@ fn main() -> Result<()> {
         let mut snapshot = cluster::multiplied(&original, copies, now)?;
         let (nodes, pods, held) = (snapshot.nodes().len(), snapshot.pods.iter().count(), HEAP.current_usage());
 
-        let mut tasks = decide(&snapshot, now, 0).tasks;
+        let mut state = ControllerState::new(Identity::default(), &snapshot, now);
+        let mut tasks = decide(&snapshot, &mut state, now, 0).tasks;
         tasks.retain(|task| !matches!(task.action, Action::ReceiveNotices));
         ensure!(tasks.is_empty(), "the cluster is not at rest: {:?}", tasks[0].action);
-        let pass = median_millis(|| drop(decide(&snapshot, now, 0)));
-        let full = time_survey(&snapshot, now, false)?;
+        let pass = median_millis(|| drop(decide(&snapshot, &mut state, now, 0)));
+        let full = time_scan(&snapshot, now, false)?;
         // With room everywhere, each trial places all of a node's pods but the one that holds a host port.
         let holds_port = |pod: &Pod| !pod.shape.host_ports.is_empty();
         remove_pods(&mut snapshot, 5, |pod| !holds_port(pod) && !pod.shape.is_node_bound());
-        let in_vain = time_survey(&snapshot, now, false)?;
+        let no_move = time_scan(&snapshot, now, false)?;
         remove_pods(&mut snapshot, 1, holds_port);
-        let fruitful = time_survey(&snapshot, now, true)?;
+        let with_move = time_scan(&snapshot, now, true)?;
 
         let [held, peak] = [held, HEAP.peak_usage()].map(|bytes| (bytes - before) as f64 / f64::from(1 << 20));
-        println!("| {nodes} | {pods} | {pass:.2} | {full:.0} | {in_vain:.0} | {fruitful:.0} | {held:.1} | {peak:.1} |");
+        println!(
+            "| {nodes} | {pods} | {pass:.2} | {full:.0} | {no_move:.0} | {with_move:.0} | {held:.1} | {peak:.1} |"
+        );
     }
     Ok(())
 }
@@ -55,15 +58,17 @@ fn remove_pods(snapshot: &mut Snapshot, every: usize, eligible: impl Fn(&Pod) ->
     }
 }
 
-fn time_survey(snapshot: &Snapshot, now: Timestamp, finds_a_move: bool) -> Result<f64> {
-    let found = survey(snapshot, now, 0).proposals.iter().map(|proposal| proposal.message.clone()).collect_vec();
-    ensure!(found.len() == usize::from(finds_a_move), "the survey proposed {found:?}");
-    Ok(median_millis(|| drop(survey(snapshot, now, 0))))
+fn time_scan(snapshot: &Snapshot, now: Timestamp, finds_a_move: bool) -> Result<f64> {
+    let state = ControllerState::new(Identity::default(), snapshot, now);
+    let found =
+        scan(snapshot, &state, now, 0).proposals.iter().map(|proposal| proposal.cause.to_string()).collect_vec();
+    ensure!(found.len() == usize::from(finds_a_move), "the scan proposed {found:?}");
+    Ok(median_millis(|| drop(scan(snapshot, &state, now, 0))))
 }
 
 fn median_millis(mut work: impl FnMut()) -> f64 {
     let (began, mut times) = (Instant::now(), Vec::new());
-    while began.elapsed() < PATIENCE || times.len() < 3 {
+    while began.elapsed() < REPEAT_FOR || times.len() < 3 {
         let started = Instant::now();
         work();
         times.push(started.elapsed());

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tenon_model::{Host, Labelled, Name, Offering, Price, label};
-use tenon_policy::{Fate, Incumbent, Repack};
+use tenon_policy::{CurrentNode, NodeOutcome, Repack};
 
 use super::report::Node;
 
@@ -29,12 +29,12 @@ pub(super) struct Kept {
 }
 
 impl Comparison {
-    pub(super) fn new(Repack { incumbents, preview }: &Repack) -> Self {
+    pub(super) fn new(Repack { nodes, preview }: &Repack) -> Self {
         let (mut replaced, mut kept) = (Vec::new(), Vec::new());
-        for Incumbent { host, fate } in incumbents {
-            match fate {
-                Fate::Replaced(offering, price) => replaced.push(node(host, offering, *price)),
-                Fate::Kept { price, reason } => {
+        for CurrentNode { host, outcome } in nodes {
+            match outcome {
+                NodeOutcome::Replaced(offering, price) => replaced.push(node(host, offering, *price)),
+                NodeOutcome::Kept { price, reason } => {
                     kept.push(Kept { name: host.name.clone(), price_per_hour: *price, reason: reason.clone() });
                 }
             }

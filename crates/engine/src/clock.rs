@@ -42,12 +42,12 @@ impl Clock {
 }
 
 /// Compares a clock with the monotonic one, which is never set and does not count a suspension.
-pub(crate) struct Steadiness {
+pub(crate) struct JumpDetector {
     clock: Clock,
     last_look: (Timestamp, Instant),
 }
 
-impl Steadiness {
+impl JumpDetector {
     pub(crate) fn of(clock: &Clock) -> Self {
         Self { clock: clock.clone(), last_look: (clock.now(), Instant::now()) }
     }

@@ -8,7 +8,7 @@ use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, N
 /// Why a call to the cloud gave no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CloudError {
-    /// It was turned away for coming too fast, and had no effect.
+    /// It was rejected for coming too fast, and had no effect.
     #[error("throttled: {0}")]
     Throttled(String),
     /// It failed or timed out, and may or may not have had its effect.
@@ -42,7 +42,7 @@ pub trait Cloud: Send + Sync + 'static {
     /// The region's instance types and prices. The engine asks every few minutes, and keeps the last good answer.
     fn catalog(&self) -> impl Future<Output = Result<Arc<Catalog>, CloudError>> + Send;
 
-    /// What a Provisioner's settings come to. A selector that matches nothing is [`CloudError::Refused`].
+    /// What a Provisioner's settings resolve to. A selector that matches nothing is [`CloudError::Refused`].
     fn resolve(&self, settings: &Aws) -> impl Future<Output = Result<Resolved, CloudError>> + Send;
 
     /// Launches up to `request.count` instances. The same request again gives the same outcome, and no more instances.
@@ -65,7 +65,7 @@ pub trait Cloud: Send + Sync + 'static {
     /// Deletes a message from the queue.
     fn acknowledge(&self, receipt: &str) -> impl Future<Output = Result<(), CloudError>> + Send;
 
-    /// Removes what old launches left behind. The requests in `pending` may still be sent.
+    /// Deletes old launch templates. The requests in `pending` may still be sent.
     fn delete_launch_templates(
         &self,
         pending: &[Arc<LaunchRequest>],

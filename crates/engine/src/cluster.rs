@@ -41,7 +41,7 @@ pub struct Lease {
 /// An implementation times its calls out, and does not retry writes: the engine does. A write to an object is
 /// conditional on the version in its `meta` or, for a pod, on its UID, and returns the object as it is then stored.
 pub trait Cluster: Send + Sync + 'static {
-    /// Everything in the cluster, then [`Change::Synced`], then each change. It mends itself and never ends.
+    /// Everything in the cluster, then [`Change::Synced`], then each change. It recovers from errors, and never ends.
     fn watch(&self) -> BoxStream<'static, Change>;
 
     /// Stores a new Machine, with its status and tenon's finalizer.

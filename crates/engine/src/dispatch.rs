@@ -1,29 +1,30 @@
-//! Running actions side by side: one at a time for each object, and later and later for one that keeps failing.
+//! Running actions side by side: one at a time for each object, with backoff for one that keeps failing.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, RngExt};
 use tenon_model::{Change, Event, InstanceId, Key, Machine, Name};
-use tenon_policy::{Action, Doubling, Task};
+use tenon_policy::{Action, Task, backoff};
 use tokio::task::JoinSet;
 
-use crate::daemon::rethrow;
-use crate::perform::Performer;
-use crate::report::{Failure, Outcome, Report};
+use crate::executor::Executor;
+use crate::observation::{CallFailure, CallResult, Observation};
+use crate::panic::resume_panic;
 use crate::{Clock, Cloud, Cluster, Monitor, Settings};
 
-const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(30);
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
 /// How long after its delay has run out a failure is forgotten.
-const MEMORY: SignedDuration = SignedDuration::from_mins(2);
+const FORGET_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// What an action is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
-pub(crate) enum Target {
+pub(crate) enum TaskTarget {
     #[display("{_0}")]
-    Chore(&'static str),
+    Singleton(&'static str),
     #[display("{_0} {_1}")]
     Object(&'static str, Name),
     #[display("{_0} {_1}")]
@@ -32,8 +33,8 @@ pub(crate) enum Target {
     Instance(&'static str, InstanceId),
 }
 
-impl Target {
-    const BINDINGS: Self = Self::Chore("bind");
+impl TaskTarget {
+    const BINDINGS: Self = Self::Singleton("bind");
 
     pub(crate) fn machine(machine: &Machine) -> Self {
         Self::Object("machine", machine.name().clone())
@@ -43,17 +44,21 @@ impl Target {
         let kind = action.into();
         match action {
             Action::Bind(_) => Self::BINDINGS,
-            Action::FetchCatalog | Action::TakeCensus | Action::CallRoll | Action::Tidy(_) | Action::ReceiveNotices => {
-                Self::Chore(kind)
-            }
+            Action::FetchCatalog
+            | Action::ListInstances
+            | Action::ListMachines
+            | Action::DeleteLaunchTemplates(_)
+            | Action::ReceiveNotices => Self::Singleton(kind),
             Action::Resolve(provisioner, _) => Self::Object("settings of", provisioner.clone()),
             Action::Launch(request) => Self::Object("token", request.token.clone()),
             Action::Acknowledge(receipt) => Self::Object("message", receipt.into()),
-            Action::Probe(id) | Action::LookUpName(id) | Action::Terminate(id) => Self::Instance(kind, id.clone()),
-            Action::CreateMachine(machine) | Action::UpdateMachine(machine) | Action::RemoveMachine(machine) => {
+            Action::DescribeInstance(id) | Action::LookUpName(id) | Action::Terminate(id) => {
+                Self::Instance(kind, id.clone())
+            }
+            Action::CreateMachine(machine) | Action::UpdateMachine(machine, _) | Action::RemoveMachine(machine) => {
                 Self::machine(machine)
             }
-            Action::UpdateProvisioner(provisioner) => Self::Object("provisioner", provisioner.meta.name.clone()),
+            Action::UpdateProvisioner(provisioner, _) => Self::Object("provisioner", provisioner.meta.name.clone()),
             Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
             Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),
             Action::Restart(deployment, _) => Self::Namespaced("deployment", deployment.clone()),
@@ -64,26 +69,26 @@ impl Target {
 /// How long a target is left alone after a success that the snapshot may not show, so that it would be asked for again.
 fn cooldown(action: &Action) -> SignedDuration {
     match action {
-        Action::Restart(..) | Action::Probe(_) => SignedDuration::from_secs(50),
+        Action::Restart(..) | Action::DescribeInstance(_) => SignedDuration::from_secs(50),
         Action::Nominate(..) => SignedDuration::from_secs(10),
         Action::ReceiveNotices => SignedDuration::from_millis(200),
         _ => SignedDuration::ZERO,
     }
 }
 
-fn retry_delay(failure: &Failure, failures: u32) -> SignedDuration {
+fn retry_delay(failure: &CallFailure, failures: u32) -> Duration {
     let first = match failure {
         // The watch is about to bring the newer version.
-        Failure::Conflict => SignedDuration::from_millis(100),
-        Failure::Unavailable(_) => SignedDuration::from_secs(1),
-        Failure::Refused(_) => SignedDuration::from_secs(2),
+        CallFailure::Conflict => Duration::from_millis(100),
+        CallFailure::Unavailable(_) => Duration::from_secs(1),
+        CallFailure::Refused(_) => Duration::from_secs(2),
     };
-    Doubling { first, longest: LONGEST_DELAY }.after(failures)
+    backoff::after(failures, backoff::doubling(first, LONGEST_DELAY))
 }
 
-/// An action that has come back.
+/// An action that has finished.
 pub(crate) struct Finished {
-    pub report: Report,
+    pub observation: Observation,
     /// The events that its success has made due.
     pub events: Vec<Event>,
 }
@@ -95,19 +100,19 @@ struct Pause {
 }
 
 pub(crate) struct Dispatcher<K, C> {
-    performer: Arc<Performer<K, C>>,
-    running: JoinSet<(Task, Outcome)>,
+    executor: Arc<Executor<K, C>>,
+    running: JoinSet<(Task, CallResult)>,
     /// The targets of the running tasks, each with whether its action changes anything.
-    busy: BTreeMap<Target, bool>,
-    paused: BTreeMap<Target, Pause>,
+    busy: BTreeMap<TaskTarget, bool>,
+    paused: BTreeMap<TaskTarget, Pause>,
     clock: Clock,
     monitor: Arc<Monitor>,
 }
 
 impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
-    pub(crate) fn new(performer: Performer<K, C>, settings: &Settings) -> Self {
+    pub(crate) fn new(executor: Executor<K, C>, settings: &Settings) -> Self {
         Self {
-            performer: Arc::new(performer),
+            executor: Arc::new(executor),
             running: JoinSet::new(),
             busy: BTreeMap::new(),
             paused: BTreeMap::new(),
@@ -118,17 +123,17 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
 
     /// Starts each task whose target is free, and returns when the first that has to wait can be asked for again.
     pub(crate) fn dispatch(&mut self, tasks: Vec<Task>, now: Timestamp, rng: &mut impl Rng) -> Option<Timestamp> {
-        self.paused.retain(|_, pause| now < pause.until + MEMORY);
+        self.paused.retain(|_, pause| now < pause.until + FORGET_AFTER);
         let mut retry = None;
         for task in tasks {
-            let target = Target::of(&task.action);
+            let target = TaskTarget::of(&task.action);
             if let Some(pause) = self.paused.get(&target).filter(|pause| now < pause.until) {
                 retry = Some(retry.map_or(pause.until, |retry| pause.until.min(retry)));
             } else if let Entry::Vacant(free) = self.busy.entry(target) {
                 free.insert(task.action.is_write());
-                let (performer, seed) = (self.performer.clone(), rng.random());
+                let (executor, seed) = (self.executor.clone(), rng.random());
                 self.running.spawn(self.monitor.watchdog.watch(async move {
-                    let outcome = performer.perform(&task, seed).await;
+                    let outcome = executor.execute(&task, seed).await;
                     (task, outcome)
                 }));
             }
@@ -136,44 +141,44 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
         retry
     }
 
-    /// The next action to come back. It can be cancelled without losing one.
+    /// The next action to finish. It can be cancelled without losing one.
     pub(crate) async fn next(&mut self) -> Finished {
         let Some(ended) = self.running.join_next().await else { return std::future::pending().await };
-        let (Task { action, mut events, .. }, Outcome { report, failure }) = rethrow(ended);
-        let (target, kind, now) = (Target::of(&action), <&str>::from(&action), self.clock.now());
+        let (Task { action, mut events, .. }, CallResult { observation, failure }) = resume_panic(ended);
+        let (target, kind, now) = (TaskTarget::of(&action), <&str>::from(&action), self.clock.now());
         self.busy.remove(&target);
-        self.monitor.totals.count_action(kind, failure.as_ref().map_or("done", Into::into));
-        self.monitor.totals.count_effect(&action, &report);
+        self.monitor.counters.count_action(kind, failure.as_ref().map_or("done", Into::into));
+        self.monitor.counters.count_effect(&action, &observation);
         let earlier = self.paused.remove(&target).map_or(0, |pause| pause.failures);
         match &failure {
             None if cooldown(&action).is_zero() => {}
             None => drop(self.paused.insert(target, Pause { until: now + cooldown(&action), failures: 0 })),
             Some(failure) => {
                 let delay = retry_delay(failure, earlier + 1);
-                if *failure == Failure::Conflict {
+                if *failure == CallFailure::Conflict {
                     tracing::debug!(action = kind, %target, "conflict");
                 } else {
-                    let (error, retry_in) = (failure.to_string(), format!("{delay:#}"));
+                    let (error, retry_in) = (failure.to_string(), format!("{delay:.0?}"));
                     tracing::warn!(action = kind, %target, error, %retry_in, "failed");
                 }
                 self.paused.insert(target, Pause { until: now + delay, failures: earlier + 1 });
             }
         }
-        match (&report, failure) {
-            (Report::Removed { by_us: false, .. }, _) | (_, Some(_)) => events.clear(),
+        match (&observation, failure) {
+            (Observation::Removed { by_us: false, .. }, _) | (_, Some(_)) => events.clear(),
             // Until it was stored, a new Machine had no UID for its events to name.
-            (Report::Stored(Change::Machine(stored)), None) => {
+            (Observation::Stored(Change::Machine(stored)), None) => {
                 for event in events.iter_mut().filter(|event| event.subject.name == *stored.name()) {
                     event.subject.uid = stored.meta.uid.clone();
                 }
             }
             _ => {}
         }
-        Finished { report, events }
+        Finished { observation, events }
     }
 
     pub(crate) fn is_binding(&self) -> bool {
-        self.busy.contains_key(&Target::BINDINGS)
+        self.busy.contains_key(&TaskTarget::BINDINGS)
     }
 
     pub(crate) fn is_writing(&self) -> bool {

@@ -1,33 +1,35 @@
 //! The loop that observes, decides and acts, and the two traits at its edges.
 //!
 //! ```text
-//!  Cluster::watch ──► Snapshot ──► policy::decide ──► dispatch ──► perform ──► Cluster, Cloud
+//!  Cluster::watch ──► Snapshot ──► policy::decide ──► dispatch ──► executor ──► Cluster, Cloud
 //!                        ▲                                            │
-//!                        └─────────────────── report ◄────────────────┘
+//!                        └──────────────── observation ◄──────────────┘
 //! ```
 //!
 //! `daemon` is the loop. `dispatch` runs each action as a task of its own, one at a time for each object, and spaces
-//! out its retries. `perform` makes the call, and `report` takes the answer into the snapshot, where `holds` remembers
-//! what the cloud refused. `election`, `announcer`, `surveyor` and `batcher` work beside the loop, and `monitor` shows
-//! how it is doing. In a dry run, `rehearsal` takes the writes out before they are dispatched.
+//! out its retries. `executor` makes the call, and `observation` applies the answer to the snapshot. `election`,
+//! `recorder`, `scanner` and `batcher` work in the background, and `monitor` provides health and metrics. `dry_run`
+//! removes the writes before they are dispatched. Nothing here decides what to do, or is specific to AWS.
 
-mod announcer;
 mod batcher;
 mod clock;
 mod cloud;
 mod cluster;
 mod daemon;
 mod dispatch;
+mod dry_run;
 mod election;
-mod holds;
+mod executor;
 mod monitor;
-mod perform;
-mod rehearsal;
-mod report;
-mod surveyor;
+mod observation;
+mod panic;
+mod recorder;
+mod scanner;
+mod settings;
 
 pub use clock::Clock;
 pub use cloud::{Cloud, CloudError, Termination};
 pub use cluster::{Cluster, ClusterError, Lease};
-pub use daemon::{Settings, run};
+pub use daemon::run;
 pub use monitor::Monitor;
+pub use settings::Settings;

@@ -1,4 +1,4 @@
-//! News from the cluster.
+//! Changes in the cluster, as the watches report them.
 
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use crate::{Machine, Meta, Name, Node, Pod, Provisioner};
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter, strum::IntoStaticStr,
 )]
 pub enum EventReason {
-    /// A pod has a seat on a machine, or a Provisioner scales up.
+    /// A pod has room reserved on a Machine, or a Provisioner scales up.
     Planned,
     /// EC2 gave an instance.
     Launched,

@@ -26,6 +26,21 @@ pub struct LaunchRequest {
 }
 
 impl LaunchRequest {
+    /// The name of its Machine with this index. It follows from the request, so two leaders store the Machine once.
+    pub fn machine_name(&self, index: u32) -> String {
+        format!("{}{index}", Self::name_prefix(&self.provisioner, &self.token))
+    }
+
+    /// Whether `name` is the name of one of its Machines.
+    pub fn names_machine(&self, name: &str) -> bool {
+        name.starts_with(&Self::name_prefix(&self.provisioner, &self.token))
+    }
+
+    /// What the names of the Machines of the request with this Provisioner and token start with.
+    pub fn name_prefix(provisioner: &str, token: &str) -> String {
+        format!("{provisioner}-{token:.7}-")
+    }
+
     /// The offering that one of its overrides stands for.
     pub fn offering(&self, of: &Override) -> Offering {
         Offering { instance_type: of.instance_type.clone(), zone: of.zone.clone(), capacity_type: self.capacity_type }
@@ -67,7 +82,7 @@ pub struct NodeSettings {
     pub aws: Aws,
 }
 
-/// What a launch came to: any number of instances up to its count, and why there are no more.
+/// The result of a launch: any number of instances up to its count, and why there are no more.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaunchOutcome {
     /// The instances, each with the override that it was launched from.
@@ -79,7 +94,7 @@ pub struct LaunchOutcome {
 /// One error of a launch that sending the same request again would not cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchError {
-    /// How far it reaches.
+    /// What it applies to.
     pub scope: ErrorScope,
     /// The override that it is about. `None` stands for all of them.
     pub of: Option<Override>,
@@ -87,7 +102,7 @@ pub struct LaunchError {
     pub message: String,
 }
 
-/// How far an error of a launch reaches.
+/// What an error of a launch applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorScope {
     /// The offering has no capacity.

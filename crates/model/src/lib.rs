@@ -8,7 +8,7 @@
 //! | What can be bought | `catalog`, [`allocatable`], `pool`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
 //! | tenon's own records | [`provisioner`], `machine`, `event` |
-//! | All of it at one moment, and news of it | [`snapshot`], `change` |
+//! | All of it at one moment, and changes to it | [`snapshot`], `change` |
 //!
 //! A type that derives `JsonSchema` is stored in a CRD as it stands: its fields are public interface, and its
 //! comments are what `kubectl explain` prints.

@@ -42,6 +42,16 @@ impl Machine {
         self.status.instance.as_ref().map_or(&self.spec.planned, |instance| &instance.offering)
     }
 
+    /// Why it is being removed, if it is.
+    pub fn disruption_reason(&self) -> Option<DisruptionReason> {
+        self.status.disruption.as_ref().map(|disruption| disruption.reason)
+    }
+
+    /// The ID of its disruption, if it has one.
+    pub fn disruption_id(&self) -> Option<&Name> {
+        self.status.disruption.as_ref().map(|disruption| &disruption.id)
+    }
+
     /// What it takes of its Provisioner's limits.
     pub fn capacity(&self) -> &Resources {
         self.status.instance.as_ref().map_or(&self.spec.max_capacity, |instance| &instance.capacity)
@@ -82,16 +92,16 @@ pub struct MachineStatus {
     /// The name of its node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Name>,
-    /// The pods that its room is kept for, until they are seated.
+    /// The pods for which it has reserved room, until they are bound.
     #[serde(rename = "seats", default, skip_serializing_if = "Vec::is_empty")]
     pub reservations: Vec<Reservation>,
     /// The daemon that may bind pods to its node.
     #[serde(rename = "seatedBy", default, skip_serializing_if = "Option::is_none")]
     pub binding_lease: Option<BindingLease>,
-    /// The departure whose pods it was bought for.
+    /// The ID of the disruption for whose pods it was launched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
-    /// Why it is leaving.
+    /// Why it is being removed.
     #[serde(rename = "departure", default, skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
     /// How often a disruption of it has been cancelled.
@@ -100,7 +110,7 @@ pub struct MachineStatus {
     /// Why it never became a working node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<FailureCause>,
-    /// The details of its departure or failure.
+    /// The details of its disruption or failure, for people to read.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
 }
@@ -124,7 +134,7 @@ impl MachineStatus {
     }
 }
 
-/// A step in a Machine's life, in order. A voluntary departure can be called off until its node is drained.
+/// A step in a Machine's life, in order. A voluntary disruption can be cancelled until its node is drained.
 #[derive(
     Clone,
     Copy,
@@ -147,7 +157,7 @@ pub enum Phase {
     Registering,
     /// Its node is not Ready yet, or lacks its devices, or has startup taints.
     Initializing,
-    /// Its node is Ready, and the planned pods are being put on it.
+    /// Its node is Ready, and tenon is binding the planned pods to it.
     Seating,
     /// It is in service.
     Running,
@@ -165,8 +175,13 @@ pub enum Phase {
 
 impl Phase {
     /// Whether it is on its way into service.
-    pub fn is_arriving(self) -> bool {
+    pub fn is_starting(self) -> bool {
         self < Self::Running
+    }
+
+    /// Whether its pods are waiting to be evicted, or are being evicted.
+    pub fn is_displacing(self) -> bool {
+        matches!(self, Self::Replacing | Self::Draining)
     }
 
     /// Whether it is on its way out.
@@ -200,7 +215,7 @@ pub struct Launched {
     pub private_dns_name: Option<Name>,
 }
 
-/// Room that is kept for interchangeable pods.
+/// Room on a new node that is reserved for interchangeable pods.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reservation {
     /// Their workload, as namespace/name.
@@ -212,30 +227,30 @@ pub struct Reservation {
     pub count: u32,
 }
 
-/// One daemon's turn at binding pods to a node.
+/// One daemon's exclusive right to bind pods to a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BindingLease {
     /// The daemon's name in the lease.
     pub daemon: Name,
-    /// When the turn began. It lasts for seconds.
+    /// When the daemon took or renewed it. It lasts 10 seconds.
     #[schemars(with = "String")]
     pub since: Timestamp,
 }
 
-/// A node's way out.
+/// The removal of one node, or of several together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Disruption {
-    /// Why it leaves.
+    /// Why the nodes are removed.
     pub reason: DisruptionReason,
-    /// What the nodes that leave together, and their replacements, have in common.
+    /// The ID that these nodes and their replacements share.
     pub id: Name,
     /// The Machines that must be Ready before its pods are evicted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<Name>,
 }
 
-/// Why a node leaves.
+/// Why a node is removed.
 #[derive(
     Clone,
     Copy,

@@ -207,7 +207,7 @@ struct Digested {
 }
 
 impl Shape {
-    /// What seats are kept by. It leaves out labels, which differ among a StatefulSet's pods and across a restart.
+    /// The key of a reservation. It leaves out labels, which differ among a StatefulSet's pods and across a restart.
     pub fn digest(&self) -> &ShapeDigest {
         &self.0.digest
     }
@@ -221,7 +221,7 @@ impl Shape {
 impl From<PodSpec> for Shape {
     fn from(mut spec: PodSpec) -> Self {
         let labels = (std::mem::take(&mut spec.labels), std::mem::take(&mut spec.namespace_labels));
-        // A build that hashes otherwise only loses the seats of launches in flight, which are then dealt again.
+        // A build that hashes otherwise only loses the reservations of in-flight nodes, which are then made again.
         let mut hasher = DefaultHasher::new();
         spec.hash(&mut hasher);
         let digest = ShapeDigest(format!("{:016x}", hasher.finish()).into());

@@ -72,7 +72,7 @@ pub struct Shortages {
 }
 
 impl Shortages {
-    /// Whether nothing is held.
+    /// Whether nothing is unavailable.
     pub fn is_empty(&self) -> bool {
         self.offerings.is_empty() && self.quotas.is_empty() && self.subnets.is_empty()
     }

@@ -59,7 +59,7 @@ impl Taint {
         Self { key: key.into(), value: Name::default(), effect: Effect::NoSchedule }
     }
 
-    /// Keeps the scheduler off a new node until tenon has labelled it and seated its pods.
+    /// Keeps the scheduler off a new node until tenon has labelled it and bound its pods.
     pub fn held() -> Self {
         Self::no_schedule("tenon.sh/held")
     }
@@ -92,7 +92,7 @@ impl fmt::Display for Taint {
     }
 }
 
-/// A pod's leave to ignore taints. A field that is `None` matches anything.
+/// A pod's permission to ignore taints. A field that is `None` matches anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Toleration {
     /// The taint's key.

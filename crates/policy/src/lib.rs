@@ -1,74 +1,50 @@
-//! Everything that tenon decides: a snapshot, the time and a seed in, actions out.
+//! Everything that tenon decides: a snapshot, the time and a seed go in, and actions come out.
 //!
-//! [`decide`] is one pass. It is level-triggered: it asks for whatever the snapshot still lacks, so a failed action, a
-//! restart and a second leader are no special cases. [`survey`] is the slow search for nodes that should leave. It runs
-//! beside the passes, which check its proposals again. [`preview`] plans offline, and [`repack`] does so for the pods
-//! that run already. [`explain_pod`] and [`explain_node`] put the same decisions into words.
+//! [`decide()`] is one pass of the control loop. It is level-triggered: it asks for whatever the snapshot still lacks,
+//! so a failed action, a restart and a second leader need no special code. [`scan`] is the slow search for nodes to
+//! remove. It runs in the background, and a later pass checks its proposals again.
 //!
-//! | Module | Decides |
+//! Each module uses only those below it.
+//!
+//! | Module | Job |
 //! |---|---|
-//! | `discovery` | when to look the catalog, subnets and images up |
-//! | `standing` | each Provisioner's status: usage, backoff, what its nodes have taught |
-//! | `growth` | what to buy, and each step from a draft to a node with its pods on it |
-//! | `removal` | which nodes leave, and each step from the gate to a terminated instance |
-//! | `sweep` | what to do about instances without Machines, and Machines without instances |
-//!
-//! `ledger`, `hosts`, `supply` and `outage` are the readings of the snapshot that these share.
+//! | `decide`, `explain`, `offline` | The entry points: the daemon's pass, `tenon explain` and `tenon plan` |
+//! | `machine` | The life cycle. Its `step` is the only code that changes a Machine's status |
+//! | `disruption` | Which nodes to remove, and the gate that every voluntary removal passes |
+//! | `gc` | Instances without a Machine, and Machines without an instance |
+//! | `provision` | From pending pods to launch requests |
+//! | `discovery`, `interruption` | When to refresh what is known of the account, and to read the interruption queue |
+//! | `view` | What is derived once in a pass and shared: reservations, bindings, room, budgets, supply |
+//! | `status` | A Provisioner's usage, conditions, backoff and unavailable offerings |
+//! | `pass`, `estimate` | The inputs of one pass, and the node that a Machine is expected to become |
+//! | `state` | What the controller remembers between passes. Nothing else is mutable |
+//! | `action`, `reason`, `backoff`, `text` | What a pass returns, and why. A reason becomes text only in its `Display` |
 
-mod agenda;
+mod action;
+pub mod backoff;
+mod decide;
 mod discovery;
-mod doubling;
+mod disruption;
+mod estimate;
 mod explain;
-mod growth;
-mod hosts;
-mod ledger;
-mod outage;
-mod preview;
-mod removal;
-mod repack;
-mod standing;
-mod supply;
-mod sweep;
+#[cfg(test)]
+mod fixture;
+mod gc;
+mod interruption;
+mod machine;
+mod offline;
+mod pass;
+mod provision;
+mod reason;
+mod state;
+mod status;
+mod text;
+mod view;
 
-pub use agenda::{Action, Agenda, Binding, Bindings, Precondition, Task};
-pub use doubling::Doubling;
+pub use action::{Action, Binding, Bindings, Decision, Precondition, Task};
+pub use decide::decide;
+pub use disruption::{Scan, scan};
 pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
-use jiff::Timestamp;
-pub use preview::{Preview, preview};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
-pub use removal::{Survey, survey};
-pub use repack::{Fate, Incumbent, Repack, repack};
-pub use standing::BACKOFF;
-pub use supply::quota_use;
-use tenon_model::Snapshot;
+pub use offline::{CurrentNode, NodeOutcome, Preview, Repack, preview, repack};
+pub use state::{ControllerState, Identity, Proposal};
 pub use tenon_solver::Effort;
-
-use crate::ledger::Ledger;
-use crate::standing::Standings;
-
-/// What to do now. The seed names new Machines and their client tokens, so it must differ from pass to pass.
-pub fn decide(snapshot: &Snapshot, now: Timestamp, seed: u64) -> Agenda {
-    let mut agenda = Agenda::new(snapshot, now);
-    discovery::refresh(snapshot, &mut agenda);
-    if !snapshot.synced {
-        return agenda;
-    }
-    let mut standings = Standings::assess(snapshot, &mut agenda);
-    if snapshot.catalog.is_some() {
-        let ledger = Ledger::draw_up(snapshot, now);
-        // One write to a Machine goes out at a time, so what is most pressing for it comes first.
-        removal::heed_notices(snapshot, &mut agenda);
-        sweep::reconcile(snapshot, &mut agenda);
-        removal::advance(snapshot, &ledger, &mut standings, &mut agenda);
-        growth::advance(snapshot, &ledger, &mut standings, &mut agenda, &mut ChaCha8Rng::seed_from_u64(seed));
-    }
-    removal::guard_pods(snapshot, &mut agenda);
-    standings.publish(snapshot, &mut agenda);
-    agenda
-}
-
-/// Such as "1 pod" or "3 pods".
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -7,24 +7,44 @@ use jiff::Timestamp;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
-use tenon_model::provisioner::{ConditionStatus, Limits};
-use tenon_model::{Machine, Phase, Provisioner, Quantity, Scheduling};
+use tenon_model::provisioner::Limits;
+use tenon_model::{Machine, Phase, Provisioner, Quantity, Scheduling, Snapshot};
 
-use super::{By, Moment, Role, register, registry};
+use super::registry::{By, register, registry};
 
 type Reading = Gauge<f64, AtomicU64>;
 
-/// Every gauge at `moment`.
-pub(super) fn read(moment: &Moment) -> Registry {
+/// The part that a daemon plays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Role {
+    #[default]
+    Standby,
+    Leader,
+    DryRun,
+}
+
+/// What the gauges are read from.
+#[derive(Clone, Debug, Default)]
+pub(super) struct LastPass {
+    pub snapshot: Snapshot,
+    pub now: Timestamp,
+    pub role: Role,
+    /// When the pod that has waited longest was found unschedulable.
+    pub waiting_since: Option<Timestamp>,
+}
+
+/// Every gauge at `last_pass`.
+pub(super) fn read(last_pass: &LastPass) -> Registry {
     let mut registry = registry();
-    of_the_daemon(&mut registry, moment);
-    of_provisioners(&mut registry, moment);
-    of_limits(&mut registry, moment);
-    of_machines(&mut registry, moment);
+    of_the_daemon(&mut registry, last_pass);
+    of_provisioners(&mut registry, last_pass);
+    of_limits(&mut registry, last_pass);
+    of_machines(&mut registry, last_pass);
     registry
 }
 
-fn of_the_daemon(registry: &mut Registry, Moment { snapshot, now, role, waiting_since }: &Moment) {
+fn of_the_daemon(registry: &mut Registry, LastPass { snapshot, now, role, waiting_since }: &LastPass) {
     let roles = register(registry, "role", "1 for the part that this daemon plays", By::<1, Reading>::default());
     for each in Role::iter() {
         roles.get_or_create(&[("role", each.to_string())]).set((each == *role).into());
@@ -38,7 +58,7 @@ fn of_the_daemon(registry: &mut Registry, Moment { snapshot, now, role, waiting_
     gauge("longest_pod_wait_seconds", "The longest wait for a node that still lasts", age(*waiting_since, *now));
 }
 
-fn of_provisioners(registry: &mut Registry, Moment { snapshot, now, .. }: &Moment) {
+fn of_provisioners(registry: &mut Registry, LastPass { snapshot, now, .. }: &LastPass) {
     let mut gauge = |name, help, read: &dyn Fn(&Provisioner) -> f64| {
         let family = register(registry, name, help, By::<1, Reading>::default());
         for provisioner in snapshot.provisioners() {
@@ -46,11 +66,9 @@ fn of_provisioners(registry: &mut Registry, Moment { snapshot, now, .. }: &Momen
         }
     };
     gauge("cost_dollars_per_hour", "What its instances cost", &|it| it.status.cost_per_hour.dollars());
-    gauge("invalid", "1 while its settings are invalid or match nothing", &|it| {
-        it.status.conditions.iter().any(|it| it.kind == "Ready" && it.status == ConditionStatus::False).into()
-    });
+    gauge("invalid", "1 while its settings are invalid or match nothing", &|it| it.status.not_ready().is_some().into());
     gauge("backing_off", "1 from a failed scale-up until it recovers", &|it| it.status.backoff.is_some().into());
-    gauge("unavailable_offerings", "Its offerings that are held for lack of capacity", &|it| {
+    gauge("unavailable_offerings", "Its offerings that are unavailable for lack of capacity", &|it| {
         it.status.unavailable.offerings.len() as f64
     });
 
@@ -63,7 +81,7 @@ fn of_provisioners(registry: &mut Registry, Moment { snapshot, now, .. }: &Momen
     });
 }
 
-fn of_limits(registry: &mut Registry, Moment { snapshot, .. }: &Moment) {
+fn of_limits(registry: &mut Registry, LastPass { snapshot, .. }: &LastPass) {
     let usage = register(registry, "usage", "What its nodes and launches add up to", By::<2, Reading>::default());
     let limit = register(registry, "limit", "The most that they may add up to", By::<2, Reading>::default());
     let number = |quantity: Quantity| quantity.to_milli() as f64 / 1000.0;
@@ -79,7 +97,7 @@ fn of_limits(registry: &mut Registry, Moment { snapshot, .. }: &Moment) {
     }
 }
 
-fn of_machines(registry: &mut Registry, Moment { snapshot, now, .. }: &Moment) {
+fn of_machines(registry: &mut Registry, LastPass { snapshot, now, .. }: &LastPass) {
     let count = register(registry, "machines", "Its Machines in each phase", By::<2, Reading>::default());
     let help = "How long its Machine that has been in a phase longest has been there";
     let longest = register(registry, "longest_phase_seconds", help, By::<2, Reading>::default());

@@ -6,7 +6,7 @@ use tenon_model::{Change, Key, Machine, Meta, Notice, Pod, Provisioner, Scheduli
 use tenon_policy::Action;
 
 use super::*;
-use crate::report::Report;
+use crate::observation::Observation;
 
 fn minute(minutes: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minutes)
@@ -98,12 +98,12 @@ fn a_provisioners_gauges_go_with_it_and_those_of_its_machines_stay() {
 }
 
 #[test]
-fn a_departure_is_counted_by_the_daemon_that_ends_it() {
+fn a_disruption_is_counted_by_the_daemon_that_ends_it() {
     let (monitor, expired) = (Monitor::default(), r#"tenon_disruptions_total{reason="Expired"}"#);
     assert_eq!(sample(&monitor, expired), Some(0.0));
     for by_us in [true, false] {
-        let report = Report::Removed { removal: Change::MachineRemoved("old".into(), "".into()), by_us };
-        monitor.totals.count_effect(&Action::RemoveMachine(machine("old", minute(0))), &report);
+        let observation = Observation::Removed { removal: Change::MachineRemoved("old".into(), "".into()), by_us };
+        monitor.counters.count_effect(&Action::RemoveMachine(machine("old", minute(0))), &observation);
     }
     assert_eq!(sample(&monitor, expired), Some(1.0));
 }
@@ -112,6 +112,6 @@ fn a_departure_is_counted_by_the_daemon_that_ends_it() {
 fn a_message_about_no_instance_is_not_taken_for_an_unreadable_one() {
     let monitor = Monitor::default();
     let notices = [None, Some(Vec::new())].map(|about| Notice { receipt: String::new(), about });
-    monitor.totals.count_effect(&Action::ReceiveNotices, &Report::Notices(notices.into()));
+    monitor.counters.count_effect(&Action::ReceiveNotices, &Observation::Notices(notices.into()));
     assert_eq!(sample(&monitor, "tenon_unreadable_messages_total"), Some(1.0));
 }

@@ -28,7 +28,7 @@ impl SpareRoom {
 
 impl Provisioner {
     /// Its spare room, as pods that want one of its nodes and yield to all others. They exist only in plans.
-    pub fn placeholders(&self) -> impl Iterator<Item = Pod> {
+    pub fn headroom_pods(&self) -> impl Iterator<Item = Pod> {
         let name = &self.meta.name;
         self.spec.iter().flat_map(|spec| &spec.spare_room).flat_map(move |spare| {
             let key = Key::new("spare-room", name.clone());

@@ -114,6 +114,12 @@ impl Usage {
         self.capacity += capacity;
     }
 
+    /// Undoes [`Self::add`].
+    pub fn remove(&mut self, capacity: &Resources) {
+        self.nodes -= 1;
+        self.capacity -= capacity;
+    }
+
     /// The amount that the limit called `limit` counts.
     pub fn get(&self, limit: &str) -> Quantity {
         let resource = Resource::named(limit);

@@ -19,7 +19,7 @@ pub struct ProvisionerStatus {
     pub usage: Usage,
     /// What its instances cost, in dollars an hour.
     pub cost_per_hour: Price,
-    /// The subnets, security groups and images that its settings came to.
+    /// The subnets, security groups and images that its settings resolved to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resolved: Option<Resolved>,
     /// Its last failed scale-up, until one succeeds or three hours pass.
@@ -41,9 +41,22 @@ pub struct ProvisionerStatus {
     /// What nodes really offered, where that was less than tenon's estimate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub learned: Vec<ObservedAllocatable>,
-    /// Nodes that joined and could not take the pods that they were bought for.
+    /// Nodes that joined and could not take the pods that they were launched for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<FailedPlacement>,
+}
+
+impl ProvisionerStatus {
+    /// The condition `Ready`, if it is false.
+    pub fn not_ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.kind == Condition::READY && it.status == ConditionStatus::False)
+    }
+
+    /// Until when the Provisioner launches nothing. A backoff for a quota pauses only what that quota covers.
+    pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let backoff = self.backoff.as_ref()?;
+        (backoff.cause != FailureCause::QuotaExceeded && now < backoff.retry_at).then_some(backoff.retry_at)
+    }
 }
 
 /// One aspect of an object's state.
@@ -64,6 +77,11 @@ pub struct Condition {
     /// When the status last changed.
     #[schemars(with = "String")]
     pub last_transition_time: Timestamp,
+}
+
+impl Condition {
+    /// The type of the condition that says whether a Provisioner's settings are valid and resolve.
+    pub const READY: &str = "Ready";
 }
 
 /// Whether a condition holds.
@@ -127,13 +145,13 @@ pub struct ClaimedShare {
 pub struct ObservedAllocatable {
     /// The instance type.
     pub instance_type: Name,
-    /// tenon's estimate. Settings that change the estimate end the lesson.
+    /// tenon's estimate. If a setting changes the estimate, this entry no longer applies.
     pub estimated: Resources,
     /// What pods could use.
     pub allocatable: Resources,
 }
 
-/// Nodes that joined and could not take the pods that they were bought for.
+/// Nodes that joined and could not take the pods that they were launched for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FailedPlacement {
     /// The pods' workload, as namespace/name.
@@ -141,11 +159,11 @@ pub struct FailedPlacement {
     /// A digest of what they ask of a node.
     #[serde(rename = "footprint")]
     pub digest: ShapeDigest,
-    /// The Machines that missed.
+    /// The Machines whose nodes could not take them.
     pub machines: Vec<Name>,
-    /// Why the last one did.
+    /// Why the last one could not.
     pub message: String,
-    /// When it did.
+    /// When that happened.
     #[schemars(with = "String")]
     pub at: Timestamp,
     /// The generation of the spec that they were launched from.

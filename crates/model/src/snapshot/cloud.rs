@@ -7,34 +7,32 @@ use imbl::OrdMap;
 use jiff::Timestamp;
 
 use crate::provisioner::{Aws, Resolved};
-use crate::{Instance, InstanceId, InstanceState, LaunchOutcome, Name, Notice, Shortages};
+use crate::{Instance, InstanceId, InstanceState, LaunchOutcome, LaunchRequest, Name, Notice};
 
 /// The answers of the cloud that decisions still need.
 #[derive(Clone, Debug, Default)]
-pub struct CloudView {
+pub struct CloudState {
     /// When the catalog was last fetched.
     pub catalog_at: Option<Timestamp>,
-    /// What each Provisioner's settings came to, by its name.
+    /// What each Provisioner's settings resolved to, by its name.
     pub resolutions: OrdMap<Name, Arc<Resolution>>,
-    /// What it has refused lately. Holds that have run out may be among them.
-    pub shortages: Arc<Shortages>,
-    /// What each launch came to, by its token, until its Machines have recorded that.
-    pub outcomes: OrdMap<Name, Arc<LaunchOutcome>>,
-    /// The private DNS name of each new instance, or `None` if the look-up ran out.
+    /// The result of each launch, by its token, until its Machines have recorded it.
+    pub launches: OrdMap<Name, Arc<LaunchResult>>,
+    /// The private DNS name of each new instance, or `None` if the look-up timed out.
     pub dns_names: OrdMap<InstanceId, Option<Name>>,
     /// The instances that it has said are stopped or terminated.
-    pub halted: OrdMap<InstanceId, InstanceState>,
+    pub stopped: OrdMap<InstanceId, InstanceState>,
     /// The instances that it did not show when asked by ID.
     pub absences: OrdMap<InstanceId, Absence>,
     /// Its latest list of this cluster's instances.
     pub instance_list: Option<Arc<InstanceList>>,
-    /// When old launches were last cleaned up after.
-    pub tidied_at: Option<Timestamp>,
+    /// When unused launch templates were last deleted.
+    pub templates_deleted_at: Option<Timestamp>,
     /// The messages of the interruption queue that are not acknowledged yet, by receipt.
     pub notices: OrdMap<String, Notice>,
 }
 
-/// What a Provisioner's EC2 settings came to.
+/// What a Provisioner's EC2 settings resolved to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resolution {
     /// The settings that were looked up.
@@ -45,6 +43,15 @@ pub struct Resolution {
     pub result: Result<Resolved, String>,
 }
 
+/// A launch that EC2 has answered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchResult {
+    /// The request.
+    pub request: Arc<LaunchRequest>,
+    /// The answer.
+    pub outcome: LaunchOutcome,
+}
+
 /// An unbroken run of look-ups by ID that did not find an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Absence {
@@ -53,7 +60,7 @@ pub struct Absence {
     /// The latest.
     pub last: Timestamp,
     /// When, in that time, the cloud last answered a termination by saying that there is no such instance.
-    pub disowned: Option<Timestamp>,
+    pub not_found_at: Option<Timestamp>,
 }
 
 /// One whole list of this cluster's instances.
@@ -63,4 +70,11 @@ pub struct InstanceList {
     pub at: Timestamp,
     /// The instances.
     pub instances: BTreeMap<InstanceId, Instance>,
+}
+
+impl InstanceList {
+    /// Whether it lacks an instance that was created before it was requested.
+    pub fn lacks(&self, id: &InstanceId, created: Timestamp) -> bool {
+        self.at > created && !self.instances.contains_key(id)
+    }
 }

@@ -1,27 +1,27 @@
-//! Everything that a decision may depend on, at one moment.
+//! Everything that has been observed of the cluster and the cloud.
 //!
-//! It is kept up to date by changes, and its collections are persistent, so a copy for a slow search costs nothing.
+//! Its collections are persistent, so a copy for a background search is cheap.
 
 mod cloud;
-mod notes;
 mod pods;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-pub use cloud::{Absence, CloudView, InstanceList, Resolution};
+pub use cloud::{Absence, CloudState, InstanceList, LaunchResult, Resolution};
 use imbl::{HashMap, OrdMap, OrdSet};
+use itertools::Itertools;
 use jiff::Timestamp;
-pub use notes::{LastPlan, Notes, Proposal, RollCall};
 pub use pods::{PodIndex, Unbound};
 
+use crate::provisioner::Resolved;
 use crate::{
-    Catalog, Change, InstanceId, Key, Machine, Meta, Name, Node, Pod, PodDisruptionBudget, Provisioner,
+    Catalog, Change, InstanceId, Key, Machine, Meta, Name, Node, Override, Pod, PodDisruptionBudget, Provisioner,
     ProvisionerSpec, Shape,
 };
 
-/// The cluster, the cloud and the daemon's own notes.
+/// The cluster and the cloud, as last observed.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// The cluster has been read whole, and its watches are alive.
@@ -31,50 +31,62 @@ pub struct Snapshot {
     /// The pods.
     pub pods: PodIndex,
     nodes: OrdMap<Name, Arc<Node>>,
-    /// A pass looks here several times for each Machine. It is never walked, so its order cannot reach a decision.
+    /// The two hash maps are never iterated, so their order cannot affect a decision.
     nodes_by_instance: HashMap<InstanceId, Arc<Node>>,
     machines: OrdMap<Name, Arc<Machine>>,
+    machines_by_instance: HashMap<InstanceId, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
-    placeholders: OrdMap<Name, Arc<[Arc<Pod>]>>,
+    headroom_pods: OrdMap<Name, Arc<[Arc<Pod>]>>,
     /// The shape of each DaemonSet's pods.
     pub daemons: OrdMap<Key, Shape>,
     /// The PodDisruptionBudgets.
-    pub budgets: OrdMap<Key, PodDisruptionBudget>,
+    pub pdbs: OrdMap<Key, PodDisruptionBudget>,
     /// The Deployments that ask for a running successor before a lone replica is evicted.
-    pub surging: OrdSet<Key>,
+    pub surge_deployments: OrdSet<Key>,
     /// The UIDs of what the daemon knows to be gone, until the watch has caught up.
-    buried: OrdSet<Name>,
+    tombstones: OrdSet<Name>,
     /// What the region sells.
     pub catalog: Option<Arc<Catalog>>,
     /// What else the cloud has said.
-    pub cloud: CloudView,
-    /// What one pass leaves for the next.
-    pub notes: Notes,
+    pub cloud: CloudState,
+    /// The latest list of the Machines that was read directly from the API server.
+    pub machine_list: Option<MachineList>,
+    /// Bindings have been sent and not yet answered, so it is not known where those pods are.
+    pub bindings_in_flight: bool,
+}
+
+/// What a list of the Machines showed that their watch had not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MachineList {
+    /// When it was requested.
+    pub at: Timestamp,
+    /// The Machines that the snapshot lacked, because the watch lags or they cannot be read.
+    pub unseen: Arc<[Name]>,
 }
 
 impl Snapshot {
-    /// Takes in what a watch reports, or what a write returned. News older than what is known changes nothing, so
-    /// the daemon reads its own writes however far a watch lags.
+    /// Applies what a watch reported or a write returned. An older version of an object is ignored, so the daemon
+    /// sees its own writes however far a watch lags.
     pub fn apply(&mut self, change: Change, now: Timestamp) {
         match change {
             Change::Synced => (self.synced, self.synced_at) = (true, now),
             Change::Stale => self.synced = false,
-            Change::Pod(pod) if !self.buried.contains(&pod.uid) => self.pods.put(pod, now),
-            Change::Node(node) if self.is_news(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
+            Change::Pod(pod) if !self.tombstones.contains(&pod.uid) => self.pods.put(pod, now),
+            Change::Node(node) if self.is_current(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
                 self.nodes_by_instance.extend(node.instance.clone().map(|id| (id, node.clone())));
                 self.nodes.insert(node.meta.name.clone(), node);
             }
             Change::Machine(machine)
-                if self.is_news(&machine.meta, self.machine(machine.name()).map(|it| &it.meta)) =>
+                if self.is_current(&machine.meta, self.machine(machine.name()).map(|it| &it.meta)) =>
             {
-                self.notes.drafts.remove(machine.name());
+                self.machines_by_instance.extend(machine.instance_id().map(|id| (id.clone(), machine.clone())));
                 self.machines.insert(machine.name().clone(), machine);
             }
             Change::Provisioner(new)
-                if self.is_news(&new.meta, self.provisioner(&new.meta.name).map(|it| &it.meta)) =>
+                if self.is_current(&new.meta, self.provisioner(&new.meta.name).map(|it| &it.meta)) =>
             {
-                self.placeholders.insert(new.meta.name.clone(), new.placeholders().map(Arc::new).collect());
+                self.headroom_pods.insert(new.meta.name.clone(), new.headroom_pods().map(Arc::new).collect());
                 self.provisioners.insert(new.meta.name.clone(), new);
             }
             Change::Pod(_) | Change::Node(_) | Change::Machine(_) | Change::Provisioner(_) => {}
@@ -82,20 +94,20 @@ impl Snapshot {
             | Change::NodeRemoved(_, ref uid)
             | Change::MachineRemoved(_, ref uid)
             | Change::ProvisionerRemoved(_, ref uid) => {
-                self.buried.remove(uid);
+                self.tombstones.remove(uid);
                 self.remove(&change, now);
             }
             Change::DaemonSet(key, shape) => put_or_remove(&mut self.daemons, key, shape),
-            Change::PodDisruptionBudget(key, budget) => put_or_remove(&mut self.budgets, key, budget),
-            Change::Surge(key, true) => drop(self.surging.insert(key)),
-            Change::Surge(key, false) => drop(self.surging.remove(&key)),
+            Change::PodDisruptionBudget(key, budget) => put_or_remove(&mut self.pdbs, key, budget),
+            Change::Surge(key, true) => drop(self.surge_deployments.insert(key)),
+            Change::Surge(key, false) => drop(self.surge_deployments.remove(&key)),
         }
     }
 
-    /// Takes in a removal that the daemon made or ran into. A lagging watch cannot bring the object back.
-    pub fn bury(&mut self, removal: &Change, now: Timestamp) {
+    /// Applies a removal that the daemon made or discovered, so that a lagging watch cannot bring the object back.
+    pub fn tombstone(&mut self, removal: &Change, now: Timestamp) {
         let uid = self.remove(removal, now);
-        self.buried.extend(uid);
+        self.tombstones.extend(uid);
     }
 
     /// Drops the object that `removal` names and returns its UID, unless it is gone or its name has been reused.
@@ -113,12 +125,12 @@ impl Snapshot {
                 uid
             }
             Change::MachineRemoved(name, uid) if self.machine(name)?.meta.uid == *uid => {
-                self.machines.remove(name);
+                self.drop_machine(name);
                 uid
             }
             Change::ProvisionerRemoved(name, uid) if self.provisioner(name)?.meta.uid == *uid => {
                 self.provisioners.remove(name);
-                self.placeholders.remove(name);
+                self.headroom_pods.remove(name);
                 uid
             }
             _ => return None,
@@ -126,14 +138,23 @@ impl Snapshot {
         Some(uid.clone())
     }
 
-    fn is_news(&self, new: &Meta, known: Option<&Meta>) -> bool {
-        !self.buried.contains(&new.uid) && known.is_none_or(|known| new.version >= known.version)
+    fn is_current(&self, new: &Meta, known: Option<&Meta>) -> bool {
+        !self.tombstones.contains(&new.uid) && known.is_none_or(|known| new.version >= known.version)
     }
 
     fn drop_node(&mut self, name: &Name) {
         let instance = self.nodes.remove(name).and_then(|node| node.instance.clone());
         if let Some(id) = instance.filter(|id| self.node_on(id).is_some_and(|node| node.meta.name == *name)) {
             self.nodes_by_instance.remove(&id);
+        }
+    }
+
+    fn drop_machine(&mut self, name: &Name) {
+        if let Some(id) = self.machines.remove(name).and_then(|machine| machine.instance_id().cloned()) {
+            // A restored backup can bring a second Machine for an instance that has been adopted.
+            let other = self.machines.values().find(|other| other.instance_id() == Some(&id));
+            self.machines_by_instance.remove(&id);
+            self.machines_by_instance.extend(other.map(|other| (id, other.clone())));
         }
     }
 
@@ -162,9 +183,9 @@ impl Snapshot {
         self.machines.values()
     }
 
-    /// The stored Machines, and then those that are decided and not yet stored.
-    pub fn machines_and_drafts(&self) -> impl Iterator<Item = &Arc<Machine>> {
-        self.machines().chain(self.notes.drafts.values())
+    /// The Machine that records an instance.
+    pub fn machine_on(&self, instance: &InstanceId) -> Option<&Arc<Machine>> {
+        self.machines_by_instance.get(instance)
     }
 
     /// The stored Machine called `name`.
@@ -177,9 +198,9 @@ impl Snapshot {
         self.provisioners.values()
     }
 
-    /// The pods that stand for the Provisioners' spare room.
-    pub fn placeholders(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.placeholders.values().flat_map(|pods| pods.iter())
+    /// The placeholder pods that represent the Provisioners' `spareRoom`.
+    pub fn headroom_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.headroom_pods.values().flat_map(|pods| pods.iter())
     }
 
     /// The Provisioner called `name`.
@@ -190,6 +211,30 @@ impl Snapshot {
     /// The spec of a Machine's Provisioner, unless that is deleted or invalid.
     pub fn spec_of(&self, machine: &Machine) -> Option<&ProvisionerSpec> {
         self.provisioner(machine.provisioner())?.spec.as_ref().ok()
+    }
+
+    /// What a Provisioner's current EC2 settings resolved to. `None` until they have been looked up.
+    pub fn resolution_of(&self, provisioner: &Provisioner) -> Option<&Result<Resolved, String>> {
+        let settings = &provisioner.spec.as_ref().ok()?.aws;
+        let known = self.cloud.resolutions.get(&provisioner.meta.name)?;
+        (known.settings == *settings).then_some(&known.result)
+    }
+
+    /// The instance that EC2 launched for a Machine. Instances are taken in the order of their IDs, so that every
+    /// leader matches them to the same Machines.
+    pub fn instance_launched_for(&self, machine: &Machine) -> Option<&(InstanceId, Override)> {
+        let outcome = &self.cloud.launches.get(&machine.spec.launch.token)?.outcome;
+        outcome.instances.iter().sorted_by_key(|(id, _)| id).nth(machine.spec.index as usize)
+    }
+
+    /// The pods that are bound or nominated to a node, other than DaemonSet and static pods.
+    pub fn workload_on<'a>(&'a self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
+        self.pods.on(&node.meta.name).filter(|pod| !pod.shape.is_node_bound())
+    }
+
+    /// Whether a node has any such pod.
+    pub fn has_workload(&self, node: &Node) -> bool {
+        self.workload_on(node).next().is_some()
     }
 }
 

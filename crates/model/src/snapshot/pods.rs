@@ -10,7 +10,7 @@ use crate::{Key, Name, Pod, Scheduling};
 
 /// The pods that are bound or nominated to one node.
 #[derive(Clone, Debug, Default)]
-struct Residents {
+struct NodePods {
     pods: BTreeMap<Key, Arc<Pod>>,
     /// When the daemon last saw a workload's pod come, start to go, or go.
     changed: Timestamp,
@@ -23,13 +23,15 @@ pub struct Unbound {
     pub pod: Arc<Pod>,
     /// When the daemon first saw it in its present state of scheduling.
     pub since: Timestamp,
+    /// The API server has refused to bind it for tenon, so it is left to the scheduler.
+    pub binding_refused: bool,
 }
 
 /// Every pod that has not finished.
 #[derive(Clone, Debug, Default)]
 pub struct PodIndex {
     all: OrdMap<Key, Arc<Pod>>,
-    by_node: OrdMap<Name, Arc<Residents>>,
+    by_node: OrdMap<Name, Arc<NodePods>>,
     unbound: OrdMap<Key, Unbound>,
 }
 
@@ -60,17 +62,29 @@ impl PodIndex {
         self.unbound.get(key).map(|unbound| unbound.since)
     }
 
+    /// Whether the API server has refused tenon's binding of the pod called `key`.
+    pub fn is_binding_refused(&self, key: &Key) -> bool {
+        self.unbound.get(key).is_some_and(|unbound| unbound.binding_refused)
+    }
+
+    /// Records that it has.
+    pub fn refuse_binding(&mut self, pod: &Pod) {
+        if let Some(unbound) = self.unbound.get_mut(&pod.key).filter(|unbound| unbound.pod.uid == pod.uid) {
+            unbound.binding_refused = true;
+        }
+    }
+
     /// Those that are bound or nominated to `node`.
     pub fn on<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.by_node.get(node).into_iter().flat_map(|residents| residents.pods.values())
+        self.by_node.get(node).into_iter().flat_map(|node_pods| node_pods.pods.values())
     }
 
     /// When the workload on `node` last changed, if it has ever had pods.
     pub fn changed_on(&self, node: &str) -> Option<Timestamp> {
-        self.by_node.get(node).map(|residents| residents.changed)
+        self.by_node.get(node).map(|node_pods| node_pods.changed)
     }
 
-    /// Adds or replaces a pod. A binding and a deletion cannot be undone, so news that lacks one is out of date.
+    /// Adds or replaces a pod. A binding and a deletion cannot be undone, so a version without one is out of date.
     pub(super) fn put(&mut self, mut pod: Arc<Pod>, now: Timestamp) {
         let known = self.all.get(&pod.key).filter(|known| known.uid == pod.uid).cloned();
         if let Some(known) = &known {
@@ -81,20 +95,21 @@ impl PodIndex {
                 Arc::make_mut(&mut pod).deleted_by = known.deleted_by;
             }
         }
+        let binding_refused = known.is_some() && self.is_binding_refused(&pod.key);
         let unmoved = known.filter(|known| known.scheduling == pod.scheduling);
         if unmoved.is_none() {
             self.remove(&pod.key, now);
         }
         if let Some(node) = place(&pod) {
-            let residents = Arc::make_mut(self.by_node.entry(node.clone()).or_default());
+            let node_pods = Arc::make_mut(self.by_node.entry(node.clone()).or_default());
             if !pod.shape.is_node_bound() && unmoved.is_none_or(|known| known.is_deleting() != pod.is_deleting()) {
-                residents.changed = now;
+                node_pods.changed = now;
             }
-            residents.pods.insert(pod.key.clone(), pod.clone());
+            node_pods.pods.insert(pod.key.clone(), pod.clone());
         }
         if pod.node().is_none() {
             let since = self.unbound_since(&pod.key).unwrap_or(now);
-            self.unbound.insert(pod.key.clone(), Unbound { pod: pod.clone(), since });
+            self.unbound.insert(pod.key.clone(), Unbound { pod: pod.clone(), since, binding_refused });
         }
         self.all.insert(pod.key.clone(), pod);
     }
@@ -102,10 +117,10 @@ impl PodIndex {
     pub(super) fn remove(&mut self, key: &Key, now: Timestamp) {
         let Some(pod) = self.all.remove(key) else { return };
         self.unbound.remove(key);
-        if let Some(residents) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
-            residents.pods.remove(key);
+        if let Some(node_pods) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
+            node_pods.pods.remove(key);
             if !pod.shape.is_node_bound() {
-                residents.changed = now;
+                node_pods.changed = now;
             }
         }
     }

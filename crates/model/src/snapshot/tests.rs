@@ -43,7 +43,7 @@ fn a_lagging_watch_undoes_no_write() {
 #[test]
 fn a_lagging_watch_brings_back_nothing_that_was_removed() {
     let mut snapshot = after([node("a", 7)]);
-    snapshot.bury(&Change::NodeRemoved("ip-10-0-0-1".into(), "a".into()), NOW);
+    snapshot.tombstone(&Change::NodeRemoved("ip-10-0-0-1".into(), "a".into()), NOW);
     snapshot.apply(node("a", 8), NOW);
     assert_eq!(snapshot.nodes().len(), 0);
 }

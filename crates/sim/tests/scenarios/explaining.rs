@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_model::{Change, EventReason, Snapshot, fixture};
-use tenon_policy::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
+use tenon_policy::{Explanation, Identity, Verdict, explain_node, explain_pod, reconstruct};
 use tenon_sim::START;
 
 use crate::builder::{Builder, budget, deployment, node, provisioner, scenario, types};
@@ -35,7 +35,7 @@ fn of_pod(run: &Run, workload: &str, when: &str) -> Explanation {
 
 fn of_nodes(run: &Run, when: &str) -> Vec<Explanation> {
     let snapshot = read(run, when);
-    snapshot.nodes().map(|node| explain_node(&snapshot, node, START + time(when))).collect()
+    snapshot.nodes().map(|node| explain_node(&snapshot, Identity::default(), node, START + time(when))).collect()
 }
 
 #[track_caller]

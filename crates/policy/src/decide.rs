@@ -1,0 +1,42 @@
+//! One pass of the control loop.
+
+use jiff::Timestamp;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use tenon_model::Snapshot;
+
+use crate::action::Decision;
+use crate::pass::Pass;
+use crate::state::ControllerState;
+use crate::status::StatusAdditions;
+use crate::view::View;
+use crate::{discovery, disruption, gc, interruption, machine, provision, status};
+
+/// What to do now. The seed names new Machines and their client tokens, so it must differ from pass to pass.
+pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, seed: u64) -> Decision {
+    state.catch_up(snapshot, now);
+    // Every stage reads the state as the pass found it, so none depends on what another has written.
+    let found = state.clone();
+    let pass = Pass::new(snapshot, &found, now);
+    let mut decision = Decision::default();
+    discovery::refresh(&pass, &mut decision);
+    if !snapshot.synced {
+        return Decision { wake: pass.wake(), ..decision };
+    }
+
+    let view = View::new(pass);
+    let mut additions = StatusAdditions::default();
+    if snapshot.catalog.is_some() {
+        interruption::read_queue(snapshot, &mut decision);
+        gc::collect(&view, state, &mut decision);
+        let admitted = disruption::admit(&view, state, &mut additions);
+        for machine in snapshot.machines() {
+            let step = machine::step(machine, &view, admitted.get(machine.name()));
+            step.carry_out(machine, &view, &mut decision, &mut additions);
+        }
+        disruption::schedule_expiry(&view, &mut decision);
+        provision::provision(&view, state, &mut decision, &mut additions, &mut ChaCha8Rng::seed_from_u64(seed));
+    }
+    status::write(&view, &view.statuses, &additions, state, &mut decision);
+    Decision { wake: view.wake(), ..decision }
+}

@@ -1,0 +1,72 @@
+//! What forbids removing a node voluntarily.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use tenon_model::{DisruptionReason, Key, Machine, Node, Pod, Snapshot, WorkloadKind};
+
+use super::candidate::Candidate;
+use crate::reason::Blocker;
+use crate::view::{View, surge};
+
+/// What forbids removing `node` for `reason`. An exhausted PodDisruptionBudget comes last, as it may soon recover.
+pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
+    find(snapshot, node, reason, |pod| of_pod(snapshot, pod, reason))
+}
+
+/// Keeps the `candidates` that nothing forbids consolidating. Pods that are alike are checked once for all nodes.
+pub(super) fn retain_unblocked(snapshot: &Snapshot, candidates: &mut Vec<Candidate>) {
+    let (reason, mut known) = (DisruptionReason::Underused, HashMap::new());
+    candidates.retain(|candidate| {
+        let blocker = find(snapshot, candidate.node, reason, |pod| {
+            let alike = known.entry((&pod.shape, pod.ready, pod.do_not_disrupt));
+            alike.or_insert_with(|| of_pod(snapshot, pod, reason)).clone()
+        });
+        blocker.is_none()
+    });
+}
+
+/// Working nodes are not replaced while the Provisioner's new nodes fail.
+pub(crate) fn of_provisioner(view: &View, machine: &Machine, reason: DisruptionReason) -> Option<Blocker> {
+    let until = view.statuses.get(machine.provisioner())?.paused_until(view.now)?;
+    matches!(reason, DisruptionReason::Drifted | DisruptionReason::Expired)
+        .then_some(Blocker::ProvisionerBackingOff(until))
+}
+
+fn find<'a>(
+    snapshot: &'a Snapshot,
+    node: &Node,
+    reason: DisruptionReason,
+    mut of_pod: impl FnMut(&'a Pod) -> Option<Blocker>,
+) -> Option<Blocker> {
+    if node.do_not_disrupt {
+        return Some(Blocker::NodeAnnotation);
+    }
+    // The pods of a dead node are not running, so there is nothing left to protect.
+    let pods =
+        snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting() && reason != DisruptionReason::Unhealthy);
+    pods.filter_map(|pod| of_pod(pod)).min_by_key(|blocker| matches!(blocker, Blocker::Pdb { .. }))
+}
+
+fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Blocker> {
+    match pod.shape.workload.kind {
+        _ if pod.do_not_disrupt => Some(Blocker::PodAnnotation(pod.key.clone())),
+        WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
+        WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
+        WorkloadKind::DaemonSet | WorkloadKind::Static => None,
+        _ if surge::is_asked_for(snapshot, pod) => None,
+        _ => of_pdbs(snapshot, pod),
+    }
+}
+
+/// Why the Eviction API would refuse `pod` now.
+pub(crate) fn of_pdbs(snapshot: &Snapshot, pod: &Pod) -> Option<Blocker> {
+    let from_namespace = snapshot.pdbs.range(Key::new(pod.key.namespace.clone(), "")..);
+    let in_namespace = from_namespace.take_while(|(key, _)| key.namespace == pod.key.namespace);
+    match in_namespace.map(|(_, pdb)| pdb).filter(|pdb| pdb.covers(pod)).at_most_one() {
+        Ok(None) => None,
+        Ok(Some(pdb)) => (pdb.disruptions_allowed == 0 && (pod.ready || !pdb.unhealthy_may_go))
+            .then(|| Blocker::Pdb { pod: pod.key.clone(), pdb: pdb.key.clone() }),
+        Err(pdbs) => Some(Blocker::SeveralPdbs { pod: pod.key.clone(), pdbs: pdbs.map(|it| it.key.clone()).collect() }),
+    }
+}

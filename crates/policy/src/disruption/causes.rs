@@ -1,0 +1,37 @@
+//! The reasons to replace a node whatever that costs.
+
+use tenon_model::provisioner::{AtLimit, DisruptionSettings};
+use tenon_model::{DisruptionReason, Machine, Snapshot};
+
+use super::candidate::Candidate;
+use super::{drift, expiry};
+use crate::pass::Pass;
+use crate::reason::DisruptionCause;
+
+/// The most urgent reason to replace a node.
+pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) -> Option<DisruptionCause> {
+    let default = DisruptionSettings::default();
+    let settings = pass.snapshot.spec_of(machine).map_or(&default, |spec| &spec.disruption);
+    if !node.ready {
+        let waited = settings.repair_after.0.filter(|&after| pass.is_due(node.ready_changed + after));
+        return waited.map(DisruptionCause::NotReady);
+    }
+    let expired = expiry::deadline(machine, node, settings, pass.now).filter(|&deadline| pass.is_due(deadline));
+    expired.map(DisruptionCause::Expired).or_else(|| drift::of(pass.snapshot, machine).map(DisruptionCause::Drifted))
+}
+
+/// Whether a node is drained for `reason` even if its pods will have to wait for room.
+pub(crate) fn may_drain_without_room(snapshot: &Snapshot, machine: &Machine, reason: DisruptionReason) -> bool {
+    match reason {
+        DisruptionReason::Deleted | DisruptionReason::Unhealthy => true,
+        DisruptionReason::Expired | DisruptionReason::Drifted => {
+            let usage = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status.usage);
+            snapshot.spec_of(machine).zip(usage).is_some_and(|(spec, usage)| {
+                spec.disruption.at_limit == AtLimit::DrainFirst
+                    && spec.limits.broken_by(usage, machine.capacity()).is_some()
+            })
+        }
+        // Only an advisory notice waits for room, and then the node may well outlive the shortage.
+        DisruptionReason::Empty | DisruptionReason::Underused | DisruptionReason::Interrupted => false,
+    }
+}

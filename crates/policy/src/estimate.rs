@@ -1,0 +1,30 @@
+//! The node that a Machine is expected to become.
+
+use std::sync::Arc;
+
+use tenon_model::{Choice, Machine, NodeTemplate, Offering, ProvisionerSpec, Snapshot};
+
+/// `machine`'s node, from the settings that it was launched with. `None` if the catalog lacks its type.
+pub(crate) fn node(snapshot: &Snapshot, machine: &Machine) -> Option<Choice> {
+    node_as(snapshot, machine, machine.offering())
+}
+
+/// The same, if it were launched as `offering`.
+pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offering) -> Option<Choice> {
+    let catalog = snapshot.catalog.as_ref()?;
+    let (settings, current) = (&machine.spec.launch.node, snapshot.spec_of(machine));
+    let spec = ProvisionerSpec {
+        kubelet: settings.kubelet.clone(),
+        aws: settings.aws.clone(),
+        resources: current.map(|spec| spec.resources.clone()).unwrap_or_default(),
+        ..ProvisionerSpec::default()
+    };
+    let instance_type = catalog.instance_type(&offering.instance_type)?;
+    let list = catalog.price(offering).or(machine.status.instance.as_ref().map(|it| it.price_per_hour))?;
+    Some(Choice {
+        price: current.map_or(list, |spec| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list)),
+        template: Arc::new(NodeTemplate::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
+        offering: offering.clone(),
+        shortage: None,
+    })
+}

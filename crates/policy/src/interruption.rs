@@ -1,0 +1,38 @@
+//! Reading the interruption queue. A message is deleted only after its Machine has recorded it.
+
+use tenon_model::{DisruptionReason, InstanceId, Machine, NoticeKind, Phase, Snapshot};
+
+use crate::action::{Action, Decision};
+
+/// While this many messages wait to be recorded, the rest stay in the queue.
+const MAX_UNRECORDED: usize = 100;
+
+/// Receives messages, and deletes those that are recorded or are about none of tenon's instances.
+pub(crate) fn read_queue(snapshot: &Snapshot, decision: &mut Decision) {
+    if snapshot.cloud.notices.len() < MAX_UNRECORDED {
+        decision.push(Action::ReceiveNotices);
+    }
+    let is_done = |(id, kind): &(InstanceId, _)| snapshot.machine_on(id).is_none_or(|it| is_recorded(it, *kind));
+    for notice in snapshot.cloud.notices.values().filter(|notice| notice.about.iter().flatten().all(is_done)) {
+        decision.push(Action::Acknowledge(notice.receipt.clone()));
+    }
+}
+
+/// A notice about `machine`'s instance that its status does not reflect yet.
+pub(crate) fn unrecorded_notice(snapshot: &Snapshot, machine: &Machine) -> Option<NoticeKind> {
+    let mut notices = snapshot.cloud.notices.values().flat_map(|notice| notice.about.iter().flatten());
+    notices.find(|(id, kind)| machine.instance_id() == Some(id) && !is_recorded(machine, *kind)).map(|&(_, kind)| kind)
+}
+
+/// The phase to which a notice moves a Machine. With two minutes or less, the drain cannot wait for a replacement.
+pub(crate) fn phase_after(kind: NoticeKind) -> Phase {
+    match kind {
+        NoticeKind::SpotInterruption | NoticeKind::Stopping => Phase::Draining,
+        NoticeKind::Rebalance | NoticeKind::ScheduledChange => Phase::Replacing,
+    }
+}
+
+fn is_recorded(machine: &Machine, kind: NoticeKind) -> bool {
+    let interrupted = machine.disruption_reason() == Some(DisruptionReason::Interrupted);
+    machine.status.phase > Phase::Draining || interrupted && machine.status.phase >= phase_after(kind)
+}

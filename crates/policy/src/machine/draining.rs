@@ -1,0 +1,135 @@
+//! Draining: the node's pods are evicted.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{DisruptionReason, Machine, Node, Pod, Taint, WorkloadKind};
+
+use super::cordon::cordon;
+use super::involuntary::is_irreversible;
+use super::step::Step;
+use super::transition::Transition;
+use crate::action::Action;
+use crate::disruption::blockers;
+use crate::reason::Blocker;
+use crate::view::{View, eviction_order, surge};
+
+/// How long a drain may make no progress before an event says why.
+const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(10);
+/// How long before a voluntary one is cancelled, so that other nodes can use its share of the budget.
+const CANCEL_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// How long a pod may outlast its grace period before it counts as gone.
+const GRACE_MARGIN: SignedDuration = SignedDuration::from_secs(30);
+/// How long a node has to be both NotReady and draining before its pods count as gone.
+const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// How long load balancers get to notice that a node is being removed, however quick its drain.
+const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
+/// The API server rounds a pod's time of creation down to whole seconds.
+const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
+/// The priority of `system-cluster-critical`.
+const CRITICAL: i32 = 2_000_000_000;
+
+/// Pods are evicted in groups, each once the one before is gone, so that what other pods depend on outlives them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum EvictionGroup {
+    Ordinary,
+    Critical,
+    DaemonSets,
+    /// The next leader finishes the drain.
+    OwnPod,
+}
+
+/// Evicts the next group of pods, and moves on once there is none.
+pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
+    let (since, is_outage) = (machine.status.since, view.outage.is_ongoing);
+    let Some(node) = view.snapshot.node_of(machine) else { return Transition::Terminate.into() };
+    if let Some(task) = cordon(machine, node) {
+        return task.into();
+    }
+    let can_cancel = !is_irreversible(machine);
+    if machine.disruption_reason() == Some(DisruptionReason::Unhealthy) && can_cancel && (node.ready || is_outage) {
+        return Transition::CancelDisruption(if node.ready { Blocker::ReadyAgain } else { Blocker::Outage }).into();
+    }
+    let is_dead = !node.ready && !is_outage && view.is_due(since.max(node.ready_changed) + DEAD_AFTER);
+    let pods = next_group(node, since, view);
+    if is_dead || pods.is_empty() && (!node.ready || view.is_due(since + DEREGISTRATION)) {
+        return if node.attached_volumes > 0 { Transition::AwaitDetachment } else { Transition::Terminate }.into();
+    }
+
+    let last_progress = view.snapshot.pods.changed_on(&node.meta.name).map_or(since, |changed| changed.max(since));
+    let evictions = pods.iter().filter(|pod| !pod.is_deleting()).map(|pod| evict(machine, pod, last_progress, view));
+    let mut step = evictions.fold(Step::wait(), Step::and);
+    let blocker = step.drain_blocker.take();
+    if pods.is_empty() || pods.iter().any(|pod| pod.is_deleting()) || !view.is_due(last_progress + REPORT_AFTER) {
+        return step;
+    }
+    let blocker = blocker.unwrap_or_else(|| Blocker::EvictionRefused(pods[0].key.clone()));
+    if can_cancel && node.ready && view.is_due(last_progress + CANCEL_AFTER) {
+        step.and(Transition::CancelDisruption(blocker))
+    } else {
+        Step { drain_blocker: Some(blocker), ..step }
+    }
+}
+
+/// Whether `node` runs a workload's pod that a drain would move to another node.
+pub(super) fn has_pods_to_evict(node: &Node, view: &View) -> bool {
+    live_pods(node, view).any(|pod| pod.node().is_some() && !pod.shape.is_node_bound() && !may_return(pod))
+}
+
+/// The pods on `node`, except those that have long outlasted their grace period.
+fn live_pods<'a>(node: &Node, view: &View<'a>) -> impl Iterator<Item = &'a Arc<Pod>> {
+    // The grace period ends by the API server's clock, so the margin also has to pass on the daemon's own.
+    let changed = view.snapshot.pods.changed_on(&node.meta.name).unwrap_or_default();
+    let is_live = move |pod: &&Arc<Pod>| pod.deleted_by.is_none_or(|by| !view.is_due(by.max(changed) + GRACE_MARGIN));
+    view.snapshot.pods.on(&node.meta.name).filter(is_live)
+}
+
+/// Whether the pod's successor could be scheduled on the same node.
+fn may_return(pod: &Pod) -> bool {
+    !Taint::leaving().repels(&pod.shape.tolerations)
+}
+
+/// The earliest group that still has pods on `node`, in the order in which they are evicted.
+fn next_group<'a>(node: &Node, since: Timestamp, view: &View<'a>) -> Vec<&'a Arc<Pod>> {
+    let group = |pod: &Pod| match pod.shape.workload.kind {
+        _ if pod.node().is_none() => None,
+        WorkloadKind::Static => None,
+        // A DaemonSet's pod stays if evicting it would only create another, or would block a drain that is done.
+        WorkloadKind::DaemonSet => {
+            (!may_return(pod) && blockers::of_pdbs(view.snapshot, pod).is_none()).then_some(EvictionGroup::DaemonSets)
+        }
+        // A successor that has ignored the taint would be followed by one that does the same.
+        _ if may_return(pod) && pod.created >= since - CREATION_ROUNDING => None,
+        _ if view.state.is_own_pod(&pod.key) => Some(EvictionGroup::OwnPod),
+        _ if pod.shape.priority >= CRITICAL => Some(EvictionGroup::Critical),
+        _ => Some(EvictionGroup::Ordinary),
+    };
+    let first = live_pods(node, view).filter_map(|pod| Some((group(pod)?, pod))).min_set_by_key(|&(group, _)| group);
+    first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| eviction_order(&pod.shape)).collect()
+}
+
+/// Evicts `pod`, or says what its eviction waits for.
+fn evict(machine: &Machine, pod: &Arc<Pod>, last_progress: Timestamp, view: &View) -> Step {
+    let blocked = |blocker| Step { drain_blocker: Some(blocker), ..Step::wait() };
+    let is_forced = is_irreversible(machine);
+    if pod.do_not_disrupt && !is_forced {
+        return blocked(Blocker::PodAnnotation(pod.key.clone()));
+    }
+    if surge::applies(view.snapshot, machine, pod) && !(is_forced && view.is_due(last_progress + CANCEL_AFTER)) {
+        let restart = Action::Restart(pod.shape.workload.key.clone(), machine.status.since);
+        return blocked(Blocker::NoSuccessor(pod.key.clone())).and(restart);
+    }
+    let is_starting_replacement = |other: &Arc<Machine>| {
+        other.status.phase.is_starting()
+            && other.status.serves.is_some()
+            && other.status.serves.as_ref() == machine.disruption_id()
+    };
+    if view.state.is_own_pod(&pod.key) && view.all_machines().any(is_starting_replacement) {
+        return blocked(Blocker::OwnPod);
+    }
+    // The API server decides: it evicts a pod that has not started, whatever its PodDisruptionBudget says.
+    let blocker = blockers::of_pdbs(view.snapshot, pod);
+    let eviction = (blocker.is_none() || !pod.ready).then(|| Action::Evict(pod.clone()));
+    Step::from(blocker.map(blocked)).and(eviction)
+}

@@ -1,0 +1,53 @@
+//! The life cycle of a Machine.
+//!
+//! ```text
+//! Launching ─► Registering ─► Initializing ─► Seating ─► Running ◄─────────┐ cancelled
+//!                                                           │              │
+//!                     Gone ◄─ Terminating ◄─ Detaching ◄─ Draining ◄─ Replacing
+//! ```
+//!
+//! [`step`] chooses the next [`Transition`] of one Machine. `transition` alone turns that into a status, a precondition
+//! and events. A failure, a deletion or an interruption skips ahead to Replacing, Draining, Terminating or Gone.
+
+mod cordon;
+mod draining;
+mod involuntary;
+mod launching;
+mod replacing;
+mod seating;
+mod starting;
+mod step;
+mod terminating;
+#[cfg(test)]
+mod tests;
+mod transition;
+
+use std::sync::Arc;
+
+use tenon_model::{Machine, Phase};
+
+use self::step::Step;
+use self::transition::Transition;
+use crate::state::Proposal;
+use crate::view::View;
+
+/// What to do next about `machine`. `admitted` is the voluntary disruption that the gate has admitted for it, if any.
+pub(crate) fn step(machine: &Arc<Machine>, view: &View, admitted: Option<&Arc<Proposal>>) -> Step {
+    if let Some(transition) = involuntary::transition(machine, view) {
+        return transition.into();
+    }
+    match machine.status.phase {
+        Phase::Launching => launching::await_instance(machine, view),
+        Phase::Registering | Phase::Initializing => starting::await_ready_node(machine, view),
+        Phase::Seating => starting::record_late_dns_name(machine, view).and(seating::await_pods(machine, view)),
+        Phase::Running => match admitted {
+            Some(proposal) => Transition::Disrupt(proposal.clone()).into(),
+            None => starting::record_late_dns_name(machine, view).and(cordon::uncordon(machine, view)),
+        },
+        Phase::Replacing => replacing::await_room(machine, view),
+        Phase::Draining => draining::drain(machine, view),
+        Phase::Detaching => terminating::await_detachment(machine, view),
+        Phase::Terminating => terminating::terminate(machine, view),
+        Phase::Gone => terminating::delete_records(machine, view),
+    }
+}

@@ -1,0 +1,117 @@
+//! Seating: the node is Ready and held, while tenon binds the pods that it was launched for.
+
+use std::sync::Arc;
+
+use tenon_model::{Machine, Node, NodePatch, Scheduling, Shape, Taint};
+use tenon_solver::FilterFailure;
+
+use super::step::Step;
+use super::transition::Transition;
+use crate::action::Action;
+use crate::status::PlacementFailure;
+use crate::view::{
+    BindingProgress, HOLD_TIMEOUT, LeaseState, REPLACEMENT_HOLD_TIMEOUT, SCHEDULER_LAG, UnboundPod, View,
+};
+
+/// Lifts the hold once no pod is left to wait for, and then puts the Machine in service.
+pub(super) fn await_pods(machine: &Machine, view: &View) -> Step {
+    let (Some(node), Some(progress)) = (view.snapshot.node_of(machine), view.bindings().idle.get(machine.name()))
+    else {
+        return Step::wait();
+    };
+    let take_lease = (progress.has_work && progress.lease == LeaseState::Free).then_some(Transition::TakeBindingLease);
+    let finish = (!must_wait(machine, node, progress, view)).then(|| finish(machine, node, progress, view));
+    nominate(machine, node, view).and(take_lease).and(finish)
+}
+
+/// Asks the scheduler to keep room on `node` for the pods that have reservations and that tenon cannot bind.
+pub(super) fn nominate(machine: &Machine, node: &Node, view: &View) -> Step {
+    if !node.ready || !view.snapshot.spec_of(machine).is_some_and(|spec| spec.seating) {
+        return Step::wait();
+    }
+    let is_held = node.taints.contains(&Taint::held());
+    let pods = view.reservations.on(machine).iter().map(|pending| pending.pod).filter(|pod| {
+        pod.scheduling == Scheduling::Unschedulable
+            && !pod.shape.foreign_scheduler
+            && (!is_held || pod.shape.volumes.unbound)
+    });
+    Step {
+        tasks: pods.map(|pod| Action::Nominate(pod.clone(), node.meta.name.clone()).into()).collect(),
+        ..Step::wait()
+    }
+}
+
+fn must_wait(machine: &Machine, node: &Node, progress: &BindingProgress, view: &View) -> bool {
+    let is_within = |timeout| !view.is_due(machine.status.since + timeout);
+    let may_fit = |pod: &UnboundPod| pod.failure.as_ref().is_none_or(may_clear);
+    if !node.taints.contains(&Taint::held()) {
+        return progress.unbound.iter().any(may_fit) && is_within(HOLD_TIMEOUT);
+    }
+    // The scheduler knows nothing of a zone without a node, and would put that zone's pods on the first open node.
+    view.bindings().awaits_a_domain && is_within(HOLD_TIMEOUT)
+        // A pod that only the scheduler can place is waiting for the hold to end.
+        || progress.serves_a_drain && progress.unbound.iter().all(|pod| pod.is_bindable) && is_within(REPLACEMENT_HOLD_TIMEOUT)
+        || progress.unbound.iter().any(|pod| pod.is_bindable && may_fit(pod)) && is_within(HOLD_TIMEOUT)
+        || progress.lease == LeaseState::Foreign
+        || !scheduler_has_seen_bindings(machine, node, view)
+}
+
+/// Whether a failure can end as other nodes and pods arrive, or as an agent removes its taint.
+fn may_clear(failure: &FilterFailure) -> bool {
+    matches!(
+        failure,
+        FilterFailure::Spread(_) | FilterFailure::Affinity(_) | FilterFailure::Taint(_) | FilterFailure::Closed
+    )
+}
+
+/// The scheduler watches nodes and pods separately, and would fill the node again if it saw the hold end first.
+fn scheduler_has_seen_bindings(machine: &Machine, node: &Node, view: &View) -> bool {
+    let any_is_bound = view.snapshot.workload_on(node).any(|pod| pod.node().is_some());
+    // A replacement's last pods are bound while the drain lasts, and it may have ended since.
+    let latest =
+        machine.status.since + if machine.status.serves.is_some() { REPLACEMENT_HOLD_TIMEOUT } else { HOLD_TIMEOUT };
+    let last_binding = view.snapshot.pods.changed_on(&node.meta.name).filter(|_| any_is_bound);
+    last_binding.is_none_or(|at| view.is_due(latest.min(at + SCHEDULER_LAG)))
+}
+
+fn finish(machine: &Machine, node: &Arc<Node>, progress: &BindingProgress, view: &View) -> Step {
+    let failures = progress.unbound.iter().filter_map(|UnboundPod { pod, failure, .. }| {
+        let failure =
+            failure.as_ref().filter(|failure| is_the_nodes_fault(machine, node, &pod.shape, failure, view))?;
+        Some(PlacementFailure::new(machine, &pod.shape, failure, view.now))
+    });
+    let placement_failures: Vec<_> = failures.collect();
+    let next = if node.taints.contains(&Taint::held()) {
+        Action::PatchNode(node.clone(), NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() }).into()
+    } else {
+        findings_are_stored(machine, &placement_failures, view).then_some(Transition::EnterService).into()
+    };
+    Step { placement_failures, ..next }
+}
+
+/// Whether the node was launched for `shape`, and took no such pod for a reason that has nothing to do with other pods.
+fn is_the_nodes_fault(machine: &Machine, node: &Node, shape: &Shape, failure: &FilterFailure, view: &View) -> bool {
+    let is_about_the_node = match failure {
+        FilterFailure::Taint(_) | FilterFailure::Selector | FilterFailure::Volume => true,
+        FilterFailure::Short(_) | FilterFailure::Port(_) => !view.snapshot.has_workload(node),
+        FilterFailure::Closed
+        | FilterFailure::Spread(_)
+        | FilterFailure::Affinity(_)
+        | FilterFailure::AntiAffinity(..) => false,
+    };
+    let generation = view.snapshot.provisioner(machine.provisioner()).map(|provisioner| provisioner.generation);
+    is_about_the_node
+        && generation == Some(machine.spec.provisioner_generation)
+        && machine.status.reservations.iter().any(|reservation| reservation.digest == *shape.digest())
+        && view.snapshot.workload_on(node).all(|pod| pod.shape.digest() != shape.digest())
+}
+
+/// Only a starting Machine is checked for what its node offers, so it stays one until that would survive a restart.
+fn findings_are_stored(machine: &Machine, failures: &[PlacementFailure], view: &View) -> bool {
+    let stored = view.snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status);
+    stored.zip(view.statuses.get(machine.provisioner())).is_none_or(|(stored, desired)| {
+        let is_stored = (&stored.learned, &stored.misses) == (&desired.learned, &desired.misses)
+            && failures.iter().all(|failure| failure.is_recorded_in(stored));
+        is_stored || view.is_due(machine.status.since + HOLD_TIMEOUT * 2)
+    })
+}

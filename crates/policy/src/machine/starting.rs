@@ -1,0 +1,132 @@
+//! Registering and Initializing: the Machine has an instance, and waits for a node that its pods can run on.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use tenon_model::{
+    Event, EventReason, Launched, Machine, Node, NodePatch, NodeSettings, Phase, ProvisionerSpec, Resource, Taint,
+};
+
+use super::seating;
+use super::step::Step;
+use super::transition::Transition;
+use crate::action::Action;
+use crate::estimate;
+use crate::reason::{StartFailure, StartupStep};
+use crate::status::PlacementFailure;
+use crate::view::{View, hold};
+
+/// The least time that a node gets once tenon has seen it, since it may only have been waiting for tenon.
+const MIN_TIME_TO_START: SignedDuration = SignedDuration::from_mins(2);
+/// How long a node may stay NotReady under the hold, in case the hold is keeping its network plugin off.
+const NETWORK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+/// For how long after a launch the result of the DNS name's look-up is still recorded.
+const DNS_NAME_WINDOW: SignedDuration = SignedDuration::from_mins(3);
+
+pub(super) fn await_ready_node(machine: &Machine, view: &View) -> Step {
+    let Some(instance) = &machine.status.instance else { return Step::wait() };
+    let Some(node) = view.snapshot.node_of(machine) else {
+        return time_out(machine, instance, StartupStep::Register, view)
+            .unwrap_or_else(|| await_dns_name(machine, instance, view));
+    };
+    let next = match next_startup_step(machine, node, view) {
+        None => Transition::BecomeReady(node.meta.name.clone()).into(),
+        Some(_) if machine.status.phase == Phase::Registering => Transition::Register(node.meta.name.clone()).into(),
+        Some(missing) => {
+            let had_time = view.is_due(machine.status.since.max(view.snapshot.synced_at) + MIN_TIME_TO_START);
+            let timed_out = had_time.then(|| time_out(machine, instance, missing, view)).flatten();
+            timed_out
+                .unwrap_or_else(|| await_dns_name(machine, instance, view).and(seating::nominate(machine, node, view)))
+        }
+    };
+    next.and(prepare_node(machine, node, view))
+}
+
+/// A node can be Ready before the look-up of its name has finished. The result is still recorded or reported.
+pub(super) fn record_late_dns_name(machine: &Machine, view: &View) -> Step {
+    let is_late = |it: &&Launched| {
+        view.now < it.launched_at + DNS_NAME_WINDOW && view.snapshot.cloud.dns_names.contains_key(&it.id)
+    };
+    machine.status.instance.as_ref().filter(is_late).map(|instance| await_dns_name(machine, instance, view)).into()
+}
+
+/// The name is only for people: the instance is tracked by its ID whatever the look-up finds.
+fn await_dns_name(machine: &Machine, Launched { id, offering, private_dns_name, .. }: &Launched, view: &View) -> Step {
+    match view.snapshot.cloud.dns_names.get(id) {
+        _ if private_dns_name.is_some() => Step::wait(),
+        None => Action::LookUpName(id.clone()).into(),
+        Some(Some(name)) => Transition::RecordDnsName(name.clone()).into(),
+        Some(None) => {
+            let message = format!("{id} ({offering}) still has no private DNS name; it is tracked by its ID");
+            Event::new(machine, EventReason::DnsNameMissing, message).into()
+        }
+    }
+}
+
+/// Gives the Machine up, if `registrationTimeout` has passed.
+fn time_out(machine: &Machine, instance: &Launched, missing: StartupStep, view: &View) -> Option<Step> {
+    let (spec, node) = (view.snapshot.spec_of(machine), view.snapshot.node_of(machine));
+    let timeout =
+        spec.map_or_else(|| ProvisionerSpec::default().registration_timeout, |spec| spec.registration_timeout).0;
+    // An adopted Machine is younger than its instance.
+    if !view.is_due(instance.launched_at.max(machine.meta.created) + timeout) {
+        return None;
+    }
+    let failure = StartFailure::TimedOut(missing, timeout);
+    let lacks = |device: &Resource| node.is_some_and(|node| node.ready && node.allocatable.get(device) == 0);
+    let shapes = view.reservations.on(machine).iter().map(|pending| &pending.pod.shape);
+    let unplaced = shapes.filter(|shape| shape.requests.extended().any(|(device, _)| lacks(&device)));
+    let placement_failures =
+        unplaced.map(|it| PlacementFailure::new(machine, it, format!("the node {failure}"), view.now)).collect();
+    // A node whose hold was lifted early may have pods, or be about to.
+    let drain = node.is_some_and(|node| node.ready || view.snapshot.has_workload(node));
+    Some(Step { placement_failures, ..Transition::FailToStart { failure, drain }.into() })
+}
+
+/// What the node still has to do before its pods can run.
+fn next_startup_step(machine: &Machine, node: &Node, view: &View) -> Option<StartupStep> {
+    let declared = &machine.spec.launch.node.startup_taints;
+    let is_startup_taint = |taint: &&Taint| {
+        **taint != Taint::held()
+            && (taint.is_transient() || declared.iter().any(|it| it.key == taint.key && it.effect == taint.effect))
+    };
+    if !node.ready {
+        Some(StartupStep::BecomeReady)
+    } else if let Some(taint) = node.taints.iter().find(is_startup_taint) {
+        Some(StartupStep::LoseTaint(taint.clone()))
+    } else if let Some(device) = devices(machine, node, view).into_iter().find(|it| node.allocatable.get(it) == 0) {
+        Some(StartupStep::AdvertiseDevice(device))
+    } else {
+        (!node.finalizer).then_some(StartupStep::GetLabels)
+    }
+}
+
+/// The extended resources that the pods planned for a node request.
+fn devices(machine: &Machine, node: &Node, view: &View) -> Vec<Resource> {
+    let pods = view.reservations.on(machine).iter().map(|pending| pending.pod).chain(view.snapshot.workload_on(node));
+    pods.flat_map(|pod| pod.shape.requests.extended()).map(|(resource, _)| resource).collect()
+}
+
+/// Adds tenon's finalizer and the labels that a kubelet cannot set, and lifts a hold that would do harm.
+fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
+    let mut patch = NodePatch::default();
+    if !node.finalizer && !node.meta.deleting {
+        patch.finalizer = Some(true);
+        patch.set_labels = estimate::node(view.snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
+        patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
+    }
+    if node.taints.contains(&Taint::held()) && !may_stay_held(machine, node, view) {
+        patch.remove_taints.push(Taint::held());
+    }
+    (patch != NodePatch::default()).then(|| Action::PatchNode(node.clone(), patch)).into()
+}
+
+fn may_stay_held(machine: &Machine, node: &Node, view: &View) -> bool {
+    let NodeSettings { taints, startup_taints, .. } = &machine.spec.launch.node;
+    // The node's own age is by the API server's clock, which may differ from this one.
+    let is_stuck =
+        || machine.status.phase == Phase::Initializing && view.is_due(machine.status.since + NETWORK_TIMEOUT);
+    view.snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
+        && !hold::is_harmful(view.snapshot, taints, startup_taints, devices(machine, node, view).into_iter())
+        && (hold::kept_off(view.snapshot, taints).next().is_none() || !is_stuck())
+}

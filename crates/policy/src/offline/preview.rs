@@ -1,0 +1,91 @@
+//! What a scale-up would buy, worked out offline.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tenon_model::{Host, Labelled, Node, Pool, Resources, Scheduling, Shape, Snapshot, label};
+use tenon_solver::{Effort, Plan, Problem, solve};
+
+use crate::view::hosts;
+
+/// A plan, with the problem that it answers.
+#[derive(Clone, Debug)]
+pub struct Preview {
+    /// The pods that needed room.
+    pub demand: Vec<(Shape, u32)>,
+    /// The nodes that were there.
+    pub hosts: Vec<Host>,
+    /// The Provisioners.
+    pub pools: Vec<Pool>,
+    /// The DaemonSets.
+    pub daemons: Vec<Shape>,
+    /// How hard the solver tried.
+    pub effort: Effort,
+    /// The plan.
+    pub plan: Plan,
+}
+
+impl Preview {
+    /// The problem, which the plan's indices point into.
+    pub fn problem(&self) -> Problem<'_> {
+        let Self { demand, hosts, pools, daemons, effort, .. } = self;
+        Problem { demand, hosts, pools, daemons, effort: *effort }
+    }
+}
+
+/// Plans the snapshot's unbound pods and `extra`, with no scheduler to wait for and no cloud to refuse anything.
+///
+/// There are no Machines offline, so a Provisioner's limits count the nodes that carry its label.
+pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> Preview {
+    // A dump does not say when it was taken: no earlier than its youngest object.
+    let creation_times =
+        snapshot.nodes().map(|node| node.meta.created).chain(snapshot.pods.iter().map(|pod| pod.created));
+    let now = creation_times.max().unwrap_or_default();
+
+    let waiting = snapshot.pods.unbound().map(|unbound| &unbound.pod).filter(|pod| {
+        let wants_a_node = matches!(pod.scheduling, Scheduling::Queued | Scheduling::Unschedulable);
+        wants_a_node && !pod.is_deleting() && !pod.shape.is_node_bound()
+    });
+    let mut demand = BTreeMap::<Shape, u32>::new();
+    for (shape, count) in
+        waiting.chain(snapshot.headroom_pods()).map(|pod| (pod.shape.clone(), 1)).chain(extra.iter().cloned())
+    {
+        *demand.entry(shape).or_default() += count;
+    }
+    let host = |node: &Arc<Node>| {
+        let mut host = hosts::established(snapshot, node, None, now, |pod| pod.node().is_some());
+        let nominees =
+            snapshot.pods.on(&node.meta.name).filter(|pod| pod.node().is_none() && !pod.shape.is_node_bound());
+        nominees.for_each(|pod| host.add(&pod.shape, 1));
+        host
+    };
+
+    let mut preview = Preview {
+        demand: demand.into_iter().filter(|&(_, count)| count > 0).collect(),
+        hosts: snapshot.nodes().map(host).collect(),
+        pools: pools(snapshot),
+        daemons: snapshot.daemons.values().cloned().collect(),
+        effort,
+        plan: Plan::default(),
+    };
+    preview.plan = solve(&preview.problem());
+    preview
+}
+
+fn pools(snapshot: &Snapshot) -> Vec<Pool> {
+    let Some(catalog) = &snapshot.catalog else { return Vec::new() };
+    let capacity = |node: &Node| -> Resources {
+        let instance_type = node.labels.label(label::INSTANCE_TYPE).and_then(|name| catalog.instance_type(name));
+        instance_type.map_or_else(|| node.allocatable.clone(), |instance_type| instance_type.capacity())
+    };
+    let valid = snapshot.provisioners().filter_map(|it| Some((&it.meta.name, it.spec.as_ref().ok()?)));
+    valid
+        .map(|(name, spec)| {
+            let mut pool = Pool::new(name, spec, catalog);
+            for node in snapshot.nodes().filter(|node| node.labels.get(label::PROVISIONER) == Some(name)) {
+                pool.usage.add(&capacity(node));
+            }
+            pool
+        })
+        .collect()
+}

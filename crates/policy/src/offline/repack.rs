@@ -1,0 +1,154 @@
+//! What a cluster would cost if its pods were planned afresh.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tenon_model::{CapacityType, Change, Host, Labelled, Node, Offering, Price, Shape, Snapshot, label};
+use tenon_solver::Effort;
+
+use super::preview::{Preview, preview};
+use crate::reason::Blocker;
+
+/// The labels by which Karpenter, EKS's node groups and self-managed ones say how an instance is paid for.
+const CAPACITY_TYPE_LABELS: [&str; 3] =
+    [label::CAPACITY_TYPE, "eks.amazonaws.com/capacityType", "node.kubernetes.io/lifecycle"];
+const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
+
+/// Today's nodes, and a plan that does without as many of them as it can.
+#[derive(Clone, Debug)]
+pub struct Repack {
+    /// Every node of today, by name.
+    pub nodes: Vec<CurrentNode>,
+    /// The plan. Its hosts are the nodes that stay.
+    pub preview: Preview,
+}
+
+/// One of today's nodes.
+#[derive(Clone, Debug)]
+pub struct CurrentNode {
+    /// The node, with the pods that are bound or nominated to it.
+    pub host: Host,
+    /// What the plan does with it.
+    pub outcome: NodeOutcome,
+}
+
+/// What a repack does with a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NodeOutcome {
+    /// Its pods are planned afresh. It is this offering, at this price.
+    Replaced(Offering, Price),
+    /// It stays, with its pods. So does any node that has no price, or the costs would not compare.
+    Kept {
+        /// What it costs, if its labels and the catalog say.
+        price: Option<Price>,
+        /// Why it stays.
+        reason: String,
+    },
+}
+
+/// Plans the pods of every node that tenon could replace, together with the unbound ones and `extra`.
+///
+/// With `keep_node_groups`, the nodes of EKS's managed node groups stay.
+pub fn repack(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort, keep_node_groups: bool) -> Repack {
+    let mut nodes: Vec<_> = snapshot.nodes().map(|node| CurrentNode::new(snapshot, node, keep_node_groups)).collect();
+    // Each round keeps at least one more node, whose pods then need no plan.
+    loop {
+        let (mut rest, mut displaced) = (snapshot.clone(), BTreeMap::<Shape, u32>::new());
+        for (node, current) in
+            snapshot.nodes().zip(&nodes).filter(|(_, it)| matches!(it.outcome, NodeOutcome::Replaced(..)))
+        {
+            rest.apply(Change::NodeRemoved(node.meta.name.clone(), node.meta.uid.clone()), Timestamp::UNIX_EPOCH);
+            for (shape, count) in current.workload() {
+                *displaced.entry(shape.clone()).or_default() += count;
+            }
+        }
+        let demand: Vec<_> = displaced.clone().into_iter().chain(extra.iter().cloned()).collect();
+        let preview = preview(&rest, &demand, effort);
+        if !keep_nodes_of_unplaced_pods(&mut nodes, &displaced, &preview) {
+            return Repack { nodes, preview };
+        }
+    }
+}
+
+/// Keeps nodes until they hold as many pods as run today and have no place in the plan. Says whether it kept any.
+fn keep_nodes_of_unplaced_pods(nodes: &mut [CurrentNode], displaced: &BTreeMap<Shape, u32>, preview: &Preview) -> bool {
+    let mut unplaced = BTreeMap::new();
+    for left in &preview.plan.unschedulable {
+        unplaced.entry(&left.shape).or_insert((0, &left.reason)).0 += left.count;
+    }
+    // The pods of a shape that wait today are the first to go without.
+    for (shape, all) in &preview.demand {
+        let waiting = all - displaced.get(shape).unwrap_or(&0);
+        unplaced.entry(shape).and_modify(|(count, _)| *count = count.saturating_sub(waiting));
+    }
+    let mut kept_any = false;
+    for current in nodes {
+        let NodeOutcome::Replaced(_, price) = current.outcome else { continue };
+        let why = current.workload().find_map(|(shape, _)| {
+            let (_, reason) = unplaced.get(shape).filter(|(count, _)| *count > 0)?;
+            Some(Blocker::NoRoom(shape.workload.clone(), (*reason).clone()).to_string())
+        });
+        if let Some(reason) = why {
+            for (shape, here) in current.workload() {
+                unplaced.get_mut(shape).into_iter().for_each(|(count, _)| *count = count.saturating_sub(*here));
+            }
+            (current.outcome, kept_any) = (NodeOutcome::Kept { price: Some(price), reason }, true);
+        }
+    }
+    kept_any
+}
+
+impl CurrentNode {
+    fn new(snapshot: &Snapshot, node: &Node, keep_node_groups: bool) -> Self {
+        let pods = || snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
+        let mut host = Host::of(node);
+        pods().for_each(|pod| host.add(&pod.shape, 1));
+        let pinned = pods().find(|pod| pod.do_not_disrupt && !pod.shape.is_node_bound());
+        // A pool may give its nodes a group's label, for the sake of pods that select on it.
+        let group = host.label(NODE_GROUP).filter(|_| keep_node_groups && host.label(label::NODE_POOL).is_none());
+        let must_stay = match pinned {
+            _ if node.labels.contains_key(CONTROL_PLANE) => Some("it runs the control plane".into()),
+            _ if let Some(group) = group => Some(format!("it belongs to the managed node group {group}")),
+            _ if node.do_not_disrupt => Some(Blocker::NodeAnnotation.to_string()),
+            pod => pod.map(|pod| Blocker::PodAnnotation(pod.key.clone()).to_string()),
+        };
+        let outcome = match (price(snapshot, &host), must_stay) {
+            (Ok((offering, price)), None) => NodeOutcome::Replaced(offering, price),
+            (Ok((_, price)), Some(reason)) => NodeOutcome::Kept { price: Some(price), reason },
+            (Err(unpriced), must_stay) => NodeOutcome::Kept { price: None, reason: must_stay.unwrap_or(unpriced) },
+        };
+        Self { host, outcome }
+    }
+
+    fn workload(&self) -> impl Iterator<Item = &(Shape, u32)> {
+        self.host.pods.iter().filter(|(shape, _)| !shape.is_node_bound())
+    }
+}
+
+/// What `host` is, and what it costs on the terms that the plan's nodes get.
+fn price(snapshot: &Snapshot, host: &Host) -> Result<(Offering, Price), String> {
+    let unlabelled = |key| format!("it has no price without the label {key}");
+    let read = |key| host.label(key).ok_or_else(|| unlabelled(key));
+    let paid_by = |key| match &*host.label(key)?.to_ascii_lowercase() {
+        "spot" => Some(CapacityType::Spot),
+        "on-demand" | "on_demand" | "normal" => Some(CapacityType::OnDemand),
+        _ => None,
+    };
+    let offering = Offering {
+        instance_type: read(label::INSTANCE_TYPE)?.into(),
+        zone: read(label::ZONE)?.into(),
+        capacity_type: CAPACITY_TYPE_LABELS.into_iter().find_map(paid_by).ok_or_else(|| {
+            format!("it has no price, as no label such as {} says spot or on-demand", label::CAPACITY_TYPE)
+        })?,
+    };
+    let list = snapshot.catalog.as_ref().and_then(|catalog| catalog.price(&offering));
+    let list = list.ok_or_else(|| format!("the catalog has no price for {offering}"))?;
+
+    // Discounts belong to the account, so a node of no Provisioner gets those of the one that is used first.
+    let specs = snapshot.provisioners().filter_map(|it| Some((&*it.meta.name, it.spec.as_ref().ok()?)));
+    let terms = specs.max_by_key(|&(name, spec)| (host.label(label::NODE_POOL) == Some(name), spec.weight));
+    let price =
+        terms.map_or(list, |(_, spec)| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list));
+    Ok((offering, price))
+}

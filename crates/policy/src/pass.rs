@@ -1,0 +1,50 @@
+//! The inputs of one pass.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::{Machine, Snapshot};
+
+use crate::state::ControllerState;
+
+/// What a pass may read. It also collects the deadlines that the pass checks, so that none is slept through.
+pub(crate) struct Pass<'a> {
+    pub snapshot: &'a Snapshot,
+    pub state: &'a ControllerState,
+    pub now: Timestamp,
+    wake: Cell<Option<Timestamp>>,
+}
+
+impl<'a> Pass<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot, state: &'a ControllerState, now: Timestamp) -> Self {
+        Self { snapshot, state, now, wake: Cell::new(None) }
+    }
+
+    /// Whether `deadline` has come. If it has not, another pass is scheduled for then.
+    pub(crate) fn is_due(&self, deadline: Timestamp) -> bool {
+        if self.now < deadline {
+            self.wake_at(deadline);
+        }
+        self.now >= deadline
+    }
+
+    pub(crate) fn wake_at(&self, time: Timestamp) {
+        self.wake.set(Some(self.wake.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// When the next pass is due.
+    pub(crate) fn wake(&self) -> Option<Timestamp> {
+        self.wake.get()
+    }
+
+    /// The stored Machines, and then the pending ones.
+    pub(crate) fn all_machines(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.snapshot.machines().chain(self.state.pending_machines.values())
+    }
+
+    /// The stored or pending Machine called `name`.
+    pub(crate) fn any_machine(&self, name: &str) -> Option<&'a Arc<Machine>> {
+        self.snapshot.machine(name).or_else(|| self.state.pending_machines.get(name))
+    }
+}

@@ -1,0 +1,41 @@
+//! From pending pods to launch requests and bindings.
+//!
+//! `batch` decides when to plan, `scale_up` plans, and `request` turns the plan into pending Machines. `store` claims
+//! their share of the limits and stores them, and `launch` then sends their request to EC2.
+
+mod batch;
+mod launch;
+mod request;
+mod scale_up;
+mod store;
+
+use rand::Rng;
+
+pub(crate) use self::request::{PriceCeiling, machines_for, node_settings};
+pub(crate) use self::scale_up::{PodOutcome, ScaleUp};
+use crate::action::{Action, Bindings, Decision};
+use crate::state::ControllerState;
+use crate::status::StatusAdditions;
+use crate::view::View;
+
+/// Advances the launches that are decided, binds pods to new nodes, and decides on further launches.
+pub(crate) fn provision(
+    view: &View,
+    state: &mut ControllerState,
+    decision: &mut Decision,
+    additions: &mut StatusAdditions,
+    rng: &mut impl Rng,
+) {
+    store::store_pending(view, state, decision, additions);
+    launch::send_requests(view, state, decision);
+    if view.bindings().bindings != Bindings::default() {
+        decision.push(Action::Bind(view.bindings().bindings.clone()));
+    }
+    // The view does not count the pending Machines that this pass has added, so planning has to wait for the next.
+    if state.pending_machines.keys().all(|name| view.state.pending_machines.contains_key(name)) {
+        batch::plan_if_due(view, state, decision, rng);
+    }
+    if state.pending_machines.keys().ne(view.state.pending_machines.keys()) {
+        view.wake_at(view.now);
+    }
+}

@@ -1,0 +1,83 @@
+//! Why a node stays.
+
+use derive_more::Display;
+use itertools::Itertools;
+use jiff::Timestamp;
+use tenon_model::provisioner::FieldError;
+use tenon_model::{Key, Name, Price, Workload};
+use tenon_solver::Reason;
+
+use crate::text::count;
+
+/// What keeps a node from being considered for removal, from passing the gate, or from being drained.
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+pub(crate) enum Blocker {
+    // The node and its pods.
+    #[display("the node is annotated not to be disrupted")]
+    NodeAnnotation,
+    #[display("pod {_0} is annotated not to be disrupted")]
+    PodAnnotation(Key),
+    #[display("pod {_0} has no controller to recreate it")]
+    BarePod(Key),
+    #[display("pod {_0} belongs to a Job, and is left to finish")]
+    Job(Key),
+    /// The Eviction API refuses such a pod whatever the budgets allow.
+    #[display("pod {pod} is covered by more than one PodDisruptionBudget ({})", pdbs.iter().format(", "))]
+    SeveralPdbs { pod: Key, pdbs: Vec<Key> },
+    #[display("PodDisruptionBudget {pdb} allows no eviction of pod {pod}")]
+    Pdb { pod: Key, pdb: Key },
+    #[display("a pod of {_0} would have nowhere to go: {_1}")]
+    NoRoom(Workload, Reason),
+
+    // The Provisioner and the cluster.
+    #[display("its Provisioner is invalid: {_0}")]
+    InvalidProvisioner(FieldError),
+    #[display("its Provisioner's new nodes are failing; next try at {_0:.0}")]
+    ProvisionerBackingOff(Timestamp),
+    #[display("the disruption budget allows no node to be removed now")]
+    BudgetIsZero,
+    #[display("other nodes are being removed first")]
+    OtherNodesFirst,
+    #[display("so many nodes are NotReady that tenon assumes an outage, and removes none")]
+    Outage,
+
+    // Not considered yet.
+    #[display("its last disruption was cancelled, so it is left alone until {_0:.0}")]
+    RecentlyCancelled(Timestamp),
+    #[display("it has been NotReady since {_0:.0}, and repairAfter has not passed")]
+    NotReady(Timestamp),
+    #[display("its Provisioner's consolidateAfter is Never")]
+    ConsolidationOff,
+    #[display("it is new or its pods have changed, so consolidateAfter runs until {_0:.0}")]
+    PodsChanged(Timestamp),
+    #[display("pending or evicted pods need its free room")]
+    RoomNeeded,
+
+    // Not worth consolidating.
+    #[display("it costs {price}, and room for its {} elsewhere would cost {elsewhere}", count(*pods, "pod"))]
+    NoSaving { price: Price, pods: usize, elsewhere: Price },
+    #[display(
+        "moving its {} would save only {saving} of {price}, and must save {required} \
+         (minSavingPerPod for each pod, and 15% for a spot node)",
+        count(*pods, "pod")
+    )]
+    SavingTooSmall { price: Price, pods: usize, saving: Price, required: Price },
+    #[display("the other nodes have room for its pods only in an order that the scheduler may not find")]
+    DependsOnOrder,
+
+    // After the gate.
+    #[display("it is Ready again")]
+    ReadyAgain,
+    #[display("it has pods again")]
+    HasPodsAgain,
+    #[display("its replacement {_0} failed")]
+    ReplacementFailed(Name),
+    #[display("no room became available for its pods")]
+    RoomTimedOut,
+    #[display("pod {_0} has no running successor yet")]
+    NoSuccessor(Key),
+    #[display("tenon's own pod stays until the replacement is in service")]
+    OwnPod,
+    #[display("the API server refuses to evict pod {_0}")]
+    EvictionRefused(Key),
+}

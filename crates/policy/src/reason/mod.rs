@@ -1,0 +1,9 @@
+//! Why tenon does something, or does nothing. Events, statuses and `explain` all display these same values.
+
+mod blocker;
+mod cause;
+mod failure;
+
+pub(crate) use blocker::Blocker;
+pub(crate) use cause::{Consolidation, DisruptionCause, Drift};
+pub(crate) use failure::{LaunchFailure, StartFailure, StartupStep};

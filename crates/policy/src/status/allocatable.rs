@@ -1,0 +1,67 @@
+//! What nodes really offer, where that is less than the estimate.
+
+use tenon_model::provisioner::ObservedAllocatable;
+use tenon_model::{Machine, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources, Snapshot};
+
+use crate::estimate;
+
+/// What a kubelet reports from its first moment. Devices come later, so tenon waits for those instead.
+const REPORTED_AT_ONCE: [Resource; 4] = [Resource::Cpu, Resource::Memory, Resource::EphemeralStorage, Resource::Pods];
+
+/// Records what new nodes offer.
+pub(super) fn observe(
+    snapshot: &Snapshot,
+    provisioner: &Provisioner,
+    machines: &[&Machine],
+    status: &mut ProvisionerStatus,
+) {
+    // Other settings or another image may have ended a shortfall, and only a new node can show that.
+    let stored = &provisioner.status;
+    let edited = stored.conditions.iter().all(|condition| condition.observed_generation != provisioner.generation);
+    let reimaged =
+        stored.resolved.as_ref().zip(status.resolved.as_ref()).is_some_and(|(old, new)| old.images != new.images);
+    if edited || reimaged {
+        status.learned.clear();
+    }
+
+    // A node counts in the first pass that sees it, since that pass also plans the pods that it cannot take.
+    let is_new =
+        |it: &&&Machine| it.status.phase.is_starting() && it.spec.provisioner_generation == provisioner.generation;
+    for machine in machines.iter().filter(is_new) {
+        let node = snapshot.node_of(machine).filter(|node| node.allocatable.get(&Resource::Cpu) > 0);
+        let (Some(node), Some(expected)) = (node, estimate::node(snapshot, machine)) else { continue };
+        let instance_type = expected.offering.instance_type;
+        let estimated = reported(&expected.template.allocatable);
+        // An in-flight node is counted at the estimate, so a plan that used more would not fit its own reservations.
+        let allocatable = least(&estimated, &node.allocatable);
+        match status.learned.iter_mut().find(|known| known.instance_type == instance_type) {
+            // Nodes of one type differ a little, and a plan has to fit the smallest.
+            Some(known) if known.estimated == estimated => known.allocatable = least(&known.allocatable, &allocatable),
+            Some(known) => *known = ObservedAllocatable { instance_type, estimated, allocatable },
+            None if estimated == allocatable => {}
+            None => status.learned.push(ObservedAllocatable { instance_type, estimated, allocatable }),
+        }
+    }
+}
+
+/// What pods may really use of `template`, if nodes have shown that to be less than the estimate.
+///
+/// A shortfall also applies to types with the same estimate. Otherwise a pod that just fails to fit would try each
+/// family in turn.
+pub(crate) fn corrected_allocatable(status: &ProvisionerStatus, template: &NodeTemplate) -> Option<Resources> {
+    let estimated = (!status.learned.is_empty()).then(|| reported(&template.allocatable))?;
+    let alike = || status.learned.iter().filter(|known| known.estimated == estimated);
+    let real = match alike().find(|known| known.instance_type == template.instance_type.name) {
+        Some(own) => own.allocatable.clone(),
+        None => alike().fold(estimated.clone(), |real, known| least(&real, &known.allocatable)),
+    };
+    (real != estimated).then(|| template.allocatable.clone() - &estimated + &real)
+}
+
+fn reported(resources: &Resources) -> Resources {
+    least(resources, resources)
+}
+
+fn least(one: &Resources, other: &Resources) -> Resources {
+    REPORTED_AT_ONCE.iter().map(|resource| (resource.clone(), one.get(resource).min(other.get(resource)))).collect()
+}

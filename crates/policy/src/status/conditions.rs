@@ -1,0 +1,66 @@
+//! A Provisioner's conditions.
+
+use tenon_model::provisioner::{Condition, ConditionStatus};
+use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus, Snapshot};
+
+use crate::pass::Pass;
+
+/// The reason of a true condition, or the reason and message of a false one.
+type Evaluation = Result<&'static str, (String, String)>;
+
+/// Brings the conditions up to date. One that cannot be evaluated yet stays as it is.
+pub(super) fn update(pass: &Pass, provisioner: &Provisioner, status: &mut ProvisionerStatus) {
+    let scaling = match status.backoff.as_ref().filter(|backoff| pass.now < backoff.retry_at) {
+        Some(it) => Err((it.cause.to_string(), format!("{}; next try at {:.0}", it.message, it.retry_at))),
+        None => Ok("NotBackingOff"),
+    };
+    let prices = pass.snapshot.catalog.as_ref().map(|catalog| {
+        let message = "the Pricing API has not answered, so tenon uses its built-in estimates";
+        if catalog.estimated { Err(("Estimated".into(), message.into())) } else { Ok("Fetched") }
+    });
+    let ready = readiness(pass.snapshot, provisioner);
+
+    for (kind, evaluation) in [(Condition::READY, ready), ("Scaling", Some(scaling)), ("LivePrices", prices)] {
+        let (value, reason, message) = match evaluation {
+            None => continue,
+            Some(Ok(reason)) => (ConditionStatus::True, reason.into(), String::new()),
+            Some(Err((reason, message))) => (ConditionStatus::False, reason.into(), message),
+        };
+        let known = status.conditions.iter_mut().find(|condition| condition.kind == kind);
+        let unchanged = known.as_ref().filter(|known| known.status == value);
+        let condition = Condition {
+            kind: kind.into(),
+            status: value,
+            reason,
+            message,
+            observed_generation: provisioner.generation,
+            last_transition_time: unchanged.map_or(pass.now, |known| known.last_transition_time),
+        };
+        match known {
+            Some(known) => *known = condition,
+            None => status.conditions.push(condition),
+        }
+    }
+}
+
+/// An event for each thing that is wrong with the stored Provisioner.
+pub(super) fn warnings(snapshot: &Snapshot, provisioner: &Provisioner) -> impl Iterator<Item = Event> {
+    let unready =
+        readiness(snapshot, provisioner).and_then(Result::err).map(|(_, why)| format!("launches nothing: {why}"));
+    let unreadable =
+        provisioner.status_errors.iter().map(|error| format!("tenon ignores a field that it cannot read: {error}"));
+    unready
+        .into_iter()
+        .chain(unreadable)
+        .map(move |message| Event::new(provisioner, EventReason::InvalidProvisioner, message))
+}
+
+fn readiness(snapshot: &Snapshot, provisioner: &Provisioner) -> Option<Evaluation> {
+    if let Err(error) = &provisioner.spec {
+        return Some(Err(("InvalidSpec".into(), error.to_string())));
+    }
+    Some(match snapshot.resolution_of(provisioner)? {
+        Err(message) => Err(("Unresolved".into(), message.clone())),
+        Ok(_) => Ok("Resolved"),
+    })
+}

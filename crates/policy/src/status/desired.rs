@@ -1,0 +1,87 @@
+//! What each Provisioner's status should say now.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use tenon_model::provisioner::{ClaimedShare, Usage};
+use tenon_model::{Event, Machine, Name, Phase, Provisioner, ProvisionerStatus};
+
+use super::{allocatable, backoff, conditions, placements, unavailable};
+use crate::pass::Pass;
+
+/// How long a claim on a limit or a budget lasts: long enough for another leader's watch to show its Machine.
+const CLAIM_LIFE: SignedDuration = SignedDuration::from_mins(2);
+/// How long garbage collection can take to adopt or terminate an instance that has no Machine.
+const ORPHAN_LIFE: SignedDuration = SignedDuration::from_mins(12);
+
+/// A status, and the events that are due once it is stored.
+pub(super) struct DesiredStatus {
+    pub status: ProvisionerStatus,
+    pub events: Vec<Event>,
+}
+
+/// The desired status of each Provisioner, by name.
+pub(crate) struct DesiredStatuses(pub(super) BTreeMap<Name, DesiredStatus>);
+
+impl DesiredStatuses {
+    pub(crate) fn new(pass: &Pass) -> Self {
+        let mut machines = BTreeMap::<&Name, Vec<&Machine>>::new();
+        for machine in pass.all_machines() {
+            machines.entry(machine.provisioner()).or_default().push(machine);
+        }
+        let of = |provisioner: &Arc<Provisioner>| {
+            let name = &provisioner.meta.name;
+            (name.clone(), desired(pass, provisioner, machines.get(name).map_or(&[], Vec::as_slice)))
+        };
+        Self(pass.snapshot.provisioners().map(of).collect())
+    }
+
+    pub(crate) fn get(&self, provisioner: &str) -> Option<&ProvisionerStatus> {
+        self.0.get(provisioner).map(|desired| &desired.status)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &ProvisionerStatus> {
+        self.0.values().map(|desired| &desired.status)
+    }
+}
+
+fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine]) -> DesiredStatus {
+    let mut status = provisioner.status.clone();
+    status.launching.retain(|claim| is_launch_claim_live(pass, claim));
+    status.disrupting.retain(|claim| !pass.is_due(claim.at + CLAIM_LIFE));
+
+    let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
+    let unseen = status.launching.iter().filter(|claim| pass.any_machine(&claim.machine).is_none());
+    let mut usage = Usage::default();
+    live().map(|machine| machine.capacity()).chain(unseen.map(|claim| &claim.capacity)).for_each(|it| usage.add(it));
+    status.usage = usage;
+    status.cost_per_hour = live().filter_map(|machine| Some(machine.status.instance.as_ref()?.price_per_hour)).sum();
+
+    if let Some(resolution) = pass.snapshot.resolution_of(provisioner) {
+        status.resolved = resolution.clone().ok();
+    }
+    status.unavailable = unavailable::listed_for(pass, provisioner);
+    placements::expire(pass, provisioner, &mut status);
+    allocatable::observe(pass.snapshot, provisioner, machines, &mut status);
+    let events = backoff::update(pass, provisioner, machines, &mut status);
+    conditions::update(pass, provisioner, &mut status);
+    DesiredStatus { status, events }
+}
+
+fn is_launch_claim_live(pass: &Pass, claim: &ClaimedShare) -> bool {
+    match pass.snapshot.machine(&claim.machine) {
+        // A launch that failed returns its share at once, so that its pods can be planned again.
+        Some(machine) => machine.status.phase != Phase::Gone && !pass.is_due(claim.at + CLAIM_LIFE),
+        None => !pass.is_due(claim.at + CLAIM_LIFE) || may_have_an_instance(pass, &claim.machine),
+    }
+}
+
+/// A request launches its whole count, so a Machine that was never stored has an instance if another of its request has.
+fn may_have_an_instance(pass: &Pass, name: &Name) -> bool {
+    let mut siblings = pass.snapshot.machines().filter(|it| it.spec.launch.names_machine(name));
+    siblings.any(|sibling| match &sibling.status.instance {
+        Some(instance) => !pass.is_due(instance.launched_at + ORPHAN_LIFE),
+        None => sibling.status.phase == Phase::Launching,
+    })
+}

@@ -1,0 +1,18 @@
+//! Each Provisioner's status.
+//!
+//! A pass first works out the `desired` status and decides by it, so a backoff applies from the moment that it is
+//! found, and not only once it is stored. At the end of the pass, `write` stores it with what other stages have added.
+
+mod allocatable;
+mod backoff;
+mod conditions;
+mod desired;
+mod placements;
+mod unavailable;
+mod write;
+
+pub(crate) use allocatable::corrected_allocatable;
+pub(crate) use backoff::{is_accounted_for, is_failure_pending};
+pub(crate) use desired::DesiredStatuses;
+pub(crate) use placements::{GivenUp, PlacementFailure, given_up};
+pub(crate) use write::{StatusAdditions, write};

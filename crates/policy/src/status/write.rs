@@ -1,0 +1,64 @@
+//! Storing the statuses that have changed.
+
+use jiff::SignedDuration;
+use tenon_model::provisioner::ClaimedShare;
+use tenon_model::{Name, ProvisionerStatus};
+
+use super::conditions;
+use super::desired::{DesiredStatus, DesiredStatuses};
+use super::placements::PlacementFailure;
+use crate::action::{Action, Decision, Task};
+use crate::pass::Pass;
+use crate::state::ControllerState;
+
+/// A scale-up changes the totals in every pass, and two leaders with different views would overwrite each other.
+const MIN_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+
+/// What the stages of a pass ask to have recorded, each after the name of its Provisioner.
+#[derive(Debug, Default)]
+pub(crate) struct StatusAdditions {
+    pub launch_claims: Vec<(Name, ClaimedShare)>,
+    pub disruption_claims: Vec<(Name, ClaimedShare)>,
+    pub placement_failures: Vec<(Name, PlacementFailure)>,
+    /// The pending Machines that were dropped, whose claims are released.
+    pub dropped_machines: Vec<Name>,
+}
+
+impl StatusAdditions {
+    fn apply(&self, provisioner: &Name, status: &mut ProvisionerStatus) {
+        fn of<'a, T>(provisioner: &Name, all: &'a [(Name, T)]) -> impl Iterator<Item = &'a T> {
+            all.iter().filter(move |(name, _)| name == provisioner).map(|(_, addition)| addition)
+        }
+        status.launching.retain(|claim| !self.dropped_machines.contains(&claim.machine));
+        status.launching.extend(of(provisioner, &self.launch_claims).cloned());
+        status.disrupting.extend(of(provisioner, &self.disruption_claims).cloned());
+        of(provisioner, &self.placement_failures).for_each(|failure| failure.record_in(status));
+    }
+}
+
+/// Writes each status that has changed: at once if a decision waits for it, and otherwise at intervals.
+pub(crate) fn write(
+    pass: &Pass,
+    statuses: &DesiredStatuses,
+    additions: &StatusAdditions,
+    state: &mut ControllerState,
+    decision: &mut Decision,
+) {
+    for (provisioner, DesiredStatus { status, events }) in pass.snapshot.provisioners().zip(statuses.0.values()) {
+        let (name, stored, mut status) = (&provisioner.meta.name, &provisioner.status, status.clone());
+        additions.apply(name, &mut status);
+        let interval_has_passed = || state.status_written_at.get(name).is_none_or(|&at| pass.is_due(at + MIN_INTERVAL));
+        if status != *stored && (is_urgent(stored, &status) || interval_has_passed()) {
+            state.status_written_at.insert(name.clone(), pass.now);
+            let action = Action::UpdateProvisioner(provisioner.clone(), Box::new(status));
+            decision.push(Task { events: events.clone(), ..action.into() });
+        }
+        decision.events.extend(conditions::warnings(pass.snapshot, provisioner));
+    }
+}
+
+/// Whether a launch, a disruption or the deletion of a Machine waits for this change to be stored.
+fn is_urgent(stored: &ProvisionerStatus, new: &ProvisionerStatus) -> bool {
+    (&stored.launching, &stored.disrupting, &stored.backoff, &stored.learned, &stored.misses)
+        != (&new.launching, &new.disrupting, &new.backoff, &new.learned, &new.misses)
+}

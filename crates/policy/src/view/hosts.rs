@@ -1,0 +1,103 @@
+//! Nodes and in-flight nodes, as the solver and the scheduler's filters see them.
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{
+    Host, Labelled, Machine, Node, Phase, Pod, ProvisionerSpec, Resource, Resources, Scheduling, Snapshot, Taint, label,
+};
+
+use crate::estimate;
+
+/// How long after a node registers its device plugins are still expected.
+const DEVICE_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
+/// How long a pod may stay nominated with no pod being preempted for it, before it counts as unschedulable again.
+const NOMINATION_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+
+/// A starting Machine as it will be once it is Ready, with its DaemonSets' pods and those that are already there.
+pub(super) fn starting(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -> Option<Host> {
+    let mut host = estimate::node(snapshot, machine)?.host(machine.name().clone(), &ProvisionerSpec::default());
+    host.taints = machine.spec.launch.node.taints.clone();
+    if let Some(node) = snapshot.node_of(machine) {
+        host.name = node.meta.name.clone();
+        host.labels.extend(node.labels.clone());
+        if !node.allocatable.is_empty() {
+            host.allocatable = with_devices(&node.allocatable, &host.allocatable);
+        }
+        add_pods(snapshot, &mut host, now, |_| true);
+    }
+    add_missing_daemons(snapshot, &mut host);
+    Some(host)
+}
+
+/// A node as it is, with the pods that `stays` accepts, and with room kept for DaemonSets whose pods are not there yet.
+pub(super) fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod) -> bool) -> Host {
+    let mut host = Host { closed: !node.ready || node.meta.deleting, ..Host::of(node) };
+    host.taints.retain(|taint| *taint != Taint::held());
+    add_pods(snapshot, &mut host, now, stays);
+    add_missing_daemons(snapshot, &mut host);
+    host
+}
+
+/// A node that is not in flight, as a plan may use it.
+pub(crate) fn established(
+    snapshot: &Snapshot,
+    node: &Node,
+    machine: Option<&Machine>,
+    now: Timestamp,
+    stays: impl Fn(&Pod) -> bool,
+) -> Host {
+    let mut host = present(snapshot, node, now, stays);
+    host.closed |= match machine {
+        Some(machine) => machine.status.phase != Phase::Running,
+        // Nothing lifts the hold of a node that has no Machine until it is adopted.
+        None => node.taints.contains(&Taint::held()),
+    };
+    if machine.is_none()
+        && now < node.meta.created + DEVICE_TIMEOUT
+        && let Some(catalog) = &snapshot.catalog
+        && let Some(instance_type) = host.label(label::INSTANCE_TYPE).and_then(|name| catalog.instance_type(name))
+    {
+        host.allocatable = with_devices(&host.allocatable, &instance_type.allocatable);
+    }
+    host
+}
+
+/// Whether `pod` is nominated to a node, and can still be expected to go there.
+pub(crate) fn is_nomination_live(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> bool {
+    let Scheduling::Nominated(node) = &pod.scheduling else { return false };
+    let recent = snapshot.pods.unbound_since(&pod.key).is_some_and(|since| now < since + NOMINATION_TIMEOUT);
+    snapshot.node(node).is_some()
+        && (recent || pod.shape.is_node_bound() || snapshot.pods.on(node).any(|other| other.is_deleting()))
+}
+
+fn add_pods(snapshot: &Snapshot, host: &mut Host, now: Timestamp, stays: impl Fn(&Pod) -> bool) {
+    for pod in snapshot.pods.on(&host.name).filter(|pod| stays(pod)) {
+        match (pod.node(), pod.is_deleting()) {
+            // A DaemonSet's pod is replaced in place, and `add_missing_daemons` counts the successor.
+            (Some(_), true) if !pod.shape.is_node_bound() => host.terminating.push(pod.shape.clone()),
+            (Some(_), false) => host.add(&pod.shape, 1),
+            (None, false) if is_nomination_live(snapshot, pod, now) => host.add(&pod.shape, 1),
+            _ => {}
+        }
+    }
+}
+
+/// Keeps room on `host` for the DaemonSets whose pods are not there yet.
+pub(crate) fn add_missing_daemons(snapshot: &Snapshot, host: &mut Host) {
+    for daemon in snapshot.daemons.values() {
+        let is_there = host.pods.iter().any(|(shape, _)| shape.workload == daemon.workload);
+        if !is_there && daemon.may_run_on(host, &host.taints) {
+            host.add(daemon, 1);
+        }
+    }
+}
+
+/// What a node reports, with the devices and volume slots that its plugins have not reported yet.
+fn with_devices(reported: &Resources, estimate: &Resources) -> Resources {
+    let late = estimate.extended().filter(|(resource, _)| reported.get(resource) == 0 && !resource.is_huge_pages());
+    let mut all = late.fold(reported.clone(), |all, (resource, units)| all.with(&resource, units));
+    let slots = estimate.get(&Resource::VolumeAttachments);
+    if slots > 0 && reported.get(&Resource::VolumeAttachments) == Node::UNLIMITED {
+        all.set(&Resource::VolumeAttachments, slots);
+    }
+    all
+}

@@ -1,0 +1,92 @@
+//! What a pass derives from the snapshot and the controller's state. Each part is worked out at most once.
+
+mod bindings;
+mod budget;
+pub(crate) mod hold;
+pub(crate) mod hosts;
+mod outage;
+mod pending_pods;
+mod replacements;
+mod reservations;
+mod room;
+mod supply;
+pub(crate) mod surge;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use tenon_model::{Machine, Name};
+
+pub(crate) use self::bindings::{
+    BindingPlan, BindingProgress, HOLD_TIMEOUT, LeaseState, REPLACEMENT_HOLD_TIMEOUT, SCHEDULER_LAG, UnboundPod,
+};
+pub(crate) use self::budget::RemainingBudget;
+use self::outage::Outage;
+pub(crate) use self::pending_pods::{Need, PendingPod, demand};
+pub(crate) use self::replacements::ReplacementRoom;
+pub(crate) use self::reservations::{Reservations, reservations_for};
+pub(crate) use self::room::{FreeRoom, ReservedPods, eviction_order};
+pub(crate) use self::supply::{Availability, Supply};
+use crate::pass::Pass;
+use crate::status::DesiredStatuses;
+
+/// A [`Pass`], and what follows from it.
+pub(crate) struct View<'a> {
+    pass: Pass<'a>,
+    pub statuses: DesiredStatuses,
+    pub outage: Outage,
+    pub reservations: Reservations<'a>,
+    availability: OnceCell<Availability<'a>>,
+    supply: OnceCell<Supply<'a>>,
+    bindings: OnceCell<BindingPlan<'a>>,
+    budgets: OnceCell<BTreeMap<&'a Name, RemainingBudget>>,
+    replacement_room: OnceCell<BTreeMap<&'a Name, ReplacementRoom>>,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(pass: Pass<'a>) -> Self {
+        Self {
+            statuses: DesiredStatuses::new(&pass),
+            outage: Outage::of(pass.snapshot),
+            reservations: Reservations::new(&pass),
+            availability: OnceCell::new(),
+            supply: OnceCell::new(),
+            bindings: OnceCell::new(),
+            budgets: OnceCell::new(),
+            replacement_room: OnceCell::new(),
+            pass,
+        }
+    }
+
+    pub(crate) fn availability(&self) -> &Availability<'a> {
+        self.availability.get_or_init(|| Availability::new(self, &self.outage))
+    }
+
+    pub(crate) fn supply(&self) -> &Supply<'a> {
+        self.supply.get_or_init(|| Supply::new(self, &self.statuses, self.availability()))
+    }
+
+    pub(crate) fn bindings(&self) -> &BindingPlan<'a> {
+        self.bindings.get_or_init(|| BindingPlan::new(self, &self.reservations))
+    }
+
+    /// The disruption budget of each Provisioner that has a stored Machine.
+    pub(crate) fn budgets(&self) -> &BTreeMap<&'a Name, RemainingBudget> {
+        self.budgets.get_or_init(|| RemainingBudget::of_all(self))
+    }
+
+    /// Whether there is room for the pods of a Machine that is Replacing, and of those that are removed with it.
+    pub(crate) fn replacement_room(&self, machine: &Machine) -> Option<ReplacementRoom> {
+        let all = self.replacement_room.get_or_init(|| ReplacementRoom::of_all(self, &self.reservations));
+        all.get(machine.disruption_id()?).copied()
+    }
+}
+
+impl<'a> Deref for View<'a> {
+    type Target = Pass<'a>;
+
+    fn deref(&self) -> &Pass<'a> {
+        &self.pass
+    }
+}

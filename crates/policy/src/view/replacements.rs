@@ -1,0 +1,49 @@
+//! Whether the pods of the nodes that are Replacing have somewhere to go.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use tenon_model::{Machine, Name, Phase};
+
+use super::pending_pods::PendingPod;
+use super::reservations::Reservations;
+use super::room::FreeRoom;
+use crate::pass::Pass;
+
+/// The room for the pods of one disruption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReplacementRoom {
+    Ready,
+    /// A launch for them is under way, or has just failed and is about to be repeated.
+    Launching,
+    /// Nothing is under way. The last node that was launched for them was Ready at this time, and proved too small.
+    Missing(Timestamp),
+}
+
+impl ReplacementRoom {
+    /// By disruption ID. Free room that one disruption needs is not offered to the next.
+    pub(super) fn of_all<'a>(pass: &Pass<'a>, reservations: &Reservations) -> BTreeMap<&'a Name, Self> {
+        let replacing = pass.snapshot.machines().filter(|machine| machine.status.phase == Phase::Replacing);
+        let ids: BTreeSet<_> = replacing.filter_map(|machine| machine.disruption_id()).collect();
+        let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
+        let mut of = |id: &Name| {
+            let is_ours = |it: &PendingPod| it.displaced_from().and_then(Machine::disruption_id) == Some(id);
+            let mut unready = reservations.inflight.iter().filter(|it| it.machine.status.phase != Phase::Seating);
+            if unready.any(|inflight| inflight.pods.iter().any(is_ours)) {
+                return Self::Launching;
+            }
+            let unreserved = reservations.unreserved.iter().filter(|it| is_ours(it)).map(|it| it.pod).collect_vec();
+            if unreserved.is_empty() || free.place_all_or_none(&unreserved) {
+                return Self::Ready;
+            }
+            let launches = || pass.all_machines().map(|it| &it.status).filter(|it| it.serves.as_ref() == Some(id));
+            if launches().any(|status| status.phase < Phase::Seating || status.failure.is_some()) {
+                return Self::Launching;
+            }
+            Self::Missing(launches().map(|status| status.since).max().unwrap_or_default())
+        };
+        ids.into_iter().map(|id| (id, of(id))).collect()
+    }
+}
