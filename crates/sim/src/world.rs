@@ -10,7 +10,7 @@ use tenon_model::{Catalog, Event, Name, Pod, Taint};
 use tokio::sync::Notify;
 
 use crate::Call;
-use crate::cloud::{Changes, SimCloud, SimInstance};
+use crate::cloud::{InstanceChanges, SimCloud, SimInstance};
 use crate::cluster::{Boot, SimCluster};
 use crate::daemons::Daemons;
 use crate::link::Mishap;
@@ -54,7 +54,7 @@ pub(crate) struct World {
     pub(crate) events: Vec<(Timestamp, Event)>,
     pub(crate) evictions: Vec<(Timestamp, Arc<Pod>)>,
     pub(crate) calls: Vec<(Timestamp, Call)>,
-    changes: Changes,
+    changes: InstanceChanges,
 }
 
 impl World {

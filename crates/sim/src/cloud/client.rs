@@ -10,16 +10,18 @@ use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Notice};
 
-use super::{Region, SimCloud, SimInstance};
+use super::handle::SimCloud;
+use super::instance::SimInstance;
+use super::region::Region;
 
-/// The way to the region takes the same time for all, so that calls arrive as they were paced.
-const WAY_THERE: Duration = Duration::from_millis(20);
+/// Constant, so that calls arrive at the intervals at which they were paced.
+const REQUEST_LATENCY: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LONG_POLL: SignedDuration = SignedDuration::from_secs(20);
-const IDS_IN_A_FILTER: usize = 200;
+const MAX_IDS_PER_FILTER: usize = 200;
 
 impl SimCloud {
-    /// Makes one call. Dropped half-way, it has had its effect and nobody knows.
+    /// Makes one call. If the future is dropped while the reply is on its way, the call has still taken effect.
     async fn call<T>(
         &self,
         action: ApiAction,
@@ -28,14 +30,14 @@ impl SimCloud {
         answer: impl FnOnce(&mut Region) -> Result<T, ApiError>,
     ) -> Result<T, ApiError> {
         let round_trip = async {
-            tokio::time::sleep(WAY_THERE).await;
+            tokio::time::sleep(REQUEST_LATENCY).await;
             let result = self.region().serve(action, instances, answer);
             let usual = SignedDuration::from_millis(if action == ApiAction::CreateFleet { 750 } else { 50 });
-            let way_back = match &result {
+            let reply_latency = match &result {
                 Err(error) if error.code == ApiError::NO_ANSWER => TIMEOUT,
-                _ => (usual + self.region().up_to(usual)).unsigned_abs(),
+                _ => (usual + self.region().random_duration(usual)).unsigned_abs(),
             };
-            tokio::time::sleep(way_back).await;
+            tokio::time::sleep(reply_latency).await;
             result
         };
         self.pacer.pace(action, priority, round_trip).await
@@ -87,7 +89,7 @@ impl Cloud for SimCloud {
 
     async fn describe(&self, ids: &[InstanceId]) -> Result<Vec<Instance>, CloudError> {
         let mut instances = Vec::new();
-        for batch in ids.chunks(IDS_IN_A_FILTER) {
+        for batch in ids.chunks(MAX_IDS_PER_FILTER) {
             instances.extend(self.all_pages(Launch, batch, |_| true).await?);
         }
         Ok(instances)
@@ -109,25 +111,26 @@ impl Cloud for SimCloud {
     async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
         let deadline = self.clock.now() + LONG_POLL;
         loop {
-            let news = self.news();
-            let due = self.region().next_message().map_or(deadline, |next| next.min(deadline));
+            let changed = self.changed();
+            let due = self.region().queue.next_visible().map_or(deadline, |next| next.min(deadline));
             if due <= self.clock.now() {
                 break;
             }
-            self.wait(news, Some(due)).await;
+            self.wait(changed, Some(due)).await;
         }
-        Ok(self.call(ApiAction::ReceiveMessage, Launch, &[], |region| Ok(region.receive_messages())).await?)
+        let receive = |region: &mut Region| Ok(region.queue.receive(region.now, &mut region.rng));
+        Ok(self.call(ApiAction::ReceiveMessage, Launch, &[], receive).await?)
     }
 
     async fn acknowledge(&self, receipt: &str) -> Result<(), CloudError> {
         let delete = |region: &mut Region| {
-            region.delete_message(receipt);
+            region.queue.delete(receipt);
             Ok(())
         };
         Ok(self.call(ApiAction::DeleteMessage, Housekeeping, &[], delete).await?)
     }
 
-    /// Launches here need no templates, so the look for old ones is all that there is to it.
+    /// Simulated launches use no templates, so this only makes the call that lists them.
     async fn delete_launch_templates(&self, _pending: &[Arc<LaunchRequest>]) -> Result<(), CloudError> {
         Ok(self.call(ApiAction::DescribeLaunchTemplates, Housekeeping, &[], |_| Ok(())).await?)
     }

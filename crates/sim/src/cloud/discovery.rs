@@ -1,45 +1,13 @@
-//! Subnets, their addresses, and images.
+//! The calls that look up subnets, security groups and images.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Aws, Image, ImageFamily, Resolved, Subnet};
-use tenon_model::{Catalog, Name};
 
-use super::trouble::admits;
-use super::{Region, Trouble};
-
-/// A /16, less the five addresses that AWS keeps.
-const SUBNET_SIZE: u32 = 65_531;
-/// How long an address usually stays unused after its instance has ended.
-const ADDRESS_REST: SignedDuration = SignedDuration::from_mins(5);
-
-#[derive(Debug)]
-pub(super) struct SimSubnet {
-    pub(super) id: Name,
-    pub(super) zone: Name,
-    /// The lowest address that has never been given out.
-    fresh: u32,
-    used: u32,
-    released: VecDeque<(Timestamp, Ipv4Addr)>,
-}
-
-impl SimSubnet {
-    pub(super) fn for_each_zone(catalog: &Catalog) -> Vec<Self> {
-        let listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
-        let zones: BTreeSet<_> = listings.map(|listing| &listing.zone).collect();
-        let subnet = |(index, zone): (u32, &Name)| Self {
-            id: format!("subnet-{:017x}", index + 1).into(),
-            zone: zone.clone(),
-            fresh: Ipv4Addr::new(10, 0, 0, 4).to_bits() + (index << 16),
-            used: 0,
-            released: VecDeque::new(),
-        };
-        (0..).zip(zones).map(subnet).collect()
-    }
-}
+use super::fault::CloudFault;
+use super::region::Region;
+use super::subnet::SimSubnet;
 
 impl Region {
     /// The one security group.
@@ -50,9 +18,9 @@ impl Region {
         let shown = |subnet: &SimSubnet| Subnet {
             id: subnet.id.clone(),
             zone: subnet.zone.clone(),
-            free_addresses: self.free_addresses(subnet),
+            free_addresses: subnet.free_addresses(&self.faults),
         };
-        if self.suffers(|trouble| *trouble == Trouble::NoSubnets) {
+        if self.faults.any(|fault| *fault == CloudFault::NoSubnets) {
             return Vec::new();
         }
         self.subnets.iter().map(shown).collect()
@@ -68,7 +36,7 @@ impl Region {
         [false, true].into_iter().cartesian_product([false, true]).map(image).collect()
     }
 
-    /// What a Provisioner's settings come to.
+    /// The subnets, security groups and images that a Provisioner's settings select.
     ///
     /// Manifests that were written for a real account should run here, so tags and unknown subnet IDs match everything,
     /// and a pinned image suits both architectures.
@@ -94,38 +62,5 @@ impl Region {
             images = self.recommended_images(settings.image_family);
         }
         Resolved { subnets, security_groups: groups.into_iter().collect(), images }
-    }
-
-    pub(super) fn free_addresses(&self, subnet: &SimSubnet) -> u32 {
-        let size = self.trouble(|trouble| match trouble {
-            Trouble::SmallSubnet { zone, addresses } if admits(zone, &subnet.zone) => Some(*addresses),
-            _ => None,
-        });
-        size.unwrap_or(SUBNET_SIZE).saturating_sub(subnet.used)
-    }
-
-    pub(super) fn take_address(&mut self, subnet: &Name) -> Option<Ipv4Addr> {
-        let eager = self.suffers(|trouble| *trouble == Trouble::ReusedAddresses);
-        let subnet = self.subnets.iter_mut().find(|own| own.id == *subnet)?;
-        subnet.used += 1;
-        let reused = if eager {
-            subnet.released.pop_back()
-        } else {
-            subnet.released.pop_front_if(|(since, _)| *since + ADDRESS_REST <= self.now)
-        };
-        Some(reused.map_or_else(
-            || {
-                subnet.fresh += 1;
-                Ipv4Addr::from_bits(subnet.fresh - 1)
-            },
-            |(_, address)| address,
-        ))
-    }
-
-    pub(super) fn release_address(&mut self, subnet: &Name, address: Ipv4Addr) {
-        if let Some(subnet) = self.subnets.iter_mut().find(|own| own.id == *subnet) {
-            subnet.used -= 1;
-            subnet.released.push_back((self.now, address));
-        }
     }
 }

@@ -1,55 +1,51 @@
-//! The interruption queue.
+//! The SQS queue that carries interruption notices.
 
 use jiff::{SignedDuration, Timestamp};
 use rand::RngExt;
+use rand::rngs::ChaCha8Rng;
 use tenon_model::{InstanceId, Notice, NoticeKind};
 
-use super::{Ending, Region};
-
-const SPOT_WARNING: SignedDuration = SignedDuration::from_mins(2);
 /// How long a message that was received stays hidden before it is delivered again.
 const VISIBILITY_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
-const MOST_MESSAGES: usize = 10;
+const MAX_MESSAGES_PER_RECEIVE: usize = 10;
 
 #[derive(Debug)]
-pub(super) struct Message {
-    /// It has a new receipt each time that it is delivered.
+struct QueuedMessage {
+    /// Gets a new receipt each time that it is delivered.
     notice: Notice,
     visible_at: Timestamp,
 }
 
-impl Region {
-    pub(super) fn interrupt(&mut self, id: &InstanceId, kind: NoticeKind) {
-        match kind {
-            NoticeKind::Stopping => return self.reclaim(id, Ending::Reclaimed),
-            NoticeKind::SpotInterruption => drop(self.reclaims.insert((self.now + SPOT_WARNING, id.clone()))),
-            NoticeKind::Rebalance | NoticeKind::ScheduledChange => {}
-        }
-        self.send(Some(vec![(id.clone(), kind)]));
+/// The messages that have not been deleted yet, oldest first.
+#[derive(Debug, Default)]
+pub(super) struct InterruptionQueue(Vec<QueuedMessage>);
+
+impl InterruptionQueue {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
     }
 
-    pub(super) fn send(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>) {
-        self.queue.push(Message { notice: Notice { receipt: String::new(), about }, visible_at: self.now });
-        self.news.notify_waiters();
+    pub(super) fn push(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>, now: Timestamp) {
+        self.0.push(QueuedMessage { notice: Notice { receipt: String::new(), about }, visible_at: now });
     }
 
     /// When a message can next be received.
-    pub(super) fn next_message(&self) -> Option<Timestamp> {
-        self.queue.iter().map(|message| message.visible_at).min()
+    pub(super) fn next_visible(&self) -> Option<Timestamp> {
+        self.0.iter().map(|message| message.visible_at).min()
     }
 
-    pub(super) fn receive_messages(&mut self) -> Vec<Notice> {
-        let visible = self.queue.iter_mut().filter(|message| message.visible_at <= self.now);
-        let deliver = |message: &mut Message| {
-            message.visible_at = self.now + VISIBILITY_TIMEOUT;
-            message.notice.receipt = format!("{:016x}", self.rng.random::<u64>());
+    pub(super) fn receive(&mut self, now: Timestamp, rng: &mut ChaCha8Rng) -> Vec<Notice> {
+        let visible = self.0.iter_mut().filter(|message| message.visible_at <= now);
+        let deliver = |message: &mut QueuedMessage| {
+            message.visible_at = now + VISIBILITY_TIMEOUT;
+            message.notice.receipt = format!("{:016x}", rng.random::<u64>());
             message.notice.clone()
         };
-        visible.take(MOST_MESSAGES).map(deliver).collect()
+        visible.take(MAX_MESSAGES_PER_RECEIVE).map(deliver).collect()
     }
 
-    /// As in SQS, a receipt that is not the latest succeeds and deletes nothing.
-    pub(super) fn delete_message(&mut self, receipt: &str) {
-        self.queue.retain(|message| message.notice.receipt != receipt);
+    /// As in SQS, an outdated receipt is accepted and deletes nothing.
+    pub(super) fn delete(&mut self, receipt: &str) {
+        self.0.retain(|message| message.notice.receipt != receipt);
     }
 }

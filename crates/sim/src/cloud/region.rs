@@ -1,4 +1,4 @@
-//! A region's state, and what every call passes on its way in and out.
+//! A region's state, and how its instances start and end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,22 +6,26 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tenon_aws_calls::{ApiAction, ApiError, Priority, TokenBucket};
-use tenon_model::{Catalog, InstanceId, Name, Quota};
+use tenon_aws_calls::{ApiAction, TokenBucket};
+use tenon_model::{Catalog, InstanceId, LaunchRequest, Name, NoticeKind, Override, Quota};
 use tokio::sync::Notify;
 
-use super::discovery::SimSubnet;
-use super::fleet::Receipt;
-use super::queue::Message;
-use super::trouble::admits;
-use super::{Ending, SimInstance, Trouble};
+use super::fault::{ActiveFaults, CloudFault};
+use super::fleet::Fleet;
+use super::instance::{EndCause, SimInstance};
+use super::queue::InterruptionQueue;
+use super::subnet::SimSubnet;
+
+/// The longest that a new instance is unknown to other calls, unless a fault says otherwise.
+const DEFAULT_READ_LAG: SignedDuration = SignedDuration::from_secs(2);
+const SPOT_WARNING: SignedDuration = SignedDuration::from_mins(2);
 
 /// One call that reached the region.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoggedCall {
-    /// When.
+    /// When it arrived.
     pub at: Timestamp,
-    /// What it asked.
+    /// Its API action.
     pub action: ApiAction,
     /// The instances that it named.
     pub instances: Vec<InstanceId>,
@@ -29,30 +33,32 @@ pub struct LoggedCall {
     pub error: Option<String>,
 }
 
-/// A region, with EC2's calls as its methods. Make each inside [`Region::serve`].
+/// A region, with EC2's calls as its methods. Make each call inside [`Region::serve`].
 #[derive(Debug)]
 pub struct Region {
     pub(super) now: Timestamp,
     pub(super) rng: ChaCha8Rng,
     pub(super) catalog: Arc<Catalog>,
-    pub(super) troubles: Vec<(Trouble, Option<Timestamp>)>,
+    pub(super) faults: ActiveFaults,
     pub(super) calls: Vec<LoggedCall>,
     pub(super) subnets: Vec<SimSubnet>,
     pub(super) image_release: u32,
-    pub(super) tokens: BTreeMap<Name, Receipt>,
+    /// The first request and its reply, by client token.
+    pub(super) tokens: BTreeMap<Name, (Arc<LaunchRequest>, Fleet)>,
     pub(super) used_vcpus: BTreeMap<Quota, u32>,
     pub(super) instances: Vec<Arc<SimInstance>>,
-    /// Places in `instances`.
+    /// Indices into `instances`.
     pub(super) by_id: BTreeMap<InstanceId, usize>,
-    /// The places of those that have not ended.
-    pub(super) alive: BTreeSet<usize>,
-    /// Each instance as it was after each launch and ending.
+    /// The indices of the instances that have not ended.
+    alive: BTreeSet<usize>,
+    /// A copy of an instance for each time that one started or ended.
     pub(super) history: Vec<Arc<SimInstance>>,
-    pub(super) reclaims: BTreeSet<(Timestamp, InstanceId)>,
-    pub(super) queue: Vec<Message>,
-    /// Not a `watch` channel, which wakes its receivers in an order that no seed decides.
-    pub(super) news: Arc<Notify>,
-    buckets: BTreeMap<ApiAction, TokenBucket>,
+    /// The spot instances that have had their warning, by the time at which they end.
+    reclaims: BTreeSet<(Timestamp, InstanceId)>,
+    pub(super) queue: InterruptionQueue,
+    /// Signals each start, end and message. A `watch` channel would wake its receivers in a nondeterministic order.
+    pub(super) changed: Arc<Notify>,
+    pub(super) buckets: BTreeMap<ApiAction, TokenBucket>,
 }
 
 impl Region {
@@ -62,7 +68,7 @@ impl Region {
             rng: ChaCha8Rng::seed_from_u64(seed),
             subnets: SimSubnet::for_each_zone(&catalog),
             catalog,
-            troubles: Vec::new(),
+            faults: ActiveFaults::default(),
             calls: Vec::new(),
             image_release: 1,
             tokens: BTreeMap::new(),
@@ -72,8 +78,8 @@ impl Region {
             alive: BTreeSet::new(),
             history: Vec::new(),
             reclaims: BTreeSet::new(),
-            queue: Vec::new(),
-            news: Arc::default(),
+            queue: InterruptionQueue::default(),
+            changed: Arc::default(),
             buckets: BTreeMap::new(),
         }
     }
@@ -88,77 +94,122 @@ impl Region {
         self.now
     }
 
-    /// Answers a call about `instances`, unless its bucket is empty or a trouble gets in the way, and logs it.
-    pub fn serve<T>(
-        &mut self,
-        action: ApiAction,
-        instances: &[InstanceId],
-        answer: impl FnOnce(&mut Self) -> Result<T, ApiError>,
-    ) -> Result<T, ApiError> {
-        let mut result = self.admit(action).and_then(|()| answer(self));
-        let lost = self.trouble(|trouble| match trouble {
-            Trouble::LostReplies { action: only, percent } if admits(only, &action) => Some(*percent),
-            _ => None,
-        });
-        if self.happens(lost) {
-            result = Err(ApiError::new(action, ApiError::NO_ANSWER, "the call timed out"));
-        }
-        let error = result.as_ref().err().map(|error| error.code.clone());
-        self.calls.push(LoggedCall { at: self.now, action, instances: instances.to_vec(), error });
-        result
-    }
-
-    fn admit(&mut self, action: ApiAction) -> Result<(), ApiError> {
-        let (mut throttled, mut broken, mut code) = (None, None, None);
-        for (trouble, _) in &self.troubles {
-            match trouble {
-                Trouble::Throttling { action: only, percent } if admits(only, &action) => throttled = Some(*percent),
-                Trouble::Outage { action: only, percent } if admits(only, &action) => broken = Some(*percent),
-                Trouble::CallError { action: only, code: own } if admits(only, &action) => code = Some(own.clone()),
-                _ => {}
-            }
-        }
-        let empty =
-            self.buckets.entry(action).or_insert_with(|| TokenBucket::of(action)).take(Priority::Launch).is_err();
-        if empty || self.happens(throttled) {
-            return Err(ApiError::new(action, "RequestLimitExceeded", "Request limit exceeded."));
-        }
-        if self.happens(broken) {
-            return Err(ApiError::new(action, "InternalError", "An internal error has occurred."));
-        }
-        code.map_or(Ok(()), |code| Err(ApiError::new(action, code.as_str(), "The call was refused.")))
-    }
-
-    /// Catches up with `now`: takes the spot instances that are due, and forgets the troubles that are over.
+    /// Catches up with `now`: reclaims the spot instances that are due, and removes expired faults.
     pub(super) fn advance(&mut self, now: Timestamp) {
         while self.next_reclaim().is_some_and(|due| due <= now)
             && let Some((due, id)) = self.reclaims.pop_first()
         {
             self.now = due;
-            self.reclaim(&id, Ending::Reclaimed);
+            self.end_with_notice(&id, EndCause::Reclaimed);
         }
         self.now = now;
-        self.troubles.retain(|(_, until)| until.is_none_or(|until| now < until));
+        self.faults.remove_expired(now);
     }
 
     pub(super) fn next_reclaim(&self) -> Option<Timestamp> {
         self.reclaims.first().map(|&(due, _)| due)
     }
 
-    /// What `pick` finds in the latest trouble in which it finds anything.
-    pub(super) fn trouble<T>(&self, pick: impl Fn(&Trouble) -> Option<T>) -> Option<T> {
-        self.troubles.iter().rev().find_map(|(trouble, _)| pick(trouble))
+    /// The instance `id`, ended or not.
+    pub fn instance(&self, id: &InstanceId) -> Option<&Arc<SimInstance>> {
+        self.by_id.get(id).map(|&index| &self.instances[index])
     }
 
-    pub(super) fn suffers(&self, is_it: impl Fn(&Trouble) -> bool) -> bool {
-        self.troubles.iter().any(|(trouble, _)| is_it(trouble))
+    pub(super) fn running(&self) -> impl Iterator<Item = &Arc<SimInstance>> {
+        self.alive.iter().map(|&index| &self.instances[index])
     }
 
-    pub(super) fn happens(&mut self, percent: Option<u32>) -> bool {
+    /// Starts an instance regardless of quotas and capacity. `None` if its offering or its subnet does not exist.
+    pub(super) fn start(
+        &mut self,
+        cluster: &str,
+        request: &Arc<LaunchRequest>,
+        of: &Override,
+        at: Timestamp,
+    ) -> Option<Arc<SimInstance>> {
+        let offering = request.offering(of);
+        let price = self.catalog.price(&offering)?;
+        let instance_type = self.catalog.instance_type(&of.instance_type)?.clone();
+        let subnet = self.subnets.iter_mut().find(|subnet| subnet.id == of.subnet)?;
+        let address = subnet.take_address(&self.faults, self.now);
+        let default_lag = self.random_duration(DEFAULT_READ_LAG);
+        let (mut lag, mut dns_delay) = (default_lag, SignedDuration::ZERO);
+        for fault in self.faults.iter() {
+            match *fault {
+                CloudFault::LaggingReads { delay } => lag = delay,
+                CloudFault::LateDns { delay } => dns_delay = delay,
+                _ => {}
+            }
+        }
+        let domain = match self.catalog.region.as_str() {
+            "us-east-1" => "ec2.internal".to_owned(),
+            region => format!("{region}.compute.internal"),
+        };
+        *self.used_vcpus.entry(offering.quota()).or_default() += instance_type.vcpus;
+        let instance = Arc::new(SimInstance {
+            id: InstanceId(format!("i-0{:016x}", self.rng.random::<u64>()).into()),
+            cluster: cluster.into(),
+            request: request.clone(),
+            launched_from: of.clone(),
+            offering,
+            instance_type,
+            price,
+            address,
+            private_dns_name: format!("ip-{}.{domain}", address.to_string().replace('.', "-")).into(),
+            launched_at: at,
+            ended: None,
+            visible_at: at + lag,
+            named_at: at + dns_delay,
+        });
+        self.by_id.insert(instance.id.clone(), self.instances.len());
+        self.alive.insert(self.instances.len());
+        self.instances.push(instance.clone());
+        self.history.push(instance.clone());
+        self.changed.notify_waiters();
+        Some(instance)
+    }
+
+    /// Ends an instance, and queues the state change as EventBridge does for every instance.
+    pub(super) fn end_with_notice(&mut self, id: &InstanceId, cause: EndCause) {
+        if self.end(id, cause) {
+            self.send(Some(vec![(id.clone(), NoticeKind::Stopping)]));
+        }
+    }
+
+    /// Ends an instance, and returns whether it was running.
+    pub(super) fn end(&mut self, id: &InstanceId, cause: EndCause) -> bool {
+        let Some(index) = self.by_id.get(id).copied().filter(|index| self.alive.remove(index)) else { return false };
+        Arc::make_mut(&mut self.instances[index]).ended = Some((self.now, cause));
+        let instance = self.instances[index].clone();
+        *self.used_vcpus.entry(instance.offering.quota()).or_default() -= instance.instance_type.vcpus;
+        if let Some(subnet) = self.subnets.iter_mut().find(|subnet| subnet.id == instance.launched_from.subnet) {
+            subnet.release_address(instance.address, self.now);
+        }
+        self.history.push(instance);
+        self.changed.notify_waiters();
+        true
+    }
+
+    pub(super) fn interrupt(&mut self, id: &InstanceId, kind: NoticeKind) {
+        match kind {
+            NoticeKind::Stopping => return self.end_with_notice(id, EndCause::Reclaimed),
+            NoticeKind::SpotInterruption => drop(self.reclaims.insert((self.now + SPOT_WARNING, id.clone()))),
+            NoticeKind::Rebalance | NoticeKind::ScheduledChange => {}
+        }
+        self.send(Some(vec![(id.clone(), kind)]));
+    }
+
+    pub(super) fn send(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>) {
+        self.queue.push(about, self.now);
+        self.changed.notify_waiters();
+    }
+
+    /// Returns true with a probability of `percent` percent.
+    pub(super) fn occurs(&mut self, percent: Option<u32>) -> bool {
         percent.is_some_and(|percent| self.rng.random_range(0..100) < percent)
     }
 
-    pub(super) fn up_to(&mut self, longest: SignedDuration) -> SignedDuration {
+    pub(super) fn random_duration(&mut self, longest: SignedDuration) -> SignedDuration {
         SignedDuration::from_millis(self.rng.random_range(0..=longest.as_millis() as i64))
     }
 }

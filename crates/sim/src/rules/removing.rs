@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tenon_model::{DisruptionReason, InstanceId, Machine, Node, Pod, Taint};
 
 use super::Rule;
-use crate::cloud::{Ending, SimCloud, SimInstance};
+use crate::cloud::{EndCause, SimCloud, SimInstance};
 use crate::world::World;
 
 impl World {
@@ -69,7 +69,7 @@ impl World {
     pub(crate) fn judge_ending(&mut self, instance: &SimInstance) {
         self.discount(instance);
         let (id, state) = (&instance.id, &self.cluster.state);
-        let Some((now, Ending::Terminated)) = instance.ended else { return };
+        let Some((now, EndCause::Terminated)) = instance.ended else { return };
         if instance.cluster != SimCloud::CLUSTER {
             return self.violate(Rule::OwnInstancesOnly, format!("{id} of {} was terminated", instance.cluster));
         }

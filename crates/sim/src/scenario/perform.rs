@@ -14,7 +14,7 @@ use tenon_model::{
 
 use super::Step;
 use super::action::{Action, Deletable, Percent, Pick, WorkloadName};
-use crate::cloud::{SimCloud, SimInstance, Trouble};
+use crate::cloud::{CloudFault, SimCloud, SimInstance};
 use crate::daemons::RESTART;
 use crate::world::{Quirk, Trip, World};
 
@@ -41,8 +41,8 @@ impl World {
         let now = self.cluster.now();
         let until = now + step.lasts.unwrap_or(FOR_GOOD);
         self.ledger.disturb(if step.action.hinders_daemon() { until } else { now });
-        for trouble in troubles(&step.action) {
-            self.cloud.inject(trouble, Some(until));
+        for fault in cloud_faults(&step.action) {
+            self.cloud.inject(fault, Some(until));
         }
         match step.action.clone() {
             Action::Apply(_) => step.applied.iter().for_each(|applied| self.apply(applied)),
@@ -186,36 +186,38 @@ impl World {
             overrides: vec![Override { instance_type, zone: subnet.zone, subnet: subnet.id, image, max_pods: None }],
             node: NodeSettings::default(),
         };
-        let instance = self.cloud.plant(cluster, &request, self.cluster.now())?;
+        let instance = self.cloud.start_instance(cluster, &request, self.cluster.now())?;
         self.ledger.plant(instance.id.clone());
         Some(())
     }
 }
 
 /// What `action` means for the cloud.
-fn troubles(action: &Action) -> Vec<Trouble> {
+fn cloud_faults(action: &Action) -> Vec<CloudFault> {
     let all = Percent::or_all;
     vec![match action.clone() {
         Action::NoCapacity { instance_type, zone, capacity_type } => {
-            Trouble::NoCapacity { instance_type, zone, capacity_type }
+            CloudFault::NoCapacity { instance_type, zone, capacity_type }
         }
-        Action::ZoneOutage { zone } => Trouble::NoCapacity { instance_type: None, zone, capacity_type: None },
-        Action::Quota { family_class, capacity_type, vcpus } => Trouble::Quota { family_class, capacity_type, vcpus },
-        Action::FullSubnet { zone, addresses } => Trouble::SmallSubnet { zone, addresses: addresses.unwrap_or(0) },
-        Action::ShortLaunches { most } => Trouble::ShortLaunches { most },
-        Action::RefuseLaunches { provisioner } => Trouble::RefusedSettings { provisioner },
-        Action::DnsDelay { delay } => Trouble::LateDns { delay: delay.0 },
-        Action::ReuseAddresses {} => Trouble::ReusedAddresses,
+        Action::ZoneOutage { zone } => CloudFault::NoCapacity { instance_type: None, zone, capacity_type: None },
+        Action::Quota { family_class, capacity_type, vcpus } => {
+            CloudFault::Quota { family_class, capacity_type, vcpus }
+        }
+        Action::FullSubnet { zone, addresses } => CloudFault::SmallSubnet { zone, addresses: addresses.unwrap_or(0) },
+        Action::ShortLaunches { most } => CloudFault::ShortLaunches { most },
+        Action::RefuseLaunches { provisioner } => CloudFault::RefusedSettings { provisioner },
+        Action::DnsDelay { delay } => CloudFault::LateDns { delay: delay.0 },
+        Action::ReuseAddresses {} => CloudFault::ReusedAddresses,
         Action::SmallAllocatable { instance_type, percent } => {
-            Trouble::ShortMemory { instance_type, percent: percent.0 }
+            CloudFault::ShortMemory { instance_type, percent: percent.0 }
         }
-        Action::Ec2Outage { percent } => Trouble::Outage { action: None, percent: all(percent) },
-        Action::Throttle { percent } => Trouble::Throttling { action: None, percent: all(percent) },
-        Action::LostReplies { percent } => Trouble::LostReplies { action: None, percent: all(percent) },
-        Action::FailTerminations {} => Trouble::FailedTerminations { instance: None },
-        Action::LaggingReads { delay } => Trouble::LaggingReads { delay: delay.0 },
+        Action::Ec2Outage { percent } => CloudFault::Outage { action: None, percent: all(percent) },
+        Action::Throttle { percent } => CloudFault::Throttling { action: None, percent: all(percent) },
+        Action::LostReplies { percent } => CloudFault::LostReplies { action: None, percent: all(percent) },
+        Action::FailTerminations {} => CloudFault::FailedTerminations { instance: None },
+        Action::LaggingReads { delay } => CloudFault::LaggingReads { delay: delay.0 },
         Action::PartialReads { percent } => {
-            return vec![Trouble::PartialReads { percent: all(percent) }, Trouble::EmptyPages];
+            return vec![CloudFault::PartialReads { percent: all(percent) }, CloudFault::EmptyPages];
         }
         _ => return Vec::new(),
     }]

@@ -3,11 +3,12 @@
 use tenon_model::provisioner::KubeletSettings;
 use tenon_model::{Labelled, Labels, Meta, Node, ProvisionerSpec, Resource, allocatable, label};
 
-use super::trouble::admits;
-use super::{Region, SimInstance, Trouble};
+use super::fault::{CloudFault, filter_matches};
+use super::instance::SimInstance;
+use super::region::Region;
 
 impl Region {
-    /// What the kubelet and the cloud controller say of `instance`, and nothing that tenon adds later.
+    /// The node as the kubelet and the cloud controller create it, without anything that tenon adds later.
     pub(super) fn node(&self, instance: &SimInstance) -> Node {
         let SimInstance { instance_type, offering, private_dns_name: name, .. } = instance;
         let settings = &instance.request.node;
@@ -30,8 +31,10 @@ impl Region {
         let kubelet = KubeletSettings { max_pods: instance.launched_from.max_pods, ..settings.kubelet.clone() };
         let spec = ProvisionerSpec { kubelet, aws: settings.aws.clone(), ..ProvisionerSpec::default() };
         let mut allocatable = allocatable::estimate(instance_type, &spec);
-        let short = self.trouble(|trouble| match trouble {
-            Trouble::ShortMemory { instance_type, percent } if admits(instance_type, &offering.instance_type) => {
+        let short = self.faults.latest(|fault| match fault {
+            CloudFault::ShortMemory { instance_type, percent }
+                if filter_matches(instance_type, &offering.instance_type) =>
+            {
                 Some(i64::from(*percent))
             }
             _ => None,

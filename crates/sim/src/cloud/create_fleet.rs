@@ -1,0 +1,114 @@
+//! `CreateFleet` of type `instant`.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tenon_aws_calls::{ApiAction, ApiError};
+use tenon_model::{CapacityType, LaunchRequest, Override};
+
+use super::fault::{CloudFault, filter_matches};
+use super::fleet::Fleet;
+use super::region::Region;
+
+const MAX_TOKEN_LENGTH: usize = 64;
+
+fn error(code: &str, message: impl Into<String>) -> ApiError {
+    ApiError::new(ApiAction::CreateFleet, code, message)
+}
+
+impl Region {
+    /// Launches what it can of `request`, tagged for `cluster`. A repeated token gets its first reply.
+    pub fn create_fleet(&mut self, cluster: &str, request: &LaunchRequest) -> Result<Fleet, ApiError> {
+        match self.tokens.get(&request.token) {
+            Some((first_request, fleet)) if **first_request == *request => return Ok(fleet.clone()),
+            Some(_) => return Err(error("IdempotentParameterMismatch", "The token was used with other parameters.")),
+            None => validate(request)?,
+        }
+        let request = Arc::new(request.clone());
+        let mut overrides = request.overrides.iter().collect_vec();
+        if request.capacity_type == CapacityType::Spot {
+            overrides.sort_by_cached_key(|of| self.catalog.price(&request.offering(of)));
+        }
+        let mut fleet = Fleet::default();
+        for of in overrides {
+            while fleet.instances.len() < request.count as usize {
+                if let Some(error) = self.launch_error_for(&request, of, fleet.instances.len()) {
+                    fleet.errors.push((error, of.clone()));
+                    break;
+                }
+                let Some(instance) = self.start(cluster, &request, of, self.now) else {
+                    let message = format!("{} is not offered.", request.offering(of));
+                    fleet.errors.push((error("Unsupported", message), of.clone()));
+                    break;
+                };
+                fleet.instances.push((instance.id.clone(), of.clone()));
+            }
+        }
+        self.tokens.insert(request.token.clone(), (request, fleet.clone()));
+        Ok(fleet)
+    }
+
+    /// The error that stops a call from launching more of this override, after `launched` instances in total.
+    fn launch_error_for(&self, request: &LaunchRequest, of: &Override, launched: usize) -> Option<ApiError> {
+        let offering = request.offering(of);
+        let refused = self.faults.latest(|fault| match fault {
+            CloudFault::FleetError { code } => Some(error(code, "The launch failed.")),
+            CloudFault::RefusedSettings { provisioner } if filter_matches(provisioner, &request.provisioner) => {
+                Some(error("InvalidParameterValue", "Invalid IAM Instance Profile name"))
+            }
+            _ => None,
+        });
+        if refused.is_some() {
+            return refused;
+        }
+        let Some(subnet) = self.subnets.iter().find(|subnet| subnet.id == of.subnet && subnet.zone == of.zone) else {
+            return Some(error("InvalidSubnetID.NotFound", format!("The subnet ID '{}' does not exist", of.subnet)));
+        };
+
+        let quota = offering.quota();
+        let limit = self.faults.latest(|fault| match fault {
+            CloudFault::Quota { family_class, capacity_type, vcpus }
+                if filter_matches(family_class, &quota.family_class)
+                    && filter_matches(capacity_type, &quota.capacity_type) =>
+            {
+                Some(*vcpus)
+            }
+            _ => None,
+        });
+        if let Some(limit) = limit
+            && self.used_vcpus.get(&quota).unwrap_or(&0) + self.catalog.instance_type(&of.instance_type)?.vcpus > limit
+        {
+            return Some(match quota.capacity_type {
+                CapacityType::Spot => error("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded"),
+                CapacityType::OnDemand => error("VcpuLimitExceeded", format!("Your vCPU limit is {limit}.")),
+            });
+        }
+        if subnet.free_addresses(&self.faults) == 0 {
+            return Some(error("InsufficientFreeAddressesInSubnet", format!("{} has no free address.", subnet.id)));
+        }
+        let sold_out = self.faults.any(|fault| match fault {
+            CloudFault::NoCapacity { instance_type, zone, capacity_type } => {
+                filter_matches(instance_type, &offering.instance_type)
+                    && filter_matches(zone, &offering.zone)
+                    && filter_matches(capacity_type, &offering.capacity_type)
+            }
+            CloudFault::ShortLaunches { most } => launched >= *most as usize,
+            _ => false,
+        });
+        sold_out.then(|| error("InsufficientInstanceCapacity", format!("There is no capacity for {offering}.")))
+    }
+}
+
+/// Rejects a request that EC2 would reject before it tries any override.
+fn validate(request: &LaunchRequest) -> Result<(), ApiError> {
+    if request.token.len() > MAX_TOKEN_LENGTH {
+        return Err(error("InvalidParameterValue", "The client token is longer than 64 characters."));
+    }
+    if request.overrides.is_empty() || request.count == 0 {
+        return Err(error("MissingParameter", "The request has no overrides, or no target capacity."));
+    }
+    if !request.overrides.iter().map(|of| (&of.instance_type, &of.zone)).all_unique() {
+        return Err(error("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools."));
+    }
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! A subnet and its private addresses.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::net::Ipv4Addr;
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Catalog, Name};
+
+use super::fault::{ActiveFaults, CloudFault, filter_matches};
+
+/// A /16, less the five addresses that AWS reserves.
+const SUBNET_SIZE: u32 = 65_531;
+/// How long an address normally stays unused after its instance has ended.
+const REUSE_DELAY: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Debug)]
+pub(super) struct SimSubnet {
+    pub(super) id: Name,
+    pub(super) zone: Name,
+    /// The lowest address that has never been given out.
+    next_address: u32,
+    used: u32,
+    released: VecDeque<(Timestamp, Ipv4Addr)>,
+}
+
+impl SimSubnet {
+    pub(super) fn for_each_zone(catalog: &Catalog) -> Vec<Self> {
+        let listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
+        let zones: BTreeSet<_> = listings.map(|listing| &listing.zone).collect();
+        let subnet = |(index, zone): (u32, &Name)| Self {
+            id: format!("subnet-{:017x}", index + 1).into(),
+            zone: zone.clone(),
+            next_address: Ipv4Addr::new(10, 0, 0, 4).to_bits() + (index << 16),
+            used: 0,
+            released: VecDeque::new(),
+        };
+        (0..).zip(zones).map(subnet).collect()
+    }
+
+    pub(super) fn free_addresses(&self, faults: &ActiveFaults) -> u32 {
+        let size = faults.latest(|fault| match fault {
+            CloudFault::SmallSubnet { zone, addresses } if filter_matches(zone, &self.zone) => Some(*addresses),
+            _ => None,
+        });
+        size.unwrap_or(SUBNET_SIZE).saturating_sub(self.used)
+    }
+
+    pub(super) fn take_address(&mut self, faults: &ActiveFaults, now: Timestamp) -> Ipv4Addr {
+        self.used += 1;
+        let reused = if faults.any(|fault| *fault == CloudFault::ReusedAddresses) {
+            self.released.pop_back()
+        } else {
+            self.released.pop_front_if(|(since, _)| *since + REUSE_DELAY <= now)
+        };
+        if let Some((_, address)) = reused {
+            return address;
+        }
+        self.next_address += 1;
+        Ipv4Addr::from_bits(self.next_address - 1)
+    }
+
+    pub(super) fn release_address(&mut self, address: Ipv4Addr, now: Timestamp) {
+        self.used -= 1;
+        self.released.push_back((now, address));
+    }
+}
