@@ -149,8 +149,8 @@ impl Daemons {
         for index in 0..self.replicas.len() {
             let replica = &mut self.replicas[index];
             if let Some((key, uid)) = &replica.pod {
-                let pod = cluster.state.pods.get(key).filter(|pod| pod.uid == *uid);
-                let node = pod.and_then(|pod| cluster.state.nodes.get(pod.node()?));
+                let pod = cluster.state().pods.get(key).filter(|pod| pod.uid == *uid);
+                let node = pod.and_then(|pod| cluster.state().nodes.get(pod.node()?));
                 if !node.is_some_and(|node| cluster.is_reachable(node)) {
                     replica.pod = None;
                     replica.kill(now);
@@ -165,7 +165,7 @@ impl Daemons {
                 self.replicas[index].pod = None;
                 let taken =
                     |key| self.replicas.iter().any(|other| other.pod.as_ref().is_some_and(|(own, _)| own == key));
-                let Some(pod) = cluster.pods_of(host).find(|pod| pod.ready && !taken(&pod.key)) else { continue };
+                let Some(pod) = cluster.store.pods_of(host).find(|pod| pod.ready && !taken(&pod.key)) else { continue };
                 self.replicas[index].pod = Some((pod.key.clone(), pod.uid.clone()));
             }
             let identity = self.identity(index);

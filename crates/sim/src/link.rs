@@ -153,12 +153,12 @@ impl Link {
 
 impl Cluster for Link {
     fn watch(&self) -> BoxStream<'static, Change> {
-        self.shared.with(|world| world.cluster.watch()).boxed()
+        self.shared.with(|world| world.cluster.store.watch()).boxed()
     }
 
     async fn create_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
         self.ask(Call::CreateMachine, |world| {
-            let stored = world.cluster.create_machine(machine)?;
+            let stored = world.cluster.store.create_machine(machine)?;
             world.judge_record(None, &stored);
             Ok(stored)
         })
@@ -167,8 +167,8 @@ impl Cluster for Link {
 
     async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> Result<Machine, ClusterError> {
         self.ask(Call::UpdateMachine, |world| {
-            let before = world.cluster.state.machines.get(machine.name()).cloned();
-            let stored = world.cluster.update_machine(machine, status)?;
+            let before = world.cluster.state().machines.get(machine.name()).cloned();
+            let stored = world.cluster.store.update_machine(machine, status)?;
             world.judge_record(before.as_deref(), &stored);
             Ok(stored)
         })
@@ -177,14 +177,15 @@ impl Cluster for Link {
 
     async fn remove_machine(&self, machine: &Machine) -> Result<(), ClusterError> {
         self.ask(Call::RemoveMachine, |world| {
-            world.cluster.remove_machine(machine).inspect(|()| world.judge_machine_removal(machine))
+            world.cluster.store.remove_machine(machine).inspect(|()| world.judge_machine_removal(machine))
         })
         .await
     }
 
     async fn machine_versions(&self) -> Result<BTreeMap<Name, Version>, ClusterError> {
         let version = |machine: &Arc<Machine>| (machine.name().clone(), machine.meta.version);
-        self.ask(Call::MachineVersions, |world| Ok(world.cluster.state.machines.values().map(version).collect())).await
+        self.ask(Call::MachineVersions, |world| Ok(world.cluster.state().machines.values().map(version).collect()))
+            .await
     }
 
     async fn update_provisioner(
@@ -192,38 +193,40 @@ impl Cluster for Link {
         provisioner: &Provisioner,
         status: &ProvisionerStatus,
     ) -> Result<Provisioner, ClusterError> {
-        self.ask(Call::UpdateProvisioner, |world| world.cluster.update_provisioner(provisioner, status)).await
+        self.ask(Call::UpdateProvisioner, |world| world.cluster.store.update_provisioner(provisioner, status)).await
     }
 
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
-        self.ask(Call::PatchNode, |world| world.cluster.patch_node(node, patch)).await
+        self.ask(Call::PatchNode, |world| world.cluster.store.patch_node(node, patch)).await
     }
 
     async fn remove_node(&self, node: &Node) -> Result<(), ClusterError> {
-        self.ask(Call::RemoveNode, |world| world.cluster.remove_node(node).inspect(|()| world.judge_node_removal(node)))
-            .await
+        self.ask(Call::RemoveNode, |world| {
+            world.cluster.store.remove_node(node).inspect(|()| world.judge_node_removal(node))
+        })
+        .await
     }
 
     async fn pods_on(&self, node: &Name) -> Result<Vec<Name>, ClusterError> {
-        self.ask(Call::PodsOn, |world| Ok(world.cluster.pods_on(node).map(|pod| pod.uid.clone()).collect())).await
+        self.ask(Call::PodsOn, |world| Ok(world.cluster.store.pods_on(node).map(|pod| pod.uid.clone()).collect())).await
     }
 
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         self.ask(Call::Bind, |world| {
-            let stored = world.cluster.stored_pod(pod)?;
-            let objection = stored.node().is_none().then(|| world.cluster.failure(&stored, node)).flatten();
+            let stored = world.cluster.store.stored_pod(pod)?;
+            let objection = stored.node().is_none().then(|| world.cluster.pending_pod_failure(&stored, node)).flatten();
             world.cluster.bind(pod, node).inspect(|()| world.judge_binding(&stored, node, objection))
         })
         .await
     }
 
     async fn nominate(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
-        self.ask(Call::Nominate, |world| world.cluster.nominate(pod, node)).await
+        self.ask(Call::Nominate, |world| world.cluster.store.nominate(pod, node)).await
     }
 
     async fn evict(&self, pod: &Pod) -> Result<(), ClusterError> {
         self.ask(Call::Evict, |world| {
-            let stored = world.cluster.stored_pod(pod)?;
+            let stored = world.cluster.store.stored_pod(pod)?;
             world.cluster.evict(pod)?;
             if !stored.is_deleting() {
                 world.judge_eviction(&stored);
@@ -235,7 +238,7 @@ impl Cluster for Link {
     }
 
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
-        self.ask(Call::Restart, |world| world.cluster.restart(deployment, at)).await
+        self.ask(Call::Restart, |world| world.cluster.workloads.restart(&mut world.cluster.store, deployment, at)).await
     }
 
     async fn publish(&self, event: &Event) -> Result<(), ClusterError> {

@@ -43,10 +43,10 @@ fn from_start<T>(log: Vec<(Timestamp, T)>) -> Vec<(SignedDuration, T)> {
 
 impl Outcome {
     pub(crate) fn new(world: &mut World, steps: Vec<(Timestamp, String)>) -> Self {
-        world.cluster.waits.sort_unstable();
+        world.cluster.kubelets.waits.sort_unstable();
         Self {
             duration: world.cluster.now().duration_since(START),
-            end: world.cluster.state.clone(),
+            end: world.cluster.state().clone(),
             violations: take(&mut world.ledger.violations),
             steps: from_start(steps),
             events: from_start(take(&mut world.events)),
@@ -54,8 +54,8 @@ impl Outcome {
             calls: from_start(take(&mut world.calls)),
             cloud_calls: world.cloud.calls(),
             instances: world.cloud.instances().into_iter().filter(|it| it.cluster == SimCloud::CLUSTER).collect(),
-            waits: take(&mut world.cluster.waits),
-            journal: from_start(take(&mut world.cluster.journal)),
+            waits: take(&mut world.cluster.kubelets.waits),
+            journal: from_start(take(&mut world.cluster.store.journal)),
         }
     }
 

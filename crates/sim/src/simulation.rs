@@ -128,7 +128,7 @@ impl Simulation {
             return START + duration;
         }
         let ends = self.scenario.steps.iter().map(|step| step.at + step.lasts.unwrap_or_default());
-        let (last_step, state) = (START + ends.max().unwrap_or_default(), &world.cluster.state);
+        let (last_step, state) = (START + ends.max().unwrap_or_default(), world.cluster.state());
         let serving = state.machines.values().filter(|machine| machine.status.phase == Phase::Running).count();
         let instances = world.cloud.running().iter().filter(|it| it.cluster == SimCloud::CLUSTER).count();
         if serving != state.machines.len() || serving != instances {
@@ -138,7 +138,7 @@ impl Simulation {
         let consolidation = specs.filter_map(|spec| spec.disruption.consolidate_after.0).max().unwrap_or_default();
         let quiet = (consolidation + QUIET).max(if self.scenario.ends_at_rest { STILLNESS } else { QUIET });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
-        let last_stir = world.cluster.last_stir.as_ref().map(|&(at, _)| at);
+        let last_stir = world.cluster.store.last_change.as_ref().map(|&(at, _)| at);
         (retries.chain(last_stir).fold(last_step.max(world.ledger.disturbed), Timestamp::max) + quiet)
             .min(last_step + PATIENCE)
     }

@@ -89,7 +89,7 @@ impl World {
                 self.boot(&instance);
             } else {
                 self.judge_ending(&instance);
-                self.cluster.power_off(&instance.id);
+                self.cluster.kubelets.power_off(&mut self.cluster.store, &instance.id);
             }
         }
         self.judge_doubtful_bindings();
@@ -107,7 +107,7 @@ impl World {
         let (request, now) = (&instance.request, self.cluster.now());
         let mut node = self.cloud.node(instance);
         // What the Provisioner declares comes from the image or a device plugin, of which EC2 knows nothing.
-        if let Some(Ok(spec)) = self.cluster.state.provisioners.get(&request.provisioner).map(|stored| &stored.spec) {
+        if let Some(Ok(spec)) = self.cluster.state().provisioners.get(&request.provisioner).map(|stored| &stored.spec) {
             node.allocatable += &spec.resources;
         }
         let mut boot_time = BOOT_TIME;
@@ -129,7 +129,7 @@ impl World {
         }
         let startup_taints = request.node.startup_taints.iter().filter(|&taint| *taint != Taint::held());
         let boot = Boot { node, startup_taints: startup_taints.cloned().collect(), ready_at: now + boot_time };
-        self.cluster.boot(&instance.id, boot);
+        self.cluster.kubelets.boot(&mut self.cluster.store, &instance.id, boot);
     }
 
     /// Logs a call, and says what befalls it.

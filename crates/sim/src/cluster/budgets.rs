@@ -1,12 +1,15 @@
 //! PodDisruptionBudgets, and the Eviction API that enforces them.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use tenon_api::Budget;
 use tenon_engine::ClusterError;
 use tenon_model::{Change, Key, Pod};
 
-use super::SimCluster;
+use super::store::ObjectStore;
+use super::workloads::WorkloadControllers;
 
 /// A number of pods, or a percentage of those that are `expected`, rounded up. `None` if it is neither.
 fn pods(amount: &IntOrString, expected: u32) -> Option<u32> {
@@ -16,25 +19,36 @@ fn pods(amount: &IntOrString, expected: u32) -> Option<u32> {
     }
 }
 
-impl SimCluster {
-    pub(crate) fn apply_budget(&mut self, budget: &Budget) {
-        self.budget_rules.insert(budget.budget.key.clone(), budget.clone());
-        self.count_budget(&budget.budget.key);
+/// Keeps the status of each PodDisruptionBudget up to date.
+#[derive(Default)]
+pub(super) struct PdbController {
+    specs: BTreeMap<Key, Budget>,
+}
+
+impl PdbController {
+    pub(super) fn apply(&mut self, store: &mut ObjectStore, workloads: &WorkloadControllers, budget: &Budget) {
+        self.specs.insert(budget.budget.key.clone(), budget.clone());
+        self.update_status(store, workloads, &budget.budget.key);
     }
 
-    pub(crate) fn delete_budget(&mut self, key: &Key) {
-        self.budget_rules.remove(key);
-        self.commit(Change::PodDisruptionBudget(key.clone(), None));
+    pub(super) fn delete(&mut self, store: &mut ObjectStore, key: &Key) {
+        self.specs.remove(key);
+        store.commit(Change::PodDisruptionBudget(key.clone(), None));
     }
 
-    pub(crate) fn evict(&mut self, pod: &Pod) -> Result<(), ClusterError> {
-        let pod = self.stored_pod(pod)?;
-        // A pod that has never run, or is on its way out already, costs no budget.
-        let counts = !pod.is_deleting() && self.lives[&pod.key].ready_since.is_some();
-        match &self.budgets_covering(&pod)[..] {
+    pub(super) fn evict(
+        &self,
+        store: &mut ObjectStore,
+        workloads: &WorkloadControllers,
+        pod: &Pod,
+    ) -> Result<(), ClusterError> {
+        let pod = store.stored_pod(pod)?;
+        // A pod that has never run, or is already terminating, is not checked against the budget.
+        let counts = !pod.is_deleting() && store.pod_records[&pod.key].ready_since.is_some();
+        match &store.budgets_covering(&pod)[..] {
             [key] if counts => {
-                self.count_budget(key);
-                let budget = &self.state.budgets[key];
+                self.update_status(store, workloads, key);
+                let budget = &store.state.budgets[key];
                 if budget.disruptions_allowed == 0 && (pod.ready || !budget.unhealthy_may_go) {
                     let message = "Cannot evict pod as it would violate the pod's disruption budget.";
                     return Err(ClusterError::Refused(message.into()));
@@ -46,32 +60,27 @@ impl SimCluster {
             }
             _ => {}
         }
-        self.delete_pod(&pod.key);
+        store.delete_pod(&pod.key);
         Ok(())
     }
 
-    pub(super) fn budgets_covering(&self, pod: &Pod) -> Vec<Key> {
-        self.state.budgets.values().filter(|budget| budget.covers(pod)).map(|budget| budget.key.clone()).collect()
-    }
-
-    /// Brings a budget's status up to date.
-    pub(super) fn count_budget(&mut self, key: &Key) {
-        let Some(Budget { mut budget, spec }) = self.budget_rules.get(key).cloned() else { return };
-        let covered = self.state.pods.values().filter(|pod| budget.covers(pod)).collect_vec();
+    pub(super) fn update_status(&self, store: &mut ObjectStore, workloads: &WorkloadControllers, key: &Key) {
+        let Some(Budget { mut budget, spec }) = self.specs.get(key).cloned() else { return };
+        let covered = store.state.pods.values().filter(|pod| budget.covers(pod)).collect_vec();
         let healthy = covered.iter().filter(|pod| pod.ready && !pod.is_deleting()).count() as u32;
         let owners = covered.iter().counts_by(|pod| &pod.shape.workload);
-        let expected = owners.iter().map(|(owner, &pods)| self.replicas(owner).unwrap_or(pods as u32)).sum();
+        let expected = owners.iter().map(|(owner, &pods)| workloads.replicas(owner).unwrap_or(pods as u32)).sum();
         let desired = match (&spec.max_unavailable, &spec.min_available) {
             (Some(most), _) => pods(most, expected).map(|most| expected.saturating_sub(most)),
             (None, least) => least.as_ref().and_then(|least| pods(least, expected)),
         };
-        // As in the real controller, a budget that cannot be worked out allows nothing.
+        // As in the real controller, a budget that cannot be computed allows no eviction.
         let desired = desired.unwrap_or(u32::MAX);
         budget.disruptions_allowed = healthy.saturating_sub(desired);
         budget.unhealthy_may_go =
             healthy >= desired || spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow");
-        if self.state.budgets.get(key) != Some(&budget) {
-            self.commit(Change::PodDisruptionBudget(key.clone(), Some(budget)));
+        if store.state.budgets.get(key) != Some(&budget) {
+            store.commit(Change::PodDisruptionBudget(key.clone(), Some(budget)));
         }
     }
 }

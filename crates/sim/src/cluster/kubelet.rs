@@ -1,27 +1,30 @@
 //! What happens on a node: it registers, gets its devices, and starts and stops pods.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Change, InstanceId, Key, Name, Node, Pod, Resource, Scheduling, Shape, Taint};
+use tenon_model::{Change, InstanceId, Key, Name, Node, Pod, Resource, Shape, Taint};
 
-use super::lifecycle::not_ready_taint;
-use super::{SimCluster, Task};
+use super::partition::Partition;
+use super::pods::POD_START;
+use super::store::ObjectStore;
+use super::work_queue::WorkItem;
 
-/// How long before it is Ready a node registers.
+/// A node registers this long before it is Ready.
 const REGISTRATION_LEAD: SignedDuration = SignedDuration::from_secs(8);
 const REGISTRATION_RETRY: SignedDuration = SignedDuration::from_secs(7);
-const POD_START: SignedDuration = SignedDuration::from_secs(1);
-const POD_STOP: SignedDuration = SignedDuration::from_secs(3);
-const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
-const STARTUP_TAINTS: SignedDuration = SignedDuration::from_secs(5);
-const DEVICES: SignedDuration = SignedDuration::from_secs(15);
+/// How long a kubelet may miss its heartbeats before its node is NotReady.
+const MONITOR_GRACE: SignedDuration = SignedDuration::from_secs(50);
+const STARTUP_TAINT_DELAY: SignedDuration = SignedDuration::from_secs(5);
+const DEVICE_PLUGIN_DELAY: SignedDuration = SignedDuration::from_secs(15);
 const VOLUME_DETACH: SignedDuration = SignedDuration::from_secs(10);
 
 /// An instance that is on its way to becoming a node.
 #[derive(Clone, Debug)]
 pub(crate) struct Boot {
-    /// The node that it registers, with the devices that it has in the end.
+    /// The node that it registers, including the devices that appear later.
     pub(crate) node: Node,
     /// Those of its taints that something other than tenon removes.
     pub(crate) startup_taints: Vec<Taint>,
@@ -29,143 +32,181 @@ pub(crate) struct Boot {
 }
 
 #[derive(Debug)]
-pub(super) struct Kubelet {
-    pub(super) boot: Boot,
-    pub(super) running: bool,
+struct Kubelet {
+    boot: Boot,
+    running: bool,
 }
 
-impl SimCluster {
-    pub(crate) fn boot(&mut self, instance: &InstanceId, boot: Boot) {
-        self.at(self.now.max(boot.ready_at - REGISTRATION_LEAD), Task::Register(instance.clone()));
+/// The kubelets of the simulated instances. A node from a manifest has none here, and counts as having a running one.
+#[derive(Debug, Default)]
+pub(crate) struct SimKubelets {
+    /// For each workload pod that became Ready, the time from its creation until it first did.
+    pub(crate) waits: Vec<SignedDuration>,
+    kubelets: BTreeMap<InstanceId, Kubelet>,
+    partitions: Vec<Partition>,
+}
+
+/// Starting, stopping and cutting off kubelets, and the state that results.
+impl SimKubelets {
+    pub(crate) fn boot(&mut self, store: &mut ObjectStore, instance: &InstanceId, boot: Boot) {
+        store.enqueue_at(store.now.max(boot.ready_at - REGISTRATION_LEAD), WorkItem::Register(instance.clone()));
         self.kubelets.insert(instance.clone(), Kubelet { boot, running: true });
     }
 
-    pub(super) fn register(&mut self, instance: &InstanceId) {
+    /// Stops the kubelet of an instance that is gone.
+    pub(crate) fn power_off(&mut self, store: &mut ObjectStore, instance: &InstanceId) {
+        if let Some(kubelet) = self.kubelets.get_mut(instance) {
+            kubelet.running = false;
+        }
+        if let Some(node) = store.state.node_of(instance) {
+            store.enqueue_after(MONITOR_GRACE, WorkItem::Heartbeat(node.meta.name.clone()));
+        }
+    }
+
+    pub(crate) fn partition(&mut self, store: &mut ObjectStore, partition: Partition) {
+        let nodes = store.state.nodes.values().filter(|node| partition.covers(node));
+        for name in nodes.map(|node| node.meta.name.clone()).collect_vec() {
+            store.enqueue_after(MONITOR_GRACE, WorkItem::Heartbeat(name.clone()));
+            store.enqueue_at(partition.until, WorkItem::Heartbeat(name));
+        }
+        self.partitions.push(partition);
+    }
+
+    fn kubelet(&self, node: &Node) -> Option<&Kubelet> {
+        self.kubelets.get(node.instance.as_ref()?)
+    }
+
+    pub(super) fn is_booting(&self, node: &Node, now: Timestamp) -> bool {
+        self.kubelet(node).is_some_and(|kubelet| now < kubelet.boot.ready_at)
+    }
+
+    pub(super) fn is_powered_off(&self, node: &Node) -> bool {
+        self.kubelet(node).is_some_and(|kubelet| !kubelet.running)
+    }
+
+    fn is_partitioned(&self, node: &Node, now: Timestamp) -> bool {
+        self.partitions.iter().any(|partition| now < partition.until && partition.covers(node))
+    }
+
+    /// Whether the node's kubelet is running and can reach the API server. The node's conditions may lag behind this.
+    pub(super) fn is_reachable(&self, node: &Node, now: Timestamp) -> bool {
+        !self.is_partitioned(node, now) && !self.is_powered_off(node)
+    }
+
+    /// Whether the node is Ready and reachable.
+    pub(super) fn is_working(&self, node: &Node, now: Timestamp) -> bool {
+        node.ready && self.is_reachable(node, now)
+    }
+}
+
+/// What a kubelet does.
+impl SimKubelets {
+    pub(super) fn register(&self, store: &mut ObjectStore, instance: &InstanceId) {
         let Some(Kubelet { boot, running: true }) = self.kubelets.get(instance) else { return };
         let (mut node, ready_at) = (boot.node.clone(), boot.ready_at);
-        // The name is taken while the node of an earlier instance with the same address lingers.
-        if self.is_partitioned(&node) || self.state.nodes.contains_key(&node.meta.name) {
-            return self.after(REGISTRATION_RETRY, Task::Register(instance.clone()));
+        // The node of an earlier instance with the same address may still hold the name.
+        if self.is_partitioned(&node, store.now) || store.state.nodes.contains_key(&node.meta.name) {
+            return store.enqueue_after(REGISTRATION_RETRY, WorkItem::Register(instance.clone()));
         }
         for (device, _) in boot.node.allocatable.extended().filter(|(resource, _)| !resource.is_huge_pages()) {
             node.allocatable.set(&device, 0);
         }
         node.taints.push(not_ready_taint());
-        node.meta = self.new_meta(&node.meta.name);
-        node.ready_changed = self.now;
-        self.at(self.now.max(ready_at), Task::Heartbeat(node.meta.name.clone()));
-        self.commit(Change::Node(Arc::new(node)));
+        node.meta = store.new_meta(&node.meta.name);
+        node.ready_changed = store.now;
+        store.enqueue_at(store.now.max(ready_at), WorkItem::Heartbeat(node.meta.name.clone()));
+        store.commit(Change::Node(Arc::new(node)));
     }
 
-    pub(super) fn kubelet(&self, node: &Node) -> Option<&Kubelet> {
-        self.kubelets.get(node.instance.as_ref()?)
-    }
-
-    /// Takes up the work of a node that has become Ready.
-    pub(super) fn resume(&mut self, name: &Name) {
-        self.initialize(name);
-        for pod in self.pods_on(name).cloned().collect::<Vec<_>>() {
-            let (key, uid) = (pod.key.clone(), pod.uid.clone());
-            self.after(POD_START, if pod.is_deleting() { Task::StopPod(key, uid) } else { Task::StartPod(key, uid) });
-        }
-    }
-
-    fn initialize(&mut self, name: &Name) {
-        self.after(STARTUP_TAINTS, Task::RemoveStartupTaints(name.clone()));
-        self.after(DEVICES, Task::AdvertiseDevices(name.clone()));
-    }
-
-    /// A startup taint goes once the DaemonSets that name it in a toleration run on the node.
-    pub(super) fn remove_startup_taints(&mut self, name: &Name) {
-        let Some((node, boot)) = self.working_node(name) else { return };
+    /// Removes each startup taint once the DaemonSets that tolerate it by key are running on the node.
+    pub(super) fn remove_startup_taints(&self, store: &mut ObjectStore, name: &Name) {
+        let Some((node, boot)) = self.working_node(store, name) else { return };
         let names =
             |shape: &Shape, taint: &Taint| shape.tolerations.iter().any(|it| it.key.as_ref() == Some(&taint.key));
         let mut done = boot.startup_taints.clone();
-        done.retain(|taint| self.daemons_run(node, |shape| names(shape, taint)));
-        self.edit_node(name, |node| node.taints.retain(|taint| !done.contains(taint)));
+        done.retain(|taint| daemon_sets_ready(store, node, |shape| names(shape, taint)));
+        store.edit_node(name, |node| node.taints.retain(|taint| !done.contains(taint)));
     }
 
     /// Devices appear once the DaemonSets with `device-plugin` in their names run on the node.
-    pub(super) fn advertise_devices(&mut self, name: &Name) {
-        let Some((node, boot)) = self.working_node(name) else { return };
-        if self.daemons_run(node, |shape| shape.workload.key.name.contains("device-plugin")) {
+    pub(super) fn advertise_devices(&self, store: &mut ObjectStore, name: &Name) {
+        let Some((node, boot)) = self.working_node(store, name) else { return };
+        if daemon_sets_ready(store, node, |shape| shape.workload.key.name.contains("device-plugin")) {
             let allocatable = boot.node.allocatable.clone();
-            self.edit_node(name, |node| node.allocatable = allocatable);
+            store.edit_node(name, |node| node.allocatable = allocatable);
         }
     }
 
-    fn working_node(&self, name: &Name) -> Option<(&Node, &Boot)> {
-        let node = self.state.nodes.get(name).filter(|node| self.is_working(node))?;
+    fn working_node<'a>(&'a self, store: &'a ObjectStore, name: &Name) -> Option<(&'a Node, &'a Boot)> {
+        let node = store.state.nodes.get(name).filter(|node| self.is_working(node, store.now))?;
         Some((node, &self.kubelet(node)?.boot))
     }
 
-    /// Whether each of the `needed` DaemonSets that selects `node` has a Ready pod there.
-    fn daemons_run(&self, node: &Node, needed: impl Fn(&Shape) -> bool) -> bool {
-        let runs = |shape: &Shape| self.pods_on(&node.meta.name).any(|pod| pod.ready && pod.shape == *shape);
-        let daemons = self.state.daemon_sets.values();
-        daemons.filter(|shape| needed(shape) && shape.node_selector.matches(&node.labels)).all(runs)
-    }
-
-    /// Binds a pod, and has the node's kubelet start it.
-    pub(super) fn assign(&mut self, pod: &Pod, node: &Name) {
-        let shape = self.provision_volumes(pod, node);
-        self.edit_pod(&pod.key, |pod| (pod.scheduling, pod.shape) = (Scheduling::Bound(node.clone()), shape));
-        self.launch_pod(pod, node);
-    }
-
-    pub(super) fn launch_pod(&mut self, pod: &Pod, node: &Name) {
-        self.after(POD_START, Task::StartPod(pod.key.clone(), pod.uid.clone()));
-        if !self.state.nodes.contains_key(node) {
-            self.after(super::lifecycle::POD_COLLECTION, Task::CollectPods(node.clone()));
-        }
-    }
-
-    /// The pod and its node, if a kubelet looks after it.
-    fn tended(&self, key: &Key, uid: &Name) -> Option<(Arc<Pod>, Name)> {
-        let pod = self.state.pods.get(key).filter(|pod| pod.uid == *uid)?;
-        let node = self.state.nodes.get(pod.node()?).filter(|node| self.is_working(node))?;
-        Some((pod.clone(), node.meta.name.clone()))
-    }
-
-    pub(super) fn start_pod(&mut self, key: &Key, uid: &Name) {
-        let Some((pod, node)) = self.tended(key, uid).filter(|(pod, _)| !pod.ready && !pod.is_deleting()) else {
+    pub(super) fn start_pod(&mut self, store: &mut ObjectStore, key: &Key, uid: &Name) {
+        let Some((pod, node)) =
+            self.pod_on_working_node(store, key, uid).filter(|(pod, _)| !pod.ready && !pod.is_deleting())
+        else {
             return;
         };
-        let first_time = self.lives.entry(key.clone()).or_default().ready_since.replace(self.now).is_none();
-        self.edit_pod(key, |pod| pod.ready = true);
+        let first_time = store.pod_records.entry(key.clone()).or_default().ready_since.replace(store.now).is_none();
+        store.edit_pod(key, |pod| pod.ready = true);
         if pod.shape.is_node_bound() {
-            self.initialize(&node);
+            initialize(store, &node);
         } else if first_time {
-            self.waits.push(self.now.duration_since(pod.created));
+            self.waits.push(store.now.duration_since(pod.created));
         }
         if volumes(&pod) > 0 {
-            self.count_volumes(&node);
+            count_volumes(store, &node);
         }
     }
 
-    /// Deletes a pod gracefully. One that has no node goes at once.
-    pub(crate) fn delete_pod(&mut self, key: &Key) {
-        let Some(pod) = self.state.pods.get(key).filter(|pod| !pod.is_deleting()).cloned() else { return };
-        if pod.node().is_none() {
-            return self.commit(Change::PodRemoved(key.clone(), pod.uid.clone()));
-        }
-        let deadline = self.now + GRACE_PERIOD;
-        self.edit_pod(key, |pod| (pod.deleted_by, pod.ready) = (Some(deadline), false));
-        self.after(POD_STOP, Task::StopPod(key.clone(), pod.uid.clone()));
-    }
-
-    pub(super) fn stop_pod(&mut self, key: &Key, uid: &Name) {
-        let Some((pod, node)) = self.tended(key, uid) else { return };
-        self.commit(Change::PodRemoved(key.clone(), uid.clone()));
+    pub(super) fn stop_pod(&self, store: &mut ObjectStore, key: &Key, uid: &Name) {
+        let Some((pod, node)) = self.pod_on_working_node(store, key, uid) else { return };
+        store.commit(Change::PodRemoved(key.clone(), uid.clone()));
         if volumes(&pod) > 0 {
-            self.after(VOLUME_DETACH, Task::DetachVolumes(node));
+            store.enqueue_after(VOLUME_DETACH, WorkItem::DetachVolumes(node));
         }
     }
 
-    pub(super) fn count_volumes(&mut self, name: &Name) {
-        let attached = self.pods_on(name).map(|pod| volumes(pod)).sum();
-        self.edit_node(name, |node| node.attached_volumes = attached);
+    /// The pod and its node, if that node is working.
+    fn pod_on_working_node(&self, store: &ObjectStore, key: &Key, uid: &Name) -> Option<(Arc<Pod>, Name)> {
+        let pod = store.state.pods.get(key).filter(|pod| pod.uid == *uid)?;
+        let node = store.state.nodes.get(pod.node()?).filter(|node| self.is_working(node, store.now))?;
+        Some((pod.clone(), node.meta.name.clone()))
     }
+}
+
+pub(super) fn not_ready_taint() -> Taint {
+    Taint::no_schedule("node.kubernetes.io/not-ready")
+}
+
+/// Queues the work that was waiting for a node to become Ready.
+pub(super) fn resume(store: &mut ObjectStore, name: &Name) {
+    initialize(store, name);
+    for pod in store.pods_on(name).cloned().collect::<Vec<_>>() {
+        let (key, uid) = (pod.key.clone(), pod.uid.clone());
+        store.enqueue_after(
+            POD_START,
+            if pod.is_deleting() { WorkItem::StopPod(key, uid) } else { WorkItem::StartPod(key, uid) },
+        );
+    }
+}
+
+fn initialize(store: &mut ObjectStore, name: &Name) {
+    store.enqueue_after(STARTUP_TAINT_DELAY, WorkItem::RemoveStartupTaints(name.clone()));
+    store.enqueue_after(DEVICE_PLUGIN_DELAY, WorkItem::AdvertiseDevices(name.clone()));
+}
+
+/// Whether each of the `needed` DaemonSets that selects `node` has a Ready pod there.
+fn daemon_sets_ready(store: &ObjectStore, node: &Node, needed: impl Fn(&Shape) -> bool) -> bool {
+    let runs = |shape: &Shape| store.pods_on(&node.meta.name).any(|pod| pod.ready && pod.shape == *shape);
+    let daemons = store.state.daemon_sets.values();
+    daemons.filter(|shape| needed(shape) && shape.node_selector.matches(&node.labels)).all(runs)
+}
+
+pub(super) fn count_volumes(store: &mut ObjectStore, name: &Name) {
+    let attached = store.pods_on(name).map(|pod| volumes(pod)).sum();
+    store.edit_node(name, |node| node.attached_volumes = attached);
 }
 
 fn volumes(pod: &Pod) -> u32 {

@@ -1,4 +1,4 @@
-//! kube-scheduler's default scoring plugins, at their default weights. Together they scatter pods.
+//! kube-scheduler's default scoring plugins, at their default weights. Together they spread pods out.
 
 use std::collections::BTreeMap;
 
@@ -7,20 +7,20 @@ use tenon_model::{AffinityTerm, Effect, Host, Labelled, Resource, Shape, Weighte
 use tenon_solver::SchedulerFilters;
 
 /// Those of the `feasible` hosts that score highest for `pod`.
-pub(super) fn best(referee: &SchedulerFilters, pod: &Shape, feasible: &[usize]) -> Vec<usize> {
+pub(super) fn best(filters: &SchedulerFilters, pod: &Shape, feasible: &[usize]) -> Vec<usize> {
     if feasible.len() < 2 {
         return feasible.to_vec();
     }
-    let hosts = feasible.iter().map(|&host| &referee.hosts()[host]).collect_vec();
-    let spread = shares(spread_penalties(referee, pod, &hosts));
+    let hosts = feasible.iter().map(|&host| &filters.hosts()[host]).collect_vec();
+    let spread = shares(spread_penalties(filters, pod, &hosts));
     let least_spread = spread.iter().copied().fold(1.0, f64::min);
     let taints = shares(hosts.iter().map(|host| soft_taints(pod, host)).collect());
     let nodes = shares(hosts.iter().map(|host| node_preference(pod, host)).collect());
-    let pods = shares(pod_preferences(referee, pod, &hosts));
+    let pods = shares(pod_preferences(filters, pod, &hosts));
     let scores = izip!(feasible, spread, taints, nodes, pods).map(|(&host, spread, taints, nodes, pods)| {
         let [cpu, memory] = [Resource::Cpu, Resource::Memory].map(|resource| {
-            let free = referee.room(host).get(&resource) - pod.requests.get(&resource);
-            free as f64 / referee.hosts()[host].allocatable.get(&resource).max(1) as f64
+            let free = filters.room(host).get(&resource) - pod.requests.get(&resource);
+            free as f64 / filters.hosts()[host].allocatable.get(&resource).max(1) as f64
         });
         let (least_allocated, balanced) = (f64::midpoint(cpu, memory), 1.0 - (cpu - memory).abs() / 2.0);
         let weighted = [
@@ -42,10 +42,14 @@ fn shares(values: Vec<f64>) -> Vec<f64> {
     values.into_iter().map(|value| value / largest).collect()
 }
 
-/// How many of the pods that are `counted` each domain of `key` holds.
-fn tally<'a>(referee: &'a SchedulerFilters, key: &str, counted: impl Fn(&Shape) -> bool) -> BTreeMap<&'a str, u32> {
+/// For each domain of `key`, the number of its pods that are `counted`.
+fn count_by_domain<'a>(
+    filters: &'a SchedulerFilters,
+    key: &str,
+    counted: impl Fn(&Shape) -> bool,
+) -> BTreeMap<&'a str, u32> {
     let mut counts = BTreeMap::new();
-    for host in referee.hosts() {
+    for host in filters.hosts() {
         let pods: u32 = host.pods.iter().filter(|(shape, _)| counted(shape)).map(|(_, count)| count).sum();
         if pods > 0
             && let Some(domain) = host.label(key)
@@ -60,13 +64,17 @@ fn count_at(counts: &BTreeMap<&str, u32>, host: &Host, key: &str) -> f64 {
     host.label(key).and_then(|domain| counts.get(domain)).map_or(0.0, |&count| count.into())
 }
 
-/// PodTopologySpread. A replica that states no constraint is spread over nodes and zones all the same.
-fn spread_penalties(referee: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
+/// PodTopologySpread. A replica that states no constraint gets the default ones, for nodes and zones.
+fn spread_penalties(filters: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
     use WorkloadKind::{Deployment, ReplicaSet, StatefulSet};
     let own = pod.preferences.spreads.iter();
     let mut constraints = own
         .map(|spread| {
-            (&*spread.key, spread.max_skew, tally(referee, &spread.key, |other| spread.selector.matches(other)))
+            (
+                &*spread.key,
+                spread.max_skew,
+                count_by_domain(filters, &spread.key, |other| spread.selector.matches(other)),
+            )
         })
         .collect_vec();
     if constraints.is_empty()
@@ -75,7 +83,8 @@ fn spread_penalties(referee: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) ->
     {
         let defaults = [(label::HOSTNAME, 3), (label::ZONE, 5)];
         constraints.extend(
-            defaults.map(|(key, skew)| (key, skew, tally(referee, key, |other| other.workload == pod.workload))),
+            defaults
+                .map(|(key, skew)| (key, skew, count_by_domain(filters, key, |other| other.workload == pod.workload))),
         );
     }
     let mut penalties = vec![0.0; hosts.len()];
@@ -99,12 +108,12 @@ fn node_preference(pod: &Shape, host: &Host) -> f64 {
     pod.preferences.nodes.iter().filter(|it| it.term.matches(host)).map(|it| f64::from(it.weight)).sum()
 }
 
-/// InterPodAffinity, for the pod's own preferences, counted from the worst host.
-fn pod_preferences(referee: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
+/// InterPodAffinity, for the pod's own preferences, relative to the worst host.
+fn pod_preferences(filters: &SchedulerFilters, pod: &Shape, hosts: &[&Host]) -> Vec<f64> {
     let mut scores = vec![0.0; hosts.len()];
     for (sign, terms) in [(1.0, &pod.preferences.affinity), (-1.0, &pod.preferences.anti_affinity)] {
         for Weighted { weight, term: AffinityTerm { key, selector } } in terms {
-            let counts = tally(referee, key, |other| selector.matches(other));
+            let counts = count_by_domain(filters, key, |other| selector.matches(other));
             for (score, host) in scores.iter_mut().zip(hosts) {
                 *score += sign * f64::from(*weight) * count_at(&counts, host, key);
             }

@@ -20,7 +20,7 @@ pub struct State {
     pub daemon_sets: BTreeMap<Key, Shape>,
     /// The PodDisruptionBudgets.
     pub budgets: BTreeMap<Key, PodDisruptionBudget>,
-    /// The Deployments that ask for a running successor before a lone replica is evicted.
+    /// The Deployments that ask for a running replacement pod before a lone replica is evicted.
     pub surging: BTreeSet<Key>,
 }
 

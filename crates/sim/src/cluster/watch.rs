@@ -1,4 +1,4 @@
-//! Watches, which can lag or break. Each kind of object has its own, so news of one can overtake news of another.
+//! Watches, which can lag or break. Each kind of object has its own, so events of different kinds can be reordered.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use tenon_model::Change;
 
-/// The kinds of object that are watched apart.
+/// The kinds of object that have separate watches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display, strum::EnumIter)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
@@ -35,14 +35,14 @@ impl Watched {
 #[derive(Debug)]
 struct Watcher {
     sender: UnboundedSender<Change>,
-    /// What it has not been told yet, in order for each kind, with the earliest time at which it may be.
+    /// The undelivered changes of each kind, in order, each with the earliest time at which it may be sent.
     backlog: BTreeMap<Watched, VecDeque<(Timestamp, Change)>>,
     synced: bool,
 }
 
 impl Watcher {
-    fn tell(&self, change: Change) {
-        // A daemon that has died listens no more, and its watcher is dropped at the next delivery.
+    fn send(&self, change: Change) {
+        // Sending fails only if the daemon has died. Its watcher is then dropped at the next delivery.
         self.sender.unbounded_send(change).ok();
     }
 }
@@ -51,7 +51,7 @@ impl Watcher {
 #[derive(Debug, Default)]
 pub(crate) struct Watches {
     watchers: Vec<Watcher>,
-    /// For each lag: the kind that it delays or else all, by how much, and until when.
+    /// For each lag: the kind that it delays (`None` for all), the delay, and its end.
     lags: Vec<(Option<Watched>, SignedDuration, Timestamp)>,
     broken_until: Timestamp,
 }
@@ -76,11 +76,11 @@ impl Watches {
         self.broken_until = self.broken_until.max(until);
         for watcher in self.watchers.iter_mut().filter(|watcher| watcher.synced) {
             watcher.synced = false;
-            watcher.tell(Change::Stale);
+            watcher.send(Change::Stale);
         }
     }
 
-    pub(super) fn announce(&mut self, change: &Change, now: Timestamp) {
+    pub(super) fn broadcast(&mut self, change: &Change, now: Timestamp) {
         let kind = Watched::of(change);
         let lags = self.lags.iter().filter(|&&(of, _, until)| now < until && of.is_none_or(|of| of == kind));
         let due = now + lags.map(|&(_, delay, _)| delay).max().unwrap_or_default();
@@ -89,7 +89,7 @@ impl Watches {
         }
     }
 
-    /// Tells each watcher what is due. One that lists afresh is told everything.
+    /// Sends each watcher the changes that are due. A watcher that is relisting gets all of them.
     pub(super) fn deliver(&mut self, now: Timestamp) {
         self.watchers.retain(|watcher| !watcher.sender.is_closed());
         if now < self.broken_until {
@@ -99,26 +99,26 @@ impl Watches {
             let mut backlog = std::mem::take(&mut watcher.backlog);
             for queue in backlog.values_mut() {
                 while let Some((_, change)) = queue.pop_front_if(|(due, _)| *due <= now || !watcher.synced) {
-                    watcher.tell(change);
+                    watcher.send(change);
                 }
             }
             watcher.backlog = backlog;
             if !std::mem::replace(&mut watcher.synced, true) {
-                watcher.tell(Change::Synced);
+                watcher.send(Change::Synced);
             }
         }
     }
 
-    /// When there is next something to tell.
+    /// When the next change is due.
     pub(super) fn next_due(&self) -> Option<Timestamp> {
         let unsynced = self.watchers.iter().any(|watcher| !watcher.synced).then_some(self.broken_until);
         let queues = self.watchers.iter().flat_map(|watcher| watcher.backlog.values());
         unsynced.or_else(|| queues.filter_map(|queue| Some(queue.front()?.0)).min())
     }
 
-    /// The longest that a change may have been held up which a daemon heard of after `time`.
+    /// The longest delay that a change delivered after `time` may have had.
     pub(crate) fn lag_since(&self, time: Timestamp) -> SignedDuration {
-        let felt = self.lags.iter().filter(|&&(_, delay, until)| time - delay < until);
-        felt.map(|&(_, delay, _)| delay).max().unwrap_or_default()
+        let relevant = self.lags.iter().filter(|&&(_, delay, until)| time - delay < until);
+        relevant.map(|&(_, delay, _)| delay).max().unwrap_or_default()
     }
 }

@@ -7,15 +7,16 @@ use tenon_model::{
     Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling,
 };
 
-use super::{SimCluster, Task};
+use super::store::ObjectStore;
+use super::work_queue::WorkItem;
 
-/// Whether a write that was made from `read` may replace `stored`.
+/// Fails unless the writer has `read` the version that is `stored`.
 fn precondition(stored: &Meta, read: &Meta) -> Result<(), ClusterError> {
     if stored.version == read.version { Ok(()) } else { Err(ClusterError::Conflict) }
 }
 
 /// The daemon's writes, as [`tenon_engine::Cluster`] describes them.
-impl SimCluster {
+impl ObjectStore {
     pub(crate) fn create_machine(&mut self, machine: &Machine) -> Result<Machine, ClusterError> {
         if self.state.machines.contains_key(machine.name()) {
             return Err(ClusterError::Conflict);
@@ -82,28 +83,12 @@ impl SimCluster {
         Ok(())
     }
 
-    /// Like the real API server, it does not ask whether the pod fits, or even whether the node exists.
-    pub(crate) fn bind(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
-        let stored = self.stored_pod(pod)?;
-        if stored.node().is_some() || stored.scheduling == Scheduling::Gated {
-            return Err(ClusterError::Conflict);
-        }
-        self.assign(&stored, node);
-        Ok(())
-    }
-
     pub(crate) fn nominate(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         if self.stored_pod(pod)?.node().is_none() {
             self.edit_pod(&pod.key, |pod| pod.scheduling = Scheduling::Nominated(node.clone()));
-            self.soon(Task::Schedule);
+            self.enqueue(WorkItem::Schedule);
         }
         Ok(())
-    }
-
-    /// The pod that `pod` was read from, unless another has taken its name.
-    pub(crate) fn stored_pod(&self, pod: &Pod) -> Result<Arc<Pod>, ClusterError> {
-        let stored = self.state.pods.get(&pod.key).ok_or(ClusterError::NotFound)?;
-        if stored.uid == pod.uid { Ok(stored.clone()) } else { Err(ClusterError::Conflict) }
     }
 
     fn stored_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
@@ -114,7 +99,7 @@ impl SimCluster {
 }
 
 /// What `kubectl apply` and `kubectl delete` do.
-impl SimCluster {
+impl ObjectStore {
     pub(crate) fn apply_provisioner(&mut self, applied: &Provisioner) {
         let provisioner = match self.state.provisioners.get(&applied.meta.name).cloned() {
             Some(stored) if stored.spec == applied.spec => return,
@@ -153,7 +138,7 @@ impl SimCluster {
         self.edit_node(name, |node| node.do_not_disrupt = true);
     }
 
-    /// Deletes a Machine, which its finalizer keeps unless `force` takes that off.
+    /// Deletes a Machine, which stays until its finalizer is removed. `force` removes the finalizer too.
     pub(crate) fn delete_machine(&mut self, name: &Name, force: bool) {
         let Some(mut machine) = self.state.machines.get(name).map(|stored| Machine::clone(stored)) else { return };
         if force {

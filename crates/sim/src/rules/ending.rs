@@ -21,7 +21,7 @@ impl World {
             let had_time = instance.launched_at.max(self.ledger.disturbed) <= since;
             if had_time
                 && instance.cluster == SimCloud::CLUSTER
-                && self.cluster.state.machine_of(&instance.id).is_none()
+                && self.cluster.state().machine_of(&instance.id).is_none()
             {
                 self.violate(Rule::NoLeak, format!("{} ({}) has no Machine", instance.id, instance.offering));
             }
@@ -30,7 +30,7 @@ impl World {
 
     /// Judges a cluster that has had time to recover from all its faults.
     pub(crate) fn judge_rest(&mut self) {
-        let pending = self.cluster.state.pending().unique_by(|pod| pod.shape.clone()).cloned().collect_vec();
+        let pending = self.cluster.state().pending().unique_by(|pod| pod.shape.clone()).cloned().collect_vec();
         for pod in pending {
             if let Some(purchase) = self.purchase_for(&pod) {
                 self.violate(Rule::PodsRun, format!("{} is pending, and would fit {purchase}", pod.key));
@@ -40,7 +40,7 @@ impl World {
             self.violate(Rule::Tidy, message);
         }
         if let Some((at, change)) =
-            self.cluster.last_stir.clone().filter(|(at, _)| self.cluster.now() < *at + STILLNESS)
+            self.cluster.store.last_change.clone().filter(|(at, _)| self.cluster.now() < *at + STILLNESS)
         {
             let message = format!("{change} changed {:#} before the end", self.cluster.now().duration_since(at));
             self.violate(Rule::Rest, message);
@@ -52,8 +52,8 @@ impl World {
         if pod.scheduling == Scheduling::Gated || pod.shape.obstacle.is_some() {
             return None;
         }
-        let (state, running) = (&self.cluster.state, self.cloud.running());
-        let (catalog, cluster) = (self.cloud.region().catalog().clone(), self.cluster.referee());
+        let (state, running) = (self.cluster.state(), self.cloud.running());
+        let (catalog, cluster) = (self.cloud.region().catalog().clone(), self.cluster.scheduler_filters());
         state.provisioners.iter().find_map(|(name, provisioner)| {
             let spec = provisioner.spec.as_ref().ok()?;
             let mut usage = Usage::default();
@@ -80,17 +80,17 @@ impl World {
 
     /// Whether `node` is being drained of a pod that may not be evicted. That rightly lasts for as long as the budget.
     fn waits_for_a_budget(&self, node: Option<&Name>) -> bool {
-        let state = &self.cluster.state;
+        let state = self.cluster.state();
         let is_kept =
             |pod: &Pod| pod.ready && state.budgets.values().any(|it| it.disruptions_allowed == 0 && it.covers(pod));
         let machine = node.and_then(|name| state.machine_of(state.nodes.get(name)?.instance.as_ref()?));
         machine.is_some_and(|machine| machine.status.phase == Phase::Draining)
-            && node.is_some_and(|node| self.cluster.pods_on(node).any(|pod| is_kept(pod)))
+            && node.is_some_and(|node| self.cluster.store.pods_on(node).any(|pod| is_kept(pod)))
     }
 
     /// What keeps instances, Machines and nodes from matching one to one, and what else tenon has left behind.
     fn litter(&self) -> Vec<String> {
-        let state = &self.cluster.state;
+        let state = self.cluster.state();
         let mut litter = Vec::new();
         let node_of = |machine: &Machine| Some(&state.node_of(machine.instance_id()?)?.meta.name);
         for (name, machine) in state.machines.iter().filter(|(_, it)| !self.waits_for_a_budget(node_of(it))) {

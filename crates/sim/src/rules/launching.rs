@@ -35,7 +35,7 @@ impl World {
                 self.violate(Rule::OneInstancePerMachine, format!("{name} let go of {old}, which is running"));
             }
         } else if let (None, Some(new)) = (old, new) {
-            let mut machines = self.cluster.state.machines.values();
+            let mut machines = self.cluster.state().machines.values();
             if let Some(other) = machines.find(|other| other.name() != name && other.instance_id() == Some(new)) {
                 self.violate(Rule::OneInstancePerMachine, format!("{name} and {} both record {new}", other.name()));
             }
@@ -94,7 +94,7 @@ impl World {
     /// Judges the binding of `pod`, as it was before, to which the scheduler would have had this `objection`.
     pub(crate) fn judge_binding(&mut self, pod: &Arc<Pod>, node: &Name, objection: Option<FilterFailure>) {
         let shape = &pod.shape;
-        let held = self.cluster.state.nodes.get(node).is_some_and(|node| node.taints.contains(&Taint::held()));
+        let held = self.cluster.state().nodes.get(node).is_some_and(|node| node.taints.contains(&Taint::held()));
         let wrong = match objection {
             _ if shape.foreign_scheduler || shape.volumes.unbound || shape.obstacle.is_some() => {
                 "only its scheduler may place it".into()
@@ -114,12 +114,12 @@ impl World {
 
     pub(crate) fn judge_doubtful_bindings(&mut self) {
         while let Some((_, pod)) = self.ledger.doubtful.pop_front_if(|(due, _)| *due <= self.cluster.now()) {
-            if let Ok(pod) = self.cluster.stored_pod(&pod)
+            if let Ok(pod) = self.cluster.store.stored_pod(&pod)
                 && let Some(node) = pod.node()
                 && !self.may_have_been_surprised()
 // Two leaders take turns at a node, and not at a zone.
 && !self.daemons.is_split(self.cluster.now() - REORDERING)
-&& let Some(objection) = self.cluster.failure(&pod, node)
+&& let Some(objection) = self.cluster.bound_pod_failure(&pod)
                 && matches!(objection, FilterFailure::Spread(_) | FilterFailure::Affinity(_) | FilterFailure::AntiAffinity(..))
             {
                 self.violate(Rule::Binding, format!("{} was bound to {node}, but {objection}", pod.key));

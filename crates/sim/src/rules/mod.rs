@@ -145,6 +145,6 @@ impl World {
     /// The time of the oldest view of the cluster that tenon may be acting on now.
     fn horizon(&self) -> Timestamp {
         let now = self.cluster.now();
-        now - DECISION_AGE - self.cluster.watches.lag_since(now - DECISION_AGE)
+        now - DECISION_AGE - self.cluster.store.watches.lag_since(now - DECISION_AGE)
     }
 }

@@ -23,7 +23,7 @@ impl World {
     fn leaves_by_choice(&self, machine: &Machine) -> bool {
         machine.status.phase.is_leaving()
             && machine.status.failure.is_none()
-            && machine.instance_id().is_some_and(|id| self.would_stay(id) && self.cluster.state.node_of(id).is_some())
+            && machine.instance_id().is_some_and(|id| self.would_stay(id) && self.cluster.state().node_of(id).is_some())
     }
 
     /// Judges a Machine that has just started to leave.
@@ -32,7 +32,7 @@ impl World {
             return;
         }
         let (provisioner, horizon, now) = (machine.provisioner(), self.horizon(), self.cluster.now());
-        let machines = self.cluster.state.machines.values();
+        let machines = self.cluster.state().machines.values();
         let siblings = machines.filter(|other| other.provisioner() == provisioner).collect_vec();
         let leaving = siblings.iter().filter(|other| self.leaves_by_choice(other)).count() as u32;
         let lately = self.ledger.shrinkings.iter().rev().take_while(|(at, ..)| *at >= horizon);
@@ -48,7 +48,7 @@ impl World {
     }
 
     pub(crate) fn judge_eviction(&mut self, pod: &Pod) {
-        let state = &self.cluster.state;
+        let state = self.cluster.state();
         let Some(node) = pod.node().and_then(|name| state.nodes.get(name)) else { return };
         if node.instance.as_ref().is_some_and(|id| self.is_excused(id)) || !self.cluster.is_working(node) {
             return;
@@ -68,7 +68,7 @@ impl World {
 
     pub(crate) fn judge_ending(&mut self, instance: &SimInstance) {
         self.discount(instance);
-        let (id, state) = (&instance.id, &self.cluster.state);
+        let (id, state) = (&instance.id, self.cluster.state());
         let Some((now, EndCause::Terminated)) = instance.ended else { return };
         if instance.cluster != SimCloud::CLUSTER {
             return self.violate(Rule::OwnInstancesOnly, format!("{id} of {} was terminated", instance.cluster));
@@ -78,7 +78,7 @@ impl World {
         if node.ready_changed > self.horizon() || self.ledger.reclaimed.contains(id) {
             return;
         }
-        let undrained = self.cluster.pods_on(&node.meta.name).find(|pod| {
+        let undrained = self.cluster.store.pods_on(&node.meta.name).find(|pod| {
             let movable = !pod.shape.is_node_bound() && !pod.shape.tolerates(&[Taint::leaving()]);
             movable && pod.deleted_by.is_none_or(|deadline| now < deadline)
         });
@@ -92,7 +92,7 @@ impl World {
 
     pub(crate) fn judge_machine_removal(&mut self, machine: &Machine) {
         let siblings =
-            self.cluster.state.machines.values().filter(|other| other.provisioner() == machine.provisioner());
+            self.cluster.state().machines.values().filter(|other| other.provisioner() == machine.provisioner());
         let size = siblings.count() as u32 + 1;
         self.ledger.shrinkings.push((self.cluster.now(), machine.provisioner().clone(), size));
         self.judge_removal(&format!("machine/{}", machine.name()), machine.instance_id());

@@ -15,6 +15,7 @@ use tenon_model::{
 use super::Step;
 use super::action::{Action, Deletable, Percent, Pick, WorkloadName};
 use crate::cloud::{CloudFault, SimCloud, SimInstance};
+use crate::cluster::Partition;
 use crate::daemons::RESTART;
 use crate::world::{Quirk, Trip, World};
 
@@ -26,13 +27,13 @@ impl World {
     pub(crate) fn apply(&mut self, manifests: &Manifests) {
         for provisioner in &manifests.provisioners {
             self.ledger.note_provisioner(provisioner, self.cluster.now());
-            self.cluster.apply_provisioner(provisioner);
+            self.cluster.store.apply_provisioner(provisioner);
         }
         let cluster = &mut self.cluster;
-        manifests.nodes.iter().for_each(|node| cluster.apply_node(node));
-        manifests.daemons.iter().for_each(|shape| cluster.apply_daemon_set(&shape.workload.key, Some(shape.clone())));
-        manifests.workloads.iter().for_each(|workload| cluster.apply_workload(workload));
-        manifests.pods.iter().for_each(|pod| cluster.apply_pod(pod));
+        manifests.nodes.iter().for_each(|node| cluster.store.apply_node(node));
+        manifests.daemons.iter().for_each(|shape| cluster.apply_daemon_set(shape));
+        manifests.workloads.iter().for_each(|workload| cluster.workloads.apply(&mut cluster.store, workload));
+        manifests.pods.iter().for_each(|pod| cluster.store.apply_pod(pod));
         manifests.budgets.iter().for_each(|budget| cluster.apply_budget(budget));
     }
 
@@ -46,8 +47,12 @@ impl World {
         }
         match step.action.clone() {
             Action::Apply(_) => step.applied.iter().for_each(|applied| self.apply(applied)),
-            Action::Scale { workload, replicas } => self.cluster.scale(&workload.0, replicas),
-            Action::Rollout { workload } => drop(self.cluster.restart(&workload.0, now)),
+            Action::Scale { workload, replicas } => {
+                self.cluster.workloads.scale(&mut self.cluster.store, &workload.0, replicas)
+            }
+            Action::Rollout { workload } => {
+                drop(self.cluster.workloads.restart(&mut self.cluster.store, &workload.0, now))
+            }
             Action::Delete { kind, name } => self.delete(kind, &name),
             Action::Invalidate { provisioner } => self.invalidate(provisioner),
             Action::NewImage {} => self.cloud.release_images(),
@@ -59,7 +64,9 @@ impl World {
                 self.quirks.push((quirk, until));
             }
             Action::StrayTaint(taint) => self.quirks.push((Quirk::Taint(taint), until)),
-            Action::ZoneOutage { zone } => self.cluster.cut_off_zone(zone, until),
+            Action::ZoneOutage { zone } => {
+                self.cluster.kubelets.partition(&mut self.cluster.store, Partition::of_zone(zone, until))
+            }
             Action::Leak { cluster } => drop(self.leak(cluster.as_deref().unwrap_or(SimCloud::CLUSTER))),
             Action::StrayMessages {} => {
                 self.cloud.send(None);
@@ -68,11 +75,11 @@ impl World {
             }
             Action::ApiOutage {} => {
                 self.api_down_until = self.api_down_until.max(until);
-                self.cluster.watches.break_until(until);
+                self.cluster.store.watches.break_until(until);
             }
             Action::Conflicts { percent } => self.conflicts = (Percent::or_all(percent), until),
-            Action::WatchLag { delay, of } => self.cluster.watches.lag(of, delay.0, until),
-            Action::WatchBreak {} => self.cluster.watches.break_until(until),
+            Action::WatchLag { delay, of } => self.cluster.store.watches.lag(of, delay.0, until),
+            Action::WatchBreak {} => self.cluster.store.watches.break_until(until),
             Action::Restart { clock_ahead, clock_behind } => {
                 let back = now + step.lasts.unwrap_or(RESTART);
                 self.ledger.disturb(back);
@@ -83,7 +90,7 @@ impl World {
             }
             Action::Standby {} => self.daemons.add_replica(),
             Action::SplitBrain {} => self.daemons.split(until),
-            Action::HostDaemon { workload } => self.daemons.host_in(self.cluster.workload(&workload.0)?),
+            Action::HostDaemon { workload } => self.daemons.host_in(self.cluster.workloads.find(&workload.0)?),
             Action::Trip { fault, call, skip } => {
                 self.trips.push(Trip { mishap: fault, call, skip: skip.unwrap_or(0) });
             }
@@ -99,8 +106,10 @@ impl World {
 
     fn victims(&mut self, pick: &Pick, spot_only: bool) -> Vec<Arc<SimInstance>> {
         let hosts = |instance: &SimInstance, WorkloadName(key): &WorkloadName| {
-            let node = self.cluster.state.node_of(&instance.id);
-            node.is_some_and(|node| self.cluster.pods_on(&node.meta.name).any(|pod| pod.shape.workload.key == *key))
+            let node = self.cluster.state().node_of(&instance.id);
+            node.is_some_and(|node| {
+                self.cluster.store.pods_on(&node.meta.name).any(|pod| pod.shape.workload.key == *key)
+            })
         };
         let matches = |instance: &Arc<SimInstance>| {
             !self.ledger.is_planted(&instance.id)
@@ -116,11 +125,11 @@ impl World {
     }
 
     fn strike(&mut self, instance: &SimInstance, action: &Action, until: Timestamp) {
-        let (id, state) = (&instance.id, &self.cluster.state);
+        let (id, state) = (&instance.id, self.cluster.state());
         let (node, machine) = (state.node_of(id).cloned(), state.machine_of(id).cloned());
         match (action, node, machine) {
-            (Action::DeleteMachine(_), _, Some(machine)) => self.cluster.delete_machine(machine.name(), false),
-            (Action::DeleteNode(_), Some(node), _) => self.cluster.delete_node(&node.meta.name),
+            (Action::DeleteMachine(_), _, Some(machine)) => self.cluster.store.delete_machine(machine.name(), false),
+            (Action::DeleteNode(_), Some(node), _) => self.cluster.store.delete_node(&node.meta.name),
             (Action::Interrupt(_), ..) => {
                 self.ledger.reclaim(id.clone());
                 self.cloud.interrupt(id, NoticeKind::SpotInterruption);
@@ -130,12 +139,14 @@ impl World {
             (Action::Stop(_), ..) => self.cloud.interrupt(id, NoticeKind::Stopping),
             (Action::Vanish(_), ..) => self.cloud.vanish(id),
             // These leave the instance with a future, so its departure would still be tenon's choice.
-            (Action::Protect(_), Some(node), _) => return self.cluster.protect_node(&node.meta.name),
-            (Action::NotReady(_), Some(node), _) => return self.cluster.cut_off_node(&node, until),
+            (Action::Protect(_), Some(node), _) => return self.cluster.store.protect_node(&node.meta.name),
+            (Action::NotReady(_), Some(node), _) => {
+                return self.cluster.kubelets.partition(&mut self.cluster.store, Partition::of_node(&node, until));
+            }
             (Action::LoseMachine(_), _, Some(machine)) => {
                 self.discount(instance);
                 self.ledger.note_loss(&machine, self.cluster.now());
-                return self.cluster.delete_machine(machine.name(), true);
+                return self.cluster.store.delete_machine(machine.name(), true);
             }
             _ => return,
         }
@@ -148,24 +159,26 @@ impl World {
             Deletable::Provisioner => {
                 // Its nodes now leave by the default budget, if not by its last.
                 self.ledger.note_provisioner(&Provisioner::new(name.clone(), <_>::default()), self.cluster.now());
-                return self.cluster.delete_provisioner(name);
+                return self.cluster.store.delete_provisioner(name);
             }
-            Deletable::Node => return self.cluster.delete_node(name),
+            Deletable::Node => return self.cluster.store.delete_node(name),
             Deletable::PodDisruptionBudget => return self.cluster.delete_budget(&key),
-            Deletable::DaemonSet => return self.cluster.apply_daemon_set(&key, None),
-            Deletable::Pod => return self.cluster.delete_pod(&key),
+            Deletable::DaemonSet => return self.cluster.delete_daemon_set(&key),
+            Deletable::Pod => return self.cluster.store.delete_pod(&key),
             Deletable::Deployment => WorkloadKind::Deployment,
             Deletable::ReplicaSet => WorkloadKind::ReplicaSet,
             Deletable::StatefulSet => WorkloadKind::StatefulSet,
             Deletable::Job => WorkloadKind::Job,
         };
-        self.cluster.delete_workload(&Workload { key, kind });
+        self.cluster.workloads.delete(&mut self.cluster.store, &Workload { key, kind });
     }
 
     /// Stores a spec that the CRD's schema lets through and tenon refuses.
     fn invalidate(&mut self, name: Name) {
         let error = FieldError { field: "spec.requirements[0].values".into(), message: "In needs a value".into() };
-        self.cluster.apply_provisioner(&Provisioner { spec: Err(error), ..Provisioner::new(name, <_>::default()) });
+        self.cluster
+            .store
+            .apply_provisioner(&Provisioner { spec: Err(error), ..Provisioner::new(name, <_>::default()) });
     }
 
     /// Starts an instance that is tagged for `cluster`, has no Machine, and never joins.
@@ -181,7 +194,7 @@ impl World {
         let request = LaunchRequest {
             token: format!("{:032x}", self.rng.random::<u128>()).into(),
             count: 1,
-            provisioner: self.cluster.state.provisioners.keys().next().cloned().unwrap_or_else(|| "default".into()),
+            provisioner: self.cluster.state().provisioners.keys().next().cloned().unwrap_or_else(|| "default".into()),
             capacity_type: listing.capacity_type,
             overrides: vec![Override { instance_type, zone: subnet.zone, subnet: subnet.id, image, max_pods: None }],
             node: NodeSettings::default(),
