@@ -17,12 +17,12 @@ use tenon_model::{
     Choice, InstanceId, LaunchRequest, Node, NodePatch, NodeSettings, Override, Pod, Pool, Price, Provisioner,
     Resource, Resources, Snapshot, Taint,
 };
-use tenon_sim::Link;
+use tenon_sim::SimClient;
 
 const TICK: Duration = Duration::from_secs(2);
 
 struct Baseline {
-    link: Arc<Link>,
+    client: Arc<SimClient>,
     pool: Pool,
     resolved: Resolved,
     snapshot: Snapshot,
@@ -33,14 +33,14 @@ struct Baseline {
     leaving: Vec<InstanceId>,
 }
 
-pub(crate) async fn run(link: Arc<Link>, provisioner: Provisioner, clock: Clock) {
+pub(crate) async fn run(client: Arc<SimClient>, provisioner: Provisioner, clock: Clock) {
     let spec = provisioner.spec.expect("the benchmark's Provisioner is valid");
     let (catalog, resolved) =
-        (link.catalog().await.expect("no faults"), link.resolve(&spec.aws).await.expect("no faults"));
-    let mut changes = link.watch();
+        (client.catalog().await.expect("no faults"), client.resolve(&spec.aws).await.expect("no faults"));
+    let mut changes = client.watch();
     let pool = Pool::new(&provisioner.meta.name, &spec, &catalog);
     let mut baseline = Baseline {
-        link,
+        client,
         pool,
         resolved,
         snapshot: Snapshot::default(),
@@ -141,7 +141,7 @@ impl Baseline {
             overrides: vec![only],
             node: NodeSettings::default(),
         };
-        let outcome = self.link.launch(&request).await.expect("no faults");
+        let outcome = self.client.launch(&request).await.expect("no faults");
         self.instances.extend(outcome.instances.into_iter().map(|(id, _)| (id, index)));
     }
 
@@ -159,7 +159,7 @@ impl Baseline {
             self.leaving = set.to_vec();
             for node in set.iter().filter_map(|id| self.node(id)) {
                 let patch = NodePatch { add_taints: vec![Taint::leaving()], ..NodePatch::default() };
-                self.link.patch_node(node, &patch).await.expect("the watch is up to date");
+                self.client.patch_node(node, &patch).await.expect("the watch is up to date");
             }
             for choice in bought {
                 self.launch(choice).await;
@@ -170,11 +170,11 @@ impl Baseline {
     async fn drain(&mut self) {
         for id in self.leaving.clone() {
             for pod in self.pods(&id).filter(|pod| !pod.is_deleting()) {
-                self.link.evict(pod).await.expect("no budgets");
+                self.client.evict(pod).await.expect("no budgets");
             }
             if let Some(node) = self.node(&id).filter(|_| self.pods(&id).next().is_none()) {
-                self.link.terminate(std::slice::from_ref(&id)).await.expect("no faults");
-                self.link.remove_node(node).await.expect("no faults");
+                self.client.terminate(std::slice::from_ref(&id)).await.expect("no faults");
+                self.client.remove_node(node).await.expect("no faults");
                 self.instances.remove(&id);
                 self.leaving.retain(|other| *other != id);
             }

@@ -26,7 +26,7 @@ fn main() -> Result<()> {
         let (provisioner, catalog) = (manifests.provisioners[0].clone(), Arc::clone(&catalog));
         let simulation = Simulation::new(manifests, catalog)?;
         let theirs =
-            simulation.run_with(seed, |link, settings, _| baseline::run(link, provisioner.clone(), settings.clock));
+            simulation.run_with(seed, |client, settings, _| baseline::run(client, provisioner.clone(), settings.clock));
         row(seed, "baseline", &theirs, None);
         let ours = simulation.run(seed);
         row(seed, "tenon", &ours, Some(&theirs));

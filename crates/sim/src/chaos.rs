@@ -1,6 +1,6 @@
-//! A cluster and a bad hour for it, drawn from a seed.
+//! A random cluster and random faults for it, generated from a seed.
 //!
-//! They are ordinary manifests with a Scenario, so a seed that fails can be printed, cut down and kept as a test.
+//! They are ordinary manifests with a Scenario, so a seed that fails can be printed, reduced and kept as a test.
 
 use std::sync::{Arc, LazyLock};
 
@@ -12,15 +12,16 @@ use strum::IntoEnumIterator;
 use tenon_api::Manifests;
 use tenon_model::{Catalog, label};
 
+use crate::call::Call;
 use crate::cluster::Watched;
-use crate::link::Mishap;
-use crate::{Call, Simulation};
+use crate::faults::CallFault;
+use crate::simulation::Simulation;
 
-/// Few types, so that the same offerings, quotas and addresses meet again and again.
+/// Few types, so that launches and faults often involve the same offerings, quotas and addresses.
 const TYPES: [&str; 6] = ["c5.large", "c5.xlarge", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.large"];
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
-/// Faults start within so many seconds.
-const STORM: u32 = 900;
+/// Each episode starts within this many seconds.
+const FAULT_WINDOW: u32 = 900;
 
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
     let mut catalog = tenon_api::built_in_catalog();
@@ -30,8 +31,8 @@ static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
 
 /// The simulation of `seed`, to be run with the same seed.
 pub fn simulation(seed: u64) -> Simulation {
-    let manifests = Manifests::parse("chaos", &manifests(seed)).expect("what is drawn is valid");
-    Simulation::new(manifests, CATALOG.clone()).expect("what is drawn is valid")
+    let manifests = Manifests::parse("chaos", &manifests(seed)).expect("generated manifests are valid");
+    Simulation::new(manifests, CATALOG.clone()).expect("generated manifests are valid")
 }
 
 /// The manifests and the Scenario of `seed`, as YAML.
@@ -39,13 +40,13 @@ pub fn manifests(seed: u64) -> String {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let provisioners = ["general", "spare"][..rng.random_range(1..=2)].to_vec();
     let workloads = ["web", "api", "queue"][..rng.random_range(1..=3)].to_vec();
-    let mut draw = Draw { rng, provisioners, workloads };
+    let mut generator = ScenarioGenerator { rng, provisioners, workloads };
 
-    let mut objects = draw.provisioners.clone().iter().map(|name| draw.provisioner(name)).collect_vec();
-    objects.extend(draw.workloads.clone().iter().flat_map(|name| draw.workload(name)));
-    objects.extend(draw.daemon_set());
-    let count = draw.rng.random_range(3..=14);
-    let steps = (0..count).flat_map(|_| draw.episode()).sorted_by_key(|&(at, _)| at);
+    let mut objects = generator.provisioners.clone().iter().map(|name| generator.provisioner(name)).collect_vec();
+    objects.extend(generator.workloads.clone().iter().flat_map(|name| generator.workload(name)));
+    objects.extend(generator.daemon_set());
+    let count = generator.rng.random_range(3..=14);
+    let steps = (0..count).flat_map(|_| generator.episode()).sorted_by_key(|&(at, _)| at);
     let steps = steps.map(|(at, (action, body))| format!("    - {{at: {at}s, {action}: {body}}}")).join("\n");
     let head = format!("apiVersion: tenon.sh/v1alpha1\nkind: Scenario\nmetadata: {{name: chaos-{seed}}}");
     let objects = objects.iter().join("\n---\n");
@@ -53,20 +54,20 @@ pub fn manifests(seed: u64) -> String {
 }
 
 /// An action's name and its fields.
-type Action = (&'static str, Value);
+type GeneratedAction = (&'static str, Value);
 
-struct Draw {
+struct ScenarioGenerator {
     rng: ChaCha8Rng,
     provisioners: Vec<&'static str>,
     workloads: Vec<&'static str>,
 }
 
-impl Draw {
+impl ScenarioGenerator {
     fn one_of<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.random_range(0..choices.len())].clone()
     }
 
-    /// `value`, in so many percent of cases.
+    /// `value`, with a probability of `percent` percent.
     fn maybe<T>(&mut self, percent: u32, value: T) -> Option<T> {
         self.rng.random_ratio(percent, 100).then_some(value)
     }
@@ -109,12 +110,13 @@ impl Draw {
             "whenUnsatisfiable": "DoNotSchedule",
             "labelSelector": selector,
         }]);
-        let apart = json!([{"topologyKey": label::HOSTNAME, "labelSelector": selector}]);
-        let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}});
+        let anti_affinity = json!([{"topologyKey": label::HOSTNAME, "labelSelector": selector}]);
+        let anti_affinity =
+            json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": anti_affinity}});
         let pod = json!({
             "containers": [{"name": name, "resources": {"requests": requests}}],
             "topologySpreadConstraints": self.maybe(30, spread),
-            "affinity": self.maybe(15, apart),
+            "affinity": self.maybe(15, anti_affinity),
         });
         let surge = self.maybe(20, json!({label::SURGE: "true"}));
         let workload = json!({
@@ -149,9 +151,9 @@ impl Draw {
         )
     }
 
-    /// Something that gives tenon work, and faults that strike while it does that work.
-    fn episode(&mut self) -> Vec<(u32, Action)> {
-        let at = if self.rng.random_ratio(1, 6) { 0 } else { self.rng.random_range(0..STORM) };
+    /// Something that gives tenon work, and faults that occur while it does that work.
+    fn episode(&mut self) -> Vec<(u32, GeneratedAction)> {
+        let at = if self.rng.random_ratio(1, 6) { 0 } else { self.rng.random_range(0..FAULT_WINDOW) };
         let mut steps = self.work(at);
         for _ in 0..self.rng.random_range(0..=3) {
             let offset = self.one_of(&[0, 0, 1, 2, 3, 35, 41, 60, 310]);
@@ -160,9 +162,9 @@ impl Draw {
         steps
     }
 
-    fn work(&mut self, at: u32) -> Vec<(u32, Action)> {
+    fn work(&mut self, at: u32) -> Vec<(u32, GeneratedAction)> {
         let (workload, provisioner) = (self.one_of(&self.workloads.clone()), self.one_of(&self.provisioners.clone()));
-        let pick = json!({"nodes": self.one_of(&[1, 1, 2, 3])});
+        let selector = json!({"nodes": self.one_of(&[1, 1, 2, 3])});
         let action = match self.rng.random_range(0..16) {
             0..=5 => ("scale", json!({"workload": workload, "replicas": self.rng.random_range(0..=7)})),
             6 => ("rollout", json!({"workload": workload})),
@@ -178,13 +180,13 @@ impl Draw {
             }
             10 => ("notReady", json!({"nodes": 1, "for": self.seconds(1200)})),
             11 => ("zoneOutage", json!({"zone": self.one_of(&ZONES), "for": self.seconds(1200)})),
-            12 | 13 => (self.one_of(&["deleteMachine", "deleteNode", "loseMachine"]), pick),
-            _ => (self.one_of(&["interrupt", "rebalance", "scheduledChange", "stop", "vanish"]), pick),
+            12 | 13 => (self.one_of(&["deleteMachine", "deleteNode", "loseMachine"]), selector),
+            _ => (self.one_of(&["interrupt", "rebalance", "scheduledChange", "stop", "vanish"]), selector),
         };
         vec![(at, action)]
     }
 
-    fn cloud_fault(&mut self) -> Action {
+    fn cloud_fault(&mut self) -> GeneratedAction {
         let (zone, percent, lasts) = (self.one_of(&ZONES), self.one_of(&[30, 70, 100]), self.seconds(600));
         let (name, mut fields) = match self.rng.random_range(0..17) {
             0 => ("noCapacity", json!({"zone": self.maybe(60, zone), "capacityType": self.maybe(50, "spot")})),
@@ -212,7 +214,7 @@ impl Draw {
         (name, fields)
     }
 
-    fn daemon_fault(&mut self) -> Action {
+    fn daemon_fault(&mut self) -> GeneratedAction {
         let lasts = self.seconds(300);
         match self.rng.random_range(0..17) {
             0 => ("apiOutage", json!({"for": lasts})),
@@ -230,7 +232,7 @@ impl Draw {
             _ => {
                 let call = self.one_of(&Call::iter().collect_vec()).to_string();
                 let (call, skip) = self.maybe(40, (Some(call), 0)).unwrap_or((None, self.rng.random_range(0..30)));
-                let fault = self.one_of(&Mishap::iter().collect_vec()).to_string();
+                let fault = self.one_of(&CallFault::iter().collect_vec()).to_string();
                 ("trip", json!({"fault": fault, "call": call, "skip": skip}))
             }
         }

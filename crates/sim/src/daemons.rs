@@ -7,21 +7,21 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::START;
 use crate::cluster::SimCluster;
+use crate::epoch::START;
 
 /// How long a kubelet takes to start a container again.
-pub(crate) const RESTART: SignedDuration = SignedDuration::from_secs(1);
+pub(crate) const RESTART_DELAY: SignedDuration = SignedDuration::from_secs(1);
 
-/// One life of one replica.
+/// One run of a replica, from its start until it is killed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Process {
     replica: usize,
-    life: u32,
+    generation: u32,
 }
 
 /// What a process is started with.
-pub(crate) struct Start {
+pub(crate) struct ProcessConfig {
     pub(crate) process: Process,
     pub(crate) identity: Name,
     pub(crate) own_pod: Option<Key>,
@@ -31,23 +31,24 @@ pub(crate) struct Start {
 }
 
 #[derive(Debug, Default)]
-struct Replica {
-    life: u32,
+struct DaemonReplica {
+    /// Incremented each time that the replica is killed.
+    generation: u32,
     task: Option<AbortHandle>,
     stop: CancellationToken,
     down_until: Timestamp,
     epoch: watch::Sender<Timestamp>,
-    /// One of this life's calls hangs.
+    /// A call of the current process hangs.
     hangs: bool,
     /// The pod that it runs in, with its UID.
     pod: Option<(Key, Name)>,
-    /// The lease as this replica sees it during a split. The first replica's is the real one.
+    /// The lease as this replica sees it during a split brain. The first replica's is the real one.
     lease: Option<Lease>,
 }
 
-impl Replica {
+impl DaemonReplica {
     fn kill(&mut self, until: Timestamp) {
-        self.life += 1;
+        self.generation += 1;
         self.hangs = false;
         self.down_until = until;
         if let Some(task) = self.task.take() {
@@ -59,7 +60,7 @@ impl Replica {
 /// The replicas.
 #[derive(Debug, Default)]
 pub(crate) struct Daemons {
-    replicas: Vec<Replica>,
+    replicas: Vec<DaemonReplica>,
     /// The workload in whose pods they run, once they run in the cluster.
     host: Option<Workload>,
     split_until: Timestamp,
@@ -68,14 +69,14 @@ pub(crate) struct Daemons {
 
 impl Daemons {
     pub(crate) fn add_replica(&mut self) {
-        self.replicas.push(Replica { epoch: watch::Sender::new(START), ..Replica::default() });
+        self.replicas.push(DaemonReplica { epoch: watch::Sender::new(START), ..DaemonReplica::default() });
     }
 
     pub(crate) fn is_split(&self, now: Timestamp) -> bool {
         now < self.split_until
     }
 
-    /// Has every replica believe that the lease is its own.
+    /// Starts a split brain: each replica gets a lease of its own, so all become leaders.
     pub(crate) fn split(&mut self, until: Timestamp) {
         if self.replicas.len() < 2 {
             self.add_replica();
@@ -86,19 +87,19 @@ impl Daemons {
         }
     }
 
-    /// Moves the replicas into the pods of `workload`, with which they then live and die.
+    /// Moves the replicas into the pods of `workload`, so that they start and stop with those pods.
     pub(crate) fn host_in(&mut self, workload: Workload) {
         self.host = Some(workload);
         self.replicas.iter().for_each(|replica| replica.stop.cancel());
     }
 
     pub(crate) fn is_alive(&self, process: Process) -> bool {
-        self.replicas[process.replica].life == process.life
+        self.replicas[process.replica].generation == process.generation
     }
 
     pub(crate) fn crash(&mut self, process: Process, now: Timestamp) {
         if self.is_alive(process) {
-            self.replicas[process.replica].kill(now + RESTART);
+            self.replicas[process.replica].kill(now + RESTART_DELAY);
         }
     }
 
@@ -107,7 +108,7 @@ impl Daemons {
         self.replicas[process.replica].stop.is_cancelled()
     }
 
-    pub(crate) fn note_hang(&mut self, process: Process) {
+    pub(crate) fn record_hang(&mut self, process: Process) {
         self.replicas[process.replica].hangs = true;
     }
 
@@ -125,7 +126,7 @@ impl Daemons {
         self.leader().epoch.send_replace(START + skew);
     }
 
-    fn leader(&mut self) -> &mut Replica {
+    fn leader(&mut self) -> &mut DaemonReplica {
         let holder = self.replicas[0].lease.as_ref().and_then(|lease| lease.holder.as_ref());
         let leader = (0..self.replicas.len()).find(|&replica| holder == Some(&self.identity(replica)));
         &mut self.replicas[leader.unwrap_or(0)]
@@ -143,8 +144,8 @@ impl Daemons {
         self.replicas.iter().map(|replica| replica.down_until).filter(|&until| until > now).min()
     }
 
-    /// Stops the replicas whose pods go, and has `start` start those that are due.
-    pub(crate) fn supervise(&mut self, cluster: &SimCluster, mut start: impl FnMut(Start) -> AbortHandle) {
+    /// Stops the replicas whose pods are terminating or gone, and calls `start` for those that are due to start.
+    pub(crate) fn supervise(&mut self, cluster: &SimCluster, mut start: impl FnMut(ProcessConfig) -> AbortHandle) {
         let now = cluster.now();
         for index in 0..self.replicas.len() {
             let replica = &mut self.replicas[index];
@@ -171,8 +172,8 @@ impl Daemons {
             let identity = self.identity(index);
             let replica = &mut self.replicas[index];
             replica.stop = CancellationToken::new();
-            replica.task = Some(start(Start {
-                process: Process { replica: index, life: replica.life },
+            replica.task = Some(start(ProcessConfig {
+                process: Process { replica: index, generation: replica.generation },
                 identity,
                 own_pod: replica.pod.as_ref().map(|(key, _)| key.clone()),
                 epoch: replica.epoch.subscribe(),

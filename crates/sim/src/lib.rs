@@ -1,26 +1,34 @@
 //! A cluster and a cloud in memory, on virtual time, for the real daemon to run against.
 //!
+//! Each module depends only on those in its own row and the rows below.
+//!
 //! | About | Modules |
 //! |---|---|
-//! | Running one, and what comes of it | `simulation`, `outcome` |
-//! | What happens in it | `scenario`, [`chaos`] |
-//! | What is true in it | `cluster`, [`cloud`], and `world`, which joins them |
-//! | The daemon's place in it | `daemons`, `link` |
+//! | Running a simulation | [`chaos`], `simulation`, `outcome` |
+//! | What acts on the world | `scenario`, and `client` for the daemon |
+//! | The whole state | `world` |
 //! | What must hold | `rules` |
+//! | The parts of the world | `daemons`, `faults`, `cluster`, [`cloud`] |
+//! | Shared definitions | `call`, `epoch` |
 
+mod call;
 pub mod chaos;
+mod client;
 pub mod cloud;
 mod cluster;
 mod daemons;
-mod link;
+mod epoch;
+mod faults;
 mod outcome;
 mod rules;
 mod scenario;
 mod simulation;
 mod world;
 
+pub use call::Call;
+pub use client::SimClient;
 pub use cluster::State;
-pub use link::{Call, Link};
+pub use epoch::START;
 pub use outcome::Outcome;
 pub use rules::{Rule, Violation};
-pub use simulation::{START, Simulation};
+pub use simulation::Simulation;

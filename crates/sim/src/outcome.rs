@@ -1,4 +1,4 @@
-//! What came of a simulation.
+//! The result of a simulation.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -6,9 +6,12 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Change, Event, Pod, Price};
 
+use crate::call::Call;
 use crate::cloud::{self, SimCloud, SimInstance};
+use crate::cluster::State;
+use crate::epoch::START;
+use crate::rules::Violation;
 use crate::world::World;
-use crate::{Call, START, State, Violation};
 
 /// Everything that happened in a run, in order. Each time counts from the start.
 #[derive(Clone, Debug)]
@@ -19,15 +22,15 @@ pub struct Outcome {
     pub end: State,
     /// The rules that were broken.
     pub violations: Vec<Violation>,
-    /// The Scenario's steps, each in a line.
+    /// The Scenario's steps, one line each.
     pub steps: Vec<(SignedDuration, String)>,
     /// The events that the daemon published.
     pub events: Vec<(SignedDuration, Event)>,
     /// The pods that it evicted, as they were just before.
     pub evictions: Vec<(SignedDuration, Arc<Pod>)>,
-    /// Its calls, but for the lease and the polls of the queue.
+    /// Its calls, except those for the lease and the polls of the queue.
     pub calls: Vec<(SignedDuration, Call)>,
-    /// What EC2 and SQS saw of them.
+    /// The calls that reached EC2 and SQS.
     pub cloud_calls: Vec<cloud::LoggedCall>,
     /// Every instance that was tagged for the cluster.
     pub instances: Vec<Arc<SimInstance>>,
@@ -47,7 +50,7 @@ impl Outcome {
         Self {
             duration: world.cluster.now().duration_since(START),
             end: world.cluster.state().clone(),
-            violations: take(&mut world.ledger.violations),
+            violations: take(&mut world.history.violations),
             steps: from_start(steps),
             events: from_start(take(&mut world.events)),
             evictions: from_start(take(&mut world.evictions)),
@@ -70,7 +73,7 @@ impl Outcome {
         self.instances.iter().filter(move |it| it.launched_at <= time && it.ended.is_none_or(|(end, _)| time < end))
     }
 
-    /// What those cost.
+    /// The hourly price of the instances that were running at `time`.
     pub fn price(&self, time: SignedDuration) -> Price {
         self.running(time).map(|instance| instance.price).sum()
     }
@@ -89,7 +92,7 @@ impl Outcome {
         state
     }
 
-    /// What `measure` finds in the cluster at each moment at which its answer changed.
+    /// The value of `measure` for the cluster, at each time at which it changed.
     pub fn series<T: PartialEq>(&self, measure: impl Fn(&State) -> T) -> Vec<(SignedDuration, T)> {
         let (mut state, mut series) = (State::default(), Vec::<(SignedDuration, T)>::new());
         for moment in self.journal.chunk_by(|(one, _), (other, _)| one == other) {

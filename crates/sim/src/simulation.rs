@@ -9,24 +9,23 @@ use rand::prelude::*;
 use tenon_api::{InputError, Manifests};
 use tenon_engine::{Clock, Settings};
 use tenon_model::{Catalog, Phase, ProvisionerStatus};
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::client::SimClient;
 use crate::cloud::SimCloud;
-use crate::daemons::{Process, Start};
-use crate::rules::STILLNESS;
-use crate::scenario::Scenario;
-use crate::world::{Shared, World};
-use crate::{Link, Outcome, Rule};
+use crate::daemons::ProcessConfig;
+use crate::epoch::START;
+use crate::outcome::Outcome;
+use crate::rules::REST_PERIOD;
+use crate::scenario::{Scenario, perform};
+use crate::world::{SharedWorld, World};
 
-/// When every simulation starts: Monday, 5 January 2026, at midnight UTC.
-pub const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
-
-/// A cluster has settled once nothing has moved for this much longer than its Provisioners wait to consolidate.
-const QUIET: SignedDuration = SignedDuration::from_mins(5);
+/// A cluster has settled once nothing has changed for its longest `consolidateAfter` plus this.
+const SETTLE_TIME: SignedDuration = SignedDuration::from_mins(5);
 /// How long after its last step a run without a duration ends, settled or not.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(3);
+const SETTLE_TIMEOUT: SignedDuration = SignedDuration::from_hours(3);
 const PROBE_PERIOD: Duration = Duration::from_mins(1);
 
 /// Manifests and their Scenario, ready to run.
@@ -48,13 +47,13 @@ impl Simulation {
         self.run_watched(seed, |_| ())
     }
 
-    /// The same, telling `watch` from time to time how much virtual time has passed.
+    /// Like [`Simulation::run`], and regularly calls `watch` with the virtual time that has passed.
     pub fn run_watched(&self, seed: u64, watch: impl Fn(SignedDuration)) -> Outcome {
         on_virtual_time(self.drive(seed, probed_daemon, watch))
     }
 
     /// Runs any daemon to the end, such as one that breaks the rules to show that they are checked.
-    pub fn run_with<F>(&self, seed: u64, daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F) -> Outcome
+    pub fn run_with<F>(&self, seed: u64, daemon: impl Fn(Arc<SimClient>, Settings, CancellationToken) -> F) -> Outcome
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -64,7 +63,7 @@ impl Simulation {
     async fn drive<F>(
         &self,
         seed: u64,
-        daemon: impl Fn(Arc<Link>, Settings, CancellationToken) -> F,
+        daemon: impl Fn(Arc<SimClient>, Settings, CancellationToken) -> F,
         watch: impl Fn(SignedDuration),
     ) -> Outcome
     where
@@ -74,7 +73,7 @@ impl Simulation {
         let mut world = World::new(self.catalog.clone(), &clock, seed);
         world.apply(&self.manifests);
         let mut cloud_changes = world.cloud.changes();
-        let shared = Arc::new(Shared::new(world, clock.clone()));
+        let shared = Arc::new(SharedWorld::new(world, clock.clone()));
         let mut steps = self.scenario.steps.iter().peekable();
         let mut taken = Vec::new();
         let (mut tasks, mut processes) = (JoinSet::new(), HashMap::new());
@@ -84,15 +83,15 @@ impl Simulation {
             watch(now.duration_since(START));
             let (due, end) = shared.with(|world| {
                 while let Some(step) = steps.next_if(|step| START + step.at <= now) {
-                    let struck = world.perform(step).map(|count| format!(" (strikes {count})")).unwrap_or_default();
-                    taken.push((now, format!("{}{struck}", step.text)));
+                    let affected = perform(world, step).map(|count| format!(" (strikes {count})")).unwrap_or_default();
+                    taken.push((now, format!("{}{affected}", step.text)));
                 }
                 let World { daemons, cluster, cloud, rng, .. } = world;
-                daemons.supervise(cluster, |Start { process, identity, own_pod, epoch, stop }| {
-                    let link = Arc::new(Link::new(shared.clone(), cloud.reconnect(), process));
+                daemons.supervise(cluster, |ProcessConfig { process, identity, own_pod, epoch, stop }| {
+                    let client = Arc::new(SimClient::new(shared.clone(), cloud.reconnect(), process));
                     let (seed, clock) = (rng.random(), Clock::Virtual { start: epoch, origin });
                     let settings = Settings { identity, seed, clock, own_pod, dry_run: false, monitor: Arc::default() };
-                    let task = tasks.spawn(daemon(link, settings, stop));
+                    let task = tasks.spawn(daemon(client, settings, stop));
                     processes.insert(task.id(), process);
                     task
                 });
@@ -105,8 +104,12 @@ impl Simulation {
             tokio::select! {
                 biased;
                 Some(ended) = tasks.join_next_with_id() => {
-                    let (id, panic) = ended.map_or_else(|error| (error.id(), Some(error)), |(id, ())| (id, None));
-                    shared.with(|world| world.bury(processes[&id], panic));
+                    let (id, panicked) =
+                        ended.map_or_else(|error| (error.id(), error.is_panic()), |(id, ())| (id, false));
+                    shared.with(|world| {
+                        world.checker().check_daemon_exit(processes[&id], panicked);
+                        world.daemons.crash(processes[&id], world.cluster.now());
+                    });
                 }
                 () = shared.rescheduled.notified() => {}
                 _ = cloud_changes.next() => {}
@@ -114,9 +117,9 @@ impl Simulation {
             }
         }
         shared.with(|world| {
-            world.judge_leaks();
+            world.checker().check_leaks();
             if self.scenario.ends_at_rest {
-                world.judge_rest();
+                world.checker().check_at_rest();
             }
             Outcome::new(world, taken)
         })
@@ -132,20 +135,21 @@ impl Simulation {
         let serving = state.machines.values().filter(|machine| machine.status.phase == Phase::Running).count();
         let instances = world.cloud.running().iter().filter(|it| it.cluster == SimCloud::CLUSTER).count();
         if serving != state.machines.len() || serving != instances {
-            return last_step + PATIENCE;
+            return last_step + SETTLE_TIMEOUT;
         }
         let specs = state.provisioners.values().filter_map(|provisioner| provisioner.spec.as_ref().ok());
         let consolidation = specs.filter_map(|spec| spec.disruption.consolidate_after.0).max().unwrap_or_default();
-        let quiet = (consolidation + QUIET).max(if self.scenario.ends_at_rest { STILLNESS } else { QUIET });
+        let quiet =
+            (consolidation + SETTLE_TIME).max(if self.scenario.ends_at_rest { REST_PERIOD } else { SETTLE_TIME });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
-        let last_stir = world.cluster.store.last_change.as_ref().map(|&(at, _)| at);
-        (retries.chain(last_stir).fold(last_step.max(world.ledger.disturbed), Timestamp::max) + quiet)
-            .min(last_step + PATIENCE)
+        let last_change = world.cluster.store.last_change.as_ref().map(|&(at, _)| at);
+        (retries.chain(last_change).fold(last_step.max(world.history.last_fault), Timestamp::max) + quiet)
+            .min(last_step + SETTLE_TIMEOUT)
     }
 }
 
 /// tenon's daemon, until it ends or fails its liveness probe.
-async fn probed_daemon(link: Arc<Link>, settings: Settings, stop: CancellationToken) {
+async fn probed_daemon(client: Arc<SimClient>, settings: Settings, stop: CancellationToken) {
     let monitor = settings.monitor.clone();
     let probe = async {
         while monitor.is_healthy() {
@@ -154,7 +158,7 @@ async fn probed_daemon(link: Arc<Link>, settings: Settings, stop: CancellationTo
     };
     tokio::select! {
         biased;
-        () = tenon_engine::run(link.clone(), link, settings, stop) => {}
+        () = tenon_engine::run(client.clone(), client, settings, stop) => {}
         () = probe => {}
     }
 }
@@ -164,22 +168,8 @@ fn on_virtual_time(run: impl Future<Output = Outcome>) -> Outcome {
     runtime.expect("a runtime without I/O asks nothing of the system").block_on(run)
 }
 
-/// When a Provisioner is going to try again what has failed.
+/// The times at which a Provisioner's backoff, unavailable offerings and exhausted quotas expire.
 fn retries(ProvisionerStatus { backoff, unavailable, .. }: &ProvisionerStatus) -> impl Iterator<Item = Timestamp> {
     let (offerings, quotas) = (unavailable.offerings.iter(), unavailable.quotas.iter());
     backoff.iter().map(|it| it.retry_at).chain(offerings.map(|it| it.until)).chain(quotas.map(|it| it.until))
-}
-
-impl World {
-    /// Deals with a daemon that has ended, and has it started again.
-    fn bury(&mut self, process: Process, panic: Option<JoinError>) {
-        let has_cause = self.daemons.is_stopping(process) || self.daemons.hangs(process);
-        if self.daemons.is_alive(process) && (panic.is_some() || !has_cause) {
-            let how = panic
-                .and_then(|error| error.try_into_panic().ok())
-                .map_or("stopped by itself, or failed its probe", |_| "panicked");
-            self.violate(Rule::KeepsRunning, format!("the daemon {how}"));
-        }
-        self.daemons.crash(process, self.cluster.now());
-    }
 }

@@ -1,56 +1,35 @@
-//! The cluster and the cloud together: instances become nodes, and faults befall calls.
+//! The cluster, the cloud and the daemons together. Here instances become nodes.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
+use tenon_api::Manifests;
 use tenon_engine::{Clock, ClusterError};
-use tenon_model::{Catalog, Event, Name, Pod, Taint};
+use tenon_model::{Catalog, Event, Pod, Taint};
 use tokio::sync::Notify;
 
-use crate::Call;
+use crate::call::Call;
 use crate::cloud::{InstanceChanges, SimCloud, SimInstance};
 use crate::cluster::{Boot, SimCluster};
 use crate::daemons::Daemons;
-use crate::link::Mishap;
-use crate::rules::Ledger;
+use crate::faults::{ApiServerFaults, BootFaults, CallFault, CallFaults};
+use crate::rules::{History, RuleChecker};
 
+/// The time from launch to Ready, unless a fault changes it.
 const BOOT_TIME: SignedDuration = SignedDuration::from_secs(40);
 
-/// Something unusual about the instances that are launched while it lasts.
-#[derive(Clone, Debug)]
-pub(crate) enum Quirk {
-    /// They take `time` and up to `jitter` more to become Ready.
-    BootTime { time: SignedDuration, jitter: SignedDuration },
-    /// So many more of this Provisioner's never register.
-    NeverRegister { provisioner: Option<Name>, instances: u32 },
-    /// They register with a taint that nobody told tenon of.
-    Taint(Taint),
-}
-
-/// A mishap that waits for its call.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Trip {
-    pub(crate) mishap: Mishap,
-    pub(crate) call: Option<Call>,
-    /// How many such calls pass first.
-    pub(crate) skip: u32,
-}
-
-/// Everything that is true in a simulation.
+/// The whole state of a simulation.
 pub(crate) struct World {
     pub(crate) cluster: SimCluster,
     pub(crate) cloud: SimCloud,
     pub(crate) daemons: Daemons,
-    pub(crate) ledger: Ledger,
+    pub(crate) history: History,
     pub(crate) rng: ChaCha8Rng,
-    /// Each with the time at which it ends.
-    pub(crate) quirks: Vec<(Quirk, Timestamp)>,
-    pub(crate) trips: Vec<Trip>,
-    pub(crate) api_down_until: Timestamp,
-    /// So many percent of conditional writes meet a conflict, until then.
-    pub(crate) conflicts: (u32, Timestamp),
+    pub(crate) boot_faults: BootFaults,
+    pub(crate) call_faults: CallFaults,
+    pub(crate) api_faults: ApiServerFaults,
     pub(crate) events: Vec<(Timestamp, Event)>,
     pub(crate) evictions: Vec<(Timestamp, Arc<Pod>)>,
     pub(crate) calls: Vec<(Timestamp, Call)>,
@@ -68,16 +47,33 @@ impl World {
             changes: cloud.changes(),
             cloud,
             daemons,
-            ledger: Ledger::default(),
+            history: History::default(),
             rng,
-            quirks: Vec::new(),
-            trips: Vec::new(),
-            api_down_until: Timestamp::MIN,
-            conflicts: (0, Timestamp::MIN),
+            boot_faults: BootFaults::default(),
+            call_faults: CallFaults::default(),
+            api_faults: ApiServerFaults::default(),
             events: Vec::new(),
             evictions: Vec::new(),
             calls: Vec::new(),
         }
+    }
+
+    pub(crate) fn checker(&mut self) -> RuleChecker<'_> {
+        RuleChecker::new(&self.cluster, &self.cloud, &self.daemons, &mut self.history)
+    }
+
+    /// Does what `kubectl apply` would.
+    pub(crate) fn apply(&mut self, manifests: &Manifests) {
+        for provisioner in &manifests.provisioners {
+            self.history.record_provisioner(provisioner, self.cluster.now());
+            self.cluster.store.apply_provisioner(provisioner);
+        }
+        let cluster = &mut self.cluster;
+        manifests.nodes.iter().for_each(|node| cluster.store.apply_node(node));
+        manifests.daemons.iter().for_each(|shape| cluster.apply_daemon_set(shape));
+        manifests.workloads.iter().for_each(|workload| cluster.workloads.apply(&mut cluster.store, workload));
+        manifests.pods.iter().for_each(|pod| cluster.store.apply_pod(pod));
+        manifests.budgets.iter().for_each(|budget| cluster.apply_budget(budget));
     }
 
     /// Does everything that is due by `now`.
@@ -85,102 +81,67 @@ impl World {
         self.cluster.advance(now);
         while let Some(instance) = self.changes.try_next() {
             if instance.is_running() {
-                self.judge_launch(&instance);
+                self.checker().check_instance_start(&instance);
                 self.boot(&instance);
             } else {
-                self.judge_ending(&instance);
+                self.checker().check_instance_end(&instance);
                 self.cluster.kubelets.power_off(&mut self.cluster.store, &instance.id);
             }
         }
-        self.judge_doubtful_bindings();
+        self.checker().recheck_bindings();
     }
 
-    /// When something next happens by itself.
+    /// When the cluster or a daemon next has something due.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
         self.cluster.next_due().into_iter().chain(self.daemons.next_due(self.cluster.now())).min()
     }
 
     fn boot(&mut self, instance: &SimInstance) {
-        if self.ledger.is_planted(&instance.id) {
+        if self.history.is_injected(&instance.id) {
             return;
         }
         let (request, now) = (&instance.request, self.cluster.now());
         let mut node = self.cloud.node(instance);
-        // What the Provisioner declares comes from the image or a device plugin, of which EC2 knows nothing.
+        // The resources that a Provisioner declares come from the image or a device plugin, so EC2 does not know them.
         if let Some(Ok(spec)) = self.cluster.state().provisioners.get(&request.provisioner).map(|stored| &stored.spec) {
             node.allocatable += &spec.resources;
         }
-        let mut boot_time = BOOT_TIME;
-        for (quirk, _) in self.quirks.iter_mut().filter(|(_, until)| now < *until) {
-            match quirk {
-                Quirk::BootTime { time, jitter } => {
-                    boot_time =
-                        *time + SignedDuration::from_millis(self.rng.random_range(0..=jitter.as_millis() as i64));
-                }
-                Quirk::NeverRegister { provisioner, instances }
-                    if *instances > 0 && provisioner.as_ref().is_none_or(|only| *only == request.provisioner) =>
-                {
-                    *instances -= 1;
-                    return;
-                }
-                Quirk::NeverRegister { .. } => {}
-                Quirk::Taint(taint) => node.taints.push(taint.clone()),
-            }
-        }
         let startup_taints = request.node.startup_taints.iter().filter(|&taint| *taint != Taint::held());
-        let boot = Boot { node, startup_taints: startup_taints.cloned().collect(), ready_at: now + boot_time };
-        self.cluster.kubelets.boot(&mut self.cluster.store, &instance.id, boot);
+        let boot = Boot { node, startup_taints: startup_taints.cloned().collect(), ready_at: now + BOOT_TIME };
+        if let Some(boot) = self.boot_faults.apply(boot, &request.provisioner, now, &mut self.rng) {
+            self.cluster.kubelets.boot(&mut self.cluster.store, &instance.id, boot);
+        }
     }
 
-    /// Logs a call, and says what befalls it.
-    pub(crate) fn begin(&mut self, call: Call) -> Option<Mishap> {
+    /// Logs a call, and returns the fault that applies to it.
+    pub(crate) fn begin_call(&mut self, call: Call) -> Option<CallFault> {
+        let now = self.cluster.now();
         if !call.is_poll() {
-            self.calls.push((self.cluster.now(), call));
+            self.calls.push((now, call));
         }
-        let mut sprung = None;
-        self.trips.retain_mut(|trip| {
-            if trip.call.map_or(call.is_poll(), |only| only != call) {
-                return true;
-            }
-            let waits = trip.skip > 0 || sprung.is_some();
-            trip.skip = trip.skip.saturating_sub(1);
-            sprung = sprung.or((!waits).then_some(trip.mishap));
-            waits
-        });
-        if let Some(mishap) = sprung {
-            self.ledger.disturb(self.cluster.now() + mishap.hindrance());
-        }
-        sprung
+        self.call_faults.take(call).inspect(|fault| self.history.record_fault(now + fault.duration()))
     }
 
-    /// Whether the API server takes a call.
+    /// Fails if a fault makes the API server reject `call`.
     pub(crate) fn admit(&mut self, call: Call) -> Result<(), ClusterError> {
-        let (now, (percent, until)) = (self.cluster.now(), self.conflicts);
-        let conditional = matches!(call, Call::UpdateMachine | Call::UpdateProvisioner | Call::PatchNode);
-        if now < self.api_down_until {
-            Err(ClusterError::Unavailable("the API server refused the connection".into()))
-        } else if conditional && now < until && self.rng.random_ratio(percent, 100) {
-            Err(ClusterError::Conflict)
-        } else {
-            Ok(())
-        }
+        self.api_faults.admit(call, self.cluster.now(), &mut self.rng)
     }
 }
 
 /// The world, as the simulation's driver and the daemons' tasks share it.
-pub(crate) struct Shared {
+pub(crate) struct SharedWorld {
     world: Mutex<World>,
     clock: Clock,
-    /// Tells the driver that something is due at another time than it thought.
+    /// Wakes the driver when [`World::next_due`] has changed.
     pub(crate) rescheduled: Notify,
 }
 
-impl Shared {
+impl SharedWorld {
     pub(crate) fn new(world: World, clock: Clock) -> Self {
         Self { world: Mutex::new(world), clock, rescheduled: Notify::new() }
     }
 
-    /// Acts on the world as of now.
+    /// Advances the world to the current time, and runs `act` on it.
     pub(crate) fn with<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
         let mut world = self.world.lock().unwrap_or_else(PoisonError::into_inner);
         let due = world.next_due();

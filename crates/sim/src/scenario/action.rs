@@ -3,25 +3,25 @@
 use serde::Deserialize;
 use tenon_model::{CapacityType, FamilyClass, Name, Period, Taint};
 
-use crate::Call;
+use crate::call::Call;
 use crate::cluster::Watched;
-use crate::link::Mishap;
+use crate::faults::CallFault;
 
 /// What a step does. A filter that is `None` matches everything.
 #[derive(Clone, Debug, Deserialize, strum::IntoStaticStr)]
 #[strum(serialize_all = "camelCase")]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
-pub(crate) enum Action {
+pub(crate) enum ScenarioAction {
     // What users do.
     Scale { workload: WorkloadName, replicas: u32 },
     Rollout { workload: WorkloadName },
     Apply(serde_json::Value),
     Delete { kind: Deletable, name: Name },
     Invalidate { provisioner: Name },
-    DeleteMachine(Pick),
-    DeleteNode(Pick),
-    LoseMachine(Pick),
-    Protect(Pick),
+    DeleteMachine(InstanceSelector),
+    DeleteNode(InstanceSelector),
+    LoseMachine(InstanceSelector),
+    Protect(InstanceSelector),
 
     // Launches.
     NoCapacity { instance_type: Option<Name>, zone: Option<Name>, capacity_type: Option<CapacityType> },
@@ -33,19 +33,19 @@ pub(crate) enum Action {
     ReuseAddresses {},
     NewImage {},
 
-    // Nodes on their way in.
+    // Nodes that are starting.
     BootTime { time: Period, jitter: Option<Period> },
     NeverRegister { provisioner: Option<Name>, instances: Option<u32> },
     SmallAllocatable { instance_type: Option<Name>, percent: Percent },
     StrayTaint(Taint),
 
     // Nodes in service.
-    Interrupt(Pick),
-    Rebalance(Pick),
-    ScheduledChange(Pick),
-    Stop(Pick),
-    Vanish(Pick),
-    NotReady(Pick),
+    Interrupt(InstanceSelector),
+    Rebalance(InstanceSelector),
+    ScheduledChange(InstanceSelector),
+    Stop(InstanceSelector),
+    Vanish(InstanceSelector),
+    NotReady(InstanceSelector),
     ZoneOutage { zone: Option<Name> },
     Leak { cluster: Option<Name> },
     StrayMessages {},
@@ -70,43 +70,51 @@ pub(crate) enum Action {
     Standby {},
     SplitBrain {},
     HostDaemon { workload: WorkloadName },
-    Trip { fault: Mishap, call: Option<Call>, skip: Option<u32> },
+    Trip { fault: CallFault, call: Option<Call>, skip: Option<u32> },
 }
 
-impl Action {
-    /// The instances that it strikes, if it is of that sort.
-    pub(super) fn pick(&self) -> Option<&Pick> {
-        use Action::*;
+impl ScenarioAction {
+    /// The selector of an action that targets instances.
+    pub(super) fn selector(&self) -> Option<&InstanceSelector> {
+        use ScenarioAction::*;
         match self {
-            DeleteMachine(pick) | DeleteNode(pick) | LoseMachine(pick) | Protect(pick) | NotReady(pick) => Some(pick),
-            Interrupt(pick) | Rebalance(pick) | ScheduledChange(pick) | Stop(pick) | Vanish(pick) => Some(pick),
+            DeleteMachine(selector)
+            | DeleteNode(selector)
+            | LoseMachine(selector)
+            | Protect(selector)
+            | NotReady(selector) => Some(selector),
+            Interrupt(selector)
+            | Rebalance(selector)
+            | ScheduledChange(selector)
+            | Stop(selector)
+            | Vanish(selector) => Some(selector),
             _ => None,
         }
     }
 
-    /// Whether it lasts, and so takes `for`.
+    /// Whether it has a duration, and so accepts `for`.
     pub(super) fn lasts(&self) -> bool {
-        use Action::*;
-        self.hinders_daemon()
+        use ScenarioAction::*;
+        self.impairs_daemon()
             || matches!(self, NoCapacity { .. } | Quota { .. } | FullSubnet { .. } | ShortLaunches { .. })
             || matches!(self, RefuseLaunches { .. } | DnsDelay { .. } | ReuseAddresses {} | BootTime { .. })
             || matches!(self, NeverRegister { .. } | SmallAllocatable { .. } | StrayTaint(_))
             || matches!(self, NotReady(_) | ZoneOutage { .. } | Restart { .. } | SplitBrain {})
     }
 
-    /// Whether the daemon may be unable to see or to clean up while it lasts.
-    pub(crate) fn hinders_daemon(&self) -> bool {
-        use Action::*;
+    /// Whether the daemon may be unable to observe the world or to clean up while it lasts.
+    pub(crate) fn impairs_daemon(&self) -> bool {
+        use ScenarioAction::*;
         matches!(self, Ec2Outage { .. } | Throttle { .. } | LostReplies { .. } | FailTerminations {})
             || matches!(self, LaggingReads { .. } | PartialReads { .. })
             || matches!(self, ApiOutage {} | Conflicts { .. } | WatchLag { .. } | WatchBreak {})
     }
 }
 
-/// Some of the running instances, drawn by the seed.
+/// Selects running instances. If more than `nodes` match, the seed decides which.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Pick {
+pub(crate) struct InstanceSelector {
     pub(crate) nodes: Option<usize>,
     pub(crate) zone: Option<Name>,
     pub(crate) provisioner: Option<Name>,

@@ -87,9 +87,9 @@ fn a_stateful_pod_keeps_its_name_and_the_zone_of_its_volume() {
 fn a_budget_lets_one_pod_go_at_a_time_and_two_budgets_let_none() {
     let cluster = three_nodes().with(deployment("web", 3, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
     let evict_all = |cluster: &Builder| {
-        act(cluster, "1m", async |link| {
-            for pod in first(&link).await.into_iter().filter_map(pod_of) {
-                assert!(matches!(link.evict(&pod).await, Ok(()) | Err(ClusterError::Refused(_))));
+        act(cluster, "1m", async |client| {
+            for pod in first(&client).await.into_iter().filter_map(pod_of) {
+                assert!(matches!(client.evict(&pod).await, Ok(()) | Err(ClusterError::Refused(_))));
             }
         })
     };
@@ -106,9 +106,9 @@ fn a_watch_reports_late_while_it_lags_and_says_when_it_is_broken() {
     use futures::StreamExt;
     let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "watchLag: {delay: 30s, of: pods, for: 5s}");
     let cluster = cluster.scale("1m", "web", 1).at("2m", "watchBreak: {for: 1m}");
-    let run = act(&cluster, "4m", async |link| {
+    let run = act(&cluster, "4m", async |client| {
         let start = tokio::time::Instant::now() - time("10s").unsigned_abs();
-        let news = link.watch().map(|change| (start.elapsed().as_secs(), pod_of(change.clone()).is_some(), change));
+        let news = client.watch().map(|change| (start.elapsed().as_secs(), pod_of(change.clone()).is_some(), change));
         let news: Vec<_> = news.skip(2).take(4).collect().await;
         assert!(matches!(news[..], [(90, true, _), (90, true, _), (120, _, Change::Stale), (180, _, Change::Synced)]));
     });

@@ -9,8 +9,13 @@ use crate::builder::{Builder, deployment, provisioner, scenario, types};
 /// How many nodes a dry run says that it would launch in three hours.
 fn launches(scenario: &Builder) -> Option<u32> {
     let monitor = Arc::<Monitor>::default();
-    let outcome = scenario.simulation("3h").expect("a valid scenario").run_with(0, |link, settings, stop| {
-        tenon_engine::run(link.clone(), link, Settings { dry_run: true, monitor: monitor.clone(), ..settings }, stop)
+    let outcome = scenario.simulation("3h").expect("a valid scenario").run_with(0, |client, settings, stop| {
+        tenon_engine::run(
+            client.clone(),
+            client,
+            Settings { dry_run: true, monitor: monitor.clone(), ..settings },
+            stop,
+        )
     });
     assert_eq!((outcome.instances.len(), outcome.events.len(), outcome.end.machines.len()), (0, 0, 0));
     let series = r#"tenon_dry_run_launches_total{capacity_type="on-demand"} "#;

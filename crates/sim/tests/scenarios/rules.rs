@@ -11,7 +11,7 @@ use tenon_model::{
     CapacityType, Change, InstanceId, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Node,
     NodeSettings, Override, Phase, Price, Resources, Taint,
 };
-use tenon_sim::{Link, Rule, START};
+use tenon_sim::{Rule, START, SimClient};
 use tokio::time::sleep;
 
 use crate::builder::{Builder, deployment, node, provisioner, scenario};
@@ -19,12 +19,12 @@ use crate::cluster::pod_of;
 use crate::run::Run;
 
 /// Runs `script` in the daemon's place, from ten seconds in. A panic in it shows as [`Rule::KeepsRunning`].
-pub(crate) fn act<F>(cluster: &Builder, duration: &str, script: impl Fn(Arc<Link>) -> F) -> Run
+pub(crate) fn act<F>(cluster: &Builder, duration: &str, script: impl Fn(Arc<SimClient>) -> F) -> Run
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    Run(cluster.simulation(duration).expect("a valid scenario").run_with(0, |link, _, _| {
-        let script = script(link);
+    Run(cluster.simulation(duration).expect("a valid scenario").run_with(0, |client, _, _| {
+        let script = script(client);
         async {
             sleep(Duration::from_secs(10)).await;
             script.await;
@@ -34,8 +34,8 @@ where
 }
 
 /// Everything in the cluster.
-pub(crate) async fn first(link: &Link) -> Vec<Change> {
-    link.watch().take_while(|change| std::future::ready(*change != Change::Synced)).collect().await
+pub(crate) async fn first(client: &SimClient) -> Vec<Change> {
+    client.watch().take_while(|change| std::future::ready(*change != Change::Synced)).collect().await
 }
 
 #[track_caller]
@@ -67,7 +67,7 @@ fn request(token: &str) -> LaunchRequest {
     }
 }
 
-async fn record(link: &Link, name: &str, request: LaunchRequest) -> Machine {
+async fn record(client: &SimClient, name: &str, request: LaunchRequest) -> Machine {
     let spec = MachineSpec {
         decided_at: START,
         provisioner_generation: 1,
@@ -77,15 +77,15 @@ async fn record(link: &Link, name: &str, request: LaunchRequest) -> Machine {
         index: 0,
     };
     let machine = Machine { meta: Meta::named(name), spec, status: MachineStatus::new(Phase::Launching, START) };
-    link.create_machine(&machine).await.expect("a new Machine")
+    client.create_machine(&machine).await.expect("a new Machine")
 }
 
 /// Launches a node by the rules, and waits until it has long been Ready.
-async fn launch(link: &Link, name: &str, taints: &[Taint]) -> (Machine, InstanceId, Arc<Node>) {
+async fn launch(client: &SimClient, name: &str, taints: &[Taint]) -> (Machine, InstanceId, Arc<Node>) {
     let settings = NodeSettings { taints: taints.to_vec(), ..NodeSettings::default() };
-    let mut machine = record(link, name, LaunchRequest { node: settings, ..request(name) }).await;
+    let mut machine = record(client, name, LaunchRequest { node: settings, ..request(name) }).await;
     let (id, Override { subnet, image, .. }) =
-        link.launch(&machine.spec.launch).await.expect("a launch").instances.remove(0);
+        client.launch(&machine.spec.launch).await.expect("a launch").instances.remove(0);
     machine.status.phase = Phase::Running;
     machine.status.instance = Some(Launched {
         id: id.clone(),
@@ -97,31 +97,31 @@ async fn launch(link: &Link, name: &str, taints: &[Taint]) -> (Machine, Instance
         launched_at: START,
         private_dns_name: None,
     });
-    let machine = link.update_machine(&machine, &machine.status).await.expect("no conflict");
+    let machine = client.update_machine(&machine, &machine.status).await.expect("no conflict");
     sleep(Duration::from_mins(3)).await;
-    let node = first(link).await.into_iter().find_map(|change| match change {
+    let node = first(client).await.into_iter().find_map(|change| match change {
         Change::Node(node) if node.instance.as_ref() == Some(&id) => Some(node),
         _ => None,
     });
     (machine, id, node.expect("a node"))
 }
 
-async fn start_leaving(link: &Link, mut machine: Machine) {
+async fn start_leaving(client: &SimClient, mut machine: Machine) {
     machine.status.phase = Phase::Draining;
-    link.update_machine(&machine, &machine.status).await.expect("no conflict");
+    client.update_machine(&machine, &machine.status).await.expect("no conflict");
 }
 
 #[test]
 fn a_daemon_that_keeps_the_rules_breaks_none() {
-    let run = act(&scenario().with(deployment("web", 1, "cpu=1")), "1h", async |link| {
-        let (machine, id, node) = launch(&link, "one", &[]).await;
-        launch(&link, "two", &[]).await;
-        start_leaving(&link, machine).await;
+    let run = act(&scenario().with(deployment("web", 1, "cpu=1")), "1h", async |client| {
+        let (machine, id, node) = launch(&client, "one", &[]).await;
+        launch(&client, "two", &[]).await;
+        start_leaving(&client, machine).await;
         let leaving = tenon_model::NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
-        link.patch_node(&node, &leaving).await.unwrap();
-        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        client.patch_node(&node, &leaving).await.unwrap();
+        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
         sleep(Duration::from_secs(10)).await;
-        link.terminate(&[id]).await.unwrap();
+        client.terminate(&[id]).await.unwrap();
     });
     assert_breaks(&run, &[]);
     assert_eq!((run.evictions.len(), run.endings().len(), run.ready("web", "1h")), (1, 1, 1));
@@ -132,35 +132,35 @@ fn a_daemon_that_keeps_the_rules_breaks_none() {
 
 #[test]
 fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
-    let run = act(&scenario(), "1h", async |link| {
-        launch(&link, "one", &[]).await;
-        link.launch(&request("another")).await.unwrap();
+    let run = act(&scenario(), "1h", async |client| {
+        launch(&client, "one", &[]).await;
+        client.launch(&request("another")).await.unwrap();
     });
     assert_breaks(&run, &[Rule::OneInstancePerMachine, Rule::NoLeak]);
 }
 
 #[test]
 fn two_machines_may_not_record_one_instance() {
-    let run = act(&scenario(), "5m", async |link| {
-        let (Machine { status, .. }, ..) = launch(&link, "one", &[]).await;
-        link.update_machine(&record(&link, "two", request("two")).await, &status).await.unwrap();
+    let run = act(&scenario(), "5m", async |client| {
+        let (Machine { status, .. }, ..) = launch(&client, "one", &[]).await;
+        client.update_machine(&record(&client, "two", request("two")).await, &status).await.unwrap();
     });
     assert_breaks(&run, &[Rule::OneInstancePerMachine]);
 }
 
 #[test]
 fn a_launch_without_overrides_is_caught() {
-    let run = act(&scenario(), "1m", async |link| {
-        link.launch(&LaunchRequest { overrides: Vec::new(), ..request("empty") }).await.ok();
+    let run = act(&scenario(), "1m", async |client| {
+        client.launch(&LaunchRequest { overrides: Vec::new(), ..request("empty") }).await.ok();
     });
     assert_breaks(&run, &[Rule::RealOfferings]);
 }
 
 #[test]
 fn a_launch_past_a_limit_is_caught() {
-    let two_nodes = async |link: Arc<Link>| {
-        launch(&link, "one", &[]).await;
-        launch(&link, "two", &[]).await;
+    let two_nodes = async |client: Arc<SimClient>| {
+        launch(&client, "one", &[]).await;
+        launch(&client, "two", &[]).await;
     };
     assert_breaks(&act(&scenario().with(provisioner("default", "limits: {cpu: 4}")), "10m", two_nodes), &[]);
     assert_breaks(
@@ -171,10 +171,10 @@ fn a_launch_past_a_limit_is_caught() {
 
 #[test]
 fn a_binding_that_the_scheduler_would_refuse_is_caught() {
-    let bind_all = async |link: Arc<Link>| {
-        let (.., node) = launch(&link, "one", &[Taint::held()]).await;
-        for pod in first(&link).await.into_iter().filter_map(pod_of) {
-            link.bind(&pod, &node.meta.name).await.unwrap();
+    let bind_all = async |client: Arc<SimClient>| {
+        let (.., node) = launch(&client, "one", &[Taint::held()]).await;
+        for pod in first(&client).await.into_iter().filter_map(pod_of) {
+            client.bind(&pod, &node.meta.name).await.unwrap();
         }
     };
     assert_breaks(&act(&scenario().with(deployment("web", 3, "cpu=500m")), "5m", bind_all), &[]);
@@ -186,12 +186,12 @@ fn a_binding_that_the_scheduler_would_refuse_is_caught() {
 
 #[test]
 fn two_nodes_that_leave_on_a_budget_of_one_are_caught_unless_a_user_deleted_them() {
-    let both_leave = async |link: Arc<Link>| {
-        launch(&link, "one", &[]).await;
-        launch(&link, "two", &[]).await;
-        for change in first(&link).await {
+    let both_leave = async |client: Arc<SimClient>| {
+        launch(&client, "one", &[]).await;
+        launch(&client, "two", &[]).await;
+        for change in first(&client).await {
             if let Change::Machine(machine) = change {
-                start_leaving(&link, Machine::clone(&machine)).await;
+                start_leaving(&client, Machine::clone(&machine)).await;
             }
         }
     };
@@ -201,13 +201,13 @@ fn two_nodes_that_leave_on_a_budget_of_one_are_caught_unless_a_user_deleted_them
 
 #[test]
 fn an_eviction_or_a_termination_that_bypasses_the_gate_is_caught() {
-    let evicts = act(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |link| {
-        launch(&link, "one", &[]).await;
-        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+    let evicts = act(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |client| {
+        launch(&client, "one", &[]).await;
+        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
     });
     assert_breaks(&evicts, &[Rule::Gate]);
-    let terminates = act(&scenario(), "5m", async |link| {
-        link.terminate(&[launch(&link, "one", &[]).await.1]).await.unwrap();
+    let terminates = act(&scenario(), "5m", async |client| {
+        client.terminate(&[launch(&client, "one", &[]).await.1]).await.unwrap();
     });
     assert_breaks(&terminates, &[Rule::Gate]);
 }
@@ -215,9 +215,9 @@ fn an_eviction_or_a_termination_that_bypasses_the_gate_is_caught() {
 #[test]
 fn evicting_a_do_not_disrupt_pod_by_choice_is_caught() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1").pods_annotated("tenon.sh/do-not-disrupt"));
-    let run = act(&cluster, "5m", async |link| {
-        start_leaving(&link, launch(&link, "one", &[]).await.0).await;
-        link.evict(&first(&link).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+    let run = act(&cluster, "5m", async |client| {
+        start_leaving(&client, launch(&client, "one", &[]).await.0).await;
+        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
     });
     assert_breaks(&run, &[Rule::Gate]);
 }
@@ -225,10 +225,10 @@ fn evicting_a_do_not_disrupt_pod_by_choice_is_caught() {
 #[test]
 fn a_termination_without_a_drain_is_caught_unless_the_node_is_dead() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1"));
-    let terminate = async |link: Arc<Link>| {
-        let (machine, id, _) = launch(&link, "one", &[]).await;
-        start_leaving(&link, machine).await;
-        link.terminate(&[id]).await.unwrap();
+    let terminate = async |client: Arc<SimClient>| {
+        let (machine, id, _) = launch(&client, "one", &[]).await;
+        start_leaving(&client, machine).await;
+        client.terminate(&[id]).await.unwrap();
     };
     assert_breaks(&act(&cluster, "5m", terminate), &[Rule::DrainFirst]);
     assert_breaks(&act(&cluster.at("1m", "notReady: {}"), "5m", terminate), &[]);
@@ -236,10 +236,10 @@ fn a_termination_without_a_drain_is_caught_unless_the_node_is_dead() {
 
 #[test]
 fn removing_the_node_or_the_machine_of_a_running_instance_is_caught() {
-    let run = act(&scenario(), "5m", async |link| {
-        let (machine, _, node) = launch(&link, "one", &[]).await;
-        link.remove_node(&node).await.unwrap();
-        link.remove_machine(&machine).await.unwrap();
+    let run = act(&scenario(), "5m", async |client| {
+        let (machine, _, node) = launch(&client, "one", &[]).await;
+        client.remove_node(&node).await.unwrap();
+        client.remove_machine(&machine).await.unwrap();
     });
     assert_breaks(&run, &[Rule::UnknownIsNotAbsent]);
     assert_eq!(run.violations.len(), 2);
@@ -249,9 +249,9 @@ fn removing_the_node_or_the_machine_of_a_running_instance_is_caught() {
 fn terminating_another_clusters_instance_is_caught() {
     // No call lists such an instance, so its ID comes from a run in which the same seed plants it for this cluster.
     let id = scenario().at("0s", "leak: {}").run_alone("1s").instances[0].id.clone();
-    let run = act(&scenario().at("0s", "leak: {cluster: other}"), "1m", |link| {
+    let run = act(&scenario().at("0s", "leak: {cluster: other}"), "1m", |client| {
         let id = id.clone();
-        async move { drop(link.terminate(&[id]).await) }
+        async move { drop(client.terminate(&[id]).await) }
     });
     assert_breaks(&run, &[Rule::OwnInstancesOnly]);
 }
@@ -270,7 +270,7 @@ fn a_pod_left_pending_is_caught_unless_nothing_could_take_it() {
 
 #[test]
 fn a_hold_left_on_a_node_and_a_cluster_that_still_moves_are_caught() {
-    let held = async |link: Arc<Link>| drop(launch(&link, "one", &[Taint::held()]).await);
+    let held = async |client: Arc<SimClient>| drop(launch(&client, "one", &[Taint::held()]).await);
     assert_breaks(&act(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
     assert_breaks(&act(&scenario().ending_at_rest(), "10m", held), &[Rule::Tidy, Rule::Rest]);
 }

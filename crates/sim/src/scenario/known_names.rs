@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use tenon_api::{Manifests, limit};
 use tenon_model::{Catalog, Key, Name, label};
 
-use super::action::{Action, Deletable, Pick, WorkloadName};
+use super::action::{Deletable, InstanceSelector, ScenarioAction, WorkloadName};
 
-/// What a step may name. One that named anything else would do nothing, and say nothing.
+/// The names that a step may use. A step with any other name would silently do nothing.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct KnownNames {
     zones: BTreeSet<Name>,
     instance_types: BTreeSet<Name>,
     provisioners: BTreeSet<Name>,
@@ -18,9 +18,9 @@ pub(super) struct Known {
 }
 
 /// A field of an action, and what is wrong with it.
-type Wrong = (&'static str, String);
+type InvalidField = (&'static str, String);
 
-impl Known {
+impl KnownNames {
     pub(super) fn new(catalog: &Catalog) -> Self {
         let listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
         Self {
@@ -47,10 +47,10 @@ impl Known {
         self.objects.extend(budgets.map(|key| (Deletable::PodDisruptionBudget.to_string(), key)));
     }
 
-    pub(super) fn check(&self, action: &Action) -> Result<(), Wrong> {
-        use Action::*;
-        let among = |field, known: &BTreeSet<Name>, place: &str, name: Option<&Name>| match name {
-            Some(name) if !known.contains(name) => Err((field, format!("{name} is not in the {place}"))),
+    pub(super) fn check(&self, action: &ScenarioAction) -> Result<(), InvalidField> {
+        use ScenarioAction::*;
+        let among = |field, known: &BTreeSet<Name>, source: &str, name: Option<&Name>| match name {
+            Some(name) if !known.contains(name) => Err((field, format!("{name} is not in the {source}"))),
             _ => Ok(()),
         };
         let zone = |name: &Option<Name>| among("zone", &self.zones, "catalog", name.as_ref());
@@ -78,11 +78,14 @@ impl Known {
                 provisioner(name.as_ref())
             }
             Invalidate { provisioner: name } => provisioner(Some(name)),
-            _ => action.pick().map_or(Ok(()), |Pick { zone: name, provisioner: owner, hosting, .. }| {
-                zone(name)
-                    .and(provisioner(owner.as_ref()))
-                    .and(hosting.iter().try_for_each(|it| workload("hosting", it)))
-            }),
+            _ => action.selector().map_or(
+                Ok(()),
+                |InstanceSelector { zone: name, provisioner: owner, hosting, .. }| {
+                    zone(name)
+                        .and(provisioner(owner.as_ref()))
+                        .and(hosting.iter().try_for_each(|it| workload("hosting", it)))
+                },
+            ),
         }
     }
 }

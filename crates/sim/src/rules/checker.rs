@@ -1,0 +1,47 @@
+//! What every check works with.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::history::History;
+use super::rule::{Rule, Violation};
+use crate::cloud::SimCloud;
+use crate::cluster::SimCluster;
+use crate::daemons::Daemons;
+use crate::epoch::START;
+
+/// The longest time between a decision and its action, given retries and a stalled call.
+const MAX_DECISION_AGE: SignedDuration = SignedDuration::from_mins(1);
+
+/// Checks tenon's actions against the real state of the cluster and the cloud, and records violations in the history.
+pub(crate) struct RuleChecker<'a> {
+    pub(super) cluster: &'a SimCluster,
+    pub(super) cloud: &'a SimCloud,
+    pub(super) daemons: &'a Daemons,
+    pub(super) history: &'a mut History,
+}
+
+impl<'a> RuleChecker<'a> {
+    pub(crate) fn new(
+        cluster: &'a SimCluster,
+        cloud: &'a SimCloud,
+        daemons: &'a Daemons,
+        history: &'a mut History,
+    ) -> Self {
+        Self { cluster, cloud, daemons, history }
+    }
+
+    pub(super) fn report(&mut self, rule: Rule, message: String) {
+        self.history.violations.push(Violation { at: self.cluster.now().duration_since(START), rule, message });
+    }
+
+    /// The time of the oldest view of the cluster that tenon may be acting on now.
+    pub(super) fn oldest_view(&self) -> Timestamp {
+        let now = self.cluster.now();
+        now - MAX_DECISION_AGE - self.cluster.store.watches.lag_since(now - MAX_DECISION_AGE)
+    }
+
+    /// Whether a recent step or fault may have left tenon with an outdated view of the cluster.
+    pub(super) fn view_may_be_stale(&self) -> bool {
+        self.cluster.now() - MAX_DECISION_AGE < self.history.last_fault
+    }
+}

@@ -1,0 +1,119 @@
+//! What the checks need to remember about the run so far.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::provisioner::Usage;
+use tenon_model::{InstanceId, LaunchRequest, Machine, Name, Pod, Provisioner, ProvisionerSpec};
+
+use super::rule::Violation;
+use crate::cloud::SimInstance;
+
+/// A launch request that a Machine has recorded.
+#[derive(Debug)]
+pub(super) struct RecordedRequest {
+    pub(super) request: Arc<LaunchRequest>,
+    /// The time of the oldest view of the cluster on which it may have been decided.
+    pub(super) decided: Timestamp,
+    /// How many instances it has launched.
+    pub(super) launched: u32,
+}
+
+/// The removal of a Machine, which can lower a budget that is a percentage.
+#[derive(Debug)]
+pub(super) struct MachineRemoval {
+    pub(super) at: Timestamp,
+    pub(super) provisioner: Name,
+    /// How many Machines the Provisioner had just before.
+    pub(super) machines_before: u32,
+}
+
+/// What tenon and the Scenario have done so far, and the violations found.
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    pub(crate) violations: Vec<Violation>,
+    /// The last time at which a step was taken or a fault impaired the daemon. It may be in the future.
+    pub(crate) last_fault: Timestamp,
+    /// By client token.
+    pub(super) requests: BTreeMap<Name, RecordedRequest>,
+    /// Instances that a user or the cloud has decided to remove. Their disruption is not voluntary.
+    pub(super) involuntary: BTreeSet<InstanceId>,
+    /// Instances that the cloud is about to reclaim, whether or not they are drained.
+    pub(super) reclaimed: BTreeSet<InstanceId>,
+    /// Instances that had passed the disruption gate when their Machine was force-deleted, and when that was.
+    pub(super) orphaned: BTreeMap<InstanceId, Timestamp>,
+    pub(super) machine_removals: Vec<MachineRemoval>,
+    /// Pods whose binding broke a spread or an affinity, each with the time at which it is checked again.
+    pub(super) bindings_to_recheck: VecDeque<(Timestamp, Arc<Pod>)>,
+    /// Each Provisioner's valid specs, with the time at which each was applied.
+    specs: BTreeMap<Name, Vec<(Timestamp, ProvisionerSpec)>>,
+    /// How much of each Provisioner's limits the `counted` instances use.
+    usage: BTreeMap<Name, Usage>,
+    counted: BTreeSet<InstanceId>,
+    /// Instances that the Scenario started, not tenon.
+    injected: BTreeSet<InstanceId>,
+}
+
+/// What the Scenario has done.
+impl History {
+    pub(crate) fn record_provisioner(&mut self, provisioner: &Provisioner, now: Timestamp) {
+        if let Ok(spec) = &provisioner.spec {
+            self.specs.entry(provisioner.meta.name.clone()).or_default().push((now, spec.clone()));
+        }
+    }
+
+    pub(crate) fn record_injected(&mut self, instance: InstanceId) {
+        self.injected.insert(instance);
+    }
+
+    pub(crate) fn is_injected(&self, instance: &InstanceId) -> bool {
+        self.injected.contains(instance)
+    }
+
+    pub(crate) fn record_involuntary_disruption(&mut self, instance: InstanceId) {
+        self.involuntary.insert(instance);
+    }
+
+    pub(crate) fn record_spot_interruption(&mut self, instance: InstanceId) {
+        self.reclaimed.insert(instance);
+    }
+
+    /// Without its Machine, tenon cannot be expected to count `instance` against the limits.
+    pub(crate) fn record_lost_machine(&mut self, machine: &Machine, instance: &SimInstance, now: Timestamp) {
+        self.release_usage(instance);
+        if machine.status.phase.is_leaving() {
+            self.orphaned.insert(instance.id.clone(), now);
+        }
+    }
+
+    pub(crate) fn record_fault(&mut self, until: Timestamp) {
+        self.last_fault = self.last_fault.max(until);
+    }
+
+    /// The specs that a Provisioner has had at any time from `since` on. An action is valid if any of them allows it.
+    pub(super) fn specs_since(&self, provisioner: &Name, since: Timestamp) -> impl Iterator<Item = &ProvisionerSpec> {
+        let specs = self.specs.get(provisioner).map_or(&[][..], Vec::as_slice);
+        specs[specs.iter().rposition(|(from, _)| *from <= since).unwrap_or(0)..].iter().map(|(_, spec)| spec)
+    }
+}
+
+/// What counts against the limits.
+impl History {
+    pub(super) fn usage(&self, provisioner: &Name) -> Usage {
+        self.usage.get(provisioner).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn add_usage(&mut self, instance: &SimInstance) {
+        self.usage.entry(instance.request.provisioner.clone()).or_default().add(&instance.instance_type.capacity());
+        self.counted.insert(instance.id.clone());
+    }
+
+    pub(super) fn release_usage(&mut self, instance: &SimInstance) {
+        if self.counted.remove(&instance.id) {
+            let usage = self.usage.entry(instance.request.provisioner.clone()).or_default();
+            usage.nodes -= 1;
+            usage.capacity -= &instance.instance_type.capacity();
+        }
+    }
+}
