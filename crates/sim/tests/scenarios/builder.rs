@@ -32,7 +32,7 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    /// Adds an object: a [`provisioner`], a [`Workload`], a [`budget`], or any YAML.
+    /// Adds an object: a [`provisioner`], a [`WorkloadBuilder`], a [`budget`], or any YAML.
     pub(crate) fn with(mut self, object: impl std::fmt::Display) -> Self {
         self.objects.push(object.to_string());
         self
@@ -60,12 +60,12 @@ impl Builder {
         Self { seed, ..self }
     }
 
-    /// Also checks that in the end every pod that can run does, nothing is left behind, and nothing has moved for 15m.
+    /// Also checks the end of the run: every pod that can run does, nothing is left behind, and the last 15m are quiet.
     pub(crate) fn ending_at_rest(self) -> Self {
         Self { ends_at_rest: true, ..self }
     }
 
-    /// With no Provisioner, one called `default` serves.
+    /// With no Provisioner, one called `default` is added.
     pub(crate) fn simulation(&self, duration: &str) -> Result<Simulation, InputError> {
         let (steps, rest) = (self.steps.join(", "), self.ends_at_rest);
         let scenario =
@@ -115,18 +115,29 @@ pub(crate) fn node(name: &str, zone: &str) -> String {
 
 /// A Deployment in the namespace `default`, whose pods have the label `app=NAME` and `requests` such as `cpu=1
 /// memory=1Gi`.
-pub(crate) fn deployment(name: &str, replicas: u32, requests: &str) -> Workload {
+pub(crate) fn deployment(name: &str, replicas: u32, requests: &str) -> WorkloadBuilder {
     let requests = fixture::labels(requests).iter().map(|(name, amount)| format!("{name}: {amount}")).join(", ");
     let container = format!("containers: [{{name: main, resources: {{requests: {{{requests}}}}}}}]");
-    Workload { kind: "Deployment", name: name.into(), replicas, pod: vec![container], ..Workload::default() }
+    WorkloadBuilder {
+        kind: "Deployment",
+        name: name.into(),
+        replicas,
+        pod: vec![container],
+        ..WorkloadBuilder::default()
+    }
 }
 
-pub(crate) fn daemon_set(name: &str, requests: &str) -> Workload {
+pub(crate) fn daemon_set(name: &str, requests: &str) -> WorkloadBuilder {
     deployment(name, 0, requests).kind("DaemonSet")
 }
 
+/// A Deployment whose pod the scheduler may bind to a held node.
+pub(crate) fn tolerates_hold() -> WorkloadBuilder {
+    deployment("intruder", 1, "cpu=100m").pod("tolerations: [{key: tenon.sh/held, operator: Exists}]")
+}
+
 #[derive(Clone, Default)]
-pub(crate) struct Workload {
+pub(crate) struct WorkloadBuilder {
     kind: &'static str,
     name: String,
     replicas: u32,
@@ -136,7 +147,7 @@ pub(crate) struct Workload {
     pod: Vec<String>,
 }
 
-impl Workload {
+impl WorkloadBuilder {
     /// Makes it a `StatefulSet`, a `Job` or a bare `Pod`.
     pub(crate) fn kind(self, kind: &'static str) -> Self {
         Self { kind, ..self }
@@ -184,11 +195,11 @@ impl Workload {
     }
 }
 
-/// The StorageClass of [`Workload::with_volume`].
+/// The StorageClass of [`WorkloadBuilder::with_volume`].
 pub(crate) const STORAGE: &str = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: gp3}, \
     provisioner: ebs.csi.aws.com, volumeBindingMode: WaitForFirstConsumer}";
 
-impl std::fmt::Display for Workload {
+impl std::fmt::Display for WorkloadBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { kind, name, replicas, annotations, pod_annotations, .. } = self;
         let pod_metadata = format!("labels: {{app: {name}}}, annotations: {{{pod_annotations}}}");

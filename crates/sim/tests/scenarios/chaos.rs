@@ -1,4 +1,4 @@
-//! Faults at every single call, and faults drawn from seeds.
+//! Faults at every single call, and faults generated from seeds.
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -26,12 +26,12 @@ fn a_seed_always_gives_the_same_run() {
     }
 }
 
-/// Runs `cluster` once for each way in which each call that it makes from five minutes on, for two, can go wrong.
-fn trip_every_call(cluster: &Builder, expected: &[Call], instances: usize, fewest_ready: usize) {
+/// Runs `cluster` once for each fault at each call that the daemon makes between 5m and 7m.
+fn fail_every_call(cluster: &Builder, expected: &[Call], instances: usize, fewest_ready: usize) {
     let calls = cluster.run("7m").calls.iter().filter(|(at, _)| at.as_mins() >= 5).map(|&(_, call)| call).collect_vec();
     assert!(expected.iter().all(|call| calls.contains(call)), "{calls:?}");
-    let trips = (0..calls.len()).cartesian_product(["crashBefore", "crashAfter", "fail", "loseReply", "stall"]);
-    trips.collect_vec().into_par_iter().for_each(|(skip, fault)| {
+    let cases = (0..calls.len()).cartesian_product(["crashBefore", "crashAfter", "fail", "loseReply", "stall"]);
+    cases.collect_vec().into_par_iter().for_each(|(skip, fault)| {
         let trip = format!("trip: {{fault: {fault}, skip: {skip}}}");
         let run = cluster.clone().ending_at_rest().at("5m", &trip).run("25m");
         let found = (run.instances.len(), run.ready("web", "8m"), run.fewest_ready("web", "5m"));
@@ -44,12 +44,12 @@ fn a_launch_survives_a_fault_at_every_write_and_call() {
     let cluster = scenario().with(provisioner("general", "limits: {nodes: 5}")).with(deployment("web", 0, "cpu=7"));
     let calls =
         [Call::UpdateProvisioner, Call::CreateMachine, Call::Launch, Call::Describe, Call::PatchNode, Call::Bind];
-    trip_every_call(&cluster.scale("5m", "web", 2), &calls, 2, 0);
+    fail_every_call(&cluster.scale("5m", "web", 2), &calls, 2, 0);
 }
 
 #[test]
 fn a_drain_survives_a_fault_at_every_write_and_call() {
     let cluster = scenario().with(deployment("web", 2, "cpu=500m")).with(budget("web", "web", "maxUnavailable: 1"));
     let calls = [Call::Launch, Call::Evict, Call::Terminate, Call::RemoveNode, Call::RemoveMachine];
-    trip_every_call(&cluster.at("5m", "deleteNode: {}"), &calls, 2, 1);
+    fail_every_call(&cluster.at("5m", "deleteNode: {}"), &calls, 2, 1);
 }

@@ -7,15 +7,15 @@ use tenon_model::{Change, Scheduling};
 use tenon_sim::State;
 
 use crate::builder::{Builder, STORAGE, budget, daemon_set, deployment, node, scenario};
-use crate::rules::{act, first};
 use crate::run::{pods, time};
+use crate::script::{list_all, pod_of, run_script};
 
 fn three_nodes() -> Builder {
     scenario().with(node("a", ZONES[0])).with(node("b", ZONES[1])).with(node("c", ZONES[2]))
 }
 
 /// The nodes of a workload's pods, as `aab`.
-fn places(state: &State, workload: &str) -> String {
+fn nodes_of(state: &State, workload: &str) -> String {
     pods(state, workload).filter_map(|pod| pod.node()).sorted().join("")
 }
 
@@ -23,7 +23,7 @@ fn places(state: &State, workload: &str) -> String {
 fn the_scheduler_scatters_small_pods_so_that_a_large_one_finds_no_room() {
     let large = deployment("large", 1, "cpu=3500m");
     let run = three_nodes().with(deployment("small", 3, "cpu=1")).apply("1m", large).run_alone("2m");
-    assert_eq!(places(&run.end, "small"), "abc");
+    assert_eq!(nodes_of(&run.end, "small"), "abc");
     assert_eq!(pods(&run.end, "large").map(|pod| &pod.scheduling).collect_vec(), [&Scheduling::Unschedulable]);
 }
 
@@ -33,7 +33,7 @@ fn the_scheduler_follows_a_preference_against_the_emptiest_node() {
         "{weight: 100, preference: {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [b]}]}}";
     let likes_b = format!("affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
     let run = three_nodes().with(deployment("web", 2, "cpu=1").pod(likes_b)).run_alone("1m");
-    assert_eq!(places(&run.end, "web"), "bb");
+    assert_eq!(nodes_of(&run.end, "web"), "bb");
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_replica_set_removes_pending_pods_then_crowded_ones_then_young_ones() {
     let web = deployment("web", 2, "cpu=2");
     let run = three_nodes().with(web).scale("1h", "web", 8).scale("65m", "web", 6).scale("66m", "web", 3);
     let run = run.scale("67m", "web", 2).run_alone("68m");
-    assert_eq!(places(&run.state("65m30s"), "web"), "aabbcc");
+    assert_eq!(nodes_of(&run.state("65m30s"), "web"), "aabbcc");
     assert_eq!(pods(&run.state("66m30s"), "web").count(), 3);
     assert!(run.end.pods.keys().eq(run.state("1m").pods.keys()));
 }
@@ -56,7 +56,7 @@ fn a_rollout_surges_so_that_a_lone_replica_is_never_missing() {
 }
 
 #[test]
-fn a_silent_node_is_tainted_after_fifty_seconds_and_loses_its_pods_five_minutes_later() {
+fn an_unreachable_node_is_tainted_after_fifty_seconds_and_loses_its_pods_five_minutes_later() {
     let cluster = three_nodes().with(deployment("web", 3, "cpu=1")).with(daemon_set("agent", "cpu=100m"));
     let run = cluster.at("1m", "zoneOutage: {zone: us-east-1a, for: 10m}").run_alone("12m");
     assert_eq!(["109s", "111s", "6m45s", "7m"].map(|when| run.ready("web", when)), [3, 2, 2, 3]);
@@ -70,8 +70,8 @@ fn the_pods_of_a_deleted_node_are_collected_and_a_bare_one_does_not_come_back() 
     let bare = deployment("bare", 1, "cpu=1").kind("Pod").pod("nodeName: a");
     let cluster = three_nodes().with(bare).with(deployment("batch", 3, "cpu=3").kind("Job"));
     let run = cluster.at("1m", "delete: {kind: Node, name: a}").run_alone("2m");
-    assert_eq!(places(&run.state("90s"), "batch"), "abc");
-    assert_eq!((places(&run.end, "batch"), run.pending(), pods(&run.end, "bare").count()), ("bc".into(), 1, 0));
+    assert_eq!(nodes_of(&run.state("90s"), "batch"), "abc");
+    assert_eq!((nodes_of(&run.end, "batch"), run.pending(), pods(&run.end, "bare").count()), ("bc".into(), 1, 0));
 }
 
 #[test]
@@ -87,8 +87,8 @@ fn a_stateful_pod_keeps_its_name_and_the_zone_of_its_volume() {
 fn a_budget_lets_one_pod_go_at_a_time_and_two_budgets_let_none() {
     let cluster = three_nodes().with(deployment("web", 3, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
     let evict_all = |cluster: &Builder| {
-        act(cluster, "1m", async |client| {
-            for pod in first(&client).await.into_iter().filter_map(pod_of) {
+        run_script(cluster, "1m", async |client| {
+            for pod in list_all(&client).await.into_iter().filter_map(pod_of) {
                 assert!(matches!(client.evict(&pod).await, Ok(()) | Err(ClusterError::Refused(_))));
             }
         })
@@ -97,20 +97,19 @@ fn a_budget_lets_one_pod_go_at_a_time_and_two_budgets_let_none() {
     assert_eq!(evict_all(&cluster.with(budget("twin", "web", "minAvailable: 0"))).evictions.len(), 0);
 }
 
-pub(crate) fn pod_of(change: Change) -> Option<std::sync::Arc<tenon_model::Pod>> {
-    if let Change::Pod(pod) = change { Some(pod) } else { None }
-}
-
 #[test]
 fn a_watch_reports_late_while_it_lags_and_says_when_it_is_broken() {
     use futures::StreamExt;
     let cluster = scenario().with(deployment("web", 0, "cpu=1")).at("1m", "watchLag: {delay: 30s, of: pods, for: 5s}");
     let cluster = cluster.scale("1m", "web", 1).at("2m", "watchBreak: {for: 1m}");
-    let run = act(&cluster, "4m", async |client| {
+    let run = run_script(&cluster, "4m", async |client| {
         let start = tokio::time::Instant::now() - time("10s").unsigned_abs();
-        let news = client.watch().map(|change| (start.elapsed().as_secs(), pod_of(change.clone()).is_some(), change));
-        let news: Vec<_> = news.skip(2).take(4).collect().await;
-        assert!(matches!(news[..], [(90, true, _), (90, true, _), (120, _, Change::Stale), (180, _, Change::Synced)]));
+        let events = client.watch().map(|change| (start.elapsed().as_secs(), pod_of(change.clone()).is_some(), change));
+        let events: Vec<_> = events.skip(2).take(4).collect().await;
+        assert!(matches!(
+            events[..],
+            [(90, true, _), (90, true, _), (120, _, Change::Stale), (180, _, Change::Synced)]
+        ));
     });
     assert_eq!(run.violations, []);
 }

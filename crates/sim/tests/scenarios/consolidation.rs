@@ -1,4 +1,4 @@
-//! Doing without nodes.
+//! Removing nodes, or replacing them with cheaper ones.
 
 use itertools::Itertools;
 use tenon_model::EventReason;
@@ -28,7 +28,7 @@ fn half_empty(kind: &'static str, disruption: &str) -> Builder {
 }
 
 #[test]
-fn a_node_is_folded_into_spare_room() {
+fn a_node_is_removed_if_its_pods_fit_on_the_others() {
     let run = half_empty("Deployment", "").ending_at_rest().run("1h");
     assert_eq!((run.launches().len(), run.endings().len(), run.evictions.len()), (2, 1, 1));
     assert!(run.said(EventReason::Disrupting, "moving 1 pod from 1 node to spare room saves $0.0960/h"));
@@ -77,7 +77,7 @@ fn oversized(instance_types: &str) -> Builder {
 }
 
 #[test]
-fn one_large_node_gives_way_to_smaller_ones() {
+fn one_large_node_is_replaced_by_smaller_ones() {
     let run = oversized("m5.2xlarge")
         .apply("5m", provisioner("general", &format!("requirements: [{}]", types("m5.large, m5.2xlarge"))));
     let run = run.ending_at_rest().run("1h");
@@ -86,7 +86,7 @@ fn one_large_node_gives_way_to_smaller_ones() {
 }
 
 #[test]
-fn several_small_nodes_give_way_to_one_that_carries_the_daemons_once() {
+fn several_small_nodes_are_replaced_by_one_that_runs_the_daemon_sets_once() {
     let run = general("m5.large, m5.xlarge", "budgets: [{nodes: 100%}]")
         .with(daemon_set("agent", "cpu=800m"))
         .with(deployment("web", 1, "cpu=1"));
@@ -108,7 +108,7 @@ fn on_demand_goes_back_to_spot_once_there_is_some() {
 }
 
 #[test]
-fn a_move_whose_replacement_fails_is_called_off_and_no_dearer_fallback_is_bought() {
+fn a_move_whose_replacement_fails_is_cancelled_and_no_costlier_fallback_is_bought() {
     let run =
         oversized("m5.2xlarge, c5.xlarge, r5.2xlarge").at("5m", "noCapacity: {instanceType: c5.xlarge}").run("1h");
     assert!(run.said(EventReason::DisruptionBlocked, "stays after all: its replacement"));
@@ -117,7 +117,7 @@ fn a_move_whose_replacement_fails_is_called_off_and_no_dearer_fallback_is_bought
 }
 
 #[test]
-fn a_move_is_called_off_if_the_pods_no_longer_fit_when_its_replacement_is_ready() {
+fn a_move_is_cancelled_if_the_pods_no_longer_fit_when_its_replacement_is_ready() {
     let run = oversized("m5.2xlarge, c5.xlarge").apply("15m30s", deployment("late", 1, "cpu=3")).run("20m");
     assert!(
         run.said(EventReason::Disrupting, "saves")

@@ -1,13 +1,15 @@
-//! The one way out, and the gate before it.
+//! Draining a node, and the gate that every voluntary disruption passes first.
 
 use itertools::Itertools;
 use tenon_model::{EventReason, Phase, Taint, label};
 use tenon_sim::Call;
 
-use crate::builder::{Builder, STORAGE, budget, daemon_set, deployment, provisioner, scenario, types};
+use crate::builder::{
+    Builder, STORAGE, budget, daemon_set, deployment, node, provisioner, scenario, tolerates_hold, types,
+};
 use crate::run::{Run, time};
 
-/// m5.large nodes that take one pod of 1 CPU each, and that a new image at 10m makes drift.
+/// m5.large nodes that take one pod of 1 CPU each, and that drift when a new image is released at 10m.
 fn rolling(disruption: &str) -> Builder {
     let fields = format!("requirements: [{}], disruption: {{{disruption}}}", types("m5.large"));
     scenario().with(provisioner("general", &fields)).at("10m", "newImage: {}")
@@ -17,13 +19,13 @@ fn evicted(run: &Run) -> Vec<&str> {
     run.evictions.iter().map(|(_, pod)| pod.shape.workload.key.name.as_str()).collect()
 }
 
-fn most_leaving(run: &Run) -> usize {
+fn most_disrupted(run: &Run) -> usize {
     let leaving = run.series(|state| state.machines.values().filter(|it| it.status.phase.is_leaving()).count());
     leaving.into_iter().map(|(_, count)| count).max().unwrap_or(0)
 }
 
 #[test]
-fn a_deleted_node_is_replaced_tainted_unbalanced_drained_and_only_then_terminated() {
+fn a_deleted_node_is_replaced_tainted_taken_out_of_load_balancers_drained_and_only_then_terminated() {
     let run = scenario().with(deployment("web", 1, "cpu=1")).at("10m", "deleteNode: {}").ending_at_rest().run("40m");
 
     let first = run.instances[0].id.clone();
@@ -43,7 +45,7 @@ fn a_deleted_node_is_replaced_tainted_unbalanced_drained_and_only_then_terminate
     assert_eq!(
         (run.launches().len(), run.times_of(Call::Bind).len()),
         (2, 2),
-        "the successor is seated on the new node"
+        "the replacement pod is bound to the new node"
     );
 }
 
@@ -99,12 +101,12 @@ fn the_daemons_own_node_goes_last_and_the_next_leader_finishes_its_drain() {
 fn a_budget_caps_the_nodes_that_leave_at_once_by_count_or_percentage() {
     for (nodes, most) in [("\"2\"", 2), ("25%", 3)] {
         let run = rolling(&format!("budgets: [{{nodes: {nodes}}}]")).with(deployment("web", 9, "cpu=1")).run("40m");
-        assert_eq!((most_leaving(&run), run.endings().len()), (most, 9), "{nodes}");
+        assert_eq!((most_disrupted(&run), run.endings().len()), (most, 9), "{nodes}");
     }
 }
 
 #[test]
-fn a_scheduled_budget_holds_nodes_until_its_window_ends_in_its_own_time_zone() {
+fn a_scheduled_budget_blocks_disruption_until_its_window_ends_in_its_own_time_zone() {
     // The run starts at 01:00 in Berlin.
     let window = "budgets: [{nodes: \"0\", schedule: \"0 1 * * mon\", duration: 2h, timeZone: Europe/Berlin}]";
     let run = rolling(window).with(deployment("web", 1, "cpu=1")).run("3h");
@@ -143,7 +145,7 @@ fn a_pod_under_two_budgets_or_under_one_that_cannot_be_met_keeps_only_its_own_no
 }
 
 #[test]
-fn a_voluntary_drain_that_stalls_is_called_off_and_leaves_no_trace() {
+fn a_voluntary_drain_that_stalls_is_cancelled_and_leaves_no_trace() {
     let run = rolling("")
         .with(deployment("web", 1, "cpu=1"))
         .apply("10m30s", budget("web", "web", "minAvailable: 1"))
@@ -155,7 +157,7 @@ fn a_voluntary_drain_that_stalls_is_called_off_and_leaves_no_trace() {
 }
 
 #[test]
-fn a_lone_replica_has_a_running_successor_first_if_its_deployment_asks() {
+fn a_lone_replica_has_a_running_replacement_pod_first_if_its_deployment_asks() {
     let lone = deployment("web", 1, "cpu=1");
     assert_eq!(rolling("").with(&lone).run("30m").fewest_ready("web", "5m"), 0);
 
@@ -173,7 +175,7 @@ fn a_deleted_provisioners_nodes_leave_one_by_one_and_only_if_their_pods_have_som
     assert!(run.said(EventReason::DisruptionBlocked, "would have nowhere to go"));
     assert_eq!(run.running(time("30m")).count(), 4);
     assert!(run.end.machines.values().all(|machine| machine.provisioner() == "new"));
-    assert_eq!((most_leaving(&run), run.fewest_ready("web", "5m")), (1, 3));
+    assert_eq!((most_disrupted(&run), run.fewest_ready("web", "5m")), (1, 3));
 }
 
 #[test]
@@ -208,15 +210,36 @@ fn a_daemon_sets_budget_does_not_stall_a_drain_that_is_otherwise_done() {
 }
 
 #[test]
-fn a_replacement_is_not_held_against_a_successor_that_only_another_scheduler_can_place() {
+fn a_hold_does_not_keep_out_a_replacement_pod_that_only_another_scheduler_can_place() {
     let run = rolling("").with(deployment("web", 2, "cpu=500m").pod("schedulerName: other"));
     let run = run.with(budget("web", "web", "minAvailable: 1")).run("15m");
     assert_eq!((run.endings().len(), run.ready("web", "13m")), (1, 2));
 }
 
 #[test]
-fn a_departure_turns_back_if_a_freeze_begins_before_its_drain() {
+fn a_disruption_is_cancelled_if_a_freeze_begins_before_its_drain() {
     let freeze = "budgets: [{nodes: \"0\", schedule: \"12 0 * * *\", duration: 1h}]";
     let run = rolling(freeze).with(deployment("web", 1, "cpu=1")).at("5m", "bootTime: {time: 5m}").run("30m");
     assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "no longer allows any node to leave"));
+}
+
+#[test]
+fn a_surge_pod_gets_room_in_a_zone_that_its_spread_allows() {
+    let zones = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a, us-east-1b]}";
+    let web = deployment("web", 1, "cpu=5").spread_over_zones().annotated("tenon.sh/surge-before-evict");
+    let cluster = scenario().with(provisioner("general", &format!("requirements: [{zones}]"))).with(web);
+    let cluster = ["b", "c", "d"].iter().fold(cluster, |cluster, name| cluster.with(node(name, "us-east-1b")));
+    let run = cluster.at("2m", "newImage: {}").run("10m");
+    assert_eq!((run.launches().len(), run.endings().len(), run.fewest_ready("web", "2m")), (2, 1, 1));
+}
+
+#[test]
+fn a_node_that_comes_up_while_its_termination_waits_is_drained_first() {
+    let cluster = scenario()
+        .with(provisioner("general", "seating: false, registrationTimeout: 2m"))
+        .with(deployment("web", 1, "cpu=1"));
+    let cluster =
+        cluster.at("0s", "bootTime: {time: 4m, jitter: 0s, for: 10s}").at("0s", "failTerminations: {for: 8m}");
+    let run = cluster.apply("200s", tolerates_hold()).at("200s", "trip: {fault: stall, call: patchNode}").run("12m");
+    assert_eq!((run.evictions.len(), run.endings().len()), (1, 1));
 }

@@ -55,3 +55,11 @@ fn a_replacement_that_never_becomes_ready_stops_the_roll() {
     let most_machines = run.series(|state| state.machines.len()).into_iter().map(|(_, count)| count).max();
     assert_eq!((most_machines, run.fewest_ready("web", "5m")), (Some(5), 4));
 }
+
+#[test]
+fn a_node_that_is_adopted_while_its_provisioner_is_invalid_has_not_drifted() {
+    let cluster = scenario().with(provisioner("general", "")).with(deployment("web", 1, "cpu=1"));
+    let cluster = cluster.at("2m", "invalidate: {provisioner: general}").at("2m", "loseMachine: {}");
+    let run = cluster.apply("8m", provisioner("general", "")).run("15m");
+    assert_eq!((run.state("7m").machines.len(), run.instances.len(), run.evictions.len()), (1, 1, 0));
+}

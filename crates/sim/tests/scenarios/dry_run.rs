@@ -1,4 +1,4 @@
-//! A dry run, over longer than a real control plane can be kept waiting.
+//! Dry runs that last too long to be tested against a real control plane.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ fn web(limits: &str) -> Builder {
 }
 
 #[test]
-fn a_launch_is_told_once_however_long_its_pods_wait() {
+fn a_launch_is_reported_once_however_long_its_pods_wait() {
     assert_eq!(["", "nodes: 10", "nodes: 2"].map(|limits| launches(&web(limits))), [3, 3, 2].map(Some));
 }
 

@@ -32,7 +32,7 @@ fn nodes_that_are_21_hours_old_when_a_max_age_of_24_is_set_leave_apart_and_in_ti
 }
 
 #[test]
-fn deadlines_stand_on_the_nodes_and_survive_a_restart() {
+fn expiry_times_are_stored_on_the_nodes_and_survive_a_restart() {
     let run =
         three_nodes().apply("1h", general("maxAge: 24h")).at("2h", "restart: {}").apply("4h", general("")).run("5h");
     let deadlines = |when| run.state(when).nodes.values().map(|node| node.expires_at).collect_vec();
@@ -58,7 +58,7 @@ fn expiry_keeps_to_the_disruption_budget() {
 }
 
 #[test]
-fn a_pod_disruption_budget_beats_the_max_age_loudly() {
+fn a_pod_disruption_budget_overrides_the_max_age_and_an_event_says_so() {
     let run =
         three_nodes().apply("1m", general("maxAge: 1h")).apply("1m", budget("web", "web", "minAvailable: 3")).run("3h");
     assert_eq!(run.launches().len(), 3);

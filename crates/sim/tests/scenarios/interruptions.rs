@@ -1,10 +1,10 @@
-//! What the cloud takes away, and what breaks by itself.
+//! Instances that the cloud interrupts, and nodes that fail.
 
 use itertools::Itertools;
 use tenon_model::{EventReason, fixture};
 use tenon_sim::Call;
 
-use crate::builder::{Builder, SPOT_TOO, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, SPOT_TOO, budget, deployment, provisioner, scenario, types};
 use crate::run::time;
 
 /// Spot nodes with one replica each.
@@ -40,15 +40,15 @@ fn a_notice_that_leaves_time_gets_its_replacement_ready_first() {
 }
 
 #[test]
-fn an_instance_that_is_stopped_or_vanishes_is_replaced_and_cleared_away() {
-    for fate in ["stop", "vanish"] {
-        let run = spot_nodes(2).at("10m", format!("{fate}: {{nodes: 1}}")).ending_at_rest().run("1h");
-        assert_eq!((run.end.machines.len(), run.end.nodes.len(), run.ready("web", "1h")), (2, 2, 2), "{fate}");
+fn an_instance_that_is_stopped_or_vanishes_is_replaced_and_cleaned_up() {
+    for action in ["stop", "vanish"] {
+        let run = spot_nodes(2).at("10m", format!("{action}: {{nodes: 1}}")).ending_at_rest().run("1h");
+        assert_eq!((run.end.machines.len(), run.end.nodes.len(), run.ready("web", "1h")), (2, 2, 2), "{action}");
     }
 }
 
 #[test]
-fn an_instance_that_ec2_has_forgotten_while_the_daemon_was_down_is_cleared_away() {
+fn an_instance_that_ec2_has_forgotten_while_the_daemon_was_down_is_cleaned_up() {
     let run = spot_nodes(1).at("9m", "restart: {for: 2h}").at("10m", "vanish: {}").ending_at_rest().run("150m");
     assert!(run.said(EventReason::Terminated, "has gone without tenon's doing"));
 }
@@ -103,7 +103,7 @@ fn when_most_nodes_fail_at_once_none_is_removed() {
 }
 
 #[test]
-fn a_mere_recommendation_evicts_nothing_while_no_replacement_can_be_bought() {
+fn a_rebalance_recommendation_evicts_nothing_while_no_replacement_can_be_bought() {
     let run = spot_nodes(3).at("10m", "noCapacity: {}").at("10m", "rebalance: {}").run("1h");
     assert_eq!((run.evictions.len(), run.endings().len()), (0, 0));
 }
@@ -113,4 +113,11 @@ fn an_instance_that_ec2_stops_before_it_joins_backs_its_provisioner_off() {
     let run = spot_nodes(1).at("10s", "stop: {}").run("4m");
     assert!(run.said(EventReason::BackingOff, "before its node was Ready"));
     assert_eq!(run.launches().len(), 1);
+}
+
+#[test]
+fn a_dead_node_that_comes_back_once_its_termination_is_asked_for_is_not_put_back_in_service() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
+    let run = cluster.at("2m", "notReady: {for: 20m}").at("2m", "failTerminations: {for: 25m}").run("30m");
+    assert!(run.endings().len() == 1 && !run.said(EventReason::DisruptionBlocked, "stays after all"));
 }

@@ -1,4 +1,4 @@
-//! From the call to EC2 until the node serves: nothing is lost, mistaken or bought in vain.
+//! From the call to EC2 until the node is in service: no instance is lost, confused with another or wasted.
 
 use itertools::Itertools;
 use tenon_aws_calls::ApiAction;
@@ -84,7 +84,7 @@ fn a_pod_that_never_fits_the_node_bought_for_it_gets_two_nodes_and_then_an_event
 }
 
 #[test]
-fn a_change_of_the_provisioner_ends_the_stop_after_two_misses() {
+fn a_change_of_the_provisioner_resumes_launches_for_a_pod_that_two_nodes_did_not_fit() {
     let cluster = one_pod()
         .with(provisioner("general", ""))
         .at("0s", "strayTaint: {key: surprise, effect: NoSchedule, for: 20m}");
@@ -121,40 +121,21 @@ fn pods_that_can_never_run_fail_alone() {
 }
 
 #[test]
-fn a_zone_that_only_a_pod_names_is_no_domain_for_other_pods() {
+fn a_zone_that_only_a_pod_names_does_not_count_in_the_spread_of_other_pods() {
     let nowhere = deployment("lost", 1, "cpu=1").pod("nodeSelector: {topology.kubernetes.io/zone: us-east-1z}");
     let run = scenario().with(nowhere).with(deployment("web", 9, "cpu=1").spread_over_zones()).run("1m");
     assert_eq!((run.ready("web", "1m"), run.pending()), (9, 1));
 }
 
 #[test]
-fn two_leaders_overshoot_no_limit() {
-    for seed in 0..10 {
-        let cluster = scenario()
-            .seed(seed)
-            .with(provisioner("general", "limits: {nodes: 5}"))
-            .with(deployment("web", 0, "cpu=7"));
-        let run = cluster.at("0s", "splitBrain: {}").scale("1m", "web", 4).scale("62s", "web", 9).run("10m");
-        assert_eq!(run.ready("web", "10m"), 5);
-    }
-}
-
-#[test]
-fn a_standby_does_nothing_until_the_leader_dies_and_then_takes_over_within_twenty_seconds() {
-    let cluster = scenario().with(deployment("web", 1, "cpu=7")).at("0s", "standby: {}");
-    let run = cluster.at("5m", "restart: {for: 1h}").scale("5m", "web", 2).run("7m");
-    assert!(matches!(run.launches()[..], [_, second] if (305.0..320.0).contains(&second)), "{:?}", run.launches());
-}
-
-#[test]
-fn a_leaked_instance_is_terminated_after_a_grace_period_and_a_strangers_is_not() {
+fn a_leaked_instance_is_terminated_after_a_grace_period_and_another_clusters_is_not() {
     let run = scenario().at("1m", "leak: {}").at("1m", "leak: {cluster: other}").run("40m");
     assert!(matches!(run.endings()[..], [at] if at > 300.0));
     assert!(run.said(EventReason::LeakFound, &run.instances[0].id));
 }
 
 #[test]
-fn more_leaks_than_can_be_believed_are_reported_and_left_running() {
+fn implausibly_many_leaks_are_reported_and_left_running() {
     let run = (0..11).fold(scenario(), |cluster, _| cluster.at("1m", "leak: {}")).run("20m");
     assert!(run.endings().is_empty() && run.said(EventReason::LeakFound, "too many to be believed"));
 }
@@ -199,4 +180,12 @@ fn an_idle_daemon_with_a_thousand_nodes_makes_under_thirty_ec2_calls_a_minute() 
         by_minute.values().max()
     );
     assert!(by_minute.values().max().is_some_and(|&most| most < 30));
+}
+
+#[test]
+fn a_ready_node_is_not_terminated_because_an_outage_delayed_its_labels() {
+    let cluster =
+        scenario().with(provisioner("general", "registrationTimeout: 5m")).with(deployment("web", 1, "cpu=1"));
+    let run = cluster.at("0s", "trip: {fault: stall, call: patchNode}").at("38s", "apiOutage: {for: 6m}").run("9m");
+    assert_eq!((run.endings().len(), run.ready("web", "8m")), (0, 1));
 }

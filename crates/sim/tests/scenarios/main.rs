@@ -3,10 +3,14 @@
 
 mod builder;
 mod run;
+mod script;
 
+mod binding;
 mod chaos;
+mod clock_skew;
 mod cluster;
 mod consolidation;
+mod convergence;
 mod draining;
 mod drift;
 mod dry_run;
@@ -14,10 +18,10 @@ mod expiry;
 mod explaining;
 mod input;
 mod interruptions;
+mod launch_failures;
 mod launching;
+mod leaders;
 mod provisioning;
-mod races;
 mod recovery;
 mod rules;
-mod seating;
-mod shortages;
+mod stale_reads;

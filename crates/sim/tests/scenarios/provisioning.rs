@@ -66,7 +66,7 @@ fn nothing_is_bought_twice_however_far_a_watch_lags() {
 }
 
 #[test]
-fn a_limit_counts_launches_in_flight_and_the_pods_beyond_it_are_told() {
+fn a_limit_counts_launches_in_flight_and_the_pods_beyond_it_get_an_event() {
     let cluster = scenario().with(provisioner("general", "limits: {cpu: 12}")).with(deployment("web", 2, "cpu=1500m"));
     let run = cluster.scale("10s", "web", 4).scale("20s", "web", 20).ending_at_rest().run("1h");
     assert_eq!(run.running(run.duration).map(|instance| instance.instance_type.vcpus).sum::<u32>(), 12);

@@ -1,4 +1,4 @@
-//! A daemon that dies, hangs or loses track of time with its launches half done.
+//! A daemon that crashes or hangs in the middle of a launch.
 
 use itertools::Itertools;
 use tenon_model::EventReason;
@@ -16,7 +16,7 @@ fn a_crash_while_a_shared_requests_machines_are_stored_buys_nothing_twice() {
 }
 
 #[test]
-fn nodes_that_came_up_while_the_daemon_was_down_are_not_taken_for_duds() {
+fn nodes_that_came_up_while_the_daemon_was_down_are_not_terminated_as_unregistered() {
     let run = scenario().with(deployment("web", 2, "cpu=1")).at("10s", "restart: {for: 30m}").run("40m");
     assert_eq!((run.endings().len(), run.ready("web", "31m")), (0, 2));
 }
@@ -34,10 +34,10 @@ fn a_call_that_hangs_fails_the_health_check_and_the_restart_finishes_its_work() 
 }
 
 #[test]
-fn a_clock_that_jumps_in_the_middle_of_a_launch_loses_nothing() {
-    for (way, at) in ["ahead", "behind"].into_iter().cartesian_product(["1s", "2s", "35s", "41s"]) {
-        let cluster = scenario().with(deployment("web", 2, "cpu=1")).at(at, format!("clockJump: {{{way}: 2m}}"));
-        let run = cluster.run("6m");
-        assert_eq!((run.endings().len(), run.ready("web", "4m")), (0, 2), "{way} at {at}");
-    }
+fn an_instance_whose_machine_could_not_be_stored_keeps_its_share_of_the_limits() {
+    let zone = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}";
+    let general = provisioner("general", &format!("limits: {{nodes: 2}}, requirements: [{zone}]"));
+    let cluster = scenario().with(general).with(deployment("web", 2, "cpu=1").one_per_node());
+    let run = cluster.at("0s", "trip: {fault: hang, call: createMachine}").run("8m");
+    assert_eq!((run.instances.len(), run.ready("web", "8m")), (2, 2));
 }

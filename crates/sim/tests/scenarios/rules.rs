@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use itertools::Itertools;
 use tenon_engine::{Cloud, Cluster};
 use tenon_model::fixture::ZONES;
@@ -14,29 +13,9 @@ use tenon_model::{
 use tenon_sim::{Rule, START, SimClient};
 use tokio::time::sleep;
 
-use crate::builder::{Builder, deployment, node, provisioner, scenario};
-use crate::cluster::pod_of;
+use crate::builder::{deployment, node, provisioner, scenario};
 use crate::run::Run;
-
-/// Runs `script` in the daemon's place, from ten seconds in. A panic in it shows as [`Rule::KeepsRunning`].
-pub(crate) fn act<F>(cluster: &Builder, duration: &str, script: impl Fn(Arc<SimClient>) -> F) -> Run
-where
-    F: Future<Output = ()> + Send + 'static,
-{
-    Run(cluster.simulation(duration).expect("a valid scenario").run_with(0, |client, _, _| {
-        let script = script(client);
-        async {
-            sleep(Duration::from_secs(10)).await;
-            script.await;
-            std::future::pending::<()>().await;
-        }
-    }))
-}
-
-/// Everything in the cluster.
-pub(crate) async fn first(client: &SimClient) -> Vec<Change> {
-    client.watch().take_while(|change| std::future::ready(*change != Change::Synced)).collect().await
-}
+use crate::script::{list_all, pod_of, run_script};
 
 #[track_caller]
 fn assert_breaks(run: &Run, rules: &[Rule]) {
@@ -80,7 +59,7 @@ async fn record(client: &SimClient, name: &str, request: LaunchRequest) -> Machi
     client.create_machine(&machine).await.expect("a new Machine")
 }
 
-/// Launches a node by the rules, and waits until it has long been Ready.
+/// Launches a node without breaking a rule, and waits until it has been Ready for over two minutes.
 async fn launch(client: &SimClient, name: &str, taints: &[Taint]) -> (Machine, InstanceId, Arc<Node>) {
     let settings = NodeSettings { taints: taints.to_vec(), ..NodeSettings::default() };
     let mut machine = record(client, name, LaunchRequest { node: settings, ..request(name) }).await;
@@ -99,27 +78,27 @@ async fn launch(client: &SimClient, name: &str, taints: &[Taint]) -> (Machine, I
     });
     let machine = client.update_machine(&machine, &machine.status).await.expect("no conflict");
     sleep(Duration::from_mins(3)).await;
-    let node = first(client).await.into_iter().find_map(|change| match change {
+    let node = list_all(client).await.into_iter().find_map(|change| match change {
         Change::Node(node) if node.instance.as_ref() == Some(&id) => Some(node),
         _ => None,
     });
     (machine, id, node.expect("a node"))
 }
 
-async fn start_leaving(client: &SimClient, mut machine: Machine) {
+async fn start_drain(client: &SimClient, mut machine: Machine) {
     machine.status.phase = Phase::Draining;
     client.update_machine(&machine, &machine.status).await.expect("no conflict");
 }
 
 #[test]
 fn a_daemon_that_keeps_the_rules_breaks_none() {
-    let run = act(&scenario().with(deployment("web", 1, "cpu=1")), "1h", async |client| {
+    let run = run_script(&scenario().with(deployment("web", 1, "cpu=1")), "1h", async |client| {
         let (machine, id, node) = launch(&client, "one", &[]).await;
         launch(&client, "two", &[]).await;
-        start_leaving(&client, machine).await;
+        start_drain(&client, machine).await;
         let leaving = tenon_model::NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
         client.patch_node(&node, &leaving).await.unwrap();
-        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
         sleep(Duration::from_secs(10)).await;
         client.terminate(&[id]).await.unwrap();
     });
@@ -132,7 +111,7 @@ fn a_daemon_that_keeps_the_rules_breaks_none() {
 
 #[test]
 fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
-    let run = act(&scenario(), "1h", async |client| {
+    let run = run_script(&scenario(), "1h", async |client| {
         launch(&client, "one", &[]).await;
         client.launch(&request("another")).await.unwrap();
     });
@@ -141,7 +120,7 @@ fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
 
 #[test]
 fn two_machines_may_not_record_one_instance() {
-    let run = act(&scenario(), "5m", async |client| {
+    let run = run_script(&scenario(), "5m", async |client| {
         let (Machine { status, .. }, ..) = launch(&client, "one", &[]).await;
         client.update_machine(&record(&client, "two", request("two")).await, &status).await.unwrap();
     });
@@ -150,7 +129,7 @@ fn two_machines_may_not_record_one_instance() {
 
 #[test]
 fn a_launch_without_overrides_is_caught() {
-    let run = act(&scenario(), "1m", async |client| {
+    let run = run_script(&scenario(), "1m", async |client| {
         client.launch(&LaunchRequest { overrides: Vec::new(), ..request("empty") }).await.ok();
     });
     assert_breaks(&run, &[Rule::RealOfferings]);
@@ -162,9 +141,9 @@ fn a_launch_past_a_limit_is_caught() {
         launch(&client, "one", &[]).await;
         launch(&client, "two", &[]).await;
     };
-    assert_breaks(&act(&scenario().with(provisioner("default", "limits: {cpu: 4}")), "10m", two_nodes), &[]);
+    assert_breaks(&run_script(&scenario().with(provisioner("default", "limits: {cpu: 4}")), "10m", two_nodes), &[]);
     assert_breaks(
-        &act(&scenario().with(provisioner("default", "limits: {cpu: 3}")), "10m", two_nodes),
+        &run_script(&scenario().with(provisioner("default", "limits: {cpu: 3}")), "10m", two_nodes),
         &[Rule::Limits],
     );
 }
@@ -173,15 +152,15 @@ fn a_launch_past_a_limit_is_caught() {
 fn a_binding_that_the_scheduler_would_refuse_is_caught() {
     let bind_all = async |client: Arc<SimClient>| {
         let (.., node) = launch(&client, "one", &[Taint::held()]).await;
-        for pod in first(&client).await.into_iter().filter_map(pod_of) {
+        for pod in list_all(&client).await.into_iter().filter_map(pod_of) {
             client.bind(&pod, &node.meta.name).await.unwrap();
         }
     };
-    assert_breaks(&act(&scenario().with(deployment("web", 3, "cpu=500m")), "5m", bind_all), &[]);
-    assert_breaks(&act(&scenario().with(deployment("web", 4, "cpu=500m")), "5m", bind_all), &[Rule::Binding]);
+    assert_breaks(&run_script(&scenario().with(deployment("web", 3, "cpu=500m")), "5m", bind_all), &[]);
+    assert_breaks(&run_script(&scenario().with(deployment("web", 4, "cpu=500m")), "5m", bind_all), &[Rule::Binding]);
     let spread = scenario().with(node("b", ZONES[1]).replace("cpu: 4", "cpu: 0"));
     let spread = spread.with(deployment("web", 2, "cpu=500m").spread_over_zones());
-    assert_breaks(&act(&spread, "5m", bind_all), &[Rule::Binding]);
+    assert_breaks(&run_script(&spread, "5m", bind_all), &[Rule::Binding]);
 }
 
 #[test]
@@ -189,35 +168,35 @@ fn two_nodes_that_leave_on_a_budget_of_one_are_caught_unless_a_user_deleted_them
     let both_leave = async |client: Arc<SimClient>| {
         launch(&client, "one", &[]).await;
         launch(&client, "two", &[]).await;
-        for change in first(&client).await {
+        for change in list_all(&client).await {
             if let Change::Machine(machine) = change {
-                start_leaving(&client, Machine::clone(&machine)).await;
+                start_drain(&client, Machine::clone(&machine)).await;
             }
         }
     };
-    assert_breaks(&act(&scenario(), "10m", both_leave), &[Rule::Budget]);
-    assert_breaks(&act(&scenario().at("5m", "deleteMachine: {nodes: 1}"), "10m", both_leave), &[]);
+    assert_breaks(&run_script(&scenario(), "10m", both_leave), &[Rule::Budget]);
+    assert_breaks(&run_script(&scenario().at("5m", "deleteMachine: {nodes: 1}"), "10m", both_leave), &[]);
 }
 
 #[test]
 fn an_eviction_or_a_termination_that_bypasses_the_gate_is_caught() {
-    let evicts = act(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |client| {
+    let evicts = run_script(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |client| {
         launch(&client, "one", &[]).await;
-        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
     });
     assert_breaks(&evicts, &[Rule::Gate]);
-    let terminates = act(&scenario(), "5m", async |client| {
+    let terminates = run_script(&scenario(), "5m", async |client| {
         client.terminate(&[launch(&client, "one", &[]).await.1]).await.unwrap();
     });
     assert_breaks(&terminates, &[Rule::Gate]);
 }
 
 #[test]
-fn evicting_a_do_not_disrupt_pod_by_choice_is_caught() {
+fn evicting_a_do_not_disrupt_pod_voluntarily_is_caught() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1").pods_annotated("tenon.sh/do-not-disrupt"));
-    let run = act(&cluster, "5m", async |client| {
-        start_leaving(&client, launch(&client, "one", &[]).await.0).await;
-        client.evict(&first(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+    let run = run_script(&cluster, "5m", async |client| {
+        start_drain(&client, launch(&client, "one", &[]).await.0).await;
+        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
     });
     assert_breaks(&run, &[Rule::Gate]);
 }
@@ -227,16 +206,16 @@ fn a_termination_without_a_drain_is_caught_unless_the_node_is_dead() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1"));
     let terminate = async |client: Arc<SimClient>| {
         let (machine, id, _) = launch(&client, "one", &[]).await;
-        start_leaving(&client, machine).await;
+        start_drain(&client, machine).await;
         client.terminate(&[id]).await.unwrap();
     };
-    assert_breaks(&act(&cluster, "5m", terminate), &[Rule::DrainFirst]);
-    assert_breaks(&act(&cluster.at("1m", "notReady: {}"), "5m", terminate), &[]);
+    assert_breaks(&run_script(&cluster, "5m", terminate), &[Rule::DrainFirst]);
+    assert_breaks(&run_script(&cluster.at("1m", "notReady: {}"), "5m", terminate), &[]);
 }
 
 #[test]
 fn removing_the_node_or_the_machine_of_a_running_instance_is_caught() {
-    let run = act(&scenario(), "5m", async |client| {
+    let run = run_script(&scenario(), "5m", async |client| {
         let (machine, _, node) = launch(&client, "one", &[]).await;
         client.remove_node(&node).await.unwrap();
         client.remove_machine(&machine).await.unwrap();
@@ -247,9 +226,9 @@ fn removing_the_node_or_the_machine_of_a_running_instance_is_caught() {
 
 #[test]
 fn terminating_another_clusters_instance_is_caught() {
-    // No call lists such an instance, so its ID comes from a run in which the same seed plants it for this cluster.
+    // No call lists such an instance, so its ID comes from a run in which the same seed starts it for this cluster.
     let id = scenario().at("0s", "leak: {}").run_alone("1s").instances[0].id.clone();
-    let run = act(&scenario().at("0s", "leak: {cluster: other}"), "1m", |client| {
+    let run = run_script(&scenario().at("0s", "leak: {cluster: other}"), "1m", |client| {
         let id = id.clone();
         async move { drop(client.terminate(&[id]).await) }
     });
@@ -258,7 +237,7 @@ fn terminating_another_clusters_instance_is_caught() {
 
 #[test]
 fn a_panic_is_caught() {
-    assert_breaks(&act(&scenario(), "15s", async |_| panic!("on purpose")), &[Rule::KeepsRunning]);
+    assert_breaks(&run_script(&scenario(), "15s", async |_| panic!("on purpose")), &[Rule::KeepsRunning]);
 }
 
 #[test]
@@ -269,8 +248,8 @@ fn a_pod_left_pending_is_caught_unless_nothing_could_take_it() {
 }
 
 #[test]
-fn a_hold_left_on_a_node_and_a_cluster_that_still_moves_are_caught() {
+fn a_hold_left_on_a_node_and_a_cluster_that_still_changes_are_caught() {
     let held = async |client: Arc<SimClient>| drop(launch(&client, "one", &[Taint::held()]).await);
-    assert_breaks(&act(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
-    assert_breaks(&act(&scenario().ending_at_rest(), "10m", held), &[Rule::Tidy, Rule::Rest]);
+    assert_breaks(&run_script(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
+    assert_breaks(&run_script(&scenario().ending_at_rest(), "10m", held), &[Rule::Tidy, Rule::Rest]);
 }

@@ -1,4 +1,4 @@
-//! Questions about a run. Times go in as text such as `10m`, and come out as seconds.
+//! Queries on the outcome of a run. Times go in as text such as `10m`, and come out as seconds.
 
 use std::ops::Deref;
 use std::sync::Arc;

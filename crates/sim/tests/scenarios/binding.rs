@@ -8,7 +8,7 @@ use crate::builder::{Builder, STORAGE, daemon_set, deployment, provisioner, scen
 use crate::run::{Run, pods};
 
 /// How many instances were launched after the first plan, for pods that it had room for.
-fn second_wave(run: &Run) -> usize {
+fn extra_launches(run: &Run) -> usize {
     run.launches().into_iter().filter(|&at| at > 10.0).count()
 }
 
@@ -29,12 +29,12 @@ fn mixed(seating: bool, seed: u64) -> Builder {
 }
 
 #[test]
-fn seated_pods_need_no_second_wave_where_scattered_ones_do() {
+fn pods_that_tenon_binds_need_no_extra_launches_where_pods_left_to_the_scheduler_do() {
     for seed in 0..3 {
         let [on, off] = [true, false].map(|seating| mixed(seating, seed).run("4m"));
         assert_eq!((on.pending(), off.pending()), (0, 0));
-        assert!(second_wave(&on) == 0 && !on.times_of(Call::Bind).is_empty());
-        assert!(second_wave(&off) > 0 && off.times_of(Call::Bind).is_empty());
+        assert!(extra_launches(&on) == 0 && !on.times_of(Call::Bind).is_empty());
+        assert!(extra_launches(&off) > 0 && off.times_of(Call::Bind).is_empty());
         assert!(on.dollars("4m") < off.dollars("4m"));
     }
 }
@@ -51,7 +51,7 @@ fn spread_pods_wait_for_the_other_zones_nodes_and_keep_their_skew() {
             &run.end.nodes[pod.node().unwrap()].labels[tenon_model::label::ZONE]
         };
         assert_eq!(pods(&run.end, "web").counts_by(zone).into_values().collect_vec(), [7, 7, 7]);
-        assert_eq!((second_wave(&run), run.pending(), held(&run.end)), (0, 0, 0));
+        assert_eq!((extra_launches(&run), run.pending(), held(&run.end)), (0, 0, 0));
     }
 }
 
@@ -79,7 +79,7 @@ fn no_pod_is_bound_to_a_node_whose_hold_is_about_to_end() {
 
 #[test]
 fn a_hold_ends_a_minute_after_ready_at_the_latest() {
-    // The node in one zone comes up too late for the pods of the others to be seated within their skew.
+    // The node in one zone comes up too late for the pods of the others to be bound within their skew.
     let cluster =
         scenario().with(deployment("web", 9, "cpu=500m").spread_over_zones()).at("0s", "bootTime: {time: 1m}");
     let run = cluster.at("57s", "notReady: {nodes: 1, for: 4m}").run("7m");
@@ -90,16 +90,20 @@ fn a_hold_ends_a_minute_after_ready_at_the_latest() {
 #[test]
 fn a_daemon_set_that_does_not_tolerate_the_hold_has_its_room_kept() {
     let run = scenario().with(daemon_set("agent", "cpu=600m")).with(deployment("web", 23, "cpu=500m")).run("2m");
-    assert_eq!((run.ready("agent", "2m"), run.ready("web", "2m"), second_wave(&run)), (run.end.nodes.len(), 23, 0));
+    assert_eq!((run.ready("agent", "2m"), run.ready("web", "2m"), extra_launches(&run)), (run.end.nodes.len(), 23, 0));
 }
 
 #[test]
-fn pods_are_seated_only_once_the_startup_taints_are_gone() {
+fn pods_are_bound_only_once_the_startup_taints_are_gone() {
     let general = provisioner("general", "startupTaints: [{key: example.com/cni, effect: NoSchedule}]");
     for tolerations in ["[{operator: Exists}]", "[{key: example.com/cni, operator: Exists}]"] {
         let cni = daemon_set("cni", "cpu=100m").pod(format!("tolerations: {tolerations}"));
         let run = scenario().with(&general).with(cni).with(deployment("web", 6, "cpu=1")).run("2m");
-        assert_eq!((run.ready("web", "45s"), run.ready("web", "55s"), second_wave(&run)), (0, 6, 0), "{tolerations}");
+        assert_eq!(
+            (run.ready("web", "45s"), run.ready("web", "55s"), extra_launches(&run)),
+            (0, 6, 0),
+            "{tolerations}"
+        );
     }
 }
 
@@ -127,14 +131,14 @@ fn a_gpu_node_whose_device_plugin_is_still_starting_counts_as_having_its_gpus() 
 #[test]
 fn a_pod_with_an_unbound_volume_is_left_to_the_scheduler() {
     let run = scenario().with(STORAGE).with(deployment("db", 2, "cpu=1500m").with_volume()).run("2m");
-    assert_eq!((run.ready("db", "50s"), run.times_of(Call::Bind).len(), second_wave(&run)), (2, 0, 0));
+    assert_eq!((run.ready("db", "50s"), run.times_of(Call::Bind).len(), extra_launches(&run)), (2, 0, 0));
 }
 
 #[test]
-fn a_daemon_that_restarts_during_a_hold_seats_the_same_plan_and_lifts_the_hold() {
+fn a_daemon_that_restarts_during_a_hold_binds_the_same_plan_and_lifts_the_hold() {
     for restart in ["restart: {for: 20s}", "trip: {fault: crashAfter, call: bind, skip: 3}"] {
         let run = mixed(true, 0).at("35s", restart).run("2m");
-        assert_eq!((run.pending(), second_wave(&run), held(&run.end)), (0, 0, 0), "{restart}");
+        assert_eq!((run.pending(), extra_launches(&run), held(&run.end)), (0, 0, 0), "{restart}");
     }
 }
 

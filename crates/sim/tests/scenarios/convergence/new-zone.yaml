@@ -1,4 +1,4 @@
-# A replacement in a new zone changes where a spread pod may go, so that no room comes for it.
+# A replacement in a new zone changes where a spread pod may go, so the room planned for it cannot be used.
 apiVersion: tenon.sh/v1alpha1
 kind: Provisioner
 metadata: {name: general}

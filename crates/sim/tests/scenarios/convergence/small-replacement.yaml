@@ -1,4 +1,4 @@
-# The first replacements turn out too small, and the departure must wait for the next.
+# The first replacements turn out too small, and the disruption must wait for the next.
 apiVersion: tenon.sh/v1alpha1
 kind: Provisioner
 metadata: {name: general}

@@ -1,4 +1,4 @@
-//! Each refusal of EC2's is backed off at its own scope, and for just so long.
+//! Each launch failure causes a backoff at its own scope, for a limited time.
 
 use itertools::Itertools;
 use tenon_model::provisioner::FailureCause;
@@ -11,7 +11,7 @@ use crate::run::{Run, seconds};
 const ZONE_A: &str = "{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}";
 const SPOT_ONLY: &str = "{key: karpenter.sh/capacity-type, operator: In, values: [spot]}";
 
-/// The whole minutes between launches. Each wait may be over by the few seconds that a batch and a call take.
+/// The whole minutes between launches. Each wait may be longer by the few seconds that a batch and a call take.
 fn minutes_between_launches(run: &Run) -> Vec<f64> {
     let gaps = run.times_of(Call::Launch).into_iter().tuple_windows().map(|(one, next)| next - one);
     gaps.inspect(|gap| assert!(gap % 60.0 < 4.0, "{gap} s")).map(|gap| (gap / 60.0).floor()).collect()
@@ -22,20 +22,20 @@ fn one_pod() -> Builder {
 }
 
 #[test]
-fn a_capacity_error_holds_exactly_that_offering_and_the_pods_are_planned_again_at_once() {
+fn a_capacity_error_makes_exactly_that_offering_unavailable_and_the_pods_are_planned_again_at_once() {
     let general = provisioner("general", &format!("requirements: [{}, {ZONE_A}, {SPOT_TOO}]", types("m5.large")));
     let run = one_pod().with(general).at("0s", "noCapacity: {capacityType: spot}").run("1m");
-    let held = run.status("general", "1m").unavailable.offerings;
-    assert_eq!(held.iter().map(|hold| hold.offering.to_string()).collect_vec(), ["m5.large spot in us-east-1a"]);
+    let unavailable = run.status("general", "1m").unavailable.offerings;
+    assert_eq!(unavailable.iter().map(|it| it.offering.to_string()).collect_vec(), ["m5.large spot in us-east-1a"]);
     assert_eq!(run.offerings("1m"), ["m5.large on-demand in us-east-1a"]);
-    // A refusal takes up to 1.5 s to come back.
+    // An error takes up to 1.5 s to come back.
     assert!(matches!(run.times_of(Call::Launch)[..], [first, second] if second - first < 1.7));
     assert!(run.said(EventReason::InsufficientCapacity, "m5.large spot in us-east-1a"));
     assert_eq!(run.status("general", "1m").backoff, None);
 }
 
 #[test]
-fn an_offering_is_held_for_three_minutes_and_longer_each_time_that_it_fails_again() {
+fn an_offering_is_unavailable_for_three_minutes_and_longer_each_time_that_it_fails_again() {
     let general = provisioner("general", &format!("requirements: [{}, {ZONE_A}]", types("m5.large")));
     let run = one_pod().with(general).at("0s", "noCapacity: {for: 15m}").run("1h");
     let gaps = minutes_between_launches(&run);
@@ -120,7 +120,7 @@ fn machines_that_never_register_end_after_fifteen_minutes_and_count_as_one_failu
 }
 
 #[test]
-fn one_dud_among_good_nodes_is_replaced_without_a_backoff() {
+fn one_unregistered_instance_among_good_nodes_is_replaced_without_a_backoff() {
     let cluster =
         scenario().with(provisioner("general", "registrationTimeout: 5m")).with(deployment("web", 3, "cpu=7"));
     let run = cluster.at("0s", "neverRegister: {instances: 1}").run("7m");
@@ -209,7 +209,7 @@ fn other_zones_serve_while_a_subnet_is_out_of_addresses() {
 }
 
 #[test]
-fn throttling_slows_the_calls_and_blames_nothing() {
+fn throttling_slows_the_calls_and_causes_no_backoff() {
     let run =
         scenario().with(deployment("web", 0, "cpu=7")).at("1m", "throttle: {for: 2m}").scale("1m", "web", 6).run("5m");
     assert_eq!((run.pending(), run.instances.len()), (0, 6));

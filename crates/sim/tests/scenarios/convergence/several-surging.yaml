@@ -1,4 +1,4 @@
-# The second successor of a surge is kept out by its spread once both old pods have gone.
+# Once both old pods are gone, the spread constraint keeps the surge's second new pod pending.
 apiVersion: tenon.sh/v1alpha1
 kind: Provisioner
 metadata: {name: general}
