@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tenon_model::{EventReason, Machine, Phase, Taint, label};
-use tenon_sim::cloud::Ending;
+use tenon_sim::cloud::EndCause;
 use tenon_testbed::{Daemon, Moto, PATIENCE, Testbed, eventually, throughout, within};
 
 use crate::stage::{apply, deployment, general, provisioner, requiring, testbed, web, web_budget};
@@ -20,7 +20,7 @@ async fn await_gone(testbed: &Testbed, machine: &Machine) {
     eventually("the Machine is gone", async || testbed.machines().await.iter().all(|it| it.name() != machine.name()))
         .await;
     let instance = machine.instance_id().and_then(|id| testbed.cloud.instance(id)).expect("its instance");
-    assert!(matches!(instance.ended, Some((_, Ending::Terminated))), "{:?}", instance.ended);
+    assert!(matches!(instance.ended, Some((_, EndCause::Terminated))), "{:?}", instance.ended);
 }
 
 /// Deletes the node of a pod whose budget allows no eviction, and waits until the drain is stuck on that.

@@ -8,7 +8,7 @@ use tenon_aws_calls::ApiAction;
 use tenon_model::CapacityType::{OnDemand, Spot};
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{EventReason, Offering, label};
-use tenon_sim::cloud::Trouble;
+use tenon_sim::cloud::CloudFault;
 use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, within};
 
 use crate::stage::{TENON, apply, catalog, deployment, general, provisioner, requiring, testbed, web};
@@ -21,7 +21,7 @@ async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zon
         .offerings
         .retain(|it| it.capacity_type == OnDemand || it.zone == zone);
     let testbed = Testbed::start(TENON, catalog, Boot::default()).await;
-    testbed.cloud.inject(Trouble::NoCapacity { instance_type: None, zone: None, capacity_type: Some(Spot) }, None);
+    testbed.cloud.inject(CloudFault::NoCapacity { instance_type: None, zone: None, capacity_type: Some(Spot) }, None);
     let never_sold = json!({"nodeSelector": {label::ZONE: "us-east-1b", label::CAPACITY_TYPE: "spot"}});
     let objects = [
         provisioner("general", requiring(label::CAPACITY_TYPE, &["spot", "on-demand"])),
@@ -47,7 +47,7 @@ async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zon
 #[tokio::test]
 async fn a_late_dns_name_is_looked_up_at_doubling_intervals_and_holds_up_nothing() {
     let testbed = testbed(&[general(), web(1)]).await;
-    testbed.cloud.inject(Trouble::LateDns { delay: SignedDuration::from_hours(1) }, None);
+    testbed.cloud.inject(CloudFault::LateDns { delay: SignedDuration::from_hours(1) }, None);
     let _daemon = testbed.daemon();
 
     testbed.await_running("web", 1).await;
@@ -60,7 +60,7 @@ async fn a_late_dns_name_is_looked_up_at_doubling_intervals_and_holds_up_nothing
     assert!(gaps.len() == 5 && gaps.iter().zip([1, 2, 4, 8, 16]).all(|(&gap, least)| gap >= least), "{gaps:?}");
     assert_eq!(testbed.await_settled().await[0].instance_id(), Some(&id));
 
-    testbed.cloud.inject(Trouble::LateDns { delay: SignedDuration::from_secs(2) }, None);
+    testbed.cloud.inject(CloudFault::LateDns { delay: SignedDuration::from_secs(2) }, None);
     testbed.plane.kubectl("scale deployment web --replicas=2").await;
     let found = async || testbed.machines().await.into_iter().find_map(|it| it.status.instance?.private_dns_name);
     let name = within(PATIENCE, "the second instance's name is recorded", found).await;
@@ -89,7 +89,7 @@ async fn a_provisioner_whose_nodes_never_join_backs_off_alone() {
 #[tokio::test]
 async fn a_quota_error_names_the_quota_and_backs_the_provisioner_off() {
     let testbed = testbed(&[general(), web(1)]).await;
-    testbed.cloud.inject(Trouble::Quota { family_class: None, capacity_type: None, vcpus: 0 }, None);
+    testbed.cloud.inject(CloudFault::Quota { family_class: None, capacity_type: None, vcpus: 0 }, None);
     let _daemon = testbed.daemon();
 
     testbed.await_event(EventReason::QuotaExceeded, "Running On-Demand Standard").await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenon_sim::cloud::Trouble;
+use tenon_sim::cloud::CloudFault;
 use tenon_testbed::{Daemon, eventually, throughout};
 
 use crate::stage::{general, testbed, web};
@@ -37,7 +37,7 @@ async fn the_daemon_waits_for_the_api_server_and_terminates_nothing_without_it()
 #[tokio::test]
 async fn the_daemon_waits_for_ec2_and_removes_nothing_without_it() {
     let testbed = testbed(&[general(), web(1)]).await;
-    let outage = Trouble::Outage { action: None, percent: 100 };
+    let outage = CloudFault::Outage { action: None, percent: 100 };
     testbed.cloud.inject(outage.clone(), None);
     let daemon = testbed.daemon();
     await_warning(&daemon, "InternalError").await;

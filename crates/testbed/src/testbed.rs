@@ -14,7 +14,7 @@ use crate::{AwsServer, Boot, Components, ControlPlane, Daemon, Kubelets, PATIENC
 
 /// A whole control plane with tenon's chart, a simulated EC2 behind its wire protocol, and kubelets.
 pub struct Testbed {
-    /// The truth about the cloud, and its troubles.
+    /// The truth about the cloud, and its faults.
     pub cloud: SimCloud,
     _kubelets: Kubelets,
     /// The cloud, as the AWS SDK reaches it.

@@ -7,7 +7,7 @@ use tenon_aws_calls::ApiAction::{DescribeCluster, DescribeInstanceTypes, Describ
 use tenon_engine::{Cloud, CloudError};
 use tenon_model::provisioner::{Aws, ImageFamily, ImageId};
 use tenon_model::{CapacityType, Catalog, InstanceId, NoticeKind, Offering, fixture};
-use tenon_sim::cloud::{Region, Trouble};
+use tenon_sim::cloud::{CloudFault, Region};
 use tenon_testbed::Moto;
 
 use crate::rig::{Rig, client, config, facts, settings};
@@ -94,7 +94,7 @@ async fn settings_that_cannot_work_are_refused_by_field() {
     ] {
         assert!(refusal(field, value).await.starts_with(&format!("spec.aws.{field}: ")));
     }
-    rig.inject(Trouble::NoSubnets);
+    rig.inject(CloudFault::NoSubnets);
     assert_eq!(refusal("subnets", json!([])).await, "spec.aws.subnets: none has the tag karpenter.sh/discovery=shop");
 }
 

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use tenon_aws_calls::ApiAction::{CreateFleet, CreateLaunchTemplate};
 use tenon_engine::{Cloud, CloudError};
 use tenon_model::{CapacityType, ErrorScope, LaunchOutcome, Override};
-use tenon_sim::cloud::Trouble;
+use tenon_sim::cloud::CloudFault;
 
 use crate::rig::{Rig, client, config, facts, ids};
 
@@ -37,7 +37,7 @@ async fn a_code_has_the_same_scope_inside_a_200_and_in_place_of_one() {
         assert_eq!(scopes(&whole), [(fault, None)], "{code}");
         assert_eq!(whole.errors[0].message, format!("{code}: The call was refused."));
         rig.heal();
-        rig.inject(Trouble::FleetError { code: code.into() });
+        rig.inject(CloudFault::FleetError { code: code.into() });
         let each: Vec<_> = request.overrides.iter().map(|of| (fault, Some(of))).collect();
         assert_eq!(scopes(&rig.cloud.launch(&request).await.unwrap()), each, "{code}");
     }
@@ -48,11 +48,11 @@ async fn a_code_has_the_same_scope_inside_a_200_and_in_place_of_one() {
 async fn a_shortage_or_a_full_subnet_blames_one_override_and_the_next_serves() {
     let rig = Rig::start().await;
     let zone = Some("us-east-1a".into());
-    for (fault, trouble) in [
-        (ErrorScope::Capacity, Trouble::NoCapacity { instance_type: None, zone: zone.clone(), capacity_type: None }),
-        (ErrorScope::Subnet, Trouble::SmallSubnet { zone, addresses: 0 }),
+    for (fault, injected) in [
+        (ErrorScope::Capacity, CloudFault::NoCapacity { instance_type: None, zone: zone.clone(), capacity_type: None }),
+        (ErrorScope::Subnet, CloudFault::SmallSubnet { zone, addresses: 0 }),
     ] {
-        rig.inject(trouble);
+        rig.inject(injected);
         let request = rig.request(&format!("{fault:?}"), 1);
         let outcome = rig.cloud.launch(&request).await.unwrap();
         assert_eq!(scopes(&outcome), [(fault, Some(&request.overrides[0]))]);
@@ -63,7 +63,7 @@ async fn a_shortage_or_a_full_subnet_blames_one_override_and_the_next_serves() {
 #[tokio::test]
 async fn a_quota_gives_part_of_the_count_and_a_smaller_type_still_fits() {
     let rig = Rig::start().await;
-    rig.inject(Trouble::Quota { family_class: None, capacity_type: Some(CapacityType::OnDemand), vcpus: 6 });
+    rig.inject(CloudFault::Quota { family_class: None, capacity_type: Some(CapacityType::OnDemand), vcpus: 6 });
     let outcome = rig.cloud.launch(&rig.request("t", 5)).await.unwrap();
     let types: Vec<_> = outcome.instances.iter().map(|(_, of)| of.instance_type.as_str()).collect();
     assert_eq!((types, outcome.errors[0].scope), (vec!["m5.xlarge", "m5.large"], ErrorScope::Quota));
@@ -88,7 +88,7 @@ async fn throttling_and_internal_errors_are_tried_once_blame_nothing_and_keep_th
 async fn an_internal_error_or_a_missing_template_inside_a_200_blames_nothing() {
     let rig = Rig::start().await;
     for code in ["InternalError", "RequestLimitExceeded", "InvalidLaunchTemplateName.NotFoundException"] {
-        rig.inject(Trouble::FleetError { code: code.into() });
+        rig.inject(CloudFault::FleetError { code: code.into() });
         assert_eq!(rig.cloud.launch(&rig.request(code, 1)).await.unwrap().errors[0].scope, ErrorScope::Transient);
     }
 }
@@ -99,7 +99,7 @@ async fn a_launch_that_timed_out_is_replayed_after_a_restart_without_more_instan
     let timeout = TimeoutConfig::builder().operation_timeout(Duration::from_secs(2)).build();
     let impatient = client(&config(&rig.server.url()).into_builder().timeout_config(timeout).build(), "shop", None);
     let request = rig.request("t", 2);
-    rig.inject(Trouble::LostReplies { action: Some(CreateFleet), percent: 100 });
+    rig.inject(CloudFault::LostReplies { action: Some(CreateFleet), percent: 100 });
     assert!(matches!(impatient.launch(&request).await, Err(CloudError::Unavailable(why)) if why.contains("timeout")));
     rig.heal();
     let outcome = rig.restarted().launch(&request).await.unwrap();
@@ -112,7 +112,7 @@ async fn a_token_whose_parameters_have_changed_finds_its_instances_once_they_all
     let rig = Rig::start().await;
     let moved = client(&config(&rig.server.url()), "shop", Some(facts("10.100.0.0/16")));
     let first = rig.cloud.launch(&rig.request("shown", 2)).await.unwrap();
-    rig.inject(Trouble::LaggingReads { delay: SignedDuration::from_mins(5) });
+    rig.inject(CloudFault::LaggingReads { delay: SignedDuration::from_mins(5) });
     rig.cloud.launch(&rig.request("hidden", 2)).await.unwrap();
 
     assert_eq!(ids(&moved.launch(&rig.request("shown", 2)).await.unwrap()), ids(&first));

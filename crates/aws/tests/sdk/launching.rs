@@ -10,7 +10,7 @@ use tenon_aws_calls::ApiAction::{CreateLaunchTemplate, DescribeCluster, Describe
 use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::ImageFamily;
 use tenon_model::{CapacityType, InstanceId, InstanceState, Taint, allocatable, fixture};
-use tenon_sim::cloud::Trouble;
+use tenon_sim::cloud::CloudFault;
 
 use crate::rig::{Rig, client, config, ids};
 
@@ -139,8 +139,8 @@ async fn a_template_goes_only_when_unused_and_comes_back_when_needed() {
 #[tokio::test]
 async fn lists_and_descriptions_are_whole_across_empty_pages_and_large_batches() {
     let rig = Rig::start().await;
-    rig.inject(Trouble::EmptyPages);
-    rig.inject(Trouble::LateDns { delay: SignedDuration::from_hours(1) });
+    rig.inject(CloudFault::EmptyPages);
+    rig.inject(CloudFault::LateDns { delay: SignedDuration::from_hours(1) });
     let mut launched = ids(&rig.cloud.launch(&rig.request("t", 1001)).await.unwrap());
     client(&config(&rig.server.url()), "another", None).launch(&rig.request("theirs", 1)).await.unwrap();
 

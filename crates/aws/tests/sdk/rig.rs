@@ -10,7 +10,7 @@ use tenon_aws_calls::ApiAction;
 use tenon_engine::Clock;
 use tenon_model::provisioner::Aws;
 use tenon_model::{CapacityType, Catalog, InstanceId, LaunchOutcome, LaunchRequest, NodeSettings, Override, fixture};
-use tenon_sim::cloud::{SimCloud, Trouble};
+use tenon_sim::cloud::{CloudFault, SimCloud};
 use tenon_testbed::AwsServer;
 
 pub(crate) struct Rig {
@@ -34,17 +34,17 @@ impl Rig {
         rig
     }
 
-    pub(crate) fn inject(&self, trouble: Trouble) {
-        self.sim.inject(trouble, None);
+    pub(crate) fn inject(&self, fault: CloudFault) {
+        self.sim.inject(fault, None);
     }
 
     pub(crate) fn fail(&self, action: ApiAction, code: &str) {
-        self.inject(Trouble::CallError { action: Some(action), code: code.into() });
+        self.inject(CloudFault::CallError { action: Some(action), code: code.into() });
     }
 
     pub(crate) fn heal(&self) {
         self.sim.heal();
-        self.inject(Trouble::LaggingReads { delay: SignedDuration::ZERO });
+        self.inject(CloudFault::LaggingReads { delay: SignedDuration::ZERO });
     }
 
     /// A client that remembers nothing.
