@@ -1,4 +1,4 @@
-//! A dry run, over longer than a real control plane can be kept waiting.
+//! Dry runs that last too long to be tested against a real control plane.
 
 use std::sync::Arc;
 
@@ -9,8 +9,13 @@ use crate::builder::{Builder, deployment, provisioner, scenario, types};
 /// How many nodes a dry run says that it would launch in three hours.
 fn launches(scenario: &Builder) -> Option<u32> {
     let monitor = Arc::<Monitor>::default();
-    let outcome = scenario.simulation("3h").expect("a valid scenario").run_with(0, |link, settings, stop| {
-        tenon_engine::run(link.clone(), link, Settings { dry_run: true, monitor: monitor.clone(), ..settings }, stop)
+    let outcome = scenario.simulation("3h").expect("a valid scenario").run_with(0, |client, settings, stop| {
+        tenon_engine::run(
+            client.clone(),
+            client,
+            Settings { dry_run: true, monitor: monitor.clone(), ..settings },
+            stop,
+        )
     });
     assert_eq!((outcome.instances.len(), outcome.events.len(), outcome.end.machines.len()), (0, 0, 0));
     let series = r#"tenon_dry_run_launches_total{capacity_type="on-demand"} "#;
@@ -24,7 +29,7 @@ fn web(limits: &str) -> Builder {
 }
 
 #[test]
-fn a_launch_is_told_once_however_long_its_pods_wait() {
+fn a_launch_is_reported_once_however_long_its_pods_wait() {
     assert_eq!(["", "nodes: 10", "nodes: 2"].map(|limits| launches(&web(limits))), [3, 3, 2].map(Some));
 }
 
