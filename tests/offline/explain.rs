@@ -34,7 +34,7 @@ fn a_seat_counts_though_the_catalog_lacks_the_machines_type() {
     catalog.instance_types.retain(|it| it.name != machine.offering().instance_type);
     snapshot.catalog = Some(Arc::new(catalog));
     let reason = reason(&snapshot, now);
-    assert!(reason.contains(&format!("a seat on machine {}", machine.name())), "{reason}");
+    assert!(reason.contains(&format!("room reserved on machine {}", machine.name())), "{reason}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backon::Retryable;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Event, SubjectKind};
 use tokio::sync::mpsc;
@@ -82,7 +83,9 @@ impl EventRecorder {
 
 async fn publish(cluster: Arc<impl Cluster>, mut queue: mpsc::Receiver<Event>, monitor: Arc<Monitor>) {
     while let Some(event) = queue.recv().await {
-        let attempts = (|| cluster.publish(&event).boxed()).retry(std::iter::repeat_n(RETRY_GAP, 2)).when(is_transient);
+        // Without the boxes, the compiler cannot prove that the retry is `Send`.
+        let attempt = || -> BoxFuture<_> { Box::pin(cluster.publish(&event)) };
+        let attempts = attempt.retry(std::iter::repeat_n(RETRY_GAP, 2)).when(is_transient).boxed();
         if let Err(error) = monitor.watchdog.watch(attempts).await {
             tracing::warn!(object = %event.subject, %error, "cannot publish an event");
         }

@@ -52,13 +52,13 @@ async fn budgets_refuse_an_eviction_and_a_repeated_restart_changes_nothing() {
     view.plane.kubectl(r#"patch pod web --subresource=status --patch={"status":{"phase":"Running"}}"#).await;
     for (budget, objection) in [("one", "disruption budget one"), ("two", "more than one")] {
         view.plane.kubectl(&format!("create pdb {budget} --selector=app=web --min-available=1")).await;
-        view.until("it is seen", |snapshot| snapshot.budgets.contains_key(&Key::new("default", budget))).await;
+        view.until("it is seen", |snapshot| snapshot.pdbs.contains_key(&Key::new("default", budget))).await;
         let refusal = view.cluster.evict(&pod).await;
         assert!(matches!(&refusal, Err(ClusterError::Refused(why)) if why.contains(objection)), "{refusal:?}");
     }
 
     let (shop, now) = (Key::new("default", "shop"), Timestamp::now());
-    assert!(view.snapshot.surging.contains(&shop));
+    assert!(view.snapshot.surge_deployments.contains(&shop));
     for _ in 0..2 {
         view.cluster.restart(&shop, now).await.unwrap();
         assert_eq!(view.plane.kubectl("get deployment shop --output=jsonpath={.metadata.generation}").await, "2");

@@ -31,7 +31,7 @@ fn half_empty(kind: &'static str, disruption: &str) -> Builder {
 fn a_node_is_removed_if_its_pods_fit_on_the_others() {
     let run = half_empty("Deployment", "").ending_at_rest().run("1h");
     assert_eq!((run.launches().len(), run.endings().len(), run.evictions.len()), (2, 1, 1));
-    assert!(run.said(EventReason::Disrupting, "moving 1 pod from 1 node to spare room saves $0.0960/h"));
+    assert!(run.said(EventReason::Disrupting, "moving 1 pod from 1 node to existing nodes saves $0.0960/h"));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
     let again = format!("requirements: [{}]", types("m5.large"));
     let run =
         cluster.apply("2m", provisioner("general", &never)).apply("9m", provisioner("general", &again)).run("11m");
-    assert!(run.said(EventReason::Disrupting, "moving 3 pods from 1 node to spare room"));
+    assert!(run.said(EventReason::Disrupting, "moving 3 pods from 1 node to existing nodes"));
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn on_demand_goes_back_to_spot_once_there_is_some() {
 fn a_move_whose_replacement_fails_is_cancelled_and_no_costlier_fallback_is_bought() {
     let run =
         oversized("m5.2xlarge, c5.xlarge, r5.2xlarge").at("5m", "noCapacity: {instanceType: c5.xlarge}").run("1h");
-    assert!(run.said(EventReason::DisruptionBlocked, "stays after all: its replacement"));
+    assert!(run.said(EventReason::DisruptionBlocked, "disruption cancelled: its replacement"));
     assert_eq!((run.launches().len(), run.evictions.len()), (1, 0));
     assert!(run.end.nodes.values().all(|node| node.taints.is_empty()));
 }
@@ -121,7 +121,7 @@ fn a_move_is_cancelled_if_the_pods_no_longer_fit_when_its_replacement_is_ready()
     let run = oversized("m5.2xlarge, c5.xlarge").apply("15m30s", deployment("late", 1, "cpu=3")).run("20m");
     assert!(
         run.said(EventReason::Disrupting, "saves")
-            && run.said(EventReason::DisruptionBlocked, "no room came for its pods")
+            && run.said(EventReason::DisruptionBlocked, "no room became available for its pods")
     );
     assert!(run.evictions.is_empty());
 }

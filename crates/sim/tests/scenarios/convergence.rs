@@ -51,7 +51,7 @@ fn two_disruptions_with_room_for_only_one_are_not_both_cancelled_forever() {
     let cluster = cluster.with(deployment("web", 2, "cpu=1500m").spread_over_zones());
     let cluster = cluster.apply("1m", node("b", "us-east-1b")).apply("1m", node("c", "us-east-1c"));
     let run = cluster.scale("70s", "web", 4).apply("2m", general("r5.large")).run("20m");
-    assert!(run.said(EventReason::DisruptionBlocked, "no room came") && run.endings().len() == 2);
+    assert!(run.said(EventReason::DisruptionBlocked, "no room became available") && run.endings().len() == 2);
 }
 
 /// These need long setups, so they are files. The first line of each says what could make its disruptions repeat.

@@ -110,7 +110,7 @@ fn a_scheduled_budget_blocks_disruption_until_its_window_ends_in_its_own_time_zo
     // The run starts at 01:00 in Berlin.
     let window = "budgets: [{nodes: \"0\", schedule: \"0 1 * * mon\", duration: 2h, timeZone: Europe/Berlin}]";
     let run = rolling(window).with(deployment("web", 1, "cpu=1")).run("3h");
-    assert!(run.said(EventReason::DisruptionBlocked, "the disruption budget allows no node to leave now"));
+    assert!(run.said(EventReason::DisruptionBlocked, "the disruption budget allows no node to be removed now"));
     assert!((7200.0..7320.0).contains(&run.launches()[1]), "{:?}", run.launches());
 }
 
@@ -150,7 +150,7 @@ fn a_voluntary_drain_that_stalls_is_cancelled_and_leaves_no_trace() {
         .with(deployment("web", 1, "cpu=1"))
         .apply("10m30s", budget("web", "web", "minAvailable: 1"))
         .run("1h");
-    assert!(run.said(EventReason::DisruptionBlocked, "stays after all: PodDisruptionBudget default/web"));
+    assert!(run.said(EventReason::DisruptionBlocked, "disruption cancelled: PodDisruptionBudget default/web"));
     let node = run.end.nodes.values().exactly_one().unwrap();
     assert!(node.taints.is_empty() && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
     assert_eq!(run.fewest_ready("web", "5m"), 1);
@@ -220,7 +220,10 @@ fn a_hold_does_not_keep_out_a_replacement_pod_that_only_another_scheduler_can_pl
 fn a_disruption_is_cancelled_if_a_freeze_begins_before_its_drain() {
     let freeze = "budgets: [{nodes: \"0\", schedule: \"12 0 * * *\", duration: 1h}]";
     let run = rolling(freeze).with(deployment("web", 1, "cpu=1")).at("5m", "bootTime: {time: 5m}").run("30m");
-    assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "no longer allows any node to leave"));
+    assert!(
+        run.evictions.is_empty()
+            && run.said(EventReason::DisruptionBlocked, "cancelled: the disruption budget allows no node")
+    );
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_new_image_is_tried_on_one_node_before_the_rest_follow() {
 #[test]
 fn a_replacement_that_never_becomes_ready_stops_the_roll() {
     let run = four_nodes().at("10m", "newImage: {}").at("10m", "neverRegister: {}").run("3h");
-    assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "new nodes fail"));
+    assert!(run.evictions.is_empty() && run.said(EventReason::DisruptionBlocked, "new nodes are failing"));
     let most_machines = run.series(|state| state.machines.len()).into_iter().map(|(_, count)| count).max();
     assert_eq!((most_machines, run.fewest_ready("web", "5m")), (Some(5), 4));
 }

@@ -47,9 +47,9 @@ fn assert_says(explanation: &Explanation, verdict: Verdict, words: &str) {
 fn a_pod_is_followed_from_its_batch_to_its_node() {
     let run = general("").with(deployment("web", 0, "cpu=1")).scale("1m", "web", 1).run("5m");
     let [batched, seated, placed] = ["60500ms", "80s", "5m"].map(|when| of_pod(&run, "web", when));
-    assert_says(&batched, Verdict::Planned, &format!("buys {} for it", run.offerings("5m")[0]));
+    assert_says(&batched, Verdict::Planned, &format!("launches {} for it", run.offerings("5m")[0]));
     let machine = run.end.machines.keys().next().unwrap();
-    assert_says(&seated, Verdict::Planned, &format!("a seat on machine {machine}"));
+    assert_says(&seated, Verdict::Planned, &format!("room reserved on machine {machine}"));
     assert_says(&placed, Verdict::Placed, "is Ready");
     assert_eq!([batched, seated, placed].map(|it| it.from_catalog), [true, false, false]);
 }
@@ -93,20 +93,20 @@ fn half_empty(kind: &'static str, disruption: &str) -> Run {
 #[test]
 fn a_node_that_stays_says_what_keeps_it() {
     for (kind, disruption, verdict, words) in [
-        ("Job", "", Verdict::Staying, "is a Job's, and is left to finish"),
+        ("Job", "", Verdict::Staying, "belongs to a Job, and is left to finish"),
         ("Deployment", "consolidateAfter: Never", Verdict::Staying, "consolidateAfter is Never"),
         ("Deployment", "consolidateAfter: 2h", Verdict::Staying, "consolidateAfter runs until 2026-01-05T02:0"),
         (
             "Deployment",
             "minSavingPerPod: 0.1",
             Verdict::Staying,
-            "only $0.0960/h of $0.0960/h: minSavingPerPod is $0.1000/h",
+            "only $0.0960/h of $0.0960/h, and must save $0.1000/h (minSavingPerPod",
         ),
         (
             "Deployment",
             "minSavingPerPod: 0.002, budgets: [{nodes: '0'}]",
             Verdict::Blocked,
-            "would gain $0.0940/h, but the disruption budget",
+            "saves $0.0960/h, but the disruption budget",
         ),
     ] {
         let run = half_empty(kind, disruption);

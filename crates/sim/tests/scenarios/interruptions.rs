@@ -50,7 +50,7 @@ fn an_instance_that_is_stopped_or_vanishes_is_replaced_and_cleaned_up() {
 #[test]
 fn an_instance_that_ec2_has_forgotten_while_the_daemon_was_down_is_cleaned_up() {
     let run = spot_nodes(1).at("9m", "restart: {for: 2h}").at("10m", "vanish: {}").ending_at_rest().run("150m");
-    assert!(run.said(EventReason::Terminated, "has gone without tenon's doing"));
+    assert!(run.said(EventReason::Terminated, "is gone, and tenon did not terminate it"));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn lists_that_lag_or_come_back_short_delete_nothing() {
 #[test]
 fn a_node_that_stays_not_ready_is_replaced_and_one_that_comes_back_is_not() {
     let run = spot_nodes(4).at("10m", "notReady: {nodes: 1}").ending_at_rest().run("1h");
-    assert!(run.said(EventReason::Disrupting, "NotReady for 10m"));
+    assert!(run.said(EventReason::Disrupting, "NotReady for 10 minutes"));
     assert_eq!((run.endings().len(), run.ready("web", "1h")), (1, 4));
 
     assert!(spot_nodes(4).at("10m", "notReady: {nodes: 1, for: 3m}").run("1h").endings().is_empty());
@@ -90,7 +90,7 @@ fn a_node_that_stays_not_ready_is_replaced_and_one_that_comes_back_is_not() {
 fn in_a_zone_outage_nothing_is_removed_and_scale_up_goes_on_elsewhere() {
     let run = spot_nodes(9).at("10m", "zoneOutage: {zone: us-east-1b, for: 1h}").scale("20m", "web", 12).run("69m");
     assert_eq!(run.zones("5m"), [3, 3, 3]);
-    assert!(run.endings().is_empty() && run.said(EventReason::DisruptionBlocked, "so many nodes are failing"));
+    assert!(run.endings().is_empty() && run.said(EventReason::DisruptionBlocked, "so many nodes are NotReady"));
     let added = run.running(time("69m")).skip(9).map(|instance| instance.offering.zone.as_str()).collect_vec();
     assert!(!added.contains(&fixture::ZONES[1]), "{added:?}");
     assert_eq!(run.ready("web", "69m"), 12);
@@ -119,5 +119,5 @@ fn an_instance_that_ec2_stops_before_it_joins_backs_its_provisioner_off() {
 fn a_dead_node_that_comes_back_once_its_termination_is_asked_for_is_not_put_back_in_service() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1")).with(budget("web", "web", "maxUnavailable: 1"));
     let run = cluster.at("2m", "notReady: {for: 20m}").at("2m", "failTerminations: {for: 25m}").run("30m");
-    assert!(run.endings().len() == 1 && !run.said(EventReason::DisruptionBlocked, "stays after all"));
+    assert!(run.endings().len() == 1 && !run.said(EventReason::DisruptionBlocked, "disruption cancelled"));
 }

@@ -75,7 +75,9 @@ fn a_second_leader_with_a_lagging_watch_taints_no_node_whose_disruption_was_canc
     let cluster =
         cluster.at("1m", "trip: {fault: stall, call: patchNode}").at("305s", "watchLag: {of: machines, delay: 2m}");
     let run = cluster.apply("306s", budgets(0)).apply("310s", budgets(1)).at("312s", "splitBrain: {}").run("8m");
-    assert!(run.said(EventReason::DisruptionBlocked, "stays after all") && run.times_of(Call::PatchNode).len() < 20);
+    assert!(
+        run.said(EventReason::DisruptionBlocked, "disruption cancelled") && run.times_of(Call::PatchNode).len() < 20
+    );
 }
 
 #[test]
