@@ -48,9 +48,9 @@ pub(super) fn store_pending(
             || view.is_due(machines[0].spec.decided_at + STORE_TIMEOUT)
             || unclaimed.iter().any(|machine| exceeds_limits(view, machine))
         {
-            for name in machines.into_iter().map(|machine| machine.name()) {
-                state.pending_machines.remove(name);
-                additions.dropped_machines.push(name.clone());
+            // Their claims are left to expire, since a write that seemed to fail may have stored one of them.
+            for machine in machines {
+                state.pending_machines.remove(machine.name());
             }
         } else {
             decision.tasks.extend(claimed.into_iter().map(create));

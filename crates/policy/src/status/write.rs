@@ -20,8 +20,6 @@ pub(crate) struct StatusAdditions {
     pub launch_claims: Vec<(Name, ClaimedShare)>,
     pub disruption_claims: Vec<(Name, ClaimedShare)>,
     pub placement_failures: Vec<(Name, PlacementFailure)>,
-    /// The pending Machines that were dropped, whose claims are released.
-    pub dropped_machines: Vec<Name>,
 }
 
 impl StatusAdditions {
@@ -29,7 +27,6 @@ impl StatusAdditions {
         fn of<'a, T>(provisioner: &Name, all: &'a [(Name, T)]) -> impl Iterator<Item = &'a T> {
             all.iter().filter(move |(name, _)| name == provisioner).map(|(_, addition)| addition)
         }
-        status.launching.retain(|claim| !self.dropped_machines.contains(&claim.machine));
         status.launching.extend(of(provisioner, &self.launch_claims).cloned());
         status.disrupting.extend(of(provisioner, &self.disruption_claims).cloned());
         of(provisioner, &self.placement_failures).for_each(|failure| failure.record_in(status));

@@ -40,7 +40,7 @@ fn a_move_takes_no_further_node_once_it_has_256_evictions() {
     let cheaper = format!("requirements: [{}], disruption: {{{eager}}}", types("c5.large, m5.large"));
     let cluster = general("m5.large", eager).with(deployment("web", 12 * 29, "cpu=10m"));
     let run = cluster.apply("2m", provisioner("general", &cheaper)).run("7m");
-    assert!(run.said(EventReason::Disrupting, "moving 261 pods from 9 nodes"));
+    assert!(run.said(EventReason::Disrupting, "replacing 9 nodes with 9 new nodes moves 261 pods"));
 }
 
 #[test]
