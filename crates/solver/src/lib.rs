@@ -71,7 +71,7 @@ mod zones;
 // About a finished plan.
 mod bound;
 mod fallbacks;
-mod referee;
+mod filters;
 
 // Small containers.
 mod amounts;
@@ -81,8 +81,8 @@ mod slots;
 
 pub use bound::lower_bound;
 pub use fallbacks::fallbacks;
+pub use filters::{FilterFailure, PodBinding, PreFilterState, SchedulerFilters, check};
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
 pub use reason::Reason;
-pub use referee::{FilterFailure, PreFilterState, SchedulerFilters, Step, check};
 pub use solve::solve;

@@ -1,4 +1,4 @@
-//! Judging a whole plan.
+//! Checking a whole plan against the filters.
 
 use std::collections::BTreeMap;
 use std::iter::repeat_n;
@@ -8,15 +8,16 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use tenon_model::{Host, Shape};
 
-use super::SchedulerFilters;
-use crate::{Placement, Plan, PlannedNode, Problem};
+use super::cluster::SchedulerFilters;
+use crate::plan::{Placement, Plan, PlannedNode};
+use crate::problem::Problem;
 
 /// How many placements the search for an order may try, over all of its attempts.
 const SEARCH_BUDGET: usize = 20_000;
 
 /// One pod going onto one host.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct PodBinding {
     /// The pod.
     pub shape: Shape,
     /// An index into the problem's hosts, followed by the plan's nodes.
@@ -25,34 +26,35 @@ pub struct Step {
 
 /// Finds an order in which the scheduler accepts every planned pod on its planned node, or says what is wrong.
 ///
-/// All of the plan's nodes are there from the start. It also holds the plan to the demand, the prices and the limits.
-pub fn check(problem: &Problem, plan: &Plan) -> Result<Vec<Step>, Vec<String>> {
+/// All of the plan's nodes exist from the start. It also checks the plan against the demand, the prices and the limits.
+pub fn check(problem: &Problem, plan: &Plan) -> Result<Vec<PodBinding>, Vec<String>> {
     let faults: Vec<_> = demand_faults(problem, plan).into_iter().chain(purchase_faults(problem, plan)).collect();
     if !faults.is_empty() {
         return Err(faults);
     }
     let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| new_host(problem, index, node));
-    let referee = SchedulerFilters::new(problem.hosts.iter().cloned().chain(new_hosts).collect());
-    let steps = placements(problem, plan)
-        .flat_map(|(shape, host, count)| repeat_n(Step { shape: shape.clone(), host }, count as usize));
-    let steps: Vec<_> = steps.collect();
-    follow(referee.clone(), &plan.order, &steps).map_or_else(|| search(&referee, steps), Ok)
+    let filters = SchedulerFilters::new(problem.hosts.iter().cloned().chain(new_hosts).collect());
+    let bindings = placements(problem, plan)
+        .flat_map(|(shape, host, count)| repeat_n(PodBinding { shape: shape.clone(), host }, count as usize));
+    let bindings: Vec<_> = bindings.collect();
+    follow(filters.clone(), &plan.order, &bindings).map_or_else(|| search(&filters, bindings), Ok)
 }
 
-/// Tries the order that the plan suggests, and then the pods that it leaves out. Nothing of it is taken on trust.
-fn follow(mut referee: SchedulerFilters, suggested: &[Placement], steps: &[Step]) -> Option<Vec<Step>> {
+/// Tries the order that the plan suggests, and then the pods that it leaves out. Every binding is checked.
+fn follow(mut filters: SchedulerFilters, suggested: &[Placement], bindings: &[PodBinding]) -> Option<Vec<PodBinding>> {
     let mut unplaced = BTreeMap::<_, usize>::new();
-    steps.iter().for_each(|step| *unplaced.entry((&step.shape, step.host)).or_default() += 1);
+    bindings.iter().for_each(|binding| *unplaced.entry((&binding.shape, binding.host)).or_default() += 1);
     let mut order = Vec::new();
     for Placement { shape, host, .. } in suggested.iter().flat_map(|next| repeat_n(next, next.count as usize)) {
         let left = unplaced.get_mut(&(shape, *host))?;
-        *left = left.checked_sub(1).filter(|_| referee.pre_filter(shape).failure(*host).is_none())?;
-        referee.place(shape, *host);
-        order.push(Step { shape: shape.clone(), host: *host });
+        *left = left.checked_sub(1).filter(|_| filters.pre_filter(shape).failure(*host).is_none())?;
+        filters.place(shape, *host);
+        order.push(PodBinding { shape: shape.clone(), host: *host });
     }
-    let rest =
-        unplaced.into_iter().flat_map(|((shape, host), left)| repeat_n(Step { shape: shape.clone(), host }, left));
-    order.extend(attempt(referee, rest.collect()).ok()?);
+    let rest = unplaced
+        .into_iter()
+        .flat_map(|((shape, host), left)| repeat_n(PodBinding { shape: shape.clone(), host }, left));
+    order.extend(attempt(filters, rest.collect()).ok()?);
     Some(order)
 }
 
@@ -64,18 +66,18 @@ fn placements<'a>(problem: &Problem, plan: &'a Plan) -> impl Iterator<Item = (&'
 
 fn demand_faults(problem: &Problem, plan: &Plan) -> Vec<String> {
     let mut faults = Vec::new();
-    let mut tally = BTreeMap::<&Shape, (u32, u32)>::new();
+    let mut totals = BTreeMap::<&Shape, (u32, u32)>::new();
     for (shape, count) in problem.demand {
-        tally.entry(shape).or_default().0 += count;
+        totals.entry(shape).or_default().0 += count;
     }
     for (shape, _, count) in placements(problem, plan) {
-        tally.entry(shape).or_default().1 += count;
+        totals.entry(shape).or_default().1 += count;
         faults.extend(shape.obstacle.iter().map(|obstacle| format!("{shape:?} is placed, but {obstacle}")));
     }
     for left in &plan.unschedulable {
-        tally.entry(&left.shape).or_default().1 += left.count;
+        totals.entry(&left.shape).or_default().1 += left.count;
     }
-    let miscounted = tally.into_iter().filter(|(_, (asked, answered))| asked != answered);
+    let miscounted = totals.into_iter().filter(|(_, (asked, answered))| asked != answered);
     faults
         .extend(miscounted.map(|(shape, (asked, answered))| format!("{shape:?}: {answered} of {asked} accounted for")));
     faults
@@ -111,34 +113,37 @@ fn new_host(problem: &Problem, index: usize, node: &PlannedNode) -> Host {
     host
 }
 
-/// Order matters only to spread and affinity, where an early pod can shut a later one out. Most plans yield to the
-/// first attempt, which lets the most constrained pods go first; the others are shuffled.
-fn search(referee: &SchedulerFilters, mut steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
-    steps.sort_by_key(|step| (step.shape.spreads.is_empty(), step.shape.affinity.is_empty()));
-    let first = attempt(referee.clone(), steps.clone());
-    if first.is_ok() || steps.iter().all(|step| step.shape.spreads.is_empty() && step.shape.affinity.is_empty()) {
+/// Order matters only to spread and affinity, where an early pod can shut a later one out. The first attempt binds
+/// the most constrained pods first, which works for most plans. Later attempts use random orders.
+fn search(filters: &SchedulerFilters, mut bindings: Vec<PodBinding>) -> Result<Vec<PodBinding>, Vec<String>> {
+    bindings.sort_by_key(|binding| (binding.shape.spreads.is_empty(), binding.shape.affinity.is_empty()));
+    let first = attempt(filters.clone(), bindings.clone());
+    if first.is_ok()
+        || bindings.iter().all(|binding| binding.shape.spreads.is_empty() && binding.shape.affinity.is_empty())
+    {
         return first;
     }
     let mut rng = ChaCha8Rng::seed_from_u64(0);
-    let mut shuffled = (0..SEARCH_BUDGET / steps.len()).map(|_| {
-        steps.shuffle(&mut rng);
-        attempt(referee.clone(), steps.clone())
+    let mut shuffled = (0..SEARCH_BUDGET / bindings.len()).map(|_| {
+        bindings.shuffle(&mut rng);
+        attempt(filters.clone(), bindings.clone())
     });
     shuffled.find(Result::is_ok).unwrap_or(first)
 }
 
-/// Places one shape's pods for as long as any is accepted, then the next shape's, and goes round until none is.
-fn attempt(mut referee: SchedulerFilters, steps: Vec<Step>) -> Result<Vec<Step>, Vec<String>> {
-    let mut runs: Vec<Vec<Step>> = steps.chunk_by(|a, b| a.shape == b.shape).map(<[Step]>::to_vec).collect();
-    let mut order = steps;
+/// Places one shape's pods for as long as any is accepted, then the next shape's, and repeats until none is.
+fn attempt(mut filters: SchedulerFilters, bindings: Vec<PodBinding>) -> Result<Vec<PodBinding>, Vec<String>> {
+    let mut runs: Vec<Vec<PodBinding>> =
+        bindings.chunk_by(|a, b| a.shape == b.shape).map(<[PodBinding]>::to_vec).collect();
+    let mut order = bindings;
     order.clear();
     loop {
         let before = order.len();
         for run in &mut runs {
-            while let Some(next) = accepted(&referee, run) {
-                let step = run.swap_remove(next);
-                referee.place(&step.shape, step.host);
-                order.push(step);
+            while let Some(next) = accepted(&filters, run) {
+                let binding = run.swap_remove(next);
+                filters.place(&binding.shape, binding.host);
+                order.push(binding);
             }
         }
         runs.retain(|run| !run.is_empty());
@@ -146,17 +151,17 @@ fn attempt(mut referee: SchedulerFilters, steps: Vec<Step>) -> Result<Vec<Step>,
             return Ok(order);
         }
         if order.len() == before {
-            return Err(runs.iter().filter_map(|run| refusal(&referee, &run[0])).collect());
+            return Err(runs.iter().filter_map(|run| rejection(&filters, &run[0])).collect());
         }
     }
 }
 
-fn accepted(referee: &SchedulerFilters, run: &[Step]) -> Option<usize> {
-    let pre_filter = referee.pre_filter(&run.first()?.shape);
-    run.iter().position(|step| pre_filter.failure(step.host).is_none())
+fn accepted(filters: &SchedulerFilters, run: &[PodBinding]) -> Option<usize> {
+    let pre_filter = filters.pre_filter(&run.first()?.shape);
+    run.iter().position(|binding| pre_filter.failure(binding.host).is_none())
 }
 
-fn refusal(referee: &SchedulerFilters, Step { shape, host }: &Step) -> Option<String> {
-    let objection = referee.pre_filter(shape).failure(*host)?;
-    Some(format!("{shape:?} on {}: {objection}", referee.hosts()[*host].name))
+fn rejection(filters: &SchedulerFilters, PodBinding { shape, host }: &PodBinding) -> Option<String> {
+    let failure = filters.pre_filter(shape).failure(*host)?;
+    Some(format!("{shape:?} on {}: {failure}", filters.hosts()[*host].name))
 }
