@@ -26,12 +26,13 @@ use tenon_testbed::Usage;
 const ONLY: &str = "--only=";
 
 /// A name, and the solver's effort or else the baseline.
-type Method = (&'static str, Option<Effort>);
+type PackingMethod = (&'static str, Option<Effort>);
 
-const METHODS: [Method; 3] = [("fast", Some(Effort::Fast)), ("thorough", Some(Effort::Thorough)), ("first fit", None)];
+const METHODS: [PackingMethod; 3] =
+    [("fast", Some(Effort::Fast)), ("thorough", Some(Effort::Thorough)), ("first fit", None)];
 
 /// A problem with a name.
-struct Workload {
+struct BenchProblem {
     name: String,
     demand: Vec<(Shape, u32)>,
     hosts: Vec<Host>,
@@ -53,9 +54,9 @@ fn main() -> Result<()> {
     }
 
     let count = folder.map(files).transpose()?.map_or(workloads::COUNT, |files| files.len());
-    println!("| Workload | Pods | Method | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
+    println!("| Workload | Pods | PackingMethod | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
     println!("|---|---|---|---|---|---|---|---|");
-    // An allocator keeps freed memory, so each row has a process of its own, whose peak owes nothing to the last.
+    // An allocator keeps freed memory, so each row has a process of its own, whose peak does not depend on earlier rows.
     for row in 0..count * METHODS.len() {
         let status = Command::new(env::current_exe()?).args(folder).arg(format!("{ONLY}{row}")).status()?;
         ensure!(status.success(), "workload {} of {count} failed: {status}", row / METHODS.len() + 1);
@@ -63,9 +64,12 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload, (method, effort): Method) -> Result<()> {
+fn measure(
+    BenchProblem { name, demand, hosts, pools, daemons }: &BenchProblem,
+    (method, effort): PackingMethod,
+) -> Result<()> {
     let problem = Problem { demand, hosts, pools, daemons, effort: Effort::Fast };
-    let (prices, usage) = metered(|| match effort {
+    let (prices, usage) = measured(|| match effort {
         Some(effort) => solve(&Problem { effort, ..problem }).nodes.iter().map(|node| node.price).collect(),
         None => first_fit::pack(&problem),
     });
@@ -80,7 +84,7 @@ fn measure(Workload { name, demand, hosts, pools, daemons }: &Workload, (method,
 }
 
 /// Runs `work`, and gives its seconds and the process's peak memory meanwhile as two cells. Only Linux tells the peak.
-fn metered<T>(work: impl FnOnce() -> T) -> (T, String) {
+fn measured<T>(work: impl FnOnce() -> T) -> (T, String) {
     let peak_is_reset = std::fs::write("/proc/self/clear_refs", "5").is_ok();
     let started = Instant::now();
     let result = work();
@@ -101,7 +105,7 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn read(folder: &Path, file: &Path) -> Result<Workload> {
+fn read(folder: &Path, file: &Path) -> Result<BenchProblem> {
     let catalog = folder.join("catalog.json");
     let catalog = if catalog.exists() { tenon_api::read_catalog(&catalog)? } else { tenon_api::built_in_catalog() };
     let mut manifests = Manifests::read(&[file.to_owned()])?;
@@ -114,5 +118,5 @@ fn read(folder: &Path, file: &Path) -> Result<Workload> {
     let tenon_policy::Preview { demand, hosts, pools, daemons, .. } =
         tenon_policy::preview(&snapshot, &manifests.missing_pods(), Effort::Fast);
     let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Workload { name, demand, hosts, pools, daemons })
+    Ok(BenchProblem { name, demand, hosts, pools, daemons })
 }

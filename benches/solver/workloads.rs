@@ -9,14 +9,14 @@ use tenon_model::{
     Spread, label,
 };
 
-use crate::Workload;
+use crate::BenchProblem;
 
-type Generator = fn(&mut ChaCha8Rng) -> (Vec<(PodSpec, u32)>, Vec<Host>);
+type PodGenerator = fn(&mut ChaCha8Rng) -> (Vec<(PodSpec, u32)>, Vec<Host>);
 
 /// How many workloads there are.
 pub(crate) const COUNT: usize = 8;
 
-const GENERATORS: [(&str, Generator); COUNT] = [
+const GENERATORS: [(&str, PodGenerator); COUNT] = [
     ("services-200", |rng| (services(rng, 200, 8), Vec::new())),
     ("services-2k", |rng| (services(rng, 2000, 16), Vec::new())),
     ("services-20k", |rng| (services(rng, 20_000, 32), Vec::new())),
@@ -29,13 +29,13 @@ const GENERATORS: [(&str, Generator); COUNT] = [
     ("part-full-nodes", |rng| (different(rng, 1000), part_full(rng, 5000))),
 ];
 
-pub(crate) fn generate(index: usize) -> Workload {
+pub(crate) fn generate(index: usize) -> BenchProblem {
     let (name, generate) = GENERATORS[index];
     let (pods, hosts) = generate(&mut ChaCha8Rng::seed_from_u64(1));
     let demand = pods.into_iter().map(|(pod, count)| (pod.into(), count)).collect();
     let pools = vec![Pool::new(&"general".into(), &ProvisionerSpec::default(), &tenon_api::built_in_catalog())];
     let daemons = ["network", "proxy", "logs"].map(|name| pod(name, "cpu=75m memory=128Mi").into()).into();
-    Workload { name: name.into(), demand, hosts, pools, daemons }
+    BenchProblem { name: name.into(), demand, hosts, pools, daemons }
 }
 
 /// Deployments of everyday sizes, half of them with a rule, and a few far larger than the `mean`.
@@ -91,7 +91,7 @@ fn alone(mut pod: PodSpec) -> PodSpec {
 
 /// Nodes with 20 to 29 pods of 2,000 workloads, and a little room.
 fn part_full(rng: &mut ChaCha8Rng, nodes: usize) -> Vec<Host> {
-    let residents: Vec<Shape> =
+    let running: Vec<Shape> =
         (0..2000).map(|index| pod(&format!("old-{index}"), "cpu=250m memory=1Gi").into()).collect();
     let one = |index: usize| {
         let name = format!("node-{index}");
@@ -99,7 +99,7 @@ fn part_full(rng: &mut ChaCha8Rng, nodes: usize) -> Vec<Host> {
         let allocatable = fixture::resources("cpu=8 memory=32Gi pods=58");
         let mut host = Host { name: name.into(), labels, allocatable, ..Host::default() };
         for _ in 0..rng.random_range(20..30) {
-            host.add(residents.choose(rng).expect("residents"), 1);
+            host.add(running.choose(rng).expect("running"), 1);
         }
         host
     };

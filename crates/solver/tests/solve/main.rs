@@ -1,8 +1,8 @@
-//! The solver through its public functions, with the referee as the judge.
+//! The solver through its public functions, with each plan checked against the scheduler's filters.
 
-mod cluster;
 mod nodes;
 mod pods;
+mod problem;
 mod properties;
 mod random;
 mod setup;

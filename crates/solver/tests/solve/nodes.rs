@@ -7,7 +7,7 @@ use tenon_model::fixture::{self, ZONES, pod};
 use tenon_model::{Host, HostPort, Obstacle, PodSpec, Pool, Shortage, Toleration, Weighted, label};
 use tenon_solver::{fallbacks, lower_bound};
 
-use crate::cluster::Cluster;
+use crate::problem::TestProblem;
 use crate::setup::{cluster, host, only, pool, selecting, spread};
 
 #[test]
@@ -19,7 +19,7 @@ fn each_kind_of_pod_gets_the_family_that_suits_it() {
 #[test]
 fn open_hosts_are_filled_before_anything_is_bought() {
     let hosts = vec![Host { closed: true, ..host("leaving", ZONES[0]) }, host("old", ZONES[0])];
-    let solved = Cluster { hosts, ..cluster([(pod("web", "cpu=1"), 5)]) }.solved();
+    let solved = TestProblem { hosts, ..cluster([(pod("web", "cpu=1"), 5)]) }.solved();
     assert_eq!((solved.on_hosts(), solved.plan.placed[0].host, solved.types()), (4, 1, vec!["c5.large"]));
 }
 
@@ -28,14 +28,14 @@ fn large_pods_get_the_large_gaps() {
     let mut small = host("small", ZONES[0]);
     small.add(&pod("resident", "cpu=3").into(), 1);
     let demand = cluster([(pod("little", "cpu=1"), 1), (pod("big", "cpu=4"), 1)]);
-    let solved = Cluster { hosts: vec![host("large", ZONES[0]), small], pools: Vec::new(), ..demand }.solved();
+    let solved = TestProblem { hosts: vec![host("large", ZONES[0]), small], pools: Vec::new(), ..demand }.solved();
     assert_eq!(solved.waiting(), 0);
 }
 
 #[test]
 fn a_daemon_set_takes_room_only_where_it_runs() {
     let agent = PodSpec { node_selector: selecting(label::INSTANCE_TYPE, "c5.large"), ..pod("agent", "cpu=1") };
-    let solved = Cluster { daemons: vec![agent.into()], ..cluster([(pod("web", "cpu=1500m"), 1)]) }.solved();
+    let solved = TestProblem { daemons: vec![agent.into()], ..cluster([(pod("web", "cpu=1500m"), 1)]) }.solved();
     assert_eq!(solved.types(), ["m5.large"]);
 }
 
@@ -44,7 +44,7 @@ fn a_host_port_is_held_once_on_a_node_and_by_daemon_sets_too() {
     let host_ports = vec![HostPort { port: 80, protocol: "TCP".into(), address: None }];
     let web = cluster([(PodSpec { host_ports: host_ports.clone(), ..pod("web", "cpu=100m") }, 3)]);
     assert_eq!(web.clone().solved().per_node("web"), [1, 1, 1]);
-    let solved = Cluster { daemons: vec![PodSpec { host_ports, ..pod("proxy", "") }.into()], ..web }.solved();
+    let solved = TestProblem { daemons: vec![PodSpec { host_ports, ..pod("proxy", "") }.into()], ..web }.solved();
     assert_eq!(solved.reason(), "needs host port 80, which a DaemonSet holds on the nodes of general; change the port");
 }
 
@@ -60,9 +60,9 @@ fn taints_need_a_toleration_and_startup_taints_do_not() {
     let taints = json!([{"key": "dedicated", "value": "batch", "effect": "NoSchedule"}]);
     let tolerant = PodSpec { tolerations: vec![Toleration::default()], ..pod("batch", "cpu=1") };
     let demand = cluster([(pod("web", "cpu=1"), 1), (tolerant, 1)]);
-    let tainted = Cluster { pools: vec![pool("general", json!({"taints": taints}))], ..demand.clone() }.solved();
+    let tainted = TestProblem { pools: vec![pool("general", json!({"taints": taints}))], ..demand.clone() }.solved();
     assert!(tainted.reason().starts_with("does not tolerate the taint dedicated=batch:NoSchedule of general"));
-    let starting = Cluster { pools: vec![pool("general", json!({"startupTaints": taints}))], ..demand }.solved();
+    let starting = TestProblem { pools: vec![pool("general", json!({"startupTaints": taints}))], ..demand }.solved();
     assert_eq!(starting.waiting(), 0);
 }
 
@@ -84,18 +84,18 @@ fn a_reason_names_the_rule_the_value_and_the_fix() {
 }
 
 #[test]
-fn the_heavier_pool_is_used_up_to_its_limit_whatever_it_costs() {
+fn the_pool_of_higher_weight_is_used_up_to_its_limit_whatever_it_costs() {
     let requirements = only(label::INSTANCE_TYPE, &["r5.large"]);
     let reserved = pool("reserved", json!({"requirements": requirements, "weight": 10, "limits": {"cpu": "4"}}));
     let pools = vec![pool("general", json!({})), reserved];
-    let solved = Cluster { pools, ..cluster([(pod("web", "cpu=1500m"), 3)]) }.solved();
+    let solved = TestProblem { pools, ..cluster([(pod("web", "cpu=1500m"), 3)]) }.solved();
     assert_eq!(solved.types(), ["c5.large", "r5.large", "r5.large"]);
 }
 
 #[test]
-fn a_limit_on_nodes_calls_for_large_ones() {
+fn a_limit_on_the_node_count_leads_to_large_nodes() {
     let pools = vec![pool("general", json!({"limits": {"nodes": "2"}}))];
-    let solved = Cluster { pools, ..cluster([(pod("web", "cpu=1900m"), 10)]) }.solved();
+    let solved = TestProblem { pools, ..cluster([(pod("web", "cpu=1900m"), 10)]) }.solved();
     assert_eq!((solved.types(), solved.waiting()), (vec!["c5.2xlarge"; 2], 2));
     assert_eq!(solved.reason(), "needs a node that would take general past its limit of 2 nodes (spec.limits)");
 }
@@ -104,19 +104,19 @@ fn a_limit_on_nodes_calls_for_large_ones() {
 fn the_higher_priority_goes_first_at_a_limit() {
     let urgent = PodSpec { priority: 10, ..pod("urgent", "cpu=1200m memory=9Gi") };
     let pools = vec![pool("general", json!({"limits": {"cpu": "8"}}))];
-    let solved = Cluster { pools, ..cluster([(pod("batch", "cpu=1900m"), 8), (urgent, 4)]) }.solved();
+    let solved = TestProblem { pools, ..cluster([(pod("batch", "cpu=1900m"), 8), (urgent, 4)]) }.solved();
     assert_eq!(solved.per_node("urgent").iter().sum::<u32>(), 4);
 }
 
 #[test]
-fn a_limit_cuts_spread_pods_evenly() {
+fn a_limit_reduces_each_zone_of_a_spread_equally() {
     let web = PodSpec { spreads: vec![spread(label::ZONE, "web")], ..pod("web", "cpu=1900m") };
     let pools = vec![pool("general", json!({"limits": {"cpu": "24"}}))];
-    assert_eq!(Cluster { pools, ..cluster([(web, 60)]) }.solved().per_zone("web"), [4, 4, 4]);
+    assert_eq!(TestProblem { pools, ..cluster([(web, 60)]) }.solved().per_zone("web"), [4, 4, 4]);
 }
 
 #[test]
-fn a_shortage_is_bought_around_but_not_with_accelerators() {
+fn a_shortage_falls_back_to_other_types_but_not_to_accelerators() {
     let mut catalog = fixture::catalog();
     catalog.instance_types.push(Arc::new(fixture::instance_type("g5.xlarge", 4, 16, 1.006)));
     let short_of = |prefixes: &[&str]| {
@@ -125,7 +125,7 @@ fn a_shortage_is_bought_around_but_not_with_accelerators() {
             let short = prefixes.iter().any(|prefix| choice.offering.instance_type.starts_with(prefix));
             choice.shortage = short.then_some(Shortage::Addresses);
         }
-        Cluster { pools: vec![pool], ..cluster([(pod("web", "cpu=1"), 1)]) }
+        TestProblem { pools: vec![pool], ..cluster([(pod("web", "cpu=1"), 1)]) }
     };
     assert_eq!(short_of(&["c5"]).solved().types(), ["m5.large"]);
     let plan = tenon_solver::solve(&short_of(&["c5", "m5", "r5"]).problem());
@@ -145,24 +145,24 @@ fn a_preferred_node_is_bought_if_there_is_one() {
 
 #[test]
 fn a_prefer_no_schedule_taint_is_avoided_while_there_is_another_pool() {
-    let shy = pool("shy", json!({"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}));
-    let dear = pool("dear", json!({"requirements": only(label::INSTANCE_TYPE, &["r5.large"])}));
-    let among = |pools| Cluster { pools, ..cluster([(pod("web", "cpu=1"), 1)]) }.solved();
-    assert_eq!(among(vec![shy.clone(), dear]).types(), ["r5.large"]);
-    assert_eq!(among(vec![shy]).types(), ["c5.large"]);
+    let tainted = pool("tainted", json!({"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}));
+    let costly = pool("costly", json!({"requirements": only(label::INSTANCE_TYPE, &["r5.large"])}));
+    let among = |pools| TestProblem { pools, ..cluster([(pod("web", "cpu=1"), 1)]) }.solved();
+    assert_eq!(among(vec![tainted.clone(), costly]).types(), ["r5.large"]);
+    assert_eq!(among(vec![tainted]).types(), ["c5.large"]);
 }
 
 #[test]
 fn equal_prices_go_to_the_emptiest_zone() {
     let hosts = [ZONES[0], ZONES[2]].map(|zone| Host { closed: true, ..host(zone, zone) }).into();
-    assert_eq!(Cluster { hosts, ..cluster([(pod("web", "cpu=1"), 1)]) }.solved().per_zone("web"), [0, 1, 0]);
+    assert_eq!(TestProblem { hosts, ..cluster([(pod("web", "cpu=1"), 1)]) }.solved().per_zone("web"), [0, 1, 0]);
 }
 
 #[test]
-fn replicas_are_dealt_over_the_nodes_that_are_bought_anyway() {
+fn replicas_are_spread_over_the_nodes_that_are_bought_anyway() {
     let pools = vec![pool("general", json!({"requirements": only(label::INSTANCE_TYPE, &["m5.xlarge"])}))];
     let demand = [(pod("web", "cpu=1200m memory=1Gi"), 3), (pod("api", "cpu=1200m memory=2Gi"), 3)];
-    let solved = Cluster { pools, ..cluster(demand) }.solved();
+    let solved = TestProblem { pools, ..cluster(demand) }.solved();
     assert_eq!(solved.plan.nodes.len(), 2);
     for app in ["web", "api"] {
         assert_eq!(solved.per_zone(app).iter().filter(|&&count| count > 0).count(), 2, "{app}");
@@ -191,7 +191,7 @@ fn the_bound_is_close_to_the_plan_on_a_large_mix() {
 fn every_one_of_many_resources_is_packed_for() {
     let pools = vec![pool("general", json!({"resources": {"example.com/a": "8", "example.com/z": "2"}}))];
     let web = pod("web", "cpu=100m memory=1Mi ephemeral-storage=1Mi example.com/a=1 example.com/z=1");
-    let solved = Cluster { pools, ..cluster([(web, 6)]) }.solved();
+    let solved = TestProblem { pools, ..cluster([(web, 6)]) }.solved();
     assert_eq!(solved.per_node("web"), [2, 2, 2]);
 }
 

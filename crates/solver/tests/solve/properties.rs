@@ -6,8 +6,8 @@ use itertools::Itertools;
 use tenon_model::{Host, Price, Shape};
 use tenon_solver::{Effort, Problem, SchedulerFilters, check, fallbacks, lower_bound, solve};
 
-use crate::cluster::Cluster;
-use crate::random::Dice;
+use crate::problem::TestProblem;
+use crate::random::ProblemGenerator;
 
 /// The first `usual` seeds, or those that `TENON_SEEDS=FROM..TO` names.
 fn seeds(usual: u64) -> Range<u64> {
@@ -18,19 +18,19 @@ fn seeds(usual: u64) -> Range<u64> {
 
 #[test]
 fn the_scheduler_accepts_every_planned_pod_and_none_that_waits() {
-    let judge = |seed: u64| {
-        let cluster = Dice::new(seed).cluster(if seed.is_multiple_of(4) { 16 } else { 5 });
+    let first_fault = |seed: u64| {
+        let cluster = ProblemGenerator::new(seed).cluster(if seed.is_multiple_of(4) { 16 } else { 5 });
         let faults = cluster.faults(&solve(&cluster.problem()));
         Some(format!("seed {seed}: {}", faults.first()?))
     };
-    let failures = seeds(400).filter_map(judge).collect_vec();
+    let failures = seeds(400).filter_map(first_fault).collect_vec();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
-fn trading_replicas_between_nodes_overfills_none() {
+fn swapping_replicas_between_nodes_overfills_none() {
     for seed in seeds(40) {
-        let cluster = Dice::new(seed).plain();
+        let cluster = ProblemGenerator::new(seed).plain();
         assert_eq!(cluster.faults(&solve(&cluster.problem())), [""; 0], "seed {seed}");
     }
 }
@@ -38,14 +38,14 @@ fn trading_replicas_between_nodes_overfills_none() {
 #[test]
 fn a_plan_stays_valid_whichever_fallbacks_are_launched() {
     for seed in seeds(200) {
-        let mut dice = Dice::new(seed);
-        let mut cluster = dice.cluster(4);
+        let mut generator = ProblemGenerator::new(seed);
+        let mut cluster = generator.cluster(4);
         cluster.pools.iter_mut().for_each(|pool| pool.spec.limits.0.clear());
         let mut plan = solve(&cluster.problem());
         let options = fallbacks(&cluster.problem(), &plan);
         for (node, options) in plan.nodes.iter_mut().zip(options) {
             assert!(options.contains(&node.choice) && options.is_sorted(), "seed {seed}");
-            node.choice = dice.pick(&options);
+            node.choice = generator.pick(&options);
             node.price = cluster.pools[node.pool].choices[node.choice].price;
         }
         assert_eq!(check(&cluster.problem(), &plan).err(), None, "seed {seed}");
@@ -55,7 +55,7 @@ fn a_plan_stays_valid_whichever_fallbacks_are_launched() {
 #[test]
 fn the_order_of_the_demand_does_not_change_the_plan() {
     for seed in seeds(50) {
-        let mut cluster = Dice::new(seed).cluster(8);
+        let mut cluster = ProblemGenerator::new(seed).cluster(8);
         let plan = solve(&cluster.problem());
         cluster.demand.reverse();
         assert_eq!(solve(&cluster.problem()), plan, "seed {seed}");
@@ -65,7 +65,7 @@ fn the_order_of_the_demand_does_not_change_the_plan() {
 #[test]
 fn the_bound_is_never_above_the_plan() {
     for seed in seeds(100) {
-        let cluster = Dice::new(seed).cluster(8);
+        let cluster = ProblemGenerator::new(seed).cluster(8);
         let plan = solve(&cluster.problem());
         assert!(lower_bound(&cluster.problem(), &plan) <= plan.cost(), "seed {seed}");
     }
@@ -75,7 +75,7 @@ fn the_bound_is_never_above_the_plan() {
 fn a_plan_is_the_same_with_any_number_of_threads() {
     let pools = [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for seed in seeds(10) {
-        let cluster = Dice::new(seed).tiny();
+        let cluster = ProblemGenerator::new(seed).tiny();
         let problem = Problem { effort: Effort::Thorough, ..cluster.problem() };
         let [one, several] = pools.each_ref().map(|pool| pool.install(|| solve(&problem)));
         assert_eq!(one, several, "seed {seed}");
@@ -86,7 +86,7 @@ fn a_plan_is_the_same_with_any_number_of_threads() {
 fn on_tiny_problems_the_bound_is_true_and_the_plan_is_nearly_always_the_best() {
     let (mut compared, mut best_found, mut paid, mut least) = (0, 0, Price::ZERO, Price::ZERO);
     for seed in seeds(60) {
-        let cluster = Dice::new(seed).tiny();
+        let cluster = ProblemGenerator::new(seed).tiny();
         let plan = solve(&Problem { effort: Effort::Thorough, ..cluster.problem() });
         let Some(optimum) = brute_force(&cluster).filter(|_| plan.unschedulable.is_empty()) else { continue };
         assert!(lower_bound(&cluster.problem(), &plan) <= optimum && optimum <= plan.cost(), "seed {seed}");
@@ -98,7 +98,7 @@ fn on_tiny_problems_the_bound_is_true_and_the_plan_is_nearly_always_the_best() {
 }
 
 /// The least cost of placing every pod, over every way of dividing them among nodes.
-fn brute_force(cluster: &Cluster) -> Option<Price> {
+fn brute_force(cluster: &TestProblem) -> Option<Price> {
     let pods = cluster.demand.iter().flat_map(|(shape, count)| vec![shape; *count as usize]).collect_vec();
     let members =
         |set: usize| (0..pods.len()).filter(move |pod| set >> pod & 1 == 1).map(|pod| pods[pod]).collect_vec();
@@ -118,10 +118,10 @@ fn brute_force(cluster: &Cluster) -> Option<Price> {
 }
 
 fn holds(node: &Host, pods: &[&Shape]) -> bool {
-    let mut referee = SchedulerFilters::new(vec![node.clone()]);
+    let mut filters = SchedulerFilters::new(vec![node.clone()]);
     pods.iter().all(|pod| {
-        let accepted = referee.pre_filter(pod).failure(0).is_none();
-        referee.place(pod, 0);
+        let accepted = filters.pre_filter(pod).failure(0).is_none();
+        filters.place(pod, 0);
         accepted
     })
 }

@@ -10,18 +10,18 @@ use tenon_model::{
     Requirement, Shape, Shortage, Spread, Taint, Toleration, Weighted, label,
 };
 
-use crate::cluster::Cluster;
+use crate::problem::TestProblem;
 
 const APPS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 const KEYS: [&str; 7] =
     [label::ZONE, label::ZONE, label::ZONE, label::HOSTNAME, label::HOSTNAME, label::CAPACITY_TYPE, "rack"];
 
-pub(crate) struct Dice {
+pub(crate) struct ProblemGenerator {
     rng: ChaCha8Rng,
     catalog: Catalog,
 }
 
-impl Dice {
+impl ProblemGenerator {
     pub(crate) fn new(seed: u64) -> Self {
         let mut catalog = fixture::catalog();
         catalog.instance_types.retain(|it| ["c5.large", "r5.large", "m5.xlarge", "c5.2xlarge"].contains(&&*it.name));
@@ -29,9 +29,9 @@ impl Dice {
     }
 
     /// Up to six workloads of up to `replicas` pods each, a few hosts and a few pools.
-    pub(crate) fn cluster(&mut self, replicas: u32) -> Cluster {
+    pub(crate) fn cluster(&mut self, replicas: u32) -> TestProblem {
         let pools: Vec<_> = (0..self.rng.random_range(1..=2)).map(|index| self.pool(index)).collect();
-        let mut cluster = Cluster { pools, ..Cluster::default() };
+        let mut cluster = TestProblem { pools, ..TestProblem::default() };
         for index in 0..self.pick(&[0, 0, 1, 2]) {
             cluster.daemons.push(self.daemon(index).into());
         }
@@ -45,17 +45,17 @@ impl Dice {
         cluster
     }
 
-    /// Many small workloads with no rules, whose replicas call for several trades on each node.
-    pub(crate) fn plain(&mut self) -> Cluster {
+    /// Many small workloads with no rules, whose replicas call for several swaps on each node.
+    pub(crate) fn plain(&mut self) -> TestProblem {
         let pool = Pool::new(&"general".into(), &fixture::spec(json!({})), &self.catalog);
         let demand = (0..12).map(|index| (self.sized(&format!("app-{index}")).into(), self.rng.random_range(2..=5)));
-        Cluster { demand: demand.collect(), pools: vec![pool], ..Cluster::default() }
+        TestProblem { demand: demand.collect(), pools: vec![pool], ..TestProblem::default() }
     }
 
     /// At most six pods whose rules all look at one node only, with one pool and perhaps a host.
-    pub(crate) fn tiny(&mut self) -> Cluster {
+    pub(crate) fn tiny(&mut self) -> TestProblem {
         let pool = Pool::new(&"general".into(), &fixture::spec(json!({})), &self.catalog);
-        let mut cluster = Cluster { pools: vec![pool], ..Cluster::default() };
+        let mut cluster = TestProblem { pools: vec![pool], ..TestProblem::default() };
         cluster.daemons.extend(self.chance(0.5).then(|| self.daemon(0).into()));
         cluster.hosts.extend(self.chance(0.3).then(|| self.host(0, &[])));
         for app in &APPS[..3] {
@@ -82,8 +82,9 @@ impl Dice {
 
     fn pool(&mut self, index: usize) -> Pool {
         let mut requirements = Vec::new();
-        let mut sometimes = |dice: &mut Self, key: &str, values: &[&str]| {
-            requirements.extend(dice.chance(0.35).then(|| json!({"key": key, "operator": "In", "values": values})));
+        let mut sometimes = |generator: &mut Self, key: &str, values: &[&str]| {
+            requirements
+                .extend(generator.chance(0.35).then(|| json!({"key": key, "operator": "In", "values": values})));
         };
         sometimes(self, label::ZONE, &ZONES[index..index + 2]);
         sometimes(self, label::CAPACITY_TYPE, &["spot", "on-demand"]);
@@ -169,11 +170,11 @@ impl Dice {
         }
         pod.anti_affinity.extend(self.chance(0.25).then(|| self.term(app)));
 
-        let wishes = &mut pod.preferences;
-        wishes.spreads.extend(self.chance(0.15).then(|| self.spread(app)));
-        wishes.affinity.extend(self.chance(0.1).then(|| Weighted { weight: 50, term: self.term(app) }));
-        wishes.anti_affinity.extend(self.chance(0.1).then(|| Weighted { weight: 50, term: self.term(app) }));
-        wishes.nodes.extend(self.chance(0.1).then(|| Weighted { weight: 10, term: self.node_term() }));
+        let preferences = &mut pod.preferences;
+        preferences.spreads.extend(self.chance(0.15).then(|| self.spread(app)));
+        preferences.affinity.extend(self.chance(0.1).then(|| Weighted { weight: 50, term: self.term(app) }));
+        preferences.anti_affinity.extend(self.chance(0.1).then(|| Weighted { weight: 50, term: self.term(app) }));
+        preferences.nodes.extend(self.chance(0.1).then(|| Weighted { weight: 10, term: self.node_term() }));
         pod
     }
 

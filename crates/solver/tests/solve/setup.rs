@@ -7,7 +7,7 @@ use tenon_model::{
 };
 use tenon_solver::{Plan, PlannedNode, solve};
 
-use crate::cluster::Cluster;
+use crate::problem::TestProblem;
 
 /// A pool over the c5, m5 and r5 families.
 pub(crate) fn pool(name: &str, spec: Value) -> Pool {
@@ -39,18 +39,18 @@ pub(crate) fn term(key: &str, app: &str) -> AffinityTerm {
 }
 
 /// These pods, no hosts, and a default pool called `general`.
-pub(crate) fn cluster(demand: impl IntoIterator<Item = (PodSpec, u32)>) -> Cluster {
+pub(crate) fn cluster(demand: impl IntoIterator<Item = (PodSpec, u32)>) -> TestProblem {
     let demand = demand.into_iter().map(|(pod, count)| (pod.into(), count)).collect();
-    Cluster { demand, pools: vec![pool("general", json!({}))], ..Cluster::default() }
+    TestProblem { demand, pools: vec![pool("general", json!({}))], ..TestProblem::default() }
 }
 
-/// A plan that the referee has passed.
+/// A plan that has passed the scheduler's filters.
 pub(crate) struct Solved {
-    pub(crate) cluster: Cluster,
+    pub(crate) cluster: TestProblem,
     pub(crate) plan: Plan,
 }
 
-impl Cluster {
+impl TestProblem {
     #[track_caller]
     pub(crate) fn solved(self) -> Solved {
         let plan = solve(&self.problem());
