@@ -84,5 +84,5 @@ pub use fallbacks::fallbacks;
 pub use filters::{FilterFailure, PodBinding, PreFilterState, SchedulerFilters, check};
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
-pub use reason::Reason;
+pub use reason::UnschedulableReason;
 pub use solve::solve;

@@ -2,7 +2,7 @@
 
 use tenon_model::{Price, Shape};
 
-use crate::Reason;
+use crate::UnschedulableReason;
 
 /// Where each pod goes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,5 +57,5 @@ pub struct Unschedulable {
     /// How many.
     pub count: u32,
     /// Why.
-    pub reason: Reason,
+    pub reason: UnschedulableReason,
 }

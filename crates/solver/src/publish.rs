@@ -8,7 +8,7 @@ use tenon_model::Shape;
 use crate::deal::{Hand, deal};
 use crate::draft::Draft;
 use crate::survey::Offer;
-use crate::{Placement, Plan, PlannedNode, Reason, Unschedulable};
+use crate::{Placement, Plan, PlannedNode, Unschedulable, UnschedulableReason};
 
 /// Deals the draft's room to the workloads, and finds a reason for each pod that gets none.
 pub(crate) fn publish(mut draft: Draft) -> Plan {
@@ -37,13 +37,13 @@ pub(crate) fn publish(mut draft: Draft) -> Plan {
 /// The pods that have an obstacle and those that got no room, in order.
 fn unschedulable(draft: &mut Draft, hands: &[Hand]) -> Vec<Unschedulable> {
     let obstructed = |(shape, count): &(Shape, u32)| {
-        let reason = Reason::obstacle(shape.obstacle.as_ref().filter(|_| *count > 0)?);
+        let reason = UnschedulableReason::obstacle(shape.obstacle.as_ref().filter(|_| *count > 0)?);
         Some(Unschedulable { shape: shape.clone(), count: *count, reason })
     };
     let mut all = draft.survey.problem.demand.iter().filter_map(obstructed).collect_vec();
     let mut reasons = BTreeMap::new();
     for hand in hands.iter().filter(|hand| hand.unplaced > 0) {
-        let reason = reasons.entry(hand.group).or_insert_with(|| Reason::find(draft, hand.group)).clone();
+        let reason = reasons.entry(hand.group).or_insert_with(|| UnschedulableReason::find(draft, hand.group)).clone();
         all.push(Unschedulable { shape: hand.shape.clone(), count: hand.unplaced, reason });
     }
     all.sort_by(|a, b| a.shape.cmp(&b.shape));

@@ -1,88 +1,122 @@
 //! What can keep a pod off a Provisioner's nodes, in the words that users read.
 
-use std::fmt;
-
 use derive_more::Display;
 use itertools::Itertools;
-use tenon_model::{Name, Obstacle, Offering, PodSelector, Quantity, Requirement, Resource, Shortage, Taint};
+use tenon_model::{Name, Obstacle, Offering, PodSelector, Requirement, Resource, Shortage, Taint};
+
+use super::amount::ReadableAmount;
 
 /// How many of a label's values a sentence lists.
 const LISTED_VALUES: usize = 4;
 
-/// It displays as a predicate, whose subject is the pod.
+/// It displays as the rest of a sentence that starts with "The pod".
 #[derive(Clone, Debug, Display, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(crate) enum UnschedulableCause {
     #[display("{_0}")]
     Obstacle(Obstacle),
-    #[display("fits no node, and no Provisioner is ready to buy one")]
+    #[display("fits no existing node, and no Provisioner is ready to launch one")]
     NoProvisioner,
-    #[display("fits no node; {pool} allows no offering at all (spec.requirements)")]
+    #[display("fits no existing node, and Provisioner {pool} allows no instance type (see spec.requirements)")]
     NoOffering { pool: Name },
-    #[display("has a node affinity with no terms, which no node can meet")]
+    #[display("has a node affinity with no terms, which no node can match")]
     NoTerms,
-    #[display("{} {wanted}; {pool} {offered}", if *volume { "has a volume that needs" } else { "selects" })]
-    Selector { pool: Name, volume: bool, wanted: Requirement, offered: Offered },
-    #[display("needs {need} of {resource}; {pool} offers at most {most}{} ({})", beside(*daemons), setting(resource))]
-    Size { pool: Name, resource: Resource, need: Quantity, most: Quantity, daemons: bool },
-    #[display("needs {_1} at once; no one type of {_0} has all of that (spec.requirements)")]
-    Proportions(Name, String),
-    #[display("does not tolerate the taint {taint} of {pool}; add a toleration, or a Provisioner without it")]
+    /// `offered` has the pool's values for the label, among the nodes that meet the pod's other requirements.
+    #[display(
+        "{} a node with {wanted}; Provisioner {pool} {}",
+        if *volume { "has a volume that needs" } else { "needs" },
+        offers_values(offered)
+    )]
+    Selector { pool: Name, volume: bool, wanted: Requirement, offered: Vec<Name> },
+    /// `request` and `most` are in the resource's units. `daemons` says that DaemonSets take some of the resource.
+    #[display(
+        "needs {}; Provisioner {pool} offers {}{} (see {})",
+        ReadableAmount::rounded_up(resource, *request),
+        at_most(resource, *most),
+        if *daemons { " after DaemonSet requests" } else { "" },
+        setting(resource)
+    )]
+    Size { pool: Name, resource: Resource, request: i64, most: i64, daemons: bool },
+    /// Each of `requests` fits some instance type, but no type fits them all.
+    #[display(
+        "needs {}; Provisioner {pool} has no instance type with all of that (see spec.requirements)",
+        requests.iter().format(" and ")
+    )]
+    Proportions { pool: Name, requests: Vec<ReadableAmount> },
+    #[display(
+        "does not tolerate the taint {taint} of Provisioner {pool}; \
+         add a toleration, or a Provisioner without the taint"
+    )]
     Taint { pool: Name, taint: Taint },
-    #[display("needs host port {port}, which a DaemonSet holds on the nodes of {pool}; change the port")]
+    #[display("needs host port {port}, which a DaemonSet uses on the nodes of Provisioner {pool}; change the port")]
     Port { pool: Name, port: u16 },
-    #[display("has {rule} over {key}, a label that the nodes of {pool} lack (spec.labels)")]
+    #[display("has {rule} over {key}, but the nodes of Provisioner {pool} do not have that label (see spec.labels)")]
     MissingKey { pool: Name, rule: &'static str, key: Name },
     #[display(
-        "has anti-affinity to {pods}, which are in every {key} that {pool} offers; offer more, or make it preferred"
+        "has anti-affinity to {}, and they run in every {key} that Provisioner {pool} offers; \
+         allow more values of that label, or make the anti-affinity preferred",
+        selected(pods)
     )]
-    AntiAffinity { pool: Name, key: Name, pods: Pods },
-    #[display("is kept out of every {key} that {pool} offers by other pods' anti-affinity to {pods}; offer more")]
-    Repelled { pool: Name, key: Name, pods: Pods },
+    AntiAffinity { pool: Name, key: Name, pods: PodSelector },
     #[display(
-        "has affinity to {pods}, and none is in a {key} where {pool} can add room; start one, or make it preferred"
+        "is kept out of every {key} that Provisioner {pool} offers, because pods there have anti-affinity to {}; \
+         allow more values of that label",
+        selected(pods)
     )]
-    Affinity { pool: Name, key: Name, pods: Pods },
-    #[display("spreads over at least {wanted} values of {key} (minDomains) and has {found}; let {pool} offer more")]
+    OthersAntiAffinity { pool: Name, key: Name, pods: PodSelector },
+    #[display(
+        "has affinity to {}, but none runs in a {key} where Provisioner {pool} can add room; \
+         start such a pod, or make the affinity preferred",
+        selected(pods)
+    )]
+    Affinity { pool: Name, key: Name, pods: PodSelector },
+    #[display(
+        "must spread over at least {wanted} values of {key} (minDomains), but the cluster has {found}; \
+         allow more in Provisioner {pool}"
+    )]
     MinDomains { pool: Name, key: Name, wanted: u32, found: usize },
-    #[display("would break maxSkew {max_skew} over {key}; {emptiest} is behind, and {pool} cannot add room there")]
+    #[display(
+        "would exceed maxSkew {max_skew} over {key}; \
+         {emptiest} has the fewest matching pods, and Provisioner {pool} cannot add room there"
+    )]
     Skew { pool: Name, key: Name, max_skew: u32, emptiest: Name },
-    #[display("needs a node that would take {pool} past its limit of {value} {name} (spec.limits)")]
-    Limit { pool: Name, name: Name, value: Quantity },
-    #[display("fits {offering} of {pool}, but {shortage}")]
+    /// With no `resource`, the limit is on the number of nodes.
+    #[display(
+        "needs a new node, which would take Provisioner {pool} over its limit of {} (see spec.limits)",
+        limit(resource.as_ref(), *max)
+    )]
+    Limit { pool: Name, resource: Option<Resource>, max: i64 },
+    #[display("would fit {offering} from Provisioner {pool}, but {shortage}")]
     Shortage { pool: Name, offering: Offering, shortage: Shortage },
 }
 
-/// The values that a Provisioner has for a label, among the nodes that meet the pod's other requirements.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Offered(pub(super) Vec<Name>);
-
-impl fmt::Display for Offered {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = self.0.iter().take(LISTED_VALUES).format(", ");
-        match self.0.len() {
-            0 => f.write_str("has no such node (spec.requirements, spec.labels)"),
-            1..=LISTED_VALUES => write!(f, "offers only {listed} (spec.requirements)"),
-            more => write!(f, "offers only {listed} and {} more (spec.requirements)", more - LISTED_VALUES),
-        }
+fn offers_values(values: &[Name]) -> String {
+    let listed = values.iter().take(LISTED_VALUES).format(", ");
+    match values.len() {
+        0 => "offers no such node (see spec.requirements and spec.labels)".into(),
+        1..=LISTED_VALUES => format!("offers only {listed} (see spec.requirements)"),
+        all => format!("offers only {listed} and {} more (see spec.requirements)", all - LISTED_VALUES),
     }
 }
 
-/// The pods that a rule is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Pods(pub(super) PodSelector);
+fn at_most(resource: &Resource, units: i64) -> String {
+    let most = ReadableAmount::rounded_down(resource, units);
+    if most.is_zero() { "none".into() } else { format!("at most {}", most.short()) }
+}
 
-impl fmt::Display for Pods {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.labels {
-            Some(labels) if labels.0.is_empty() => f.write_str("any pods"),
-            Some(labels) => write!(f, "pods with {labels}"),
-            None => f.write_str("pods that it has no selector for"),
-        }
+fn limit(resource: Option<&Resource>, max: i64) -> String {
+    match resource {
+        Some(resource) => ReadableAmount::rounded_up(resource, max).to_string(),
+        None if max == 1 => "1 node".into(),
+        None => format!("{max} nodes"),
     }
 }
 
-fn beside(daemons: bool) -> &'static str {
-    if daemons { " beside its DaemonSets" } else { "" }
+fn selected(pods: &PodSelector) -> String {
+    match &pods.labels {
+        Some(labels) if labels.0.is_empty() => "pods with any labels".into(),
+        Some(labels) => format!("pods with {labels}"),
+        None => "pods of a term that has no labelSelector".into(),
+    }
 }
 
 /// The field of a Provisioner that gives its nodes more of `resource`.
@@ -90,7 +124,7 @@ fn setting(resource: &Resource) -> &'static str {
     match resource {
         Resource::EphemeralStorage => "aws.volumeSize",
         Resource::Pods => "kubelet.maxPods",
-        Resource::Extended(_) => "spec.requirements, spec.resources",
+        Resource::Extended(_) => "spec.requirements and spec.resources",
         Resource::Cpu | Resource::Memory | Resource::VolumeAttachments => "spec.requirements",
     }
 }

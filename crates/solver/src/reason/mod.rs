@@ -2,12 +2,13 @@
 //!
 //! An [`inquiry`] into each pool finds what stops it, and [`cause`] has the words.
 
+mod amount;
 mod cause;
 mod inquiry;
 
 use std::fmt;
 
-use cause::Cause;
+use cause::UnschedulableCause;
 use inquiry::{Inquiry, Stage};
 use itertools::Itertools;
 use tenon_model::{Name, Obstacle, Shortage};
@@ -16,26 +17,26 @@ use crate::draft::Draft;
 
 /// Why pods go nowhere. It displays as one sentence, whose subject is the pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
+pub struct UnschedulableReason {
     /// What stops the Provisioner that comes nearest, or each one that only a limit or a shortage stops.
-    causes: Vec<Cause>,
+    causes: Vec<UnschedulableCause>,
     shortages: Vec<(Name, Shortage)>,
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for UnschedulableReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.causes.iter().format("; and ").fmt(f)
     }
 }
 
-impl Reason {
+impl UnschedulableReason {
     /// By Provisioner, the shortages without which the pods would fit.
     pub fn shortages(&self) -> &[(Name, Shortage)] {
         &self.shortages
     }
 
     pub(crate) fn obstacle(obstacle: &Obstacle) -> Self {
-        Self { causes: vec![Cause::Obstacle(obstacle.clone())], shortages: Vec::new() }
+        Self { causes: vec![UnschedulableCause::Obstacle(obstacle.clone())], shortages: Vec::new() }
     }
 
     /// Why no further node takes a pod of `group`.
@@ -51,6 +52,6 @@ impl Reason {
         let nearest = found.into_iter().max_set_by_key(|(stage, _)| *stage);
         let told = if matches!(nearest.first(), Some((Stage::Supply, _))) { nearest.len() } else { 1 };
         let causes = nearest.into_iter().take(told).map(|(_, cause)| cause).collect_vec();
-        Self { causes: if causes.is_empty() { vec![Cause::NoProvisioner] } else { causes }, shortages }
+        Self { causes: if causes.is_empty() { vec![UnschedulableCause::NoProvisioner] } else { causes }, shortages }
     }
 }

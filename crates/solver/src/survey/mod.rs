@@ -42,7 +42,7 @@ pub(crate) struct Survey<'a> {
     pub(crate) hosts: Vec<SurveyedHost>,
     /// The cheapest first.
     pub(crate) offers: Vec<Offer>,
-    pub(crate) limits: Vec<Limit<'a>>,
+    pub(crate) limits: Vec<Limit>,
     /// What is unused of each limit.
     pub(crate) headroom: Amounts,
     /// Those of the offers come first, and then those of the hosts.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tenon_model::provisioner::Limits;
-use tenon_model::{Choice, Name, Pool, Price, Quantity, Resource, Resources};
+use tenon_model::{Choice, Pool, Price, Resource, Resources};
 
 use super::sites::{Atlas, Origin};
 use crate::amounts::Amounts;
@@ -25,34 +25,31 @@ pub(crate) struct Offer {
 
 /// One limit of one pool.
 #[derive(Clone, Debug)]
-pub(crate) struct Limit<'a> {
+pub(crate) struct Limit {
     pub(crate) pool: usize,
-    pub(crate) name: &'a Name,
-    pub(crate) value: Quantity,
     /// `None` is the number of nodes.
-    resource: Option<Resource>,
+    pub(crate) resource: Option<Resource>,
+    /// The limit, in nodes or in the resource's units.
+    pub(crate) max: i64,
 }
 
-impl<'a> Limit<'a> {
+impl Limit {
     /// The limits of all the pools, in one list.
-    pub(super) fn all(pools: &'a [Pool]) -> Vec<Self> {
-        let of = |(pool, Pool { spec, .. }): (usize, &'a Pool)| {
-            spec.limits.0.iter().map(move |(name, &value)| Self {
-                pool,
-                name,
-                value,
-                resource: (name != Limits::NODES).then(|| Resource::named(name)),
+    pub(super) fn all(pools: &[Pool]) -> Vec<Self> {
+        let of_pools = pools.iter().enumerate().flat_map(|(index, pool)| {
+            pool.spec.limits.0.iter().map(move |(name, value)| {
+                let resource = (name != Limits::NODES).then(|| Resource::named(name));
+                let max = if resource == Some(Resource::Cpu) { value.to_milli() } else { value.to_milli() / 1000 };
+                Self { pool: index, resource, max }
             })
-        };
-        pools.iter().enumerate().flat_map(of).collect()
+        });
+        of_pools.collect()
     }
 
     /// How much of it is unused.
     pub(super) fn headroom(&self, pools: &[Pool]) -> i64 {
         let usage = &pools[self.pool].usage;
-        let milli = self.value.to_milli();
-        let units = if self.resource == Some(Resource::Cpu) { milli } else { milli / 1000 };
-        units - self.amount(usage.nodes, &usage.capacity)
+        self.max - self.amount(usage.nodes, &usage.capacity)
     }
 
     fn amount(&self, nodes: u32, capacity: &Resources) -> i64 {

@@ -45,7 +45,10 @@ fn a_host_port_is_held_once_on_a_node_and_by_daemon_sets_too() {
     let web = cluster([(PodSpec { host_ports: host_ports.clone(), ..pod("web", "cpu=100m") }, 3)]);
     assert_eq!(web.clone().solved().per_node("web"), [1, 1, 1]);
     let solved = TestProblem { daemons: vec![PodSpec { host_ports, ..pod("proxy", "") }.into()], ..web }.solved();
-    assert_eq!(solved.reason(), "needs host port 80, which a DaemonSet holds on the nodes of general; change the port");
+    assert_eq!(
+        solved.reason(),
+        "needs host port 80, which a DaemonSet uses on the nodes of Provisioner general; change the port"
+    );
 }
 
 #[test]
@@ -61,7 +64,9 @@ fn taints_need_a_toleration_and_startup_taints_do_not() {
     let tolerant = PodSpec { tolerations: vec![Toleration::default()], ..pod("batch", "cpu=1") };
     let demand = cluster([(pod("web", "cpu=1"), 1), (tolerant, 1)]);
     let tainted = TestProblem { pools: vec![pool("general", json!({"taints": taints}))], ..demand.clone() }.solved();
-    assert!(tainted.reason().starts_with("does not tolerate the taint dedicated=batch:NoSchedule of general"));
+    assert!(
+        tainted.reason().starts_with("does not tolerate the taint dedicated=batch:NoSchedule of Provisioner general")
+    );
     let starting = TestProblem { pools: vec![pool("general", json!({"startupTaints": taints}))], ..demand }.solved();
     assert_eq!(starting.waiting(), 0);
 }
@@ -71,11 +76,15 @@ fn a_reason_names_the_rule_the_value_and_the_fix() {
     let reason = |pod| cluster([(pod, 1)]).solved().reason();
     assert_eq!(
         reason(pod("web", "ephemeral-storage=30Gi")),
-        "needs 30Gi of ephemeral-storage; general offers at most 17Gi (aws.volumeSize)"
+        "needs 30 GiB of ephemeral-storage; Provisioner general offers at most 17 GiB (see aws.volumeSize)"
+    );
+    assert_eq!(
+        reason(pod("web", "nvidia.com/gpu=1")),
+        "needs 1 nvidia.com/gpu; Provisioner general offers none (see spec.requirements and spec.resources)"
     );
     assert_eq!(
         reason(PodSpec { node_selector: selecting(label::ARCH, "arm64"), ..pod("web", "") }),
-        "selects kubernetes.io/arch=arm64; general offers only amd64 (spec.requirements)"
+        "needs a node with kubernetes.io/arch=arm64; Provisioner general offers only amd64 (see spec.requirements)"
     );
     assert_eq!(
         reason(PodSpec { obstacle: Some(Obstacle::Unmodelled("resource claims".into())), ..pod("web", "") }),
@@ -97,7 +106,10 @@ fn a_limit_on_the_node_count_leads_to_large_nodes() {
     let pools = vec![pool("general", json!({"limits": {"nodes": "2"}}))];
     let solved = TestProblem { pools, ..cluster([(pod("web", "cpu=1900m"), 10)]) }.solved();
     assert_eq!((solved.types(), solved.waiting()), (vec!["c5.2xlarge"; 2], 2));
-    assert_eq!(solved.reason(), "needs a node that would take general past its limit of 2 nodes (spec.limits)");
+    assert_eq!(
+        solved.reason(),
+        "needs a new node, which would take Provisioner general over its limit of 2 nodes (see spec.limits)"
+    );
 }
 
 #[test]

@@ -54,7 +54,11 @@ fn with_fewer_zones_than_min_domains_each_takes_max_skew() {
     let solved =
         TestProblem { pools, ..cluster([(web([Spread { min_domains: 3, ..spread(ZONE, "web") }]), 4)]) }.solved();
     assert_eq!(solved.per_zone("web"), [1, 1, 0]);
-    assert!(solved.reason().contains("at least 3 values of topology.kubernetes.io/zone (minDomains) and has 2"));
+    assert!(
+        solved
+            .reason()
+            .contains("at least 3 values of topology.kubernetes.io/zone (minDomains), but the cluster has 2")
+    );
 }
 
 #[test]
@@ -93,7 +97,10 @@ fn spread_pods_that_wait_for_an_unavailable_zone_say_so() {
     }
     let solved = short.solved();
     assert_eq!(solved.per_zone("web"), [1, 1, 0]);
-    assert_eq!(solved.reason(), "fits c5.large on-demand in us-east-1c of general, but the zone's nodes are failing");
+    assert_eq!(
+        solved.reason(),
+        "would fit c5.large on-demand in us-east-1c from Provisioner general, but the zone's nodes are failing"
+    );
 }
 
 #[test]
@@ -101,7 +108,7 @@ fn a_spread_over_a_label_that_new_nodes_lack_is_named() {
     let solved = cluster([(web([spread(ZONE, "web"), spread("rack", "web")]), 1)]).solved();
     assert_eq!(
         solved.reason(),
-        "has a topology spread over rack, a label that the nodes of general lack (spec.labels)"
+        "has a topology spread over rack, but the nodes of Provisioner general do not have that label (see spec.labels)"
     );
 }
 
