@@ -56,7 +56,7 @@ fn main() -> Result<()> {
     let count = folder.map(files).transpose()?.map_or(workloads::COUNT, |files| files.len());
     println!("| Workload | Pods | PackingMethod | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
     println!("|---|---|---|---|---|---|---|---|");
-    // An allocator keeps freed memory, so each row has a process of its own, whose peak does not depend on earlier rows.
+    // An allocator keeps freed memory, which would raise the peak of later rows. So each row has its own process.
     for row in 0..count * METHODS.len() {
         let status = Command::new(env::current_exe()?).args(folder).arg(format!("{ONLY}{row}")).status()?;
         ensure!(status.success(), "workload {} of {count} failed: {status}", row / METHODS.len() + 1);

@@ -1,21 +1,33 @@
-//! Resources as plain vectors.
+//! Resources and limits as plain vectors.
 
 use derive_more::Deref;
 use tenon_model::{Resource, Resources};
+use typed_index_collections::{TiSlice, TiVec};
 
-/// An amount of each thing in some list, such as the resources that the pending pods request. Never below zero.
-#[derive(Clone, Debug, Default, Deref, PartialEq, Eq, Hash)]
-pub(crate) struct Amounts(Vec<i64>);
+use crate::ids::{LimitId, ResourceId};
+
+/// An amount of each resource that the pending pods request. No amount is below zero.
+#[derive(Clone, Debug, Deref, PartialEq, Eq, Hash)]
+pub(crate) struct Amounts<I: From<usize> = ResourceId>(TiVec<I, i64>);
+
+/// An amount for each of the pools' limits.
+pub(crate) type LimitAmounts = Amounts<LimitId>;
 
 impl Amounts {
-    /// None of each of `len` things.
+    /// How much `all` has of each of `listed`.
+    pub(crate) fn of(listed: &TiSlice<ResourceId, Resource>, all: &Resources) -> Self {
+        listed.iter().map(|resource| all.get(resource)).collect()
+    }
+}
+
+impl<I: From<usize>> Amounts<I> {
+    /// `len` zeros.
     pub(crate) fn zero(len: usize) -> Self {
-        Self(vec![0; len])
+        Self(vec![0; len].into())
     }
 
-    /// How much `all` has of each of `listed`.
-    pub(crate) fn of(listed: &[Resource], all: &Resources) -> Self {
-        listed.iter().map(|resource| all.get(resource)).collect()
+    pub(crate) fn is_zero(&self) -> bool {
+        self.iter().all(|&amount| amount == 0)
     }
 
     /// Whether `room` has as much of everything.
@@ -35,31 +47,31 @@ impl Amounts {
         needed.map(|(&need, &room)| need as f64 / room as f64).fold(0.0, f64::max)
     }
 
-    /// Adds `other`, so many times.
+    /// Adds `times` copies of `other`.
     pub(crate) fn add(&mut self, other: &Self, times: u32) {
-        self.shift(other, times.into());
+        self.add_scaled(other, times.into());
     }
 
-    /// Takes away `other`, so many times.
-    pub(crate) fn take(&mut self, other: &Self, times: u32) {
-        self.shift(other, -i64::from(times));
+    /// Subtracts `times` copies of `other`.
+    pub(crate) fn subtract(&mut self, other: &Self, times: u32) {
+        self.add_scaled(other, -i64::from(times));
     }
 
-    /// The smaller amount of each thing.
+    /// The smaller of each pair of amounts.
     pub(crate) fn at_most(&self, other: &Self) -> Self {
         self.iter().zip(other.iter()).map(|(&ours, &theirs)| ours.min(theirs)).collect()
     }
 
-    fn shift(&mut self, other: &Self, times: i64) {
+    fn add_scaled(&mut self, other: &Self, times: i64) {
         for (ours, theirs) in self.0.iter_mut().zip(other.iter()) {
             *ours = ours.saturating_add(theirs.saturating_mul(times)).max(0);
         }
     }
 }
 
-impl FromIterator<i64> for Amounts {
-    /// What is overdrawn counts as zero, which stops exactly those who ask for some of it.
-    fn from_iter<I: IntoIterator<Item = i64>>(amounts: I) -> Self {
+impl<I: From<usize>> FromIterator<i64> for Amounts<I> {
+    /// A negative amount becomes zero. As in the scheduler, an overcommitted resource blocks only pods that request it.
+    fn from_iter<T: IntoIterator<Item = i64>>(amounts: T) -> Self {
         Self(amounts.into_iter().map(|amount| amount.max(0)).collect())
     }
 }

@@ -1,37 +1,46 @@
-//! Numbering distinct values.
+//! An [`IndexSet`] with typed indices.
 
 use std::hash::Hash;
-use std::ops::Deref;
+use std::marker::PhantomData;
+use std::ops::Index;
 
-use rustc_hash::FxHashMap;
+use derive_more::Deref;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use typed_index_collections::TiVec;
 
-/// Distinct values, numbered in the order in which they first came.
-#[derive(Clone, Debug)]
-pub(crate) struct Interner<T> {
-    numbers: FxHashMap<T, usize>,
-    values: Vec<T>,
-}
+use crate::ids::TypedIndex;
 
-impl<T: Clone + Eq + Hash> Interner<T> {
-    /// The number of `value`, which is the next free one if it is new.
-    pub(crate) fn intern(&mut self, value: T) -> usize {
-        *self.numbers.entry(value).or_insert_with_key(|value| {
-            self.values.push(value.clone());
-            self.values.len() - 1
-        })
+/// Distinct values, numbered in the order in which they were first added.
+#[derive(Debug, Deref)]
+pub(crate) struct Interner<I, T>(#[deref] IndexSet<T, FxBuildHasher>, PhantomData<I>);
+
+impl<I: TypedIndex, T: Eq + Hash> Interner<I, T> {
+    /// The ID of `value`, which is added if it is new.
+    pub(crate) fn intern(&mut self, value: T) -> I {
+        self.0.insert_full(value).0.into()
+    }
+
+    pub(crate) fn iter_enumerated(&self) -> impl Iterator<Item = (I, &T)> {
+        self.0.iter().enumerate().map(|(index, value)| (index.into(), value))
+    }
+
+    /// The values, for when no more will be added.
+    pub(crate) fn into_vec(self) -> TiVec<I, T> {
+        self.0.into_iter().collect()
     }
 }
 
-impl<T> Default for Interner<T> {
+impl<I, T> Default for Interner<I, T> {
     fn default() -> Self {
-        Self { numbers: FxHashMap::default(), values: Vec::new() }
+        Self(IndexSet::default(), PhantomData)
     }
 }
 
-impl<T> Deref for Interner<T> {
-    type Target = [T];
+impl<I: TypedIndex, T> Index<I> for Interner<I, T> {
+    type Output = T;
 
-    fn deref(&self) -> &[T] {
-        &self.values
+    fn index(&self, id: I) -> &T {
+        &self.0[id.into()]
     }
 }

@@ -1,81 +1,87 @@
 //! Pods and offerings in, a plan and a lower bound out.
 //!
-//! Placing pods one by one and pricing the nodes afterwards is slow and dear. This solver works on counts of pods that
-//! are alike, and asks the price first: it gives each pod a value, the share of a node's price that it should cost,
-//! and buys the node whose contents are worth the most for its price, as often as the counts allow.
+//! Placing pods one by one and pricing the nodes afterwards is slow, and gives expensive plans. This solver works on
+//! counts of identical pods, and starts from prices. It gives each pod a value, the share of a node's price that it
+//! should cost. It then buys the node whose contents are worth the most for its price, as often as the counts allow.
 //!
-//! That packer (`pack`) knows sizes, prices and caps for each node. It knows nothing of zones or affinity. So the steps
-//! before it reduce the scheduler's rules to what it knows, and those after it hold its answer to the real rules.
+//! That packer (`pack`) knows sizes, prices and caps for each node, but nothing of zones or affinity. So the steps
+//! before it reduce the scheduler's rules to those terms, and the steps after it check its result against the real
+//! rules.
 //!
 //! # The steps of [`solve()`]
 //!
-//! 1. `survey` reads the [`Problem`] into numbers, and `order` decides which pods go first.
-//! 2. `propose` makes the plan cheap, and may break a rule in rare cases:
-//!    - `allot` fills the hosts, and settles the zone of each pod that cares;
-//!    - `pack` buys for the rest, from the pool of the highest weight down and within the limits;
+//! 1. `compile` turns the [`Problem`] into numbers, and `order` decides which pods go first.
+//! 2. `propose` makes a cheap plan, which in rare cases breaks a rule:
+//!    - `distribute` fills the hosts, and chooses a zone for each pod whose rules depend on it;
+//!    - `pack` buys nodes for the rest, within the limits, starting with the pools of the highest weight;
 //!    - `zones` breaks ties in price in favour of the emptiest zone.
-//! 3. `ratify` makes it valid. It makes the proposed moves in an order that the scheduler would accept, and leaves out
-//!    any that it would refuse.
-//! 4. `mend` makes it complete. It places what was left out, and buys for it. Most often nothing was.
-//! 5. `publish` turns it into a [`Plan`]:
-//!    - `deal` hands each group's room to its workloads, so that replicas end up apart;
-//!    - `reason` says why each remaining pod goes nowhere.
+//! 3. `validate` makes the plan valid. It makes the proposed assignments in an order that the scheduler would accept,
+//!    and leaves out any that the scheduler would reject.
+//! 4. `repair` makes it complete. It places the pods that were left out, and buys nodes for them. Usually none were.
+//! 5. `output` turns it into a [`Plan`]:
+//!    - `replicas` divides each group's room among its workloads, so that replicas end up apart;
+//!    - `diagnose` finds why each remaining pod cannot be placed, and `reason` has the messages.
 //!
-//! Steps 2 to 5 work on a `draft`, the plan so far, which knows what the scheduler would accept next. If pods are left
-//! waiting that preferences may have crowded out, the steps run again without preferences.
+//! Steps 2 to 5 work on a `partial_plan`, which knows what the scheduler would accept next. If pods are left unplaced
+//! and preferences may be the cause, the steps run again without preferences.
 //!
-//! # Words
+//! # Terms
 //!
-//! | Word | Meaning |
+//! | Term | Meaning |
 //! |---|---|
-//! | Host | A node that is there already, or on its way |
+//! | Host | A node that exists, or is being launched |
 //! | Pool | A Provisioner, with the offerings that it allows: its *choices* |
 //! | Offer | One choice of one pool, with the room that the DaemonSets leave on it |
-//! | Headroom | What is unused of the pools' limits. A new node *draws* on it |
-//! | Group | Pending pods that no rule can tell apart, whatever their workloads |
-//! | Tally | A count of certain pods in each topology domain. Each rule between pods is a test on one |
-//! | Local, wide | A tally is local if each node is a domain, and wide if domains are larger, as zones are |
-//! | Place | Nodes that no rule between pods can tell apart: typically a zone |
-//! | Site | Nodes of one place that selectors and taints cannot tell apart either, so only size and price differ |
-//! | Lot | Pods that go on one new node together, at any of some sites: mostly a single pod |
-//! | Move | So many pods of one group going onto one node |
+//! | Room | Allocatable resources that no pod has requested |
+//! | Limits left | The unused part of the pools' limits. Each new node subtracts its *limit use* |
+//! | Group | Pending pods that are the same to every scheduling rule. They may belong to different workloads |
+//! | Inter-pod rule | A topology spread, pod affinity, pod anti-affinity or host port |
+//! | Counter | The number of certain pods in each topology domain. Each inter-pod rule is a condition on one counter |
+//! | Per-node, multi-node | A counter or rule is per-node if each node is a domain, and multi-node if, say, zones are |
+//! | Topology class | Nodes that are the same to every inter-pod rule: typically those of one zone |
+//! | Profile | Nodes of one topology class that are also the same to selectors and taints. Only size and price differ |
+//! | Score | How well a profile meets a group's preferred node affinity and avoids `PreferNoSchedule` taints |
+//! | Bundle | Pods that must go on one new node together: usually a single pod |
+//! | Assignment | A number of pods of one group that go on one node |
 //!
-//! Nearly every `usize` is an index into one of the survey's lists or the draft's nodes, and is named after what it
-//! points at. A `(usize, u32)` is such an index with a count.
+//! Each list has its own type of index, defined in `ids`. A pair such as `(GroupId, u32)` is an index and a count.
 //!
-//! # About a finished plan
+//! # Functions of a finished plan
 //!
-//! [`lower_bound`] says how far from the best it can be, and [`fallbacks()`] what else each of its nodes could be. The
-//! [`SchedulerFilters`] applies the scheduler's filters pod by pod and shares no logic with the rest, so that [`check`] can
-//! judge any plan.
+//! [`lower_bound`] says how far from optimal it can be, and [`fallbacks()`] which other offerings each of its nodes
+//! could use. [`SchedulerFilters`] applies the scheduler's filters pod by pod. It shares no logic with the steps above,
+//! so [`check`] can use it to verify any plan.
 
-// What is asked and answered.
+// Input and output.
 mod plan;
 mod problem;
+mod reason;
 
 // The steps.
-mod allot;
-mod deal;
-mod draft;
-mod mend;
+mod compile;
+mod diagnose;
+mod distribute;
 mod order;
+mod output;
 mod pack;
+mod partial_plan;
 mod propose;
-mod publish;
-mod ratify;
-mod reason;
+mod repair;
+mod replicas;
 mod solve;
-mod survey;
+mod validate;
 mod zones;
 
-// About a finished plan.
+// Functions of a finished plan.
 mod bound;
 mod fallbacks;
 mod filters;
 
-// Small containers.
+// Indices and small containers.
 mod amounts;
 mod counts;
+mod id_set;
+mod ids;
 mod interner;
 mod slots;
 

@@ -1,33 +1,34 @@
-//! The order in which every step serves the groups.
+//! The order in which every step handles the groups.
 
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 
 use crate::amounts::Amounts;
-use crate::survey::{Group, Survey, Test};
+use crate::compile::{CompiledProblem, PodGroup, RuleKind};
+use crate::ids::{CounterId, GroupId};
 
-/// The groups by priority, and then the hardest to place first: those with the fewest sites, then the largest.
+/// The groups by priority, and then the hardest to place first: those with the fewest profiles, then the largest.
 ///
-/// Pods that want to be near others come after the rest, which they need in place.
-pub(crate) fn order(survey: &Survey) -> Vec<usize> {
-    let mut total = Amounts::zero(survey.resources.len());
-    for group in &survey.groups {
-        total.add(&group.need, group.count);
+/// Pods with affinity to other pods come after the rest, because those must be placed first.
+pub(crate) fn order(compiled: &CompiledProblem) -> Vec<GroupId> {
+    let mut total = Amounts::zero(compiled.resources.len());
+    for group in &compiled.groups {
+        total.add(&group.requests, group.count);
     }
-    let key = |&group: &usize| {
-        let Group { ties, priority, sites, need, .. } = &survey.groups[group];
-        // A pod that a spread counts and does not bind can only get in the way of those that it binds.
-        let is_spread = |&tally: &usize| survey.rulebook.tallies[tally].scope.is_some();
-        let bystander = ties.rules.is_empty() && ties.counted.iter().any(is_spread);
-        let follows = ties.rules.iter().any(|rule| rule.test == Test::Near && !rule.reflexive);
-        (Reverse(*priority), follows, bystander, sites.count_ones(..), Reverse(need.share_of(&total).to_bits()))
+    let key = |&group: &GroupId| {
+        let PodGroup { inter_pod, priority, profiles, requests, .. } = &compiled.groups[group];
+        // A pod that a spread counts, but that has no rule itself, could only use up the skew of the pods that have it.
+        let is_spread = |&counter: &CounterId| compiled.registry.counters[counter].scope.is_some();
+        let only_counted = inter_pod.rules.is_empty() && inter_pod.counted_by.iter().any(is_spread);
+        let needs_others = inter_pod.rules.iter().any(|rule| rule.kind == RuleKind::Affinity && !rule.counts_self);
+        (Reverse(*priority), needs_others, only_counted, profiles.len(), Reverse(requests.share_of(&total).to_bits()))
     };
-    (0..survey.groups.len()).sorted_by_cached_key(key).collect()
+    compiled.groups.keys().sorted_by_cached_key(key).collect()
 }
 
-/// Goes through `order` again and again until `serve` gets nowhere with any group, since one group's pods can make way
-/// for those of an earlier one.
-pub(crate) fn serve_in_turn(order: &[usize], mut serve: impl FnMut(usize) -> bool) {
-    while order.iter().filter(|&&group| serve(group)).count() > 0 {}
+/// Calls `place` for each group of `order`, and repeats until it makes no progress with any. Placing one group's pods
+/// can satisfy an earlier group's rules.
+pub(crate) fn repeat_until_stuck(order: &[GroupId], mut place: impl FnMut(GroupId) -> bool) {
+    while order.iter().filter(|&&group| place(group)).count() > 0 {}
 }

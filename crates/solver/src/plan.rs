@@ -1,20 +1,20 @@
-//! What the solver answers. Indices point into the [`Problem`](crate::Problem).
+//! The solver's output. Indices point into the [`Problem`](crate::Problem).
 
 use tenon_model::{Price, Shape};
 
-use crate::UnschedulableReason;
+use crate::reason::UnschedulableReason;
 
 /// Where each pod goes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     /// The nodes to buy.
     pub nodes: Vec<PlannedNode>,
-    /// The pods that go on hosts that are there already.
+    /// The pods that go on existing hosts.
     pub placed: Vec<Placement>,
-    /// The pods that go nowhere.
+    /// The pods that cannot be placed.
     pub unschedulable: Vec<Unschedulable>,
-    /// An order in which the scheduler accepts the pods that a spread or an affinity binds or counts. The others may
-    /// go at any time. Here the plan's nodes are numbered after the hosts.
+    /// An order in which the scheduler accepts the pods that have a spread or an affinity, or that one counts. The
+    /// others may be bound at any time. Here the plan's nodes are numbered after the hosts.
     pub order: Vec<Placement>,
 }
 
@@ -38,7 +38,7 @@ pub struct PlannedNode {
     pub pods: Vec<(Shape, u32)>,
 }
 
-/// Pods that go on a host that is there already.
+/// Pods that go on an existing host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Placement {
     /// An index into the hosts.
@@ -49,7 +49,7 @@ pub struct Placement {
     pub count: u32,
 }
 
-/// Pods that go nowhere.
+/// Pods that cannot be placed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unschedulable {
     /// The pods.

@@ -1,4 +1,4 @@
-//! What the solver is asked.
+//! The solver's input.
 
 use tenon_model::{Host, Pool, Shape};
 
@@ -12,7 +12,7 @@ pub enum Effort {
     Thorough,
 }
 
-/// Pods that need room, the room that there is, and what can be bought.
+/// Pods that need room, the existing nodes, and what can be bought.
 #[derive(Clone, Copy, Debug)]
 pub struct Problem<'a> {
     /// The pods to place. Each shape appears once.

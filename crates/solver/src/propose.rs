@@ -1,130 +1,140 @@
-//! A cheap plan under a simpler picture of the rules.
+//! A cheap plan under simplified rules.
 //!
-//! [`allot()`] makes lots, lots that are alike become one item, [`pack`] puts the items on nodes, and the nodes' room
-//! is handed back to the lots.
+//! [`distribute()`] makes bundles, and bundles that are the same to the packer become one item. [`pack()`] puts the
+//! items on nodes, and each item's slots on those nodes are then divided among its bundles.
 
 use std::iter::repeat_n;
 
-use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+use typed_index_collections::{TiSlice, TiVec, ti_vec};
 
-use crate::allot::{Allotment, Lot, allot};
+use crate::compile::{CompiledProblem, RuleKind};
 use crate::counts::add_to;
-use crate::draft::{Draft, Move};
+use crate::distribute::{Distribution, PodBundle, distribute};
+use crate::id_set::IdSet;
+use crate::ids::{CounterId, GroupId, ItemId, NodeId, OfferId};
 use crate::interner::Interner;
-use crate::pack::{self, Item, Load};
-use crate::slots::Slots;
-use crate::survey::{Survey, Test};
-use crate::zones::Zones;
+use crate::pack::{Item, PackedNodes, pack, total_requests};
+use crate::partial_plan::{Assignment, PartialPlan};
+use crate::slots::RoundRobinSlots;
+use crate::zones::ZoneBalance;
 
-/// A plan that the ledger has yet to accept.
-pub(crate) struct Proposal {
+/// A plan that has not been checked against the full rules.
+pub(crate) struct TentativePlan {
     /// The offer of each new node.
-    pub(crate) offers: Vec<usize>,
-    /// Nodes are numbered as in a [`Draft`].
-    pub(crate) moves: Vec<Move>,
+    pub(crate) offers: Vec<OfferId>,
+    pub(crate) assignments: Vec<Assignment>,
 }
 
-/// Allots and packs the pods.
-pub(crate) fn propose(start: &Draft, order: &[usize]) -> Proposal {
-    let (proposal, unpacked) = attempt(start.clone(), order);
-    let is_spread = |group: usize| start.survey.groups[group].ties.scatters_widely();
+/// Distributes and packs the pods.
+pub(crate) fn propose(start: &PartialPlan, order: &[GroupId]) -> TentativePlan {
+    let (tentative, unpacked) = attempt(start.clone(), order);
+    let is_spread = |group: GroupId| start.compiled.groups[group].inter_pod.spreads_over_domains();
     if !unpacked.iter().any(|&(group, _)| is_spread(group)) {
-        return proposal;
+        return tentative;
     }
-    // A limit has cut some zones short and not others. Asking for only as many as fit spreads the cut evenly.
+    // A limit has left out pods in some zones and not in others. Planning for only as many as fit evens the zones out.
     let mut fewer = start.clone();
     for (group, count) in unpacked {
-        fewer.left[group] -= count;
+        fewer.unplaced[group] -= count;
     }
     attempt(fewer, order).0
 }
 
-/// A proposal for the pods that `draft` has left, and those that the limits kept out of it.
-fn attempt(draft: Draft, order: &[usize]) -> (Proposal, Vec<(usize, u32)>) {
-    let survey = draft.survey;
-    let Allotment { on_hosts: mut moves, lots } = allot(draft, order);
-    let (items, lots_of) = itemise(survey, &lots);
-    let loads = pack::pack(survey, &items);
-    let offers = choose_offers(survey, &items, &loads);
+/// A plan for the unplaced pods of `partial`, and the pods that the limits kept out of it.
+fn attempt(partial: PartialPlan, order: &[GroupId]) -> (TentativePlan, Vec<(GroupId, u32)>) {
+    let compiled = partial.compiled;
+    let Distribution { on_hosts: mut assignments, bundles } = distribute(partial, order);
+    let (items, bundles_of) = merge_into_items(compiled, &bundles);
+    let packed = pack(compiled, &items);
+    let offers = choose_offers(compiled, &items, &packed);
 
-    let mut slots = vec![Vec::new(); items.len()];
-    let nodes = loads.iter().flat_map(|load| repeat_n(load, load.times as usize));
-    for (node, load) in (survey.hosts.len()..).zip(nodes) {
-        for &(item, count) in &load.items {
+    let mut slots: TiVec<ItemId, _> = ti_vec![Vec::new(); items.len()];
+    let contents = packed.iter().flat_map(|nodes| repeat_n(&nodes.items, nodes.times as usize));
+    for (node, contents) in (compiled.hosts.len()..).map(NodeId::from).zip(contents) {
+        for &(item, count) in contents {
             slots[item].push((node, count));
         }
     }
     let mut unpacked = Vec::new();
-    for (mut slots, lots) in slots.into_iter().map(Slots::new).zip(lots_of) {
-        for lot in lots.into_iter().sorted_by_key(|lot| lot.copies) {
-            let dealt = slots.deal(lot.copies);
-            let missing = lot.copies - dealt.iter().map(|(_, copies)| copies).sum::<u32>();
-            for &(group, each) in &lot.pods {
-                moves.extend(dealt.iter().map(|&(node, copies)| Move { group, node, count: copies * each }));
+    for (mut slots, bundles) in slots.into_iter().map(RoundRobinSlots::new).zip(bundles_of) {
+        for bundle in bundles.into_iter().sorted_by_key(|bundle| bundle.copies) {
+            let taken = slots.take(bundle.copies);
+            let missing = bundle.copies - taken.iter().map(|(_, copies)| copies).sum::<u32>();
+            for &(group, each) in &bundle.pods {
+                assignments.extend(taken.iter().map(|&(node, copies)| Assignment {
+                    group,
+                    node,
+                    count: copies * each,
+                }));
                 unpacked.extend((missing > 0).then_some((group, missing * each)));
             }
         }
     }
-    (Proposal { offers, moves }, unpacked)
+    (TentativePlan { offers, assignments }, unpacked)
 }
 
-/// Merges the lots that are the same to the packer, and lists the lots of each item.
-fn itemise<'l>(survey: &Survey, lots: &'l [Lot]) -> (Vec<Item>, Vec<Vec<&'l Lot>>) {
-    let rules = survey.groups.iter().flat_map(|group| &group.ties.rules);
-    let capped: FixedBitSet =
-        rules.filter(|rule| rule.local && rule.test != Test::Near).map(|rule| rule.tally).collect();
-    let mut kinds = Interner::default();
-    let mut lots_of = Vec::new();
-    for lot in lots {
-        let kind = kinds.intern(item(survey, lot, &capped));
-        lots_of.resize(kinds.len(), Vec::new());
-        lots_of[kind].push(lot);
+/// Merges the bundles that are the same to the packer, and lists the bundles of each item.
+fn merge_into_items<'b>(
+    compiled: &CompiledProblem,
+    bundles: &'b [PodBundle],
+) -> (TiVec<ItemId, Item>, TiVec<ItemId, Vec<&'b PodBundle>>) {
+    let rules = compiled.groups.iter().flat_map(|group| &group.inter_pod.rules);
+    let capped =
+        rules.filter(|rule| rule.per_node && rule.kind != RuleKind::Affinity).map(|rule| rule.counter).collect();
+    let mut items = Interner::default();
+    let mut bundles_of = TiVec::<ItemId, Vec<_>>::new();
+    for bundle in bundles {
+        let id: ItemId = items.intern(item(compiled, bundle, &capped));
+        bundles_of.resize(items.len(), Vec::new());
+        bundles_of[id].push(bundle);
     }
-    let counted =
-        |(kind, lots): (&Item, &Vec<&Lot>)| Item { count: lots.iter().map(|l| l.copies).sum(), ..kind.clone() };
-    (kinds.iter().zip(&lots_of).map(counted).collect(), lots_of)
+    let mut items = items.into_vec();
+    for (item, bundles) in items.iter_mut().zip(&bundles_of) {
+        item.count = bundles.iter().map(|bundle| bundle.copies).sum();
+    }
+    (items, bundles_of)
 }
 
-/// `lot` as the packer sees it. It marks only the tallies that some pod has `capped`, so that more lots are alike.
-fn item(survey: &Survey, lot: &Lot, capped: &FixedBitSet) -> Item {
-    let (mut marks, mut caps, mut priority) = (Vec::new(), Vec::new(), i32::MIN);
-    for &(group, count) in &lot.pods {
-        let group = &survey.groups[group];
-        for &tally in group.ties.counted.iter().filter(|&&tally| capped.contains(tally)) {
-            add_to(&mut marks, tally, count);
+/// `bundle` as the packer sees it. It increments only the counters that some pod has `capped`, so more bundles merge.
+fn item(compiled: &CompiledProblem, bundle: &PodBundle, capped: &IdSet<CounterId>) -> Item {
+    let (mut increments, mut caps, mut priority) = (Vec::new(), Vec::new(), i32::MIN);
+    for &(group, count) in &bundle.pods {
+        let group = &compiled.groups[group];
+        for &counter in group.inter_pod.counted_by.iter().filter(|&&counter| capped.contains(counter)) {
+            add_to(&mut increments, counter, count);
         }
-        caps.extend(group.ties.rules.iter().filter(|rule| rule.local).filter_map(|rule| match rule.test {
-            Test::Avoid => Some((rule.tally, u32::from(rule.reflexive))),
-            // A further node would be empty, so a node's skew is its own count.
-            Test::Spread { max_skew, .. } => Some((rule.tally, max_skew)),
-            Test::Near => None,
+        caps.extend(group.inter_pod.rules.iter().filter(|rule| rule.per_node).filter_map(|rule| match rule.kind {
+            RuleKind::AntiAffinity => Some((rule.counter, u32::from(rule.counts_self))),
+            // One more node would be empty, so a node's skew is its own count.
+            RuleKind::Spread { max_skew, .. } => Some((rule.counter, max_skew)),
+            RuleKind::Affinity => None,
         }));
         // Priority matters only where a limit can leave pods out.
-        priority = priority.max(if survey.limits.is_empty() { 0 } else { group.priority });
+        priority = priority.max(if compiled.limits.is_empty() { 0 } else { group.priority });
     }
-    Item::new(survey.load(&lot.pods), lot.sites.clone(), marks, caps, priority)
+    Item::new(compiled.total_requests(&bundle.pods), bundle.profiles.clone(), increments, caps, priority)
 }
 
-/// An offer for each node of `loads`. Equal prices go to the emptiest zone.
-fn choose_offers(survey: &Survey, items: &[Item], loads: &[Load]) -> Vec<usize> {
-    let by_load = loads.iter().map(|load| equal_offers(survey, items, load)).collect_vec();
-    let by_node = loads.iter().zip(&by_load).flat_map(|(load, offers)| repeat_n(&offers[..], load.times as usize));
-    Zones::new(survey).balance(&by_node.collect_vec())
+/// An offer for each of the `packed` nodes. Among equal prices, the emptiest zone wins.
+fn choose_offers(compiled: &CompiledProblem, items: &TiSlice<ItemId, Item>, packed: &[PackedNodes]) -> Vec<OfferId> {
+    let options = packed.iter().map(|nodes| equal_offers(compiled, items, nodes)).collect_vec();
+    let by_node = packed.iter().zip(&options).flat_map(|(nodes, offers)| repeat_n(&offers[..], nodes.times as usize));
+    ZoneBalance::new(compiled).pick(&by_node.collect_vec())
 }
 
-/// The offers that hold `load` as its own does, at the same price and within the same limits.
-fn equal_offers(survey: &Survey, items: &[Item], load: &Load) -> Vec<usize> {
-    let packed = &survey.offers[load.offer];
-    let need = pack::need_of(items, &load.items);
-    let first = survey.offers.partition_point(|offer| offer.price < packed.price);
-    let same_price = (first..).zip(&survey.offers[first..]).take_while(|(_, offer)| offer.price == packed.price);
-    let serving = same_price.filter(|(_, offer)| {
+/// The offers that hold the contents of one of `nodes`, at the same price and within the same limits as its own offer.
+fn equal_offers(compiled: &CompiledProblem, items: &TiSlice<ItemId, Item>, nodes: &PackedNodes) -> Vec<OfferId> {
+    let own = &compiled.offers[nodes.offer];
+    let requests = total_requests(items, &nodes.items);
+    let cheaper = compiled.offers.partition_point(|offer| offer.price < own.price);
+    let not_cheaper = (usize::from(cheaper)..).map(OfferId::from).zip(&compiled.offers[cheaper..]);
+    let usable = not_cheaper.take_while(|(_, offer)| offer.price == own.price).filter(|(_, offer)| {
         offer.available
-            && offer.weight == packed.weight
-            && offer.draw.fits_in(&packed.draw)
-            && need.fits_in(&offer.room)
-            && load.items.iter().all(|&(item, _)| items[item].sites.contains(offer.site))
+            && offer.weight == own.weight
+            && offer.limit_use.fits_in(&own.limit_use)
+            && requests.fits_in(&offer.room)
+            && nodes.items.iter().all(|&(item, _)| items[item].profiles.contains(offer.profile))
     });
-    serving.map(|(index, _)| index).collect()
+    usable.map(|(id, _)| id).collect()
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 
 use tenon_model::{Effect, Preferences};
 
-use crate::draft::Draft;
-use crate::mend::mend;
+use crate::compile::CompiledProblem;
+use crate::ids::{GroupId, ProfileId};
 use crate::order::order;
+use crate::output::to_plan;
+use crate::partial_plan::PartialPlan;
+use crate::plan::Plan;
+use crate::problem::Problem;
 use crate::propose::propose;
-use crate::publish::publish;
-use crate::ratify::ratify;
-use crate::survey::Survey;
-use crate::{Plan, Problem};
+use crate::repair::repair;
+use crate::validate::validate;
 
 /// Places as many of the pods as can be placed, on the cheapest new nodes that it finds.
 ///
@@ -21,25 +23,25 @@ pub fn solve(problem: &Problem) -> Plan {
     if problem.demand.is_empty() {
         return Plan::default();
     }
-    let survey = Survey::new(problem);
-    let draft = place_all(&survey);
+    let compiled = CompiledProblem::new(problem);
+    let partial = place_all(&compiled);
     // Meeting a preference can use up a limit or a host's room, and must never leave a pod pending.
-    if has_preferences(problem) && (0..survey.groups.len()).any(|group| lost_out(&draft, group)) {
-        let indifferent = Survey::without_preferences(problem);
-        let other = place_all(&indifferent);
-        if waiting(&other).values().lt(waiting(&draft).values()) {
-            return publish(other);
+    if has_preferences(problem) && compiled.groups.keys().any(|group| is_crowded_out(&partial, group)) {
+        let without_preferences = CompiledProblem::without_preferences(problem);
+        let other = place_all(&without_preferences);
+        if unplaced_by_priority(&other).values().lt(unplaced_by_priority(&partial).values()) {
+            return to_plan(other);
         }
     }
-    publish(draft)
+    to_plan(partial)
 }
 
-/// The finished draft for one reading of the problem.
-fn place_all<'a>(survey: &'a Survey<'a>) -> Draft<'a> {
-    let (start, order) = (Draft::new(survey), order(survey));
-    let proposal = propose(&start, &order);
-    let draft = ratify(start.clone(), proposal, &order);
-    mend(&start, draft, &order)
+/// Places every pod of `compiled` that can be placed.
+fn place_all<'a>(compiled: &'a CompiledProblem<'a>) -> PartialPlan<'a> {
+    let (start, order) = (PartialPlan::new(compiled), order(compiled));
+    let tentative = propose(&start, &order);
+    let valid = validate(start.clone(), tentative, &order);
+    repair(&start, valid, &order)
 }
 
 fn has_preferences(problem: &Problem) -> bool {
@@ -49,20 +51,20 @@ fn has_preferences(problem: &Problem) -> bool {
         || taints.any(|taint| taint.effect == Effect::PreferNoSchedule)
 }
 
-/// Whether pods of `group` wait that would have had a node if they had come first.
-fn lost_out(draft: &Draft, group: usize) -> bool {
-    let (survey, left, group) = (draft.survey, draft.left[group], &draft.survey.groups[group]);
-    let admits = |site: usize| group.liking(&survey.sites[site]).is_some();
-    left > 0
-        && (group.sites.ones().any(|site| survey.cheapest(site, &group.need).is_some())
-            || survey.hosts.iter().any(|host| admits(host.site) && group.need.fits_in(&host.room)))
+/// Whether `group` has unplaced pods that would have had a node if they had come first.
+fn is_crowded_out(partial: &PartialPlan, group: GroupId) -> bool {
+    let (compiled, unplaced, group) = (partial.compiled, partial.unplaced[group], &partial.compiled.groups[group]);
+    let admits = |profile: ProfileId| group.may_run_on(&compiled.profiles[profile]);
+    unplaced > 0
+        && (group.profiles.iter().any(|profile| compiled.cheapest(profile, &group.requests).is_some())
+            || compiled.hosts.iter().any(|host| admits(host.profile) && group.requests.fits_in(&host.room)))
 }
 
-/// How many pods wait at each priority, the highest first.
-fn waiting(draft: &Draft) -> BTreeMap<Reverse<i32>, u64> {
-    let mut waiting = BTreeMap::new();
-    for (group, &left) in draft.survey.groups.iter().zip(&draft.left) {
-        *waiting.entry(Reverse(group.priority)).or_default() += u64::from(left);
+/// How many pods are unplaced at each priority, the highest first.
+fn unplaced_by_priority(partial: &PartialPlan) -> BTreeMap<Reverse<i32>, u64> {
+    let mut by_priority = BTreeMap::new();
+    for (group, &unplaced) in partial.compiled.groups.iter().zip(&partial.unplaced) {
+        *by_priority.entry(Reverse(group.priority)).or_default() += u64::from(unplaced);
     }
-    waiting
+    by_priority
 }

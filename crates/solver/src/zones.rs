@@ -1,49 +1,51 @@
 //! Keeping the zones evenly filled.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tenon_model::{Labelled, Resource, Resources, label};
 
-use crate::survey::Survey;
+use crate::compile::CompiledProblem;
+use crate::ids::OfferId;
 
 /// How much CPU each zone has.
-pub(crate) struct Zones<'a> {
-    survey: &'a Survey<'a>,
+pub(crate) struct ZoneBalance<'a> {
+    compiled: &'a CompiledProblem<'a>,
     cpu: FxHashMap<&'a str, i64>,
 }
 
-impl<'a> Zones<'a> {
-    /// The zones as the hosts fill them.
-    pub(crate) fn new(survey: &'a Survey<'a>) -> Self {
+impl<'a> ZoneBalance<'a> {
+    /// Starts with the hosts' CPU.
+    pub(crate) fn new(compiled: &'a CompiledProblem<'a>) -> Self {
         let mut cpu = FxHashMap::default();
-        for host in survey.problem.hosts {
+        for host in compiled.problem.hosts {
             if let Some(zone) = host.label(label::ZONE) {
                 *cpu.entry(zone).or_default() += host.allocatable.get(&Resource::Cpu);
             }
         }
-        Self { survey, cpu }
+        Self { compiled, cpu }
     }
 
-    /// How full the zone of `offer` is.
-    pub(crate) fn fullness(&self, offer: usize) -> i64 {
-        self.cpu.get(self.survey.choice(offer).offering.zone.as_str()).copied().unwrap_or(0)
+    /// The CPU in the zone of `offer`.
+    pub(crate) fn cpu(&self, offer: OfferId) -> i64 {
+        self.cpu.get(self.compiled.choice(offer).offering.zone.as_str()).copied().unwrap_or(0)
     }
 
-    /// Adds `amount`, so many times, to the zone of `offer`.
-    pub(crate) fn add(&mut self, offer: usize, amount: &Resources, times: u32) {
-        let cpu = self.cpu.entry(&self.survey.choice(offer).offering.zone).or_default();
+    /// Adds `times` copies of `amount` to the zone of `offer`.
+    pub(crate) fn add(&mut self, offer: OfferId, amount: &Resources, times: u32) {
+        let cpu = self.cpu.entry(&self.compiled.choice(offer).offering.zone).or_default();
         *cpu = cpu.saturating_add(amount.get(&Resource::Cpu).saturating_mul(times.into()));
     }
 
-    /// Picks for each node, among offers that serve it equally, the one in the emptiest zone.
-    pub(crate) fn balance(mut self, options: &[&[usize]]) -> Vec<usize> {
-        let mut order: Vec<_> = (0..options.len()).collect();
-        // Nodes that have no choice go first, and then the largest, so that the others can even them out.
-        order.sort_by_key(|&node| (options[node].len() > 1, std::cmp::Reverse(options[node][0])));
-        let mut picked = vec![0; options.len()];
-        for node in order {
-            let emptiest = options[node].iter().copied().min_by_key(|&offer| self.fullness(offer));
-            picked[node] = emptiest.expect("the offer that the node was packed for");
-            self.add(picked[node], &self.survey.choice(picked[node]).template.allocatable, 1);
+    /// `options` has the equally good offers for each new node. This picks the one in the zone with the least CPU.
+    pub(crate) fn pick(mut self, options: &[&[OfferId]]) -> Vec<OfferId> {
+        let mut picked = options.iter().map(|offers| offers[0]).collect_vec();
+        // Nodes with a single option go first, and then the most expensive, so that the others can even the zones out.
+        let order = picked.iter_mut().zip(options).sorted_by_key(|(_, offers)| (offers.len() > 1, Reverse(offers[0])));
+        for (picked, offers) in order {
+            *picked = offers.iter().copied().min_by_key(|&offer| self.cpu(offer)).unwrap_or(*picked);
+            self.add(*picked, &self.compiled.choice(*picked).template.allocatable, 1);
         }
         picked
     }

@@ -1,192 +1,178 @@
-//! One greedy pass: the fill with the best value for its price, over and over.
+//! One greedy pass: it takes the fill with the best value for its price, until everything is packed.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use itertools::Itertools;
+use typed_index_collections::{TiSlice, TiVec, ti_vec};
 
+use super::bins::Bins;
 use super::fill::{Fill, Filler};
-use super::market::Market;
-use super::need_of;
-use crate::amounts::Amounts;
+use super::item::{ItemValues, total_requests};
+use super::pattern::{Packing, Pattern};
+use crate::amounts::{Amounts, LimitAmounts};
+use crate::ids::{BinId, ItemId, ResourceId};
 
 /// A pass with more items than this looks at only [`WINDOW`] of them at a time, so its work grows with their number
 /// and not with its square.
-const WHOLE: usize = 512;
+const WINDOW_THRESHOLD: usize = 512;
 const WINDOW: usize = 128;
-/// What a pass costs besides its fills, in looks at an item.
+/// The work of a pass, not counting its fills.
 const PASS_WORK: u64 = 500;
-/// What an item's value counts for beside that of an item of the rank above.
-const LOWER_RANK: f64 = 1e-5;
+/// What an item's value is multiplied by for each rank that it is below the first.
+const LOWER_RANK_FACTOR: f64 = 1e-5;
 
-/// Nodes of one bin with the same contents.
-#[derive(Clone, Debug)]
-pub(super) struct Cut {
-    pub(super) bin: usize,
-    pub(super) items: Vec<(usize, u32)>,
-    pub(super) times: u32,
-}
-
-/// What a pass made.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Packing {
-    pub(super) cuts: Vec<Cut>,
-    pub(super) cost: f64,
-    /// What the limits left no room for.
-    pub(super) unpacked: Vec<(usize, u32)>,
-}
-
-/// What a pass is asked to do.
+/// The arguments of a pass.
 #[derive(Clone, Copy)]
-pub(super) struct Brief<'a> {
-    /// The items and their counts, the highest rank first.
-    pub(super) demand: &'a [(usize, u32)],
-    pub(super) values: &'a [f64],
-    /// The bins to fill, each with what it is taken to cost. The last node may be of any bin.
-    pub(super) bins: &'a [(usize, f64)],
-    pub(super) headroom: &'a Amounts,
-    /// By item, who goes first where limits leave too little for all, from zero on. Empty if all are equal.
-    pub(super) ranks: &'a [u32],
+pub(super) struct PassInput<'a> {
+    /// The items and their counts, sorted by rank.
+    pub(super) demand: &'a [(ItemId, u32)],
+    pub(super) values: &'a ItemValues,
+    /// The bins to fill, each with the cost to use for it. The last node may be of any bin.
+    pub(super) costs: &'a [(BinId, f64)],
+    pub(super) limits_left: &'a LimitAmounts,
+    /// The order in which items go if the limits leave too little for all. Zero goes first. `None` makes all equal.
+    pub(super) ranks: Option<&'a TiSlice<ItemId, u32>>,
 }
 
-impl<'a> Brief<'a> {
-    fn rank(&self, item: usize) -> u32 {
-        self.ranks.get(item).copied().unwrap_or(0)
+impl<'a> PassInput<'a> {
+    fn rank(&self, item: ItemId) -> u32 {
+        self.ranks.map_or(0, |ranks| ranks[item])
     }
 
-    /// The values, with those in `window` that rank below its first made too small to displace it.
-    fn ranked_values(&self, window: &[usize]) -> Cow<'a, [f64]> {
-        if self.ranks.is_empty() {
+    /// The values, scaled down for each item that ranks below the first of `window`, so that it cannot displace that.
+    fn ranked_values(&self, window: &[ItemId]) -> Cow<'a, ItemValues> {
+        if self.ranks.is_none() {
             return Cow::Borrowed(self.values);
         }
         let (top, mut values) = (self.rank(window[0]), self.values.to_vec());
         for &item in window {
-            values[item] *= (top..self.rank(item)).take(8).fold(1.0, |scale, _| scale * LOWER_RANK);
+            values[item] *= (top..self.rank(item)).take(8).fold(1.0, |scale, _| scale * LOWER_RANK_FACTOR);
         }
         Cow::Owned(values)
     }
 }
 
-/// Makes passes over one market.
+/// Makes passes over one set of bins.
 pub(super) struct Packer<'a> {
-    pub(super) market: &'a Market<'a>,
+    pub(super) bins: &'a Bins<'a>,
     pub(super) filler: Filler<'a>,
-    /// By bin, the most value for its price that a fill of it has had.
-    pub(super) yields: Vec<f64>,
-    /// By item, how many the current pass has yet to pack.
-    left: Vec<u32>,
+    /// The highest value per dollar that a fill of each bin has had.
+    pub(super) best_ratios: TiVec<BinId, f64>,
+    /// How many of each item the current pass has yet to pack.
+    left: TiVec<ItemId, u32>,
     /// The most that any bin has of each resource.
     largest: Amounts,
 }
 
-/// A pass under way.
-struct Progress {
+/// A pass in progress.
+struct PassState {
     packing: Packing,
-    headroom: Amounts,
-    /// The room that the items left need.
+    limits_left: LimitAmounts,
+    /// What the items that are left request together.
     rest: Amounts,
-    /// The cheapest yet seen.
-    shortcut: Option<Shortcut>,
+    /// The cheapest found so far.
+    early_finish: Option<EarlyFinish>,
 }
 
 /// A way to end a pass early, with one node that takes all that is left.
-struct Shortcut {
-    /// How many of the pass's cuts come before it.
+struct EarlyFinish {
+    /// How many of the pass's patterns come before it.
     after: usize,
-    last: Cut,
-    /// The cost of those cuts and the last.
+    last: Pattern,
+    /// The cost of those patterns and the last.
     cost: f64,
 }
 
 impl<'a> Packer<'a> {
-    pub(super) fn new(market: &'a Market<'a>) -> Self {
-        let most = |resource: usize| market.bins.iter().map(|bin| bin.room[resource]).max().unwrap_or(0);
-        let largest = (0..market.survey.resources.len()).map(most).collect();
-        let yields = vec![0.0; market.bins.len()];
-        Self { market, yields, filler: Filler::new(market), left: vec![0; market.items.len()], largest }
+    pub(super) fn new(bins: &'a Bins<'a>) -> Self {
+        let most = |resource: ResourceId| bins.iter().map(|bin| bin.room[resource]).max().unwrap_or(0);
+        let largest = bins.compiled.resources.keys().map(most).collect();
+        let best_ratios = ti_vec![0.0; bins.len()];
+        Self { bins, best_ratios, filler: Filler::new(bins), left: ti_vec![0; bins.items.len()], largest }
     }
 
-    /// The steps that all passes so far have taken.
+    /// The work of all passes so far.
     pub(super) fn work(&self) -> u64 {
         self.filler.work
     }
 
-    /// Packs as much of the demand as the bins and the headroom allow.
-    pub(super) fn pass(&mut self, brief: Brief) -> Packing {
-        brief.demand.iter().for_each(|&(item, count)| self.left[item] = count);
+    /// Packs as much of the demand as the bins and the limits allow.
+    pub(super) fn pass(&mut self, input: PassInput) -> Packing {
+        input.demand.iter().for_each(|&(item, count)| self.left[item] = count);
         self.filler.work += PASS_WORK;
-        let rest = need_of(self.market.items, brief.demand);
-        let mut progress =
-            Progress { packing: Packing::default(), headroom: brief.headroom.clone(), rest, shortcut: None };
-        let mut live = brief.demand.iter().map(|&(item, _)| item).collect_vec();
-        let width = if live.len() > WHOLE { WINDOW } else { WHOLE };
-        self.try_finishing(&live, &mut progress);
+        let rest = total_requests(self.bins.items, input.demand);
+        let mut state =
+            PassState { packing: Packing::default(), limits_left: input.limits_left.clone(), rest, early_finish: None };
+        let mut active = input.demand.iter().map(|&(item, _)| item).collect_vec();
+        let width = if active.len() > WINDOW_THRESHOLD { WINDOW } else { WINDOW_THRESHOLD };
+        self.try_early_finish(&active, &mut state);
         loop {
-            let bins = brief.bins.iter().filter(|&&(bin, _)| self.market.bins[bin].draw.fits_in(&progress.headroom));
-            let bins = bins.copied().collect_vec();
-            let is_stranded = |item: usize| !bins.iter().any(|&(bin, _)| self.market.bins[bin].takes.contains(item));
-            let stranded = live.iter().take_while(|&&item| self.left[item] == 0 || is_stranded(item)).count();
-            live.drain(..stranded);
-            live.retain(|&item| self.left[item] > 0);
-            if live.is_empty() {
+            let costs = input.costs.iter().filter(|&&(bin, _)| self.bins[bin].limit_use.fits_in(&state.limits_left));
+            let costs = costs.copied().collect_vec();
+            let has_no_bin = |item: ItemId| !costs.iter().any(|&(bin, _)| self.bins[bin].accepts.contains(item));
+            let dropped = active.iter().take_while(|&&item| self.left[item] == 0 || has_no_bin(item)).count();
+            active.drain(..dropped);
+            active.retain(|&item| self.left[item] > 0);
+            if active.is_empty() {
                 break;
             }
-            self.round(Brief { bins: &bins, ..brief }, &live, width, &mut progress);
+            self.round(PassInput { costs: &costs, ..input }, &active, width, &mut state);
         }
 
-        let Progress { mut packing, shortcut, .. } = progress;
-        packing.unpacked = self.stock(brief.demand.iter().map(|&(item, _)| item)).collect();
-        let is_better = |shortcut: &Shortcut| shortcut.cost < packing.cost || !packing.unpacked.is_empty();
-        if let Some(Shortcut { after, last, cost }) = shortcut.filter(is_better) {
-            packing.cuts.truncate(after);
-            packing.cuts.push(last);
-            return Packing { cuts: packing.cuts, cost, unpacked: Vec::new() };
+        let PassState { mut packing, early_finish, .. } = state;
+        packing.unpacked = self.remaining(input.demand.iter().map(|&(item, _)| item)).collect();
+        let is_better = |early_finish: &EarlyFinish| early_finish.cost < packing.cost || !packing.unpacked.is_empty();
+        if let Some(EarlyFinish { after, last, cost }) = early_finish.filter(is_better) {
+            packing.patterns.truncate(after);
+            packing.patterns.push(last);
+            return Packing { patterns: packing.patterns, cost, unpacked: Vec::new() };
         }
         packing
     }
 
-    /// Packs from the first `width` of the `live` items, until it is time to look at others.
-    fn round(&mut self, brief: Brief, live: &[usize], width: usize, progress: &mut Progress) {
-        let window = &live[..width.min(live.len())];
-        let (top, values) = (brief.rank(window[0]), &*brief.ranked_values(window));
-        let enough_exhausted = if window.len() < live.len() { width / 2 } else { window.len() };
+    /// Packs from the first `width` of the `active` items, until enough are used up that the window should move on.
+    fn round(&mut self, input: PassInput, active: &[ItemId], width: usize, state: &mut PassState) {
+        let window = &active[..width.min(active.len())];
+        let (top, values) = (input.rank(window[0]), &*input.ranked_values(window));
+        let enough_exhausted = if window.len() < active.len() { width / 2 } else { window.len() };
 
         // The queue has each bin's value for its cost. A fill only gets worse as items run out, so old scores are upper
-        // bounds, and only a bin that comes to the top needs filling anew.
-        let mut fills = vec![Fill::default(); brief.bins.len()];
+        // bounds, and only a bin that comes to the top has to be filled again.
+        let mut fills = vec![Fill::default(); input.costs.len()];
         let mut queue: BinaryHeap<_> = (0..fills.len()).map(|index| (u64::MAX, Reverse(index))).collect();
-        let mut worth_left: f64 = window.iter().map(|&item| values[item] * f64::from(self.left[item])).sum();
-        let (mut exhausted, first_cut) = (0, progress.packing.cuts.len());
+        let mut value_left: f64 = window.iter().map(|&item| values[item] * f64::from(self.left[item])).sum();
+        let (mut exhausted, first_cut) = (0, state.packing.patterns.len());
         while let Some((score, Reverse(index))) = queue.pop() {
-            let ((bin, cost), fill) = (brief.bins[index], &mut fills[index]);
+            let ((bin, cost), fill) = (input.costs[index], &mut fills[index]);
             let repeats = fill.items.iter().map(|&(item, count)| self.left[item] / count).min().unwrap_or(0);
             if repeats == 0 {
-                // No fill is worth more than all that is left, which puts off the large bins near the end.
-                let ceiling = (worth_left.max(0.0) / cost).to_bits();
+                // No fill has more value than all that is left. Near the end, this saves filling the large bins.
+                let ceiling = (value_left.max(0.0) / cost).to_bits();
                 if queue.peek().is_some_and(|&(next, _)| ceiling < next && ceiling < score) {
                     queue.push((ceiling, Reverse(index)));
                     continue;
                 }
-                let stock = window.iter().map(|&item| (item, self.left[item]));
-                *fill = self.filler.fill(&self.market.bins[bin], stock, values);
-                self.yields[bin] = self.yields[bin].max(fill.worth / cost);
-                queue.extend((!fill.items.is_empty()).then_some(((fill.worth / cost).to_bits(), Reverse(index))));
+                let in_window = window.iter().map(|&item| (item, self.left[item]));
+                *fill = self.filler.fill(&self.bins[bin], in_window, values);
+                self.best_ratios[bin] = self.best_ratios[bin].max(fill.value / cost);
+                queue.extend((!fill.items.is_empty()).then_some(((fill.value / cost).to_bits(), Reverse(index))));
                 continue;
             }
-            let within_limits = self.market.bins[bin].draw.times_in(&progress.headroom);
+            let within_limits = self.bins[bin].limit_use.times_in(&state.limits_left);
             if within_limits == 0 {
                 continue;
             }
             // Lower ranks get nodes of their own in a later round, where they have their full values.
-            if progress.packing.cuts.len() > first_cut && fill.items.iter().all(|&(item, _)| brief.rank(item) > top) {
+            if state.packing.patterns.len() > first_cut && fill.items.iter().all(|&(item, _)| input.rank(item) > top) {
                 return;
             }
-            // The last repeat is made by itself, so that ending early is tried before it too.
-            let cut = Cut { bin, items: fill.items.clone(), times: (repeats.min(within_limits) - 1).max(1) };
-            worth_left -= fill.worth * f64::from(cut.times);
-            exhausted += self.commit(cut, progress);
-            self.try_finishing(live, progress);
+            // The last copy is committed separately, so that an early finish is tried before it too.
+            let pattern = Pattern { bin, items: fill.items.clone(), times: (repeats.min(within_limits) - 1).max(1) };
+            value_left -= fill.value * f64::from(pattern.times);
+            exhausted += self.commit(pattern, state);
+            self.try_early_finish(active, state);
             queue.push((score, Reverse(index)));
             if exhausted >= enough_exhausted {
                 return;
@@ -194,46 +180,46 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Adds `cut` to the packing, and returns how many items it used up.
-    fn commit(&mut self, cut: Cut, progress: &mut Progress) -> usize {
-        let bin = &self.market.bins[cut.bin];
-        for &(item, count) in &cut.items {
-            self.left[item] -= count * cut.times;
-            progress.rest.take(&self.market.items[item].need, count * cut.times);
+    /// Adds `pattern` to the packing, and returns how many items it used up.
+    fn commit(&mut self, pattern: Pattern, state: &mut PassState) -> usize {
+        let bin = &self.bins[pattern.bin];
+        for &(item, count) in &pattern.items {
+            self.left[item] -= count * pattern.times;
+            state.rest.subtract(&self.bins.items[item].requests, count * pattern.times);
         }
-        progress.headroom.take(&bin.draw, cut.times);
-        progress.packing.cost += bin.price * f64::from(cut.times);
-        let exhausted = cut.items.iter().filter(|&&(item, _)| self.left[item] == 0).count();
-        progress.packing.cuts.push(cut);
+        state.limits_left.subtract(&bin.limit_use, pattern.times);
+        state.packing.cost += bin.price * f64::from(pattern.times);
+        let exhausted = pattern.items.iter().filter(|&&(item, _)| self.left[item] == 0).count();
+        state.packing.patterns.push(pattern);
         exhausted
     }
 
-    /// Notes the cheapest single node that takes all that is left, which greed for value alone would pass over.
-    fn try_finishing(&mut self, live: &[usize], progress: &mut Progress) {
-        if !progress.rest.fits_in(&self.largest) {
+    /// Records the cheapest single node that takes all that is left. Choosing by value per dollar would miss it.
+    fn try_early_finish(&mut self, active: &[ItemId], state: &mut PassState) {
+        if !state.rest.fits_in(&self.largest) {
             return;
         }
-        let items = self.stock(live.iter().copied()).collect_vec();
-        // The room differs if items were given up as stranded, and then no node takes all that is left.
-        if items.is_empty() || !self.filler.may_share(&items) || need_of(self.market.items, &items) != progress.rest {
+        let items = self.remaining(active.iter().copied()).collect_vec();
+        // The totals differ if items were dropped for lack of a bin, and then no node takes all that is left.
+        if items.is_empty() || !self.filler.may_share(&items) || total_requests(self.bins.items, &items) != state.rest {
             return;
         }
-        let to_beat = progress.shortcut.as_ref().map_or(f64::INFINITY, |best| best.cost - progress.packing.cost);
-        self.filler.work += self.market.bins.len() as u64 / 2;
-        let found = self.market.bins.iter().take_while(|bin| bin.price < to_beat).position(|bin| {
-            progress.rest.fits_in(&bin.room)
-                && bin.draw.fits_in(&progress.headroom)
-                && items.iter().all(|&(item, _)| bin.takes.contains(item))
+        let to_beat = state.early_finish.as_ref().map_or(f64::INFINITY, |best| best.cost - state.packing.cost);
+        self.filler.work += self.bins.len() as u64 / 2;
+        let found = self.bins.iter().take_while(|bin| bin.price < to_beat).position(|bin| {
+            state.rest.fits_in(&bin.room)
+                && bin.limit_use.fits_in(&state.limits_left)
+                && items.iter().all(|&(item, _)| bin.accepts.contains(item))
         });
-        if let Some(bin) = found {
-            let cost = progress.packing.cost + self.market.bins[bin].price;
-            let last = Cut { bin, items, times: 1 };
-            progress.shortcut = Some(Shortcut { after: progress.packing.cuts.len(), last, cost });
+        if let Some(bin) = found.map(BinId::from) {
+            let cost = state.packing.cost + self.bins[bin].price;
+            let last = Pattern { bin, items, times: 1 };
+            state.early_finish = Some(EarlyFinish { after: state.packing.patterns.len(), last, cost });
         }
     }
 
     /// Those of `items` that are left, with how many.
-    fn stock(&self, items: impl Iterator<Item = usize>) -> impl Iterator<Item = (usize, u32)> {
+    fn remaining(&self, items: impl Iterator<Item = ItemId>) -> impl Iterator<Item = (ItemId, u32)> {
         items.map(|item| (item, self.left[item])).filter(|&(_, left)| left > 0)
     }
 }

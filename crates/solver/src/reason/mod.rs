@@ -1,26 +1,23 @@
-//! Why pods go nowhere, in one sentence: the rule, the value and the nearest fix.
+//! Why pods cannot be placed, in one sentence: the rule, the value and the smallest fix.
 //!
-//! An [`inquiry`] into each pool finds what stops it, and [`cause`] has the words.
+//! [`cause`] has the sentences, and [`amount`] formats the amounts in them. `diagnose` finds the cause.
 
 mod amount;
 mod cause;
-mod inquiry;
 
 use std::fmt;
 
-use cause::UnschedulableCause;
-use inquiry::{Inquiry, Stage};
+pub(crate) use amount::ReadableAmount;
+pub(crate) use cause::UnschedulableCause;
 use itertools::Itertools;
 use tenon_model::{Name, Obstacle, Shortage};
 
-use crate::draft::Draft;
-
-/// Why pods go nowhere. It displays as one sentence, whose subject is the pod.
+/// Why pods cannot be placed. It displays as the rest of a sentence that starts with "The pod".
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnschedulableReason {
-    /// What stops the Provisioner that comes nearest, or each one that only a limit or a shortage stops.
-    causes: Vec<UnschedulableCause>,
-    shortages: Vec<(Name, Shortage)>,
+    /// What stops the Provisioner that comes closest, or each one that only a limit or a shortage stops.
+    pub(crate) causes: Vec<UnschedulableCause>,
+    pub(crate) shortages: Vec<(Name, Shortage)>,
 }
 
 impl fmt::Display for UnschedulableReason {
@@ -37,21 +34,5 @@ impl UnschedulableReason {
 
     pub(crate) fn obstacle(obstacle: &Obstacle) -> Self {
         Self { causes: vec![UnschedulableCause::Obstacle(obstacle.clone())], shortages: Vec::new() }
-    }
-
-    /// Why no further node takes a pod of `group`.
-    pub(crate) fn find(draft: &mut Draft, group: usize) -> Self {
-        let survey = draft.survey;
-        let pools = survey.problem.pools.iter().enumerate();
-        let mut shortages = Vec::new();
-        let mut found = Vec::new();
-        for (index, pool) in pools.sorted_by_key(|(_, pool)| std::cmp::Reverse(pool.spec.weight)) {
-            let inquiry = Inquiry { survey, group: &survey.groups[group], index, pool };
-            found.extend(inquiry.run(draft, &mut shortages));
-        }
-        let nearest = found.into_iter().max_set_by_key(|(stage, _)| *stage);
-        let told = if matches!(nearest.first(), Some((Stage::Supply, _))) { nearest.len() } else { 1 };
-        let causes = nearest.into_iter().take(told).map(|(_, cause)| cause).collect_vec();
-        Self { causes: if causes.is_empty() { vec![UnschedulableCause::NoProvisioner] } else { causes }, shortages }
     }
 }

@@ -3,29 +3,31 @@
 use itertools::Itertools;
 use tenon_model::provisioner::Limits;
 use tenon_model::{Choice, Pool, Price, Resource, Resources};
+use typed_index_collections::{TiSlice, TiVec};
 
-use super::sites::{Atlas, Origin};
-use crate::amounts::Amounts;
+use super::profiles::{NodeClassifier, NodeSource};
+use crate::amounts::{Amounts, LimitAmounts};
+use crate::ids::{LimitId, OfferId, ProfileId, ResourceId};
 
 /// One choice of one pool.
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {
     pub(crate) pool: usize,
     pub(crate) choice: usize,
-    pub(crate) site: usize,
+    pub(crate) profile: ProfileId,
     pub(crate) price: Price,
     pub(crate) weight: i64,
-    /// No shortage holds it.
+    /// It has no shortage.
     pub(crate) available: bool,
     /// What is left once the DaemonSets run.
     pub(crate) room: Amounts,
-    /// What it takes of each [`Limit`].
-    pub(crate) draw: Amounts,
+    /// How much one node uses of each [`PoolLimit`].
+    pub(crate) limit_use: LimitAmounts,
 }
 
 /// One limit of one pool.
 #[derive(Clone, Debug)]
-pub(crate) struct Limit {
+pub(crate) struct PoolLimit {
     pub(crate) pool: usize,
     /// `None` is the number of nodes.
     pub(crate) resource: Option<Resource>,
@@ -33,9 +35,9 @@ pub(crate) struct Limit {
     pub(crate) max: i64,
 }
 
-impl Limit {
+impl PoolLimit {
     /// The limits of all the pools, in one list.
-    pub(super) fn all(pools: &[Pool]) -> Vec<Self> {
+    pub(super) fn all(pools: &[Pool]) -> TiVec<LimitId, Self> {
         let of_pools = pools.iter().enumerate().flat_map(|(index, pool)| {
             pool.spec.limits.0.iter().map(move |(name, value)| {
                 let resource = (name != Limits::NODES).then(|| Resource::named(name));
@@ -47,7 +49,7 @@ impl Limit {
     }
 
     /// How much of it is unused.
-    pub(super) fn headroom(&self, pools: &[Pool]) -> i64 {
+    pub(super) fn left(&self, pools: &[Pool]) -> i64 {
         let usage = &pools[self.pool].usage;
         self.max - self.amount(usage.nodes, &usage.capacity)
     }
@@ -60,22 +62,23 @@ impl Limit {
 /// Every choice of every pool, the cheapest first.
 pub(super) fn list<'a>(
     pools: &'a [Pool],
-    resources: &[Resource],
-    limits: &[Limit],
-    atlas: &mut Atlas<'a, '_>,
-) -> Vec<Offer> {
-    let any_short = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
+    resources: &TiSlice<ResourceId, Resource>,
+    limits: &TiSlice<LimitId, PoolLimit>,
+    classifier: &mut NodeClassifier<'a, '_>,
+) -> TiVec<OfferId, Offer> {
+    let any_unavailable = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
     let mut offers = Vec::with_capacity(pools.iter().map(|pool| pool.choices.len()).sum());
     for (pool, Pool { spec, choices, .. }) in pools.iter().enumerate() {
         for (choice, listed @ Choice { template, price, shortage, .. }) in choices.iter().enumerate() {
-            let accelerated = any_short && template.instance_type.is_accelerated();
-            let site = atlas.locate(Origin::Pool { pool, accelerated }, listed, &spec.taints);
-            let room = resources.iter().zip(atlas.sites[site].overhead.iter());
+            let accelerated = any_unavailable && template.instance_type.is_accelerated();
+            let profile = classifier.classify(NodeSource::Pool { pool, accelerated }, listed, &spec.taints);
+            let room = resources.iter().zip(classifier.profiles[profile].overhead.iter());
             let room = room.map(|(resource, overhead)| template.allocatable.get(resource) - overhead).collect();
-            let draw = |limit: &Limit| if limit.pool == pool { limit.amount(1, &template.capacity) } else { 0 };
-            let draw = limits.iter().map(draw).collect();
+            let limit_use =
+                |limit: &PoolLimit| if limit.pool == pool { limit.amount(1, &template.capacity) } else { 0 };
+            let limit_use = limits.iter().map(limit_use).collect();
             let (weight, available) = (spec.weight.into(), shortage.is_none());
-            offers.push(Offer { pool, choice, site, price: *price, weight, available, room, draw });
+            offers.push(Offer { pool, choice, profile, price: *price, weight, available, room, limit_use });
         }
     }
     offers.into_iter().sorted_by_key(|offer| offer.price).collect()

@@ -1,0 +1,55 @@
+//! Turning a finished [`PartialPlan`] into a [`Plan`], which has shapes, pools and choices in place of IDs.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tenon_model::Shape;
+use typed_index_collections::{TiVec, ti_vec};
+
+use crate::compile::Offer;
+use crate::diagnose::diagnose;
+use crate::ids::{NodeId, ShapeId};
+use crate::partial_plan::PartialPlan;
+use crate::plan::{Placement, Plan, PlannedNode, Unschedulable};
+use crate::reason::UnschedulableReason;
+use crate::replicas::{ReplicaLayout, spread_replicas};
+
+/// Divides each group's room among its workloads, and finds a reason for each pod that gets none.
+pub(crate) fn to_plan(mut partial: PartialPlan) -> Plan {
+    let compiled = partial.compiled;
+    let layout = spread_replicas(&partial);
+    // Shapes are slow to compare, so they are sorted once and not for each node.
+    let mut ranks: TiVec<ShapeId, _> = ti_vec![0; layout.shapes.len()];
+    for (rank, shape) in layout.shapes.keys().sorted_by_key(|&shape| layout.shapes[shape].shape).enumerate() {
+        ranks[shape] = rank;
+    }
+    let pods = |node: NodeId| {
+        let in_order = layout.nodes[node].iter().sorted_unstable_by_key(|&&(shape, _)| ranks[shape]);
+        in_order.map(|&(shape, count)| (layout.shapes[shape].shape.clone(), count))
+    };
+
+    let nodes = partial.new_nodes().map(|(node, offer)| {
+        let Offer { pool, choice, price, .. } = compiled.offers[offer];
+        PlannedNode { pool, choice, price, pods: pods(node).collect() }
+    });
+    let nodes = nodes.collect();
+    let on_host = |host: NodeId| pods(host).map(move |(shape, count)| Placement { host: host.into(), shape, count });
+    let placed = compiled.hosts.keys().flat_map(on_host).collect();
+    Plan { nodes, placed, unschedulable: unschedulable(&mut partial, &layout), order: layout.binding_order(&partial) }
+}
+
+/// The pods that have an obstacle and those that got no room, sorted by shape.
+fn unschedulable(partial: &mut PartialPlan, layout: &ReplicaLayout) -> Vec<Unschedulable> {
+    let obstructed = |(shape, count): &(Shape, u32)| {
+        let reason = UnschedulableReason::obstacle(shape.obstacle.as_ref().filter(|_| *count > 0)?);
+        Some(Unschedulable { shape: shape.clone(), count: *count, reason })
+    };
+    let mut all = partial.compiled.problem.demand.iter().filter_map(obstructed).collect_vec();
+    let mut reasons = BTreeMap::new();
+    for pending in layout.shapes.iter().filter(|pending| pending.unplaced > 0) {
+        let reason = reasons.entry(pending.group).or_insert_with(|| diagnose(partial, pending.group)).clone();
+        all.push(Unschedulable { shape: pending.shape.clone(), count: pending.unplaced, reason });
+    }
+    all.sort_by(|a, b| a.shape.cmp(&b.shape));
+    all
+}
