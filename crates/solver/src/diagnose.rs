@@ -153,8 +153,10 @@ impl PoolDiagnosis<'_> {
                     found if found < wanted as usize => Cause::MinDomains { pool, key, wanted, found },
                     _ => {
                         let emptiest = match counts.emptiest(id) {
-                            Some(TopologyDomain::Label(value)) => self.compiled.label_values[value],
-                            _ => "another node",
+                            Some(TopologyDomain::Label(value)) => {
+                                format!("domain {}", self.compiled.label_values[value])
+                            }
+                            _ => "another node".into(),
                         };
                         Cause::Skew { pool, key, max_skew, emptiest: emptiest.into() }
                     }

@@ -22,7 +22,7 @@ pub(crate) enum UnschedulableCause {
     NoTerms,
     /// `offered` has the pool's values for the label, among the nodes that meet the pod's other requirements.
     #[display(
-        "{} a node with {wanted}; Provisioner {pool} {}",
+        "{} a node that matches {wanted}; Provisioner {pool} {}",
         if *volume { "has a volume that needs" } else { "needs" },
         offers_values(offered)
     )]
@@ -52,25 +52,25 @@ pub(crate) enum UnschedulableCause {
     #[display("has {rule} over {key}, but the nodes of Provisioner {pool} do not have that label (see spec.labels)")]
     MissingKey { pool: Name, rule: &'static str, key: Name },
     #[display(
-        "has anti-affinity to {}, and they run in every {key} that Provisioner {pool} offers; \
+        "has anti-affinity to {}, and they run in every {key} domain that Provisioner {pool} offers; \
          allow more values of that label, or make the anti-affinity preferred",
         selected(pods)
     )]
     AntiAffinity { pool: Name, key: Name, pods: PodSelector },
     #[display(
-        "is kept out of every {key} that Provisioner {pool} offers, because pods there have anti-affinity to {}; \
-         allow more values of that label",
+        "is kept out of every {key} domain that Provisioner {pool} offers, \
+         because pods there have anti-affinity to {}; allow more values of that label",
         selected(pods)
     )]
     OthersAntiAffinity { pool: Name, key: Name, pods: PodSelector },
     #[display(
-        "has affinity to {}, but none runs in a {key} where Provisioner {pool} can add room; \
+        "has affinity to {}, but none runs in a {key} domain where Provisioner {pool} can add room; \
          start such a pod, or make the affinity preferred",
         selected(pods)
     )]
     Affinity { pool: Name, key: Name, pods: PodSelector },
     #[display(
-        "must spread over at least {wanted} values of {key} (minDomains), but the cluster has {found}; \
+        "must spread over at least {wanted} values of {key} (minDomains), but the eligible nodes have {found}; \
          allow more in Provisioner {pool}"
     )]
     MinDomains { pool: Name, key: Name, wanted: u32, found: usize },

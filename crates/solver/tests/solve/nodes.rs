@@ -84,7 +84,8 @@ fn a_reason_names_the_rule_the_value_and_the_fix() {
     );
     assert_eq!(
         reason(PodSpec { node_selector: selecting(label::ARCH, "arm64"), ..pod("web", "") }),
-        "needs a node with kubernetes.io/arch=arm64; Provisioner general offers only amd64 (see spec.requirements)"
+        "needs a node that matches kubernetes.io/arch=arm64; \
+         Provisioner general offers only amd64 (see spec.requirements)"
     );
     assert_eq!(
         reason(PodSpec { obstacle: Some(Obstacle::Unmodelled("resource claims".into())), ..pod("web", "") }),

@@ -57,7 +57,7 @@ fn with_fewer_zones_than_min_domains_each_takes_max_skew() {
     assert!(
         solved
             .reason()
-            .contains("at least 3 values of topology.kubernetes.io/zone (minDomains), but the cluster has 2")
+            .contains("at least 3 values of topology.kubernetes.io/zone (minDomains), but the eligible nodes have 2")
     );
 }
 
