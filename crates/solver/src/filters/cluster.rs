@@ -1,0 +1,79 @@
+//! The hosts and their pods, as the filters see them.
+
+use tenon_model::{Host, Resources, Shape};
+
+use super::domain_index::DomainIndex;
+use super::pod_index::PodsByShape;
+use super::pre_filter::PreFilterState;
+
+/// A cluster as the scheduler sees it.
+#[derive(Clone, Debug, Default)]
+pub struct SchedulerFilters {
+    hosts: Vec<Host>,
+    rooms: Vec<Resources>,
+    pods: PodsByShape,
+    domains: DomainIndex,
+}
+
+impl SchedulerFilters {
+    /// A cluster of these hosts, which keep their indices.
+    pub fn new(hosts: Vec<Host>) -> Self {
+        let mut filters = Self::default();
+        for host in hosts {
+            filters.add_host(host);
+        }
+        filters
+    }
+
+    /// The hosts, with the pods that have been placed since.
+    pub fn hosts(&self) -> &[Host] {
+        &self.hosts
+    }
+
+    /// What is left on `host`.
+    pub fn room(&self, host: usize) -> &Resources {
+        &self.rooms[host]
+    }
+
+    /// Adds a host, and returns its index.
+    pub fn add_host(&mut self, host: Host) -> usize {
+        let index = self.hosts.len();
+        self.pods.add_host(&host, index);
+        self.domains.add_host(&host, index);
+        self.rooms.push(host.room());
+        self.hosts.push(host);
+        index
+    }
+
+    /// Keeps the first `count` hosts, and removes the rest.
+    pub fn truncate(&mut self, count: usize) {
+        for (index, host) in self.hosts.iter().enumerate().skip(count) {
+            self.pods.remove_host(host, index);
+            self.domains.remove_host(host, index);
+        }
+        self.hosts.truncate(count);
+        self.rooms.truncate(count);
+    }
+
+    /// Puts one pod on `host`, whether or not it may go there.
+    pub fn place(&mut self, shape: &Shape, host: usize) {
+        self.hosts[host].add(shape, 1);
+        self.rooms[host] -= &shape.requests;
+        self.pods.add(shape, host, 1);
+    }
+
+    /// Replaces the host at `index`, and returns the old one.
+    pub fn replace(&mut self, index: usize, host: Host) -> Host {
+        self.pods.remove_host(&self.hosts[index], index);
+        self.pods.add_host(&host, index);
+        self.domains.remove_host(&self.hosts[index], index);
+        self.domains.add_host(&host, index);
+        self.rooms[index] = host.room();
+        std::mem::replace(&mut self.hosts[index], host)
+    }
+
+    /// Scans the cluster once for a pod. The result filters any host cheaply.
+    pub fn pre_filter<'a>(&'a self, shape: &'a Shape) -> PreFilterState<'a> {
+        PreFilterState::new(shape, &self.hosts, &self.rooms, &self.pods, &self.domains)
+    }
+}
