@@ -18,7 +18,7 @@ fn a_plan_as_json_has_the_promised_fields() {
     let mut plan: Value = serde_json::from_str(&tenon("plan -f - -o json", &files.concat()).out).unwrap();
     assert!(plan["solveSeconds"].take().is_f64());
     assert!((0.07..=0.096).contains(&plan["lowerBoundPerHour"].take().as_f64().unwrap()));
-    assert!(plan["unschedulable"][0]["reason"].take().as_str().unwrap().contains("cpu"));
+    assert!(plan["unschedulable"][0]["reason"].take().as_str().unwrap().contains("CPUs"));
     let expected = json!({
         "nodes": [{"provisioner": "general", "instanceType": "m5.large", "zone": "us-east-1b",
                    "capacityType": "on-demand", "pricePerHour": 0.096, "pods": {"default/web": 3}}],

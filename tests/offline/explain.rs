@@ -44,5 +44,5 @@ fn a_provisioner_without_a_status_is_not_said_to_be_missing() {
     let mut snapshot = reconstruct(state.pods.into_values().map(Change::Pod).chain(fresh.changes()), now);
     snapshot.catalog = Some(Arc::new(fixture::catalog()));
     let reason = reason(&snapshot, now);
-    assert!(reason.contains("no Provisioner is ready to buy one"), "{reason}");
+    assert!(reason.contains("no Provisioner is ready to launch one"), "{reason}");
 }

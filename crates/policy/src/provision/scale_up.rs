@@ -10,7 +10,7 @@ use rand::Rng;
 use tenon_model::{
     Choice, DisruptionReason, Event, EventReason, Machine, Name, Pool, Price, Reservation, Shape, Shortage,
 };
-use tenon_solver::{Effort, Plan, Problem, Reason, solve};
+use tenon_solver::{Effort, Plan, Problem, UnschedulableReason, solve};
 
 use super::request::{PriceCeiling, machines_for};
 use crate::status::{self, GivenUp};
@@ -27,7 +27,7 @@ pub(crate) enum PodOutcome {
     Reserved(Arc<Machine>),
     #[display("fits on node {_0} by every rule that tenon models, so nothing is launched; see the scheduler's events")]
     FitsNode(Name),
-    Unschedulable(Reason),
+    Unschedulable(UnschedulableReason),
     GivenUp(GivenUp),
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{Key, Name, Price, Workload};
-use tenon_solver::Reason;
+use tenon_solver::UnschedulableReason;
 
 use crate::text::count;
 
@@ -27,7 +27,7 @@ pub(crate) enum Blocker {
     #[display("PodDisruptionBudget {pdb} allows no eviction of pod {pod}")]
     Pdb { pod: Key, pdb: Key },
     #[display("a pod of {_0} would have nowhere to go: {_1}")]
-    NoRoom(Workload, Reason),
+    NoRoom(Workload, UnschedulableReason),
 
     // The Provisioner and the cluster.
     #[display("its Provisioner is invalid: {_0}")]
