@@ -214,7 +214,7 @@ impl<K: Cluster, C: Cloud> ControlLoop<K, C> {
     /// A standby only keeps its snapshot up to date. A daemon that stops leading drops its state and its calls.
     fn update_role(&mut self, leading: bool, now: Timestamp) {
         let Settings { identity, own_pod, dry_run, .. } = &self.settings;
-        if leading && self.state.is_none() && self.snapshot.synced {
+        if leading && self.state.is_none() && self.snapshot.is_synced() {
             tracing::info!(%identity, "leading");
             let identity = Identity { name: identity.clone(), pod: own_pod.clone(), dry_run: *dry_run };
             self.state = Some(ControllerState::new(identity, &self.snapshot, now));

@@ -14,7 +14,11 @@ pub(crate) fn merge_patch(stored: &core::Node, version: Version, change: &NodePa
     let mut patch = json!({"metadata": {"resourceVersion": version.to_string(), "labels": labels}});
 
     if let Some(expires_at) = change.expires_at {
-        patch["metadata"]["annotations"] = json!({label::EXPIRES_AT: expires_at});
+        patch["metadata"]["annotations"][label::EXPIRES_AT] = json!(expires_at);
+    }
+    if let Some(cordon) = change.cordon {
+        patch["metadata"]["annotations"][label::CORDONED] = json!(cordon.map(|why| why.to_string()));
+        patch["spec"]["unschedulable"] = json!(cordon.map(|_| true));
     }
     if let Some(wanted) = change.finalizer {
         let others = stored.finalizers().iter().map(String::as_str).filter(|name| *name != label::FINALIZER);

@@ -9,7 +9,9 @@ use crate::{Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Sha
 pub enum Change {
     /// Everything that the cluster held at some recent moment has been reported.
     Synced,
-    /// A watch is broken, so the view may be stale until the next [`Change::Synced`].
+    /// The watches of pods, nodes, Machines and Provisioners work. Another is broken, after its kind was listed once.
+    Degraded,
+    /// One of those four watches is broken, or some kind has never been listed.
     Stale,
     /// A pod is new or changed.
     Pod(Arc<Pod>),

@@ -70,6 +70,8 @@ pub const RESERVED_TAG_PREFIXES: [&str; 7] = [
 
 /// Annotation of a node: when it is replaced for its age, in RFC 3339.
 pub const EXPIRES_AT: &str = "tenon.sh/expires-at";
+/// Annotation of a node: why tenon has cordoned it. A cordon without it is a person's.
+pub const CORDONED: &str = "tenon.sh/cordoned";
 /// Annotation of a pod or a node: `"true"` forbids voluntary disruption.
 pub const DO_NOT_DISRUPT: &str = "tenon.sh/do-not-disrupt";
 /// Annotation of a Deployment: `"true"` asks for a running successor before a lone replica is evicted.

@@ -48,7 +48,7 @@ pub use launch::{ErrorScope, LaunchError, LaunchOutcome, LaunchRequest, NodeSett
 pub use machine::{
     BindingLease, Disruption, DisruptionReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Reservation,
 };
-pub use node::{Node, NodePatch};
+pub use node::{Cordon, Node, NodePatch};
 pub use object::{Key, Meta, Name, Version};
 pub use period::{Period, PeriodOrNever};
 pub use pod::{Pod, PodDisruptionBudget, Scheduling};
@@ -63,5 +63,5 @@ pub use shape::{
     WorkloadKind,
 };
 pub use shortage::{ExhaustedQuota, FullSubnet, Shortage, Shortages, UnavailableOffering};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, WatchHealth};
 pub use taint::{Effect, Taint, Toleration};

@@ -15,6 +15,8 @@ pub struct Node {
     pub labels: Labels,
     /// Its taints. A cordon is among them, as [`Taint::cordoned`].
     pub taints: Vec<Taint>,
+    /// Its annotation `tenon.sh/cordoned`, which stays when a person lifts the cordon.
+    pub cordon_mark: Option<Cordon>,
     /// What pods may use. Volume attachments are the EBS driver's count, or [`Node::UNLIMITED`] without one.
     pub allocatable: Resources,
     /// Its `Ready` condition is true.
@@ -34,6 +36,37 @@ pub struct Node {
 impl Node {
     /// The volume attachments of a node that states no limit.
     pub const UNLIMITED: i64 = 1_000_000;
+
+    /// Whether anyone has cordoned it.
+    pub fn is_cordoned(&self) -> bool {
+        self.taints.contains(&Taint::cordoned())
+    }
+
+    /// Why tenon has cordoned it, if it has.
+    pub fn cordon(&self) -> Option<Cordon> {
+        self.cordon_mark.filter(|_| self.is_cordoned())
+    }
+
+    /// Whether tenon keeps the scheduler off it because it is new: with the taint at first, and then with a cordon.
+    pub fn is_held(&self) -> bool {
+        self.taints.contains(&Taint::held()) || self.cordon() == Some(Cordon::Held)
+    }
+
+    /// Since when it has had the taint [`Taint::removal_candidate`].
+    pub fn removal_candidate_since(&self) -> Option<Timestamp> {
+        let key = Taint::removal_candidate(Timestamp::UNIX_EPOCH).key;
+        Timestamp::from_second(self.taints.iter().find(|taint| taint.key == key)?.value.parse().ok()?).ok()
+    }
+}
+
+/// Why tenon has cordoned a node. Unlike a taint of tenon's own, a cordon keeps no DaemonSet's pod off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Cordon {
+    /// It is new, and tenon is binding the pods that it was launched for.
+    Held,
+    /// It is to be removed, and should take no further pods before its drain.
+    Removal,
 }
 
 /// A change to a node. What it does not name stays as it is.
@@ -47,6 +80,8 @@ pub struct NodePatch {
     pub add_taints: Vec<Taint>,
     /// Taints to remove.
     pub remove_taints: Vec<Taint>,
+    /// A cordon to set together with its annotation, where `Some(None)` removes both.
+    pub cordon: Option<Option<Cordon>>,
     /// The new expiry, where `Some(None)` removes the annotation.
     pub expires_at: Option<Option<Timestamp>>,
     /// Whether it is to carry tenon's finalizer.
@@ -64,6 +99,11 @@ impl NodePatch {
             if !node.taints.contains(taint) {
                 node.taints.push(taint.clone());
             }
+        }
+        if let Some(cordon) = self.cordon {
+            node.cordon_mark = cordon;
+            node.taints.retain(|taint| *taint != Taint::cordoned());
+            node.taints.extend(cordon.map(|_| Taint::cordoned()));
         }
         node.expires_at = self.expires_at.unwrap_or(node.expires_at);
         node.finalizer = self.finalizer.unwrap_or(node.finalizer);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,7 @@ impl Taint {
         Self { key: key.into(), value: Name::default(), effect: Effect::NoSchedule }
     }
 
-    /// Keeps the scheduler off a new node until tenon has labelled it and bound its pods.
+    /// Keeps the scheduler off a new node from its registration until tenon has cordoned it.
     pub fn held() -> Self {
         Self::no_schedule("tenon.sh/held")
     }
@@ -67,6 +68,17 @@ impl Taint {
     /// Keeps the scheduler off a node that is leaving.
     pub fn leaving() -> Self {
         Self::no_schedule("tenon.sh/leaving")
+    }
+
+    /// Steers new pods away from a node that has expired or drifted.
+    pub fn outdated() -> Self {
+        Self { effect: Effect::PreferNoSchedule, ..Self::no_schedule("tenon.sh/outdated") }
+    }
+
+    /// Steers new pods away from a node that consolidation has wanted to remove `since` this time.
+    pub fn removal_candidate(since: Timestamp) -> Self {
+        let value = since.as_second().to_string().into();
+        Self { key: "tenon.sh/removal-candidate".into(), value, effect: Effect::PreferNoSchedule }
     }
 
     /// How the scheduler reads a cordon.

@@ -20,7 +20,7 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
     let pass = Pass::new(snapshot, &found, now);
     let mut decision = Decision::default();
     discovery::refresh(&pass, &mut decision);
-    if !snapshot.synced {
+    if !snapshot.is_synced() {
         return Decision { wake: pass.wake(), ..decision };
     }
 

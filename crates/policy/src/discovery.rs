@@ -27,7 +27,8 @@ pub(crate) fn refresh(pass: &Pass, decision: &mut Decision) {
             decision.push(Action::Resolve(provisioner.meta.name.clone(), Arc::new(spec.aws.clone())));
         }
     }
-    if pass.snapshot.synced && cloud.templates_deleted_at.is_none_or(|at| pass.is_due(at + DELETE_TEMPLATES_EVERY)) {
+    if pass.snapshot.is_synced() && cloud.templates_deleted_at.is_none_or(|at| pass.is_due(at + DELETE_TEMPLATES_EVERY))
+    {
         let launching = pass.all_machines().filter(|machine| machine.status.phase == Phase::Launching);
         let in_use = launching.map(|machine| &machine.spec.launch).unique_by(|request| &request.token);
         decision.push(Action::DeleteLaunchTemplates(in_use.cloned().collect()));

@@ -26,9 +26,9 @@ pub fn node(node: &core::Node, ebs_attachments: Option<u32>) -> Result<Node, Fie
     let meta = meta(&node.metadata);
 
     let mut taints = each("spec.taints", spec.taints.iter().flatten(), taint)?;
-    if spec.unschedulable == Some(true) && !taints.contains(&Taint::cordoned()) {
-        taints.push(Taint::cordoned());
-    }
+    // A controller mirrors the field in the taint, but only after a moment.
+    taints.retain(|taint| *taint != Taint::cordoned());
+    taints.extend((spec.unschedulable == Some(true)).then(Taint::cordoned));
     let allocatable = match &status.allocatable {
         Some(allocatable) => amounts(allocatable).at("status.allocatable"),
         None => amounts(status.capacity.iter().flatten()).at("status.capacity"),
@@ -38,6 +38,7 @@ pub fn node(node: &core::Node, ebs_attachments: Option<u32>) -> Result<Node, Fie
         instance: spec.provider_id.as_deref().and_then(instance_id),
         labels: labels(&node.metadata.labels),
         taints,
+        cordon_mark: annotation(&node.metadata, label::CORDONED).and_then(|text| text.parse().ok()),
         allocatable: allocatable.with(&Resource::VolumeAttachments, ebs_attachments.map_or(Node::UNLIMITED, i64::from)),
         ready: ready.is_some_and(|ready| ready.status == "True"),
         ready_changed: ready.and_then(|ready| ready.last_transition_time.as_ref()).map_or(meta.created, timestamp),

@@ -50,7 +50,7 @@ fn of_the_daemon(registry: &mut Registry, LastPass { snapshot, now, role, waitin
         roles.get_or_create(&[("role", each.to_string())]).set((each == *role).into());
     }
     let mut gauge = |name, help, value: f64| registry.register(name, help, ConstGauge::new(value));
-    gauge("synced", "1 while the view of the cluster is current", snapshot.synced.into());
+    gauge("synced", "1 while the view of the cluster is current", snapshot.is_synced().into());
     let estimated = snapshot.catalog.as_ref().is_some_and(|catalog| catalog.estimated);
     gauge("prices_estimated", "1 while built-in prices stand in for the account's", estimated.into());
     let unschedulable = snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);

@@ -61,7 +61,7 @@ impl Monitor {
 
     /// Whether the daemon has read the cluster and is following it.
     pub fn is_ready(&self) -> bool {
-        self.latest().last_pass.snapshot.synced
+        self.latest().last_pass.snapshot.is_synced()
     }
 
     /// The metrics, as OpenMetrics text.

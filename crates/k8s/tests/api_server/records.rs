@@ -47,6 +47,7 @@ async fn a_node_keeps_what_others_put_on_it() {
         remove_labels: vec!["old".into()],
         add_taints: vec![Taint::leaving()],
         remove_taints: vec![Taint::held()],
+        cordon: None,
         expires_at: Some(Some("2027-01-01T00:00:00Z".parse().unwrap())),
         finalizer: Some(true),
     };
@@ -116,12 +117,12 @@ async fn the_watch_is_stale_while_the_api_server_is_down_and_then_catches_up() {
     view.snapshot.apply(Change::Machine(created.clone().into()), Timestamp::now());
 
     view.plane.stop_api_server();
-    view.until("it is stale", |snapshot| !snapshot.synced).await;
+    view.until("it is stale", |snapshot| !snapshot.is_synced()).await;
     assert!(matches!(view.cluster.remove_machine(&created).await, Err(ClusterError::Unavailable(_))));
     assert_eq!((view.snapshot.machines().len(), view.snapshot.provisioners().count()), (1, 1));
 
     view.plane.start_api_server().await;
     view.cluster.remove_machine(&created).await.unwrap();
-    view.until("it has caught up", |snapshot| snapshot.synced && snapshot.machines().len() == 0).await;
+    view.until("it has caught up", |snapshot| snapshot.is_synced() && snapshot.machines().len() == 0).await;
     assert_eq!(view.snapshot.provisioners().count(), 1);
 }

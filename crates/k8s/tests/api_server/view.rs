@@ -29,7 +29,7 @@ impl View {
         config.proxy_url = None;
         let cluster = KubeCluster::new(config).expect("a client");
         let mut view = Self { changes: cluster.watch(), cluster, snapshot: Snapshot::default(), plane };
-        view.until("it is synced", |snapshot| snapshot.synced).await;
+        view.until("it is synced", |snapshot| snapshot.is_synced()).await;
         view
     }
 

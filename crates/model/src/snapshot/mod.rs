@@ -24,9 +24,9 @@ use crate::{
 /// The cluster and the cloud, as last observed.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    /// The cluster has been read whole, and its watches are alive.
-    pub synced: bool,
-    /// When it was last read whole.
+    /// How far the watches can be trusted.
+    pub watches: WatchHealth,
+    /// When they last stopped being stale.
     pub synced_at: Timestamp,
     /// The pods.
     pub pods: PodIndex,
@@ -55,6 +55,18 @@ pub struct Snapshot {
     pub bindings_in_flight: bool,
 }
 
+/// How far the watches can be trusted. Each is the state after the [`Change`] of the same name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WatchHealth {
+    /// Anything may be missing or out of date.
+    #[default]
+    Stale,
+    /// Pods, nodes, Machines and Provisioners are current. Other kinds are as they were last seen.
+    Degraded,
+    /// Everything is current.
+    Synced,
+}
+
 /// What a list of the Machines showed that their watch had not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineList {
@@ -69,8 +81,9 @@ impl Snapshot {
     /// sees its own writes however far a watch lags.
     pub fn apply(&mut self, change: Change, now: Timestamp) {
         match change {
-            Change::Synced => (self.synced, self.synced_at) = (true, now),
-            Change::Stale => self.synced = false,
+            Change::Synced => self.set_watches(WatchHealth::Synced, now),
+            Change::Degraded => self.set_watches(WatchHealth::Degraded, now),
+            Change::Stale => self.watches = WatchHealth::Stale,
             Change::Pod(pod) if !self.tombstones.contains(&pod.uid) => self.pods.put(pod, now),
             Change::Node(node) if self.is_current(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
@@ -102,6 +115,17 @@ impl Snapshot {
             Change::Surge(key, true) => drop(self.surge_deployments.insert(key)),
             Change::Surge(key, false) => drop(self.surge_deployments.remove(&key)),
         }
+    }
+
+    fn set_watches(&mut self, health: WatchHealth, now: Timestamp) {
+        if std::mem::replace(&mut self.watches, health) == WatchHealth::Stale {
+            self.synced_at = now;
+        }
+    }
+
+    /// Whether the cluster has been read whole, and all of its watches work.
+    pub fn is_synced(&self) -> bool {
+        self.watches == WatchHealth::Synced
     }
 
     /// Applies a removal that the daemon made or discovered, so that a lagging watch cannot bring the object back.

@@ -48,7 +48,7 @@ pub(crate) enum Assessment {
 
 /// Looks for nodes to repair, expire, roll or consolidate. It can take seconds, so it runs in the background.
 pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: u64) -> Scan {
-    if !snapshot.synced || snapshot.catalog.is_none() {
+    if !snapshot.is_synced() || snapshot.catalog.is_none() {
         return Scan::default();
     }
     let view = View::new(Pass::new(snapshot, state, now));

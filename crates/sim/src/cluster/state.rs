@@ -42,7 +42,7 @@ impl State {
 
     pub(crate) fn apply(&mut self, change: Change) {
         match change {
-            Change::Synced | Change::Stale => {}
+            Change::Synced | Change::Degraded | Change::Stale => {}
             Change::Pod(pod) => drop(self.pods.insert(pod.key.clone(), pod)),
             Change::PodRemoved(key, _) => drop(self.pods.remove(&key)),
             Change::Node(node) => drop(self.nodes.insert(node.meta.name.clone(), node)),
