@@ -25,7 +25,7 @@ pub(super) fn page(outcome: &Outcome, report: &Report, notes: &[String]) -> Mark
             (tile("Instances launched", &launched.to_string(), &format!("{terminated} terminated")))
             (tile("Evictions", &evictions.to_string(), "by tenon"))
             (tile("Median wait of a pod", &format!("{:.0} s", waits.p50), &format!("99% within {:.0} s", waits.p99)))
-            (tile("At the end", &counted(end.nodes, "node"), &format!("{} pending", counted(end.pending_pods, "pod"))))
+            (tile("At the end", &counted(end.nodes, "node"), &end.pending()))
         }
         @if !violations.is_empty() {
             section { h2 { b.red { "Broken rules" } } (html::folded(violations, |text| html! { p { (text) } })) }

@@ -35,8 +35,20 @@ pub(super) struct Percentiles {
 pub(super) struct End {
     pub(super) nodes: usize,
     instances: usize,
-    pub(super) pending_pods: usize,
+    pending_pods: usize,
+    pending_daemon_pods: usize,
     cost_per_hour: Price,
+}
+
+impl End {
+    /// Such as `2 pods pending`, or `0 pods and 1 DaemonSet pod pending`.
+    pub(super) fn pending(&self) -> String {
+        let pods = counted(self.pending_pods, "pod");
+        match self.pending_daemon_pods {
+            0 => format!("{pods} pending"),
+            daemon_pods => format!("{pods} and {} pending", counted(daemon_pods, "DaemonSet pod")),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -68,6 +80,7 @@ impl Report {
                 nodes: outcome.end.nodes.len(),
                 instances,
                 pending_pods: outcome.end.pending().count(),
+                pending_daemon_pods: outcome.end.pending_daemon_pods().count(),
                 cost_per_hour: outcome.price(outcome.duration),
             },
             events: events.collect(),
@@ -85,8 +98,8 @@ impl Display for Report {
         if *p99 > 0.0 {
             writeln!(f, "Half of the pods ran within {p50:.0} s, and 99% within {p99:.0} s.")?;
         }
-        let (nodes, pending) = (counted(end.nodes, "node"), counted(end.pending_pods, "pod"));
-        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending} pending.", end.cost_per_hour.dollars())?;
+        let (nodes, pending) = (counted(end.nodes, "node"), end.pending());
+        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending}.", end.cost_per_hour.dollars())?;
         if self.violations.is_empty() {
             return writeln!(f, "No rule was broken.");
         }

@@ -146,8 +146,7 @@ impl Cluster for SimClient {
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         self.api_call(Call::Bind, |world| {
             let stored = world.cluster.store.stored_pod(pod)?;
-            let failure = stored.node().is_none().then(|| world.cluster.pending_pod_failure(&stored, node)).flatten();
-            world.cluster.bind(pod, node).inspect(|()| world.checker().check_binding(&stored, node, failure))
+            world.cluster.bind(pod, node).inspect(|()| world.checker().check_binding(&stored, node))
         })
         .await
     }

@@ -31,7 +31,7 @@ use jiff::Timestamp;
 use tenon_api::Budget;
 use tenon_engine::ClusterError;
 use tenon_model::{Key, Name, Node, Pod, Scheduling, Shape};
-use tenon_solver::{FilterFailure, SchedulerFilters};
+use tenon_solver::SchedulerFilters;
 
 use self::budgets::PdbController;
 pub(crate) use self::kubelet::Boot;
@@ -141,16 +141,6 @@ impl SimCluster {
     /// Whether the node is Ready and reachable.
     pub(crate) fn is_working(&self, node: &Node) -> bool {
         self.kubelets.is_working(node, self.now())
-    }
-
-    /// Why the scheduler would not bind the pending `pod` to `node`, ignoring tenon's hold.
-    pub(crate) fn pending_pod_failure(&mut self, pod: &Pod, node: &Name) -> Option<FilterFailure> {
-        scheduler::pending_pod_failure(&mut self.store, pod, node)
-    }
-
-    /// Why the scheduler would not bind `pod` to the node that it is on, ignoring tenon's hold.
-    pub(crate) fn bound_pod_failure(&self, pod: &Pod) -> Option<FilterFailure> {
-        scheduler::bound_pod_failure(&self.store, pod)
     }
 
     /// The scheduler's filters over the current nodes and pods.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use rand::prelude::*;
-use tenon_model::{Host, Key, Name, Obstacle, Pod, PodSpec, Resource, Resources, Scheduling, Shape, Taint, Toleration};
+use tenon_model::{Host, Name, Obstacle, Pod, Resource, Resources, Scheduling};
 use tenon_solver::{FilterFailure, SchedulerFilters};
 
 use super::scheduler_cache::SchedulerCache;
@@ -68,7 +68,7 @@ fn nomination_expired(store: &ObjectStore, pod: &Pod) -> bool {
 
 /// The node for `pod`, given the room that is `reserved` on each node for nominated pods.
 fn choose_node(store: &mut ObjectStore, pod: &Pod, reserved: impl Fn(&Name) -> Resources) -> Option<Name> {
-    let cache = store.scheduler_cache.take().unwrap_or_else(|| build_cache(store, None));
+    let cache = store.scheduler_cache.take().unwrap_or_else(|| build_cache(store));
     let SchedulerCache { filters, index } = &*store.scheduler_cache.insert(cache);
     if matches!(pod.shape.obstacle, Some(Obstacle::Waiting(_))) {
         return None;
@@ -89,29 +89,14 @@ fn choose_node(store: &mut ObjectStore, pod: &Pod, reserved: impl Fn(&Name) -> R
     best.choose(&mut store.rng).map(|&host| filters.hosts()[host].name.clone())
 }
 
-pub(super) fn pending_pod_failure(store: &mut ObjectStore, pod: &Pod, node: &Name) -> Option<FilterFailure> {
-    let cache = store.scheduler_cache.take().unwrap_or_else(|| build_cache(store, None));
-    store.scheduler_cache.insert(cache).failure(&tolerating_hold(pod), node)
-}
-
-pub(super) fn bound_pod_failure(store: &ObjectStore, pod: &Pod) -> Option<FilterFailure> {
-    build_cache(store, Some(&pod.key)).failure(&tolerating_hold(pod), pod.node()?)
-}
-
 pub(super) fn filters(store: &ObjectStore) -> SchedulerFilters {
-    build_cache(store, None).filters
+    build_cache(store).filters
 }
 
-fn tolerating_hold(pod: &Pod) -> Shape {
-    let mut spec = PodSpec::clone(&pod.shape);
-    spec.tolerations.push(Toleration { key: Some(Taint::held().key), ..Toleration::default() });
-    spec.into()
-}
-
-fn build_cache(store: &ObjectStore, without: Option<&Key>) -> SchedulerCache {
+fn build_cache(store: &ObjectStore) -> SchedulerCache {
     let hosts = store.state.nodes.values().map(|node| {
         let mut host = Host::of(node);
-        for pod in store.pods_on(&node.meta.name).filter(|pod| Some(&pod.key) != without) {
+        for pod in store.pods_on(&node.meta.name) {
             if pod.is_deleting() { host.terminating.push(pod.shape.clone()) } else { host.add(&pod.shape, 1) }
         }
         host

@@ -30,6 +30,11 @@ impl State {
         self.pods.values().filter(|pod| pod.node().is_none() && !pod.shape.is_node_bound())
     }
 
+    /// The pods of DaemonSets that have no node.
+    pub fn pending_daemon_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods.values().filter(|pod| pod.node().is_none() && pod.shape.is_node_bound())
+    }
+
     /// The node that `instance` registered.
     pub fn node_of(&self, instance: &InstanceId) -> Option<&Arc<Node>> {
         self.nodes.values().find(|node| node.instance.as_ref() == Some(instance))

@@ -37,6 +37,8 @@ pub(crate) struct ObjectStore {
     /// The pods by the node that they are bound to. Unbound pods are under `None`.
     by_node: BTreeMap<Option<Name>, BTreeSet<Key>>,
     by_workload: BTreeMap<Workload, BTreeSet<Key>>,
+    /// The UIDs of the nodes that have ever had a workload pod.
+    used_nodes: BTreeSet<Name>,
 }
 
 /// What the controllers need to know about a pod that [`Pod`] does not hold.
@@ -65,6 +67,7 @@ impl ObjectStore {
             version: 0,
             by_node: BTreeMap::new(),
             by_workload: BTreeMap::new(),
+            used_nodes: BTreeSet::new(),
         }
     }
 
@@ -78,6 +81,11 @@ impl ObjectStore {
 
     pub(crate) fn pods_of(&self, workload: &Workload) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.pods_at(self.by_workload.get(workload))
+    }
+
+    /// Whether a workload pod has ever been bound to `node`.
+    pub(crate) fn has_been_used(&self, node: &Node) -> bool {
+        self.used_nodes.contains(&node.meta.uid)
     }
 
     pub(super) fn unbound_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
@@ -145,6 +153,8 @@ impl ObjectStore {
             if let Some((node, _)) = &to {
                 self.by_node.entry(node.clone()).or_default().insert(key.clone());
             }
+            let node = pod.node().filter(|_| !pod.shape.is_node_bound()).and_then(|name| self.state.nodes.get(name));
+            self.used_nodes.extend(node.map(|node| node.meta.uid.clone()));
             match (&from, &to, &mut self.scheduler_cache) {
                 (Some((Some(_), _)), _, cache) => *cache = None,
                 (_, Some((Some(node), _)), Some(cache)) => cache.place(&pod.shape, node),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenon_engine::ClusterError;
 use tenon_model::{
-    Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling,
+    Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling, Taint,
 };
 
 use super::store::ObjectStore;
@@ -136,6 +136,16 @@ impl ObjectStore {
 
     pub(crate) fn protect_node(&mut self, name: &Name) {
         self.edit_node(name, |node| node.do_not_disrupt = true);
+    }
+
+    /// `kubectl cordon` and `kubectl uncordon`, which leave tenon's annotation as it is.
+    pub(crate) fn set_unschedulable(&mut self, name: &Name, unschedulable: bool) {
+        self.edit_node(name, |node| {
+            if node.is_cordoned() != unschedulable {
+                node.taints.retain(|taint| *taint != Taint::cordoned());
+                node.taints.extend(unschedulable.then(Taint::cordoned));
+            }
+        });
     }
 
     /// Deletes a Machine, which stays until its finalizer is removed. `force` removes the finalizer too.

@@ -103,8 +103,10 @@ impl RuleChecker<'_> {
         }
         for (name, node) in state.nodes.iter().filter(|(name, _)| !self.waits_for_a_budget(Some(name))) {
             let launched = node.instance.as_ref().filter(|id| self.cloud.instance(id).is_some());
-            if let Some(taint) = node.taints.iter().find(|taint| [Taint::held(), Taint::leaving()].contains(taint)) {
-                leftovers.push(format!("node/{name} still has the taint {taint}"));
+            if node.is_held() {
+                leftovers.push(format!("node/{name} is still held"));
+            } else if node.taints.contains(&Taint::leaving()) {
+                leftovers.push(format!("node/{name} still has the taint {}", Taint::leaving()));
             } else if node.meta.deleting {
                 leftovers.push(format!("node/{name} is deleted, but still has its finalizer"));
             } else if launched.is_some_and(|id| state.machine_of(id).is_none()) {

@@ -43,6 +43,8 @@ pub(crate) struct History {
     pub(super) reclaimed: BTreeSet<InstanceId>,
     /// Instances that had passed the disruption gate when their Machine was force-deleted, and when that was.
     pub(super) orphaned: BTreeMap<InstanceId, Timestamp>,
+    /// Instances whose Machine started to leave while their node was held and had never had a workload pod.
+    pub(super) unused: BTreeSet<InstanceId>,
     pub(super) machine_removals: Vec<MachineRemoval>,
     /// Pods whose binding broke a spread or an affinity, each with the time at which it is checked again.
     pub(super) bindings_to_recheck: VecDeque<(Timestamp, Arc<Pod>)>,

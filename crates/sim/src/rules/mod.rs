@@ -5,6 +5,7 @@
 
 mod binding;
 mod checker;
+mod constraints;
 mod end_of_run;
 mod history;
 mod launching;

@@ -22,17 +22,26 @@ impl RuleChecker<'_> {
             || self.history.orphaned.get(instance).is_some_and(|&at| at >= self.oldest_view())
     }
 
-    /// Whether tenon has chosen to disrupt `machine`. A Machine that failed to start needs no budget.
+    /// Whether `instance` is still held and has never had a workload pod, so that removing it disrupts nothing.
+    fn is_unused(&self, instance: &InstanceId) -> bool {
+        self.cluster.state().node_of(instance).is_some_and(|node| {
+            (node.is_held() || self.history.unused.contains(instance)) && !self.cluster.store.has_been_used(node)
+        })
+    }
+
+    /// Whether tenon has chosen to disrupt `machine`. One that failed to start, or is unused, needs no budget.
     fn is_voluntary_disruption(&self, machine: &Machine) -> bool {
         machine.status.phase.is_leaving()
             && machine.status.failure.is_none()
-            && machine
-                .instance_id()
-                .is_some_and(|id| self.would_keep_running(id) && self.cluster.state().node_of(id).is_some())
+            && machine.instance_id().is_some_and(|id| {
+                self.would_keep_running(id) && self.cluster.state().node_of(id).is_some() && !self.is_unused(id)
+            })
     }
 
     /// Checks a Machine whose disruption has just started.
     pub(super) fn check_budget(&mut self, machine: &Machine) {
+        let unused = machine.instance_id().filter(|id| self.is_unused(id));
+        self.history.unused.extend(unused.cloned());
         if !self.is_voluntary_disruption(machine) {
             return;
         }
@@ -92,7 +101,7 @@ impl RuleChecker<'_> {
         let passed = state.machine_of(id).is_some_and(|machine| machine.status.phase.is_leaving());
         if let Some(pod) = undrained {
             self.report(Rule::DrainFirst, format!("{id} was terminated while {} was still running on it", pod.key));
-        } else if !passed && !self.is_exempt_from_gate(id) {
+        } else if !passed && !self.is_exempt_from_gate(id) && !self.is_unused(id) {
             self.report(Rule::Gate, format!("{id} was terminated, but its node had not passed the disruption gate"));
         }
     }

@@ -22,6 +22,8 @@ pub(crate) enum ScenarioAction {
     DeleteNode(InstanceSelector),
     LoseMachine(InstanceSelector),
     Protect(InstanceSelector),
+    Cordon(InstanceSelector),
+    Uncordon(InstanceSelector),
 
     // Launches.
     NoCapacity { instance_type: Option<Name>, zone: Option<Name>, capacity_type: Option<CapacityType> },
@@ -82,6 +84,8 @@ impl ScenarioAction {
             | DeleteNode(selector)
             | LoseMachine(selector)
             | Protect(selector)
+            | Cordon(selector)
+            | Uncordon(selector)
             | NotReady(selector) => Some(selector),
             Interrupt(selector)
             | Rebalance(selector)

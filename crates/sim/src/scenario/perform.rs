@@ -118,6 +118,8 @@ fn perform_on(world: &mut World, instance: &SimInstance, action: &ScenarioAction
         (Vanish(_), ..) => world.cloud.vanish(id),
         // After these the instance could keep running, so disrupting it would still be voluntary.
         (Protect(_), Some(node), _) => return world.cluster.store.protect_node(&node.meta.name),
+        (Cordon(_), Some(node), _) => return world.cluster.store.set_unschedulable(&node.meta.name, true),
+        (Uncordon(_), Some(node), _) => return world.cluster.store.set_unschedulable(&node.meta.name, false),
         (NotReady(_), Some(node), _) => {
             return world.cluster.kubelets.partition(&mut world.cluster.store, Partition::of_node(&node, until));
         }

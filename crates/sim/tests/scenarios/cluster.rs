@@ -113,3 +113,11 @@ fn a_watch_reports_late_while_it_lags_and_says_when_it_is_broken() {
     });
     assert_eq!(run.violations, []);
 }
+
+#[test]
+fn a_cordon_keeps_off_workload_pods_and_no_daemon_set() {
+    let cordoned = node("a", ZONES[0]).replace("status:", "spec: {unschedulable: true}, status:");
+    let cluster = scenario().with(cordoned).with(deployment("web", 1, "cpu=1")).with(daemon_set("agent", "cpu=100m"));
+    let run = cluster.with(daemon_set("huge", "cpu=5")).run_alone("1m");
+    assert_eq!((run.ready("agent", "1m"), run.pending(), run.end.pending_daemon_pods().count()), (1, 1, 1));
+}

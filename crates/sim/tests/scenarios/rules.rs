@@ -7,8 +7,8 @@ use itertools::Itertools;
 use tenon_engine::{Cloud, Cluster};
 use tenon_model::fixture::ZONES;
 use tenon_model::{
-    CapacityType, Change, InstanceId, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Node,
-    NodeSettings, Override, Phase, Price, Resources, Taint,
+    CapacityType, Change, Cordon, InstanceId, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Node,
+    NodePatch, NodeSettings, Override, Phase, Price, Resources, Taint,
 };
 use tenon_sim::{Rule, START, SimClient};
 use tokio::time::sleep;
@@ -85,6 +85,13 @@ async fn launch(client: &SimClient, name: &str, taints: &[Taint]) -> (Machine, I
     (machine, id, node.expect("a node"))
 }
 
+/// Launches a node with the hold's taint, and swaps that for `cordon`.
+async fn launch_cordoned(client: &SimClient, name: &str, cordon: Cordon) -> (Machine, InstanceId, Arc<Node>) {
+    let (machine, id, node) = launch(client, name, &[Taint::held()]).await;
+    let swap = NodePatch { remove_taints: vec![Taint::held()], cordon: Some(Some(cordon)), ..NodePatch::default() };
+    (machine, id, Arc::new(client.patch_node(&node, &swap).await.expect("no conflict")))
+}
+
 async fn start_drain(client: &SimClient, mut machine: Machine) {
     machine.status.phase = Phase::Draining;
     client.update_machine(&machine, &machine.status).await.expect("no conflict");
@@ -96,7 +103,7 @@ fn a_daemon_that_keeps_the_rules_breaks_none() {
         let (machine, id, node) = launch(&client, "one", &[]).await;
         launch(&client, "two", &[]).await;
         start_drain(&client, machine).await;
-        let leaving = tenon_model::NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
+        let leaving = NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
         client.patch_node(&node, &leaving).await.unwrap();
         client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
         sleep(Duration::from_secs(10)).await;
@@ -252,4 +259,50 @@ fn a_hold_left_on_a_node_and_a_cluster_that_still_changes_are_caught() {
     let held = async |client: Arc<SimClient>| drop(launch(&client, "one", &[Taint::held()]).await);
     assert_breaks(&run_script(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
     assert_breaks(&run_script(&scenario().ending_at_rest(), "10m", held), &[Rule::Tidy, Rule::Rest]);
+}
+
+#[test]
+fn only_the_cordon_of_a_hold_allows_a_binding() {
+    let web = scenario().with(deployment("web", 0, "cpu=1")).scale("200s", "web", 1);
+    let bind_under = |cluster, cordon| {
+        run_script(cluster, "10m", move |client| async move {
+            let (.., node) = launch_cordoned(&client, "one", cordon).await;
+            sleep(Duration::from_mins(3)).await;
+            let pod = list_all(&client).await.into_iter().find_map(pod_of).unwrap();
+            client.bind(&pod, &node.meta.name).await.unwrap();
+        })
+    };
+    assert_breaks(&bind_under(&web, Cordon::Held), &[]);
+    assert_breaks(&bind_under(&web, Cordon::Removal), &[Rule::Binding]);
+}
+
+#[test]
+fn a_binding_to_a_node_that_a_person_has_cordoned_is_caught() {
+    let cluster = scenario().with(deployment("web", 1, "cpu=1")).at("1m", "cordon: {}");
+    let run = run_script(&cluster, "5m", async |client| {
+        let (.., node) = launch(&client, "one", &[Taint::held()]).await;
+        client.bind(&list_all(&client).await.into_iter().find_map(pod_of).unwrap(), &node.meta.name).await.unwrap();
+    });
+    assert_breaks(&run, &[Rule::Binding]);
+}
+
+#[test]
+fn a_held_node_needs_no_gate_until_it_has_had_a_workload_pod() {
+    let give_back = async |client: Arc<SimClient>| {
+        let one = launch_cordoned(&client, "one", Cordon::Held).await;
+        let two = launch_cordoned(&client, "two", Cordon::Held).await;
+        start_drain(&client, one.0).await;
+        start_drain(&client, two.0).await;
+        client.terminate(&[launch_cordoned(&client, "three", Cordon::Held).await.1]).await.unwrap();
+    };
+    assert_breaks(&run_script(&scenario(), "15m", give_back), &[]);
+    let visitor = deployment("visitor", 3, "cpu=1").pod("tolerations: [{operator: Exists}]");
+    let visited = scenario().with(visitor).scale("8m", "visitor", 0);
+    assert_breaks(&run_script(&visited, "15m", give_back), &[Rule::Budget, Rule::Gate]);
+}
+
+#[test]
+fn a_cordon_left_from_a_hold_is_caught() {
+    let held = async |client: Arc<SimClient>| drop(launch_cordoned(&client, "one", Cordon::Held).await);
+    assert_breaks(&run_script(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
 }
