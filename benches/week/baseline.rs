@@ -75,7 +75,10 @@ impl Baseline {
     }
 
     fn room(&self, choice: &Choice) -> Resources {
-        self.snapshot.daemons.values().fold(choice.template.allocatable.clone(), |room, daemon| room - &daemon.requests)
+        self.snapshot
+            .daemon_sets
+            .shapes()
+            .fold(choice.template.allocatable.clone(), |room, daemon| room - &daemon.requests)
     }
 
     fn price(&self, choice: usize) -> Price {

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tenon_model::{Change, Meta, Node, Snapshot};
+use tenon_model::{Change, Meta, Node, Snapshot, WatchHealth};
 use tenon_policy::{ControllerState, Identity, Scan, decide};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -214,7 +214,7 @@ impl<K: Cluster, C: Cloud> ControlLoop<K, C> {
     /// A standby only keeps its snapshot up to date. A daemon that stops leading drops its state and its calls.
     fn update_role(&mut self, leading: bool, now: Timestamp) {
         let Settings { identity, own_pod, dry_run, .. } = &self.settings;
-        if leading && self.state.is_none() && self.snapshot.is_synced() {
+        if leading && self.state.is_none() && self.snapshot.watches != WatchHealth::Stale {
             tracing::info!(%identity, "leading");
             let identity = Identity { name: identity.clone(), pod: own_pod.clone(), dry_run: *dry_run };
             self.state = Some(ControllerState::new(identity, &self.snapshot, now));

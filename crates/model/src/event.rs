@@ -26,6 +26,8 @@ pub enum EventReason {
     LaunchFailed,
     /// An instance did not become a Ready node in time.
     NotRegistered,
+    /// A new node is put in service without a DaemonSet's pod, which has not come in time.
+    DaemonSetPodMissing,
     /// A Provisioner pauses after a failed scale-up.
     BackingOff,
     /// A Provisioner's backoff is over.

@@ -52,6 +52,11 @@ impl Machine {
         self.status.disruption.as_ref().map(|disruption| &disruption.id)
     }
 
+    /// Whether it was launched for the pods of `other`, which is being removed.
+    pub fn is_replacement_for(&self, other: &Self) -> bool {
+        self.status.serves.is_some() && self.status.serves.as_ref() == other.disruption_id()
+    }
+
     /// What it takes of its Provisioner's limits.
     pub fn capacity(&self) -> &Resources {
         self.status.instance.as_ref().map_or(&self.spec.max_capacity, |instance| &instance.capacity)

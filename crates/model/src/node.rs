@@ -49,7 +49,12 @@ impl Node {
 
     /// Whether tenon keeps the scheduler off it because it is new: with the taint at first, and then with a cordon.
     pub fn is_held(&self) -> bool {
-        self.taints.contains(&Taint::held()) || self.cordon() == Some(Cordon::Held)
+        self.taints.iter().any(|taint| self.is_hold(taint))
+    }
+
+    /// Whether this one of its taints is the hold.
+    pub fn is_hold(&self, taint: &Taint) -> bool {
+        *taint == Taint::held() || self.cordon_mark == Some(Cordon::Held) && *taint == Taint::cordoned()
     }
 
     /// Since when it has had the taint [`Taint::removal_candidate`].
@@ -89,6 +94,19 @@ pub struct NodePatch {
 }
 
 impl NodePatch {
+    /// Gives `node` this cordon of tenon's, or none. A person's cordon is neither marked as tenon's nor lifted.
+    pub fn set_cordon(&mut self, node: &Node, wanted: Option<Cordon>) {
+        let is_a_persons = node.is_cordoned() && node.cordon_mark.is_none();
+        if !is_a_persons && (node.cordon_mark != wanted || node.cordon() != wanted) {
+            self.cordon = Some(wanted);
+        }
+    }
+
+    /// Whether it changes nothing.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// `node` after the change.
     pub fn applied_to(&self, node: &Node) -> Node {
         let mut node = node.clone();

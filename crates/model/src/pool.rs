@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::provisioner::Usage;
 use crate::{
     Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec, Requirement,
-    Resources, Shortage, allocatable, label,
+    Resources, ShapeDigest, Shortage, allocatable, label,
 };
 
 /// Stands for the name of a node that does not exist yet. No valid selector can name it.
@@ -99,6 +99,8 @@ pub struct Pool {
     pub usage: Usage,
     /// The offerings that meet its requirements and boot its image family, the cheapest first.
     pub choices: Vec<Choice>,
+    /// The pods that it launches no node for, because its nodes have failed to take them.
+    pub refused: Vec<ShapeDigest>,
 }
 
 impl Pool {
@@ -118,7 +120,7 @@ impl Pool {
             choices.extend(listed.filter(|choice| requirements.iter().all(|requirement| requirement.matches(choice))));
         }
         choices.sort_by(|a, b| (a.price, &a.offering).cmp(&(b.price, &b.offering)));
-        Self { name: name.clone(), spec: spec.clone(), usage: Usage::default(), choices }
+        Self { name: name.clone(), spec: spec.clone(), usage: Usage::default(), choices, refused: Vec::new() }
     }
 }
 

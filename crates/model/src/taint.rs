@@ -46,12 +46,19 @@ pub struct Taint {
     pub effect: Effect,
 }
 
-/// What Kubernetes and the cloud controller put on every new node, and take off again.
-const TRANSIENT_KEYS: [&str; 4] = [
+/// How the keys start of the taints that Kubernetes and well-known agents take off a new node once it is usable.
+const STARTUP_KEYS: [&str; 11] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/network-unavailable",
     "node.cloudprovider.kubernetes.io/uninitialized",
+    "readiness.k8s.io/",
+    "node.cilium.io/agent-not-ready",
+    "cni.istio.io/not-ready",
+    "ebs.csi.aws.com/agent-not-ready",
+    "efs.csi.aws.com/agent-not-ready",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
 ];
 
 impl Taint {
@@ -86,9 +93,9 @@ impl Taint {
         Self::no_schedule("node.kubernetes.io/unschedulable")
     }
 
-    /// Whether it is one that every starting node has for a while.
-    pub fn is_transient(&self) -> bool {
-        TRANSIENT_KEYS.contains(&self.key.as_str())
+    /// Whether it is known to be on a node only while that starts, so that no Provisioner has to declare it.
+    pub fn is_known_startup_taint(&self) -> bool {
+        STARTUP_KEYS.iter().any(|start| self.key.starts_with(start))
     }
 
     /// Whether it keeps off a pod with these tolerations.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::Snapshot;
+use tenon_model::{Snapshot, WatchHealth};
 
 use crate::action::Decision;
 use crate::pass::Pass;
@@ -20,14 +20,18 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
     let pass = Pass::new(snapshot, &found, now);
     let mut decision = Decision::default();
     discovery::refresh(&pass, &mut decision);
-    if !snapshot.is_synced() {
-        return Decision { wake: pass.wake(), ..decision };
-    }
+    interruption::read_queue(snapshot, &mut decision);
 
     let view = View::new(pass);
     let mut additions = StatusAdditions::default();
+    if snapshot.watches == WatchHealth::Stale {
+        // EC2 does not wait for the watches to recover. Everything else does.
+        for machine in snapshot.machines().filter(|machine| interruption::needs_action(snapshot, machine)) {
+            machine::step(machine, &view, None).carry_out(machine, &view, &mut decision, &mut additions);
+        }
+        return Decision { wake: view.wake(), ..decision };
+    }
     if snapshot.catalog.is_some() {
-        interruption::read_queue(snapshot, &mut decision);
         gc::collect(&view, state, &mut decision);
         let admitted = disruption::admit(&view, state, &mut additions);
         for machine in snapshot.machines() {

@@ -24,6 +24,12 @@ pub(crate) fn unrecorded_notice(snapshot: &Snapshot, machine: &Machine) -> Optio
     notices.find(|(id, kind)| machine.instance_id() == Some(id) && !is_recorded(machine, *kind)).map(|&(_, kind)| kind)
 }
 
+/// Whether `machine` has a notice to record, or is being drained for one.
+pub(crate) fn needs_action(snapshot: &Snapshot, machine: &Machine) -> bool {
+    unrecorded_notice(snapshot, machine).is_some()
+        || machine.status.phase == Phase::Draining && machine.disruption_reason() == Some(DisruptionReason::Interrupted)
+}
+
 /// The phase to which a notice moves a Machine. With two minutes or less, the drain cannot wait for a replacement.
 pub(crate) fn phase_after(kind: NoticeKind) -> Phase {
     match kind {

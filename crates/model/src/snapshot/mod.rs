@@ -3,6 +3,7 @@
 //! Its collections are persistent, so a copy for a background search is cheap.
 
 mod cloud;
+mod daemon_sets;
 mod pods;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use cloud::{Absence, CloudState, InstanceList, LaunchResult, Resolution};
+pub use daemon_sets::DaemonSets;
 use imbl::{HashMap, OrdMap, OrdSet};
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -18,7 +20,7 @@ pub use pods::{PodIndex, Unbound};
 use crate::provisioner::Resolved;
 use crate::{
     Catalog, Change, InstanceId, Key, Machine, Meta, Name, Node, Override, Pod, PodDisruptionBudget, Provisioner,
-    ProvisionerSpec, Shape,
+    ProvisionerSpec,
 };
 
 /// The cluster and the cloud, as last observed.
@@ -37,8 +39,8 @@ pub struct Snapshot {
     machines_by_instance: HashMap<InstanceId, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
     headroom_pods: OrdMap<Name, Arc<[Arc<Pod>]>>,
-    /// The shape of each DaemonSet's pods.
-    pub daemons: OrdMap<Key, Shape>,
+    /// The DaemonSets.
+    pub daemon_sets: DaemonSets,
     /// The PodDisruptionBudgets.
     pub pdbs: OrdMap<Key, PodDisruptionBudget>,
     /// The Deployments that ask for a running successor before a lone replica is evicted.
@@ -84,7 +86,10 @@ impl Snapshot {
             Change::Synced => self.set_watches(WatchHealth::Synced, now),
             Change::Degraded => self.set_watches(WatchHealth::Degraded, now),
             Change::Stale => self.watches = WatchHealth::Stale,
-            Change::Pod(pod) if !self.tombstones.contains(&pod.uid) => self.pods.put(pod, now),
+            Change::Pod(pod) if !self.tombstones.contains(&pod.uid) => {
+                self.daemon_sets.observe(&pod);
+                self.pods.put(pod, now);
+            }
             Change::Node(node) if self.is_current(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
                 self.nodes_by_instance.extend(node.instance.clone().map(|id| (id, node.clone())));
@@ -110,8 +115,9 @@ impl Snapshot {
                 self.tombstones.remove(uid);
                 self.remove(&change, now);
             }
-            Change::DaemonSet(key, shape) => put_or_remove(&mut self.daemons, key, shape),
-            Change::PodDisruptionBudget(key, budget) => put_or_remove(&mut self.pdbs, key, budget),
+            Change::DaemonSet(key, shape) => self.daemon_sets.set_template(&key, shape),
+            Change::PodDisruptionBudget(key, Some(pdb)) => drop(self.pdbs.insert(key, pdb)),
+            Change::PodDisruptionBudget(key, None) => drop(self.pdbs.remove(&key)),
             Change::Surge(key, true) => drop(self.surge_deployments.insert(key)),
             Change::Surge(key, false) => drop(self.surge_deployments.remove(&key)),
         }
@@ -212,6 +218,11 @@ impl Snapshot {
         self.machines_by_instance.get(instance)
     }
 
+    /// The Machine of a node, if tenon launched it.
+    pub fn machine_of(&self, node: &Node) -> Option<&Arc<Machine>> {
+        self.machine_on(node.instance.as_ref()?)
+    }
+
     /// The stored Machine called `name`.
     pub fn machine(&self, name: &str) -> Option<&Arc<Machine>> {
         self.machines.get(name)
@@ -260,11 +271,4 @@ impl Snapshot {
     pub fn has_workload(&self, node: &Node) -> bool {
         self.workload_on(node).next().is_some()
     }
-}
-
-fn put_or_remove<V: Clone>(map: &mut OrdMap<Key, V>, key: Key, value: Option<V>) {
-    match value {
-        Some(value) => map.insert(key, value),
-        None => map.remove(&key),
-    };
 }

@@ -26,6 +26,12 @@ pub(super) fn retain_unblocked(snapshot: &Snapshot, candidates: &mut Vec<Candida
     });
 }
 
+/// What makes the state of the cluster too uncertain to start removing `node`.
+pub(super) fn of_cluster(view: &View, node: &Node) -> Option<Blocker> {
+    let watch_is_broken = (!view.snapshot.is_synced()).then_some(Blocker::WatchBroken);
+    view.outage.affects(node).then_some(Blocker::Outage).or(watch_is_broken)
+}
+
 /// Working nodes are not replaced while the Provisioner's new nodes fail.
 pub(crate) fn of_provisioner(view: &View, machine: &Machine, reason: DisruptionReason) -> Option<Blocker> {
     let until = view.statuses.get(machine.provisioner())?.paused_until(view.now)?;

@@ -65,8 +65,9 @@ fn machines_to_start<'a>(view: &View<'a>, proposal: &Proposal) -> Option<Vec<&'a
         let is_valid = machine.status.phase == Phase::Running
             && machine.status.since <= proposal.at
             && !(reason.is_consolidation() && pods_changed)
+            && blockers::of_cluster(view, node).is_none()
             && blockers::of_node(snapshot, node, reason).is_none();
         machines.push(is_valid.then_some(&**machine)?);
     }
-    (!machines.is_empty() && !view.outage.is_ongoing && !view.is_due(proposal.at + PROPOSAL_LIFE)).then_some(machines)
+    (!machines.is_empty() && !view.is_due(proposal.at + PROPOSAL_LIFE)).then_some(machines)
 }

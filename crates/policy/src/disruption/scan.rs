@@ -9,7 +9,9 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Disruption, DisruptionReason, Event, EventReason, Machine, Name, Node, Phase, Snapshot};
+use tenon_model::{
+    Disruption, DisruptionReason, Event, EventReason, Machine, Name, Node, Phase, Snapshot, WatchHealth,
+};
 
 use super::candidate::{self, Candidate};
 use super::consolidation::{self, Move};
@@ -48,7 +50,7 @@ pub(crate) enum Assessment {
 
 /// Looks for nodes to repair, expire, roll or consolidate. It can take seconds, so it runs in the background.
 pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: u64) -> Scan {
-    if !snapshot.is_synced() || snapshot.catalog.is_none() {
+    if snapshot.watches == WatchHealth::Stale || snapshot.catalog.is_none() {
         return Scan::default();
     }
     let view = View::new(Pass::new(snapshot, state, now));
@@ -70,7 +72,7 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &Machine, node: &Node, see
     if let Some((_, cause, blocker)) = scan.blocked.iter().find(|(it, ..)| it.name() == machine.name()) {
         return Assessment::Blocked(cause.clone(), blocker.clone());
     }
-    let outage = view.outage.is_ongoing.then_some(Blocker::Outage);
+    let outage = blockers::of_cluster(view, node);
     let of_node = blockers::of_node(view.snapshot, node, DisruptionReason::Underused);
     let blockers = outage.into_iter().chain(of_node).chain(scan.cause_of(candidate).err()).collect_vec();
     if !blockers.is_empty() {
@@ -105,7 +107,7 @@ impl<'a> DisruptionScan<'a> {
             }
         }
         scan.propose_due(&due);
-        if scan.proposals.is_empty() && !view.outage.is_ongoing {
+        if scan.proposals.is_empty() {
             scan.propose_consolidation(stable, &mut ChaCha8Rng::seed_from_u64(seed));
         }
         scan
@@ -168,8 +170,8 @@ impl<'a> DisruptionScan<'a> {
     fn blocker(&self, candidate: Candidate, reason: DisruptionReason, is_canary: bool) -> Option<Blocker> {
         let (view, Candidate { machine, node }) = (self.view, candidate);
         let budget = &self.budgets[machine.provisioner()];
-        if view.outage.is_ongoing {
-            return Some(Blocker::Outage);
+        if let Some(blocker) = blockers::of_cluster(view, node) {
+            return Some(blocker);
         }
         // Room is checked for each node alone, so one whose disruption was cancelled may have lost it to another.
         let goes_alone = machine.status.cancellations.is_some() && !self.proposals.is_empty();
@@ -192,6 +194,7 @@ impl<'a> DisruptionScan<'a> {
 
     /// Proposes the one move with the highest gain. The daemon's own node is moved only when no other can be.
     fn propose_consolidation(&mut self, mut candidates: Vec<Candidate<'a>>, rng: &mut ChaCha8Rng) {
+        candidates.retain(|it| blockers::of_cluster(self.view, it.node).is_none());
         blockers::retain_unblocked(self.view.snapshot, &mut candidates);
         let groups = candidates.into_iter().into_group_map_by(|it| (self.runs_own_pod(*it), it.machine.provisioner()));
         let mut best: Option<Move> = None;

@@ -9,7 +9,7 @@ use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
 
 use crate::estimate;
 use crate::reason::Blocker;
-use crate::view::{FreeRoom, ReservedPods, View, hold, hosts, surge};
+use crate::view::{FreeRoom, ReservedPods, View, hosts, surge};
 
 /// How many random orders a move is tried in, and how many pods that may add up to. Order matters most in small moves.
 const MAX_ORDERS: usize = 32;
@@ -24,7 +24,7 @@ pub(super) struct DisruptionSimulator<'a> {
 
 impl<'a> DisruptionSimulator<'a> {
     pub(super) fn new(view: &'a View<'a>) -> Self {
-        Self { view, room: OnceCell::new(), daemons: view.snapshot.daemons.values().cloned().collect() }
+        Self { view, room: OnceCell::new(), daemons: view.snapshot.daemon_sets.shapes().cloned().collect() }
     }
 
     /// The free room that is left once the disruptions under way have finished.
@@ -80,7 +80,8 @@ impl<'a> DisruptionSimulator<'a> {
 
     fn fit_beside(&self, nodes: &[&Node], plan: &Plan, staying: &[&Shape]) -> bool {
         let pods = nodes.iter().flat_map(|node| self.pods_to_move(node)).collect_vec();
-        let are_held = !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.would_be_held(node));
+        let are_held =
+            !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.view.supply().pools[node.pool].spec.seating);
         self.room().try_out(|room| {
             // The new nodes may add a zone, which changes where the pods that were not planned for them may go.
             let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
@@ -101,12 +102,6 @@ impl<'a> DisruptionSimulator<'a> {
     fn surging(&self, nodes: &[&Node]) -> Vec<&'a Shape> {
         let pods = nodes.iter().flat_map(|node| self.pods_to_move(node));
         pods.filter(|pod| surge::would_apply(self.view.snapshot, pod)).map(|pod| &pod.shape).collect()
-    }
-
-    fn would_be_held(&self, node: &PlannedNode) -> bool {
-        let spec = &self.view.supply().pools[node.pool].spec;
-        let devices = node.pods.iter().flat_map(|(shape, _)| shape.requests.extended()).map(|(device, _)| device);
-        spec.seating && !hold::is_harmful(self.view.snapshot, &spec.taints, &spec.startup_taints, devices)
     }
 
     /// A planned node with only its DaemonSets' pods.

@@ -15,7 +15,7 @@ use crate::view::View;
 
 /// What the daemon with this `identity` means to do with `node`, and why.
 pub fn explain_node(snapshot: &Snapshot, identity: Identity, node: &Node, now: Timestamp) -> Explanation {
-    let Some(machine) = node.instance.as_ref().and_then(|id| snapshot.machine_on(id)) else {
+    let Some(machine) = snapshot.machine_of(node) else {
         return Explanation::new(
             Verdict::Foreign,
             "it has no Machine, and tenon disrupts no node that it did not launch",

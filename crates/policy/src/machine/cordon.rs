@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use tenon_model::{Machine, Node, NodePatch, Taint, label};
 
+use super::hold;
 use super::step::Step;
 use crate::action::{Action, Precondition, Task};
 use crate::pass::Pass;
@@ -23,15 +23,14 @@ pub(super) fn cordon(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<Task> {
 
 /// Undoes [`cordon`] on a node that is in service, and lifts a hold that was left on it.
 pub(super) fn uncordon(machine: &Arc<Machine>, pass: &Pass) -> Step {
-    let Some(node) = pass.snapshot.node_of(machine).filter(|node| !node.taints.is_empty()) else { return Step::wait() };
-    let remove_taints =
-        [Taint::leaving(), Taint::held()].into_iter().filter(|it| node.taints.contains(it)).collect_vec();
-    if remove_taints.is_empty() {
-        return Step::wait();
+    let Some(node) = pass.snapshot.node_of(machine) else { return Step::wait() };
+    let mut patch = hold::lift(node);
+    if node.taints.contains(&Taint::leaving()) {
+        patch.remove_taints.push(Taint::leaving());
+        let is_ours = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
+        patch.remove_labels.extend(is_ours.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()));
     }
-    let is_ours = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
-    let remove_labels = is_ours.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()).into_iter().collect();
-    guarded(machine, node, NodePatch { remove_taints, remove_labels, ..NodePatch::default() }).into()
+    (!patch.is_empty()).then(|| guarded(machine, node, patch)).into()
 }
 
 /// A second leader whose watch lags can be wrong about the Machine's phase, and would undo the first one's change.

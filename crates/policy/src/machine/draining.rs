@@ -42,8 +42,8 @@ enum EvictionGroup {
 
 /// Evicts the next group of pods, and moves on once there is none.
 pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
-    let (since, is_outage) = (machine.status.since, view.outage.is_ongoing);
     let Some(node) = view.snapshot.node_of(machine) else { return Transition::Terminate.into() };
+    let (since, is_outage) = (machine.status.since, view.outage.affects(node));
     if let Some(task) = cordon(machine, node) {
         return task.into();
     }
@@ -120,11 +120,7 @@ fn evict(machine: &Machine, pod: &Arc<Pod>, last_progress: Timestamp, view: &Vie
         let restart = Action::Restart(pod.shape.workload.key.clone(), machine.status.since);
         return blocked(Blocker::NoSuccessor(pod.key.clone())).and(restart);
     }
-    let is_starting_replacement = |other: &Arc<Machine>| {
-        other.status.phase.is_starting()
-            && other.status.serves.is_some()
-            && other.status.serves.as_ref() == machine.disruption_id()
-    };
+    let is_starting_replacement = |it: &Arc<Machine>| it.status.phase.is_starting() && it.is_replacement_for(machine);
     if view.state.is_own_pod(&pod.key) && view.all_machines().any(is_starting_replacement) {
         return blocked(Blocker::OwnPod);
     }

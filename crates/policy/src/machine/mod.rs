@@ -11,6 +11,7 @@
 
 mod cordon;
 mod draining;
+mod hold;
 mod involuntary;
 mod launching;
 mod replacing;

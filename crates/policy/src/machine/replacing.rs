@@ -53,7 +53,7 @@ fn reason_to_cancel(machine: &Machine, node: &Node, disruption: &Disruption, vie
     let has_failed = |name: &&Name| view.any_machine(name).is_none_or(|it| it.status.phase.is_leaving());
     match disruption.reason {
         reason if !reason.is_voluntary() => None,
-        _ if view.outage.is_ongoing => Some(Blocker::Outage),
+        _ if view.outage.affects(node) => Some(Blocker::Outage),
         _ if view.snapshot.spec_of(machine).is_some() && view.budgets()[machine.provisioner()].is_zero() => {
             Some(Blocker::BudgetIsZero)
         }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Machine, Node, NodePatch, Scheduling, Shape, Taint};
+use jiff::Timestamp;
+use tenon_model::{Event, EventReason, Machine, Node, Scheduling, Shape, Taint};
 use tenon_solver::FilterFailure;
 
+use super::hold;
 use super::step::Step;
 use super::transition::Transition;
-use crate::action::Action;
+use crate::action::{Action, Task};
 use crate::status::PlacementFailure;
-use crate::view::{
-    BindingProgress, HOLD_TIMEOUT, LeaseState, REPLACEMENT_HOLD_TIMEOUT, SCHEDULER_LAG, UnboundPod, View,
-};
+use crate::view::{BindingProgress, HOLD_TIMEOUT, LeaseState, SCHEDULER_LAG, UnboundPod, View};
 
 /// Lifts the hold once no pod is left to wait for, and then puts the Machine in service.
 pub(super) fn await_pods(machine: &Machine, view: &View) -> Step {
@@ -21,7 +21,10 @@ pub(super) fn await_pods(machine: &Machine, view: &View) -> Step {
     };
     let take_lease = (progress.has_work && progress.lease == LeaseState::Free).then_some(Transition::TakeBindingLease);
     let finish = (!must_wait(machine, node, progress, view)).then(|| finish(machine, node, progress, view));
-    nominate(machine, node, view).and(take_lease).and(finish)
+    // The previous release held a Ready node with the taint.
+    let keep_hold =
+        || Some(hold::keep(node)).filter(|it| !it.is_empty()).map(|it| Action::PatchNode(node.clone(), it)).into();
+    nominate(machine, node, view).and(take_lease).and(finish.unwrap_or_else(keep_hold))
 }
 
 /// Asks the scheduler to keep room on `node` for the pods that have reservations and that tenon cannot bind.
@@ -29,7 +32,7 @@ pub(super) fn nominate(machine: &Machine, node: &Node, view: &View) -> Step {
     if !node.ready || !view.snapshot.spec_of(machine).is_some_and(|spec| spec.seating) {
         return Step::wait();
     }
-    let is_held = node.taints.contains(&Taint::held());
+    let is_held = node.is_held();
     let pods = view.reservations.on(machine).iter().map(|pending| pending.pod).filter(|pod| {
         pod.scheduling == Scheduling::Unschedulable
             && !pod.shape.foreign_scheduler
@@ -42,18 +45,23 @@ pub(super) fn nominate(machine: &Machine, node: &Node, view: &View) -> Step {
 }
 
 fn must_wait(machine: &Machine, node: &Node, progress: &BindingProgress, view: &View) -> bool {
-    let is_within = |timeout| !view.is_due(machine.status.since + timeout);
+    let (BindingProgress { hold, unbound, .. }, since) = (progress, machine.status.since);
+    let is_new = || !view.is_due(since + HOLD_TIMEOUT);
     let may_fit = |pod: &UnboundPod| pod.failure.as_ref().is_none_or(may_clear);
-    if !node.taints.contains(&Taint::held()) {
-        return progress.unbound.iter().any(may_fit) && is_within(HOLD_TIMEOUT);
+    if !node.is_held() {
+        return unbound.iter().any(may_fit) && is_new();
     }
-    // The scheduler knows nothing of a zone without a node, and would put that zone's pods on the first open node.
-    view.bindings().awaits_a_domain && is_within(HOLD_TIMEOUT)
-        // A pod that only the scheduler can place is waiting for the hold to end.
-        || progress.serves_a_drain && progress.unbound.iter().all(|pod| pod.is_bindable) && is_within(REPLACEMENT_HOLD_TIMEOUT)
-        || progress.unbound.iter().any(|pod| pod.is_bindable && may_fit(pod)) && is_within(HOLD_TIMEOUT)
-        || progress.lease == LeaseState::Foreign
-        || !scheduler_has_seen_bindings(machine, node, view)
+    let awaits_pods = || {
+        // The scheduler knows nothing of a zone without a node, and would put that zone's pods on the first open node.
+        view.bindings().awaits_a_domain && is_new()
+            // A pod that only the scheduler can place is waiting for the hold to end.
+            || hold.serves_a_drain && unbound.iter().all(|pod| pod.is_bindable) && !view.is_due(hold.deadline)
+            || unbound.iter().any(|pod| pod.is_bindable && may_fit(pod)) && is_new()
+            || progress.lease == LeaseState::Foreign
+    };
+    !hold.missing_daemons.is_empty() && is_new()
+        || view.snapshot.spec_of(machine).is_some_and(|spec| spec.seating) && awaits_pods()
+        || !scheduler_has_seen_bindings(node, hold.deadline, view)
 }
 
 /// Whether a failure can end as other nodes and pods arrive, or as an agent removes its taint.
@@ -65,11 +73,8 @@ fn may_clear(failure: &FilterFailure) -> bool {
 }
 
 /// The scheduler watches nodes and pods separately, and would fill the node again if it saw the hold end first.
-fn scheduler_has_seen_bindings(machine: &Machine, node: &Node, view: &View) -> bool {
+fn scheduler_has_seen_bindings(node: &Node, latest: Timestamp, view: &View) -> bool {
     let any_is_bound = view.snapshot.workload_on(node).any(|pod| pod.node().is_some());
-    // A replacement's last pods are bound while the drain lasts, and it may have ended since.
-    let latest =
-        machine.status.since + if machine.status.serves.is_some() { REPLACEMENT_HOLD_TIMEOUT } else { HOLD_TIMEOUT };
     let last_binding = view.snapshot.pods.changed_on(&node.meta.name).filter(|_| any_is_bound);
     last_binding.is_none_or(|at| view.is_due(latest.min(at + SCHEDULER_LAG)))
 }
@@ -81,8 +86,16 @@ fn finish(machine: &Machine, node: &Arc<Node>, progress: &BindingProgress, view:
         Some(PlacementFailure::new(machine, &pod.shape, failure, view.now))
     });
     let placement_failures: Vec<_> = failures.collect();
-    let next = if node.taints.contains(&Taint::held()) {
-        Action::PatchNode(node.clone(), NodePatch { remove_taints: vec![Taint::held()], ..NodePatch::default() }).into()
+    let next = if node.is_held() {
+        let missing = |daemon: &&Shape| {
+            let message = format!(
+                "DaemonSet {} has no pod on node {} yet; tenon stops waiting for it",
+                daemon.workload, node.meta.name
+            );
+            Event::new(machine, EventReason::DaemonSetPodMissing, message)
+        };
+        let events = progress.hold.missing_daemons.iter().map(missing).collect();
+        Task { events, ..Action::PatchNode(node.clone(), hold::lift(node)).into() }.into()
     } else {
         findings_are_stored(machine, &placement_failures, view).then_some(Transition::EnterService).into()
     };
@@ -92,7 +105,8 @@ fn finish(machine: &Machine, node: &Arc<Node>, progress: &BindingProgress, view:
 /// Whether the node was launched for `shape`, and took no such pod for a reason that has nothing to do with other pods.
 fn is_the_nodes_fault(machine: &Machine, node: &Node, shape: &Shape, failure: &FilterFailure, view: &View) -> bool {
     let is_about_the_node = match failure {
-        FilterFailure::Taint(_) | FilterFailure::Selector | FilterFailure::Volume => true,
+        FilterFailure::Taint(taint) => *taint != Taint::cordoned(),
+        FilterFailure::Selector | FilterFailure::Volume => true,
         FilterFailure::Short(_) | FilterFailure::Port(_) => !view.snapshot.has_workload(node),
         FilterFailure::Closed
         | FilterFailure::Spread(_)

@@ -3,23 +3,21 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::{
-    Event, EventReason, Launched, Machine, Node, NodePatch, NodeSettings, Phase, ProvisionerSpec, Resource, Taint,
-};
+use tenon_model::{Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, ProvisionerSpec, Resource, Taint};
 
-use super::seating;
 use super::step::Step;
 use super::transition::Transition;
+use super::{hold, seating};
 use crate::action::Action;
 use crate::estimate;
 use crate::reason::{StartFailure, StartupStep};
 use crate::status::PlacementFailure;
-use crate::view::{View, hold};
+use crate::view::{HOLD_TIMEOUT, View, hosts};
 
 /// The least time that a node gets once tenon has seen it, since it may only have been waiting for tenon.
 const MIN_TIME_TO_START: SignedDuration = SignedDuration::from_mins(2);
-/// How long a node may stay NotReady under the hold, in case the hold is keeping its network plugin off.
-const NETWORK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+/// How long a node is waited for while it has a taint that is neither declared nor well known, and may be meant to stay.
+const UNKNOWN_TAINT_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 /// For how long after a launch the result of the DNS name's look-up is still recorded.
 const DNS_NAME_WINDOW: SignedDuration = SignedDuration::from_mins(3);
 
@@ -85,10 +83,16 @@ fn time_out(machine: &Machine, instance: &Launched, missing: StartupStep, view: 
 
 /// What the node still has to do before its pods can run.
 fn next_startup_step(machine: &Machine, node: &Node, view: &View) -> Option<StartupStep> {
-    let declared = &machine.spec.launch.node.startup_taints;
-    let is_startup_taint = |taint: &&Taint| {
-        **taint != Taint::held()
-            && (taint.is_transient() || declared.iter().any(|it| it.key == taint.key && it.effect == taint.effect))
+    let NodeSettings { taints, startup_taints, .. } = &machine.spec.launch.node;
+    let keeps_its_pods_off =
+        |taint: &Taint| view.reservations.on(machine).iter().any(|it| taint.repels(&it.pod.shape.tolerations));
+    let is_startup_taint = |taint: &&Taint| match taint {
+        _ if node.is_hold(taint) || **taint == Taint::cordoned() || taints.contains(taint) => false,
+        Taint { key, effect, .. } if startup_taints.iter().any(|it| it.key == *key && it.effect == *effect) => true,
+        _ => {
+            taint.is_known_startup_taint()
+                || keeps_its_pods_off(taint) && !view.is_due(node.ready_changed + UNKNOWN_TAINT_TIMEOUT)
+        }
     };
     if !node.ready {
         Some(StartupStep::BecomeReady)
@@ -107,26 +111,22 @@ fn devices(machine: &Machine, node: &Node, view: &View) -> Vec<Resource> {
     pods.flat_map(|pod| pod.shape.requests.extended()).map(|(resource, _)| resource).collect()
 }
 
-/// Adds tenon's finalizer and the labels that a kubelet cannot set, and lifts a hold that would do harm.
+/// Adds tenon's finalizer and the labels that a kubelet cannot set, and lets the DaemonSets on.
 fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
-    let mut patch = NodePatch::default();
+    let mut patch = if hold_may_block_startup(machine, node, view) { hold::lift(node) } else { hold::keep(node) };
     if !node.finalizer && !node.meta.deleting {
         patch.finalizer = Some(true);
         patch.set_labels = estimate::node(view.snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
         patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
     }
-    if node.taints.contains(&Taint::held()) && !may_stay_held(machine, node, view) {
-        patch.remove_taints.push(Taint::held());
-    }
-    (patch != NodePatch::default()).then(|| Action::PatchNode(node.clone(), patch)).into()
+    (!patch.is_empty()).then(|| Action::PatchNode(node.clone(), patch)).into()
 }
 
-fn may_stay_held(machine: &Machine, node: &Node, view: &View) -> bool {
-    let NodeSettings { taints, startup_taints, .. } = &machine.spec.launch.node;
-    // The node's own age is by the API server's clock, which may differ from this one.
-    let is_stuck =
-        || machine.status.phase == Phase::Initializing && view.is_due(machine.status.since + NETWORK_TIMEOUT);
-    view.snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
-        && !hold::is_harmful(view.snapshot, taints, startup_taints, devices(machine, node, view).into_iter())
-        && (hold::kept_off(view.snapshot, taints).next().is_none() || !is_stuck())
+/// Whether only the hold keeps off a pod that tolerates the node's startup taints, and so may be what removes them.
+fn hold_may_block_startup(machine: &Machine, node: &Node, view: &View) -> bool {
+    let taints = || hosts::without_hold(node).taints;
+    machine.status.phase == Phase::Initializing
+        && matches!(next_startup_step(machine, node, view), Some(StartupStep::LoseTaint(_)))
+        && view.reservations.on(machine).iter().any(|it| it.is_waiting() && it.pod.shape.tolerates(&taints()))
+        && view.is_due(machine.status.since + HOLD_TIMEOUT)
 }

@@ -64,7 +64,7 @@ pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> P
         demand: demand.into_iter().filter(|&(_, count)| count > 0).collect(),
         hosts: snapshot.nodes().map(host).collect(),
         pools: pools(snapshot),
-        daemons: snapshot.daemons.values().cloned().collect(),
+        daemons: snapshot.daemon_sets.shapes().cloned().collect(),
         effort,
         plan: Plan::default(),
     };

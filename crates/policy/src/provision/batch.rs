@@ -65,8 +65,8 @@ fn close_batch(view: &View) -> Timestamp {
 /// Differs whenever a plan is likely to. What it leaves out, such as a pod leaving a node, the scheduler handles.
 fn hash_inputs(view: &View, pods: &[PendingPod]) -> u64 {
     let (snapshot, mut hasher) = (view.snapshot, DefaultHasher::new());
-    (demand(pods.iter().map(|it| it.pod)), view.availability(), snapshot.nodes().len(), &snapshot.daemons)
-        .hash(&mut hasher);
+    (demand(pods.iter().map(|it| it.pod)), view.availability(), snapshot.nodes().len()).hash(&mut hasher);
+    snapshot.daemon_sets.shapes().for_each(|daemon| daemon.hash(&mut hasher));
     for machine in view.all_machines() {
         (machine.name(), machine.status.phase.is_starting(), machine.status.phase.is_leaving()).hash(&mut hasher);
     }

@@ -149,7 +149,7 @@ pub(crate) fn node_settings(spec: &ProvisionerSpec, resolved: &Resolved, labels:
     NodeSettings {
         labels,
         taints: spec.taints.clone(),
-        // Even without seating, the hold keeps pods off until the node has all of its labels.
+        // Even without seating, the hold keeps pods off until the node has its labels and its DaemonSets' pods.
         startup_taints: spec.startup_taints.iter().cloned().chain([Taint::held()]).collect(),
         kubelet: spec.kubelet.clone(),
         security_groups: resolved.security_groups.clone(),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
 use tenon_model::{
-    Choice, DisruptionReason, Event, EventReason, Machine, Name, Pool, Price, Reservation, Shape, Shortage,
+    Choice, DisruptionReason, Event, EventReason, Machine, Name, Phase, Pool, Price, Reservation, Shape, Shortage,
 };
 use tenon_solver::{Effort, Plan, Problem, UnschedulableReason, solve};
 
@@ -17,7 +17,7 @@ use crate::status::{self, GivenUp};
 use crate::text::count;
 use crate::view::{Need, PendingPod, View, demand, reservations_for};
 
-/// How long a pod that fits a node may stay pending before that is worth an event.
+/// How long a pod that seems to fit a node may stay pending before it is overdue.
 const SCHEDULER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 
 /// What a scale-up does for one pod. It displays as a predicate, whose subject is the pod.
@@ -58,14 +58,16 @@ impl<'a> ScaleUp<'a> {
         view.reservations.unreserved.iter().copied().filter(is_due).collect()
     }
 
-    pub(crate) fn plan(view: &View<'a>, mut pods: Vec<PendingPod<'a>>, rng: &mut impl Rng) -> Self {
+    pub(crate) fn plan(view: &View<'a>, pods: Vec<PendingPod<'a>>, rng: &mut impl Rng) -> Self {
         let mut scale_up = Self::default();
-        pods.retain(|pending| {
-            let given_up = view.statuses.iter().find_map(|status| status::given_up(status, &pending.pod.shape));
-            given_up.map(|why| scale_up.outcomes.push((*pending, PodOutcome::GivenUp(why)))).is_none()
-        });
-        let (demand, hosts) = (demand(pods.iter().map(|pending| pending.pod)), view.reservations.hosts(view));
-        let (pools, daemons) = (&view.supply().pools, view.snapshot.daemons.values().cloned().collect_vec());
+        // A drain can wait for a pending pod, through a PodDisruptionBudget, while that pod waits for the drain's pods to
+        // leave its spread or its anti-affinity. So once a pod is overdue, a stalled drain is not counted on.
+        let any_is_overdue = pods.iter().any(|pending| is_overdue(view, pending));
+        let is_stalled = |machine: &Machine| any_is_overdue && is_drain_stalled(view, machine);
+        let pods = pods.into_iter().filter(|pending| !pending.displaced_from().is_some_and(is_stalled)).collect_vec();
+        let hosts = view.reservations.hosts_with_pods_of(view, is_stalled);
+        let demand = demand(pods.iter().map(|pending| pending.pod));
+        let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
         let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };
         let plan = solve(&problem);
 
@@ -98,7 +100,11 @@ impl<'a> ScaleUp<'a> {
             scale_up.record(take(&placed.shape, placed.count), &outcome);
         }
         for left in &plan.unschedulable {
-            scale_up.record(take(&left.shape, left.count), &PodOutcome::Unschedulable(left.reason.clone()));
+            let outcome = match given_up(view, &left.shape).filter(|_| left.reason.shortages().is_empty()) {
+                Some(why) => PodOutcome::GivenUp(why),
+                None => PodOutcome::Unschedulable(left.reason.clone()),
+            };
+            scale_up.record(take(&left.shape, left.count), &outcome);
         }
         let blocked = pools.iter().filter(|pool| !demand.is_empty() && is_blocked_by_quota(view, &plan, pool));
         Self { blocked_by_quota: blocked.map(|pool| pool.name.clone()).collect(), ..scale_up }
@@ -111,10 +117,10 @@ impl<'a> ScaleUp<'a> {
     /// An event for each unschedulable pod, and one for each Provisioner that launches.
     pub(super) fn events(&self, view: &View) -> Vec<Event> {
         let of_pods = self.outcomes.iter().filter_map(|(pending, outcome)| {
-            let Need::Unschedulable(since) = pending.need else { return None };
+            let Need::Unschedulable(_) = pending.need else { return None };
             let reason = match outcome {
                 PodOutcome::Reserved(_) => EventReason::Planned,
-                PodOutcome::FitsNode(_) if view.now < since + SCHEDULER_TIMEOUT => return None,
+                PodOutcome::FitsNode(_) if !is_overdue(view, pending) => return None,
                 PodOutcome::FitsNode(_) | PodOutcome::Unschedulable(_) | PodOutcome::GivenUp(_) => {
                     EventReason::Unschedulable
                 }
@@ -127,6 +133,23 @@ impl<'a> ScaleUp<'a> {
         });
         of_pods.chain(of_provisioners).collect()
     }
+}
+
+fn is_overdue(view: &View, pending: &PendingPod) -> bool {
+    matches!(pending.need, Need::Unschedulable(since) if view.now >= since + SCHEDULER_TIMEOUT)
+}
+
+fn is_drain_stalled(view: &View, machine: &Machine) -> bool {
+    let changed = machine.status.node.as_ref().and_then(|node| view.snapshot.pods.changed_on(node));
+    view.now >= machine.status.since.max(changed.unwrap_or_default()) + SCHEDULER_TIMEOUT
+        && machine.status.phase == Phase::Draining
+}
+
+fn given_up(view: &View, shape: &Shape) -> Option<GivenUp> {
+    view.supply().pools.iter().find_map(|pool| {
+        let failed = status::given_up(view.statuses.get(&pool.name)?).find(|it| it.digest == *shape.digest())?;
+        Some(GivenUp(pool.name.clone(), failed.clone()))
+    })
 }
 
 /// Whether quotas leave `pool` nothing to try, at any of its capacity types.

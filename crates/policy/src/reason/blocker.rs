@@ -38,8 +38,10 @@ pub(crate) enum Blocker {
     BudgetIsZero,
     #[display("other nodes are being removed first")]
     OtherNodesFirst,
-    #[display("so many nodes are NotReady that tenon assumes an outage, and removes none")]
+    #[display("so many nodes are NotReady that tenon assumes an outage, for up to an hour")]
     Outage,
+    #[display("one of tenon's watches of the API server is broken; see its log")]
+    WatchBroken,
 
     // Not considered yet.
     #[display("its last disruption was cancelled, so it is left alone until {_0:.0}")]

@@ -1,11 +1,14 @@
 //! What each Provisioner's status should say now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::provisioner::{ClaimedShare, Usage};
-use tenon_model::{Event, Machine, Name, Phase, Provisioner, ProvisionerStatus};
+use tenon_model::{
+    Event, InstanceId, Machine, Name, Phase, Provisioner, ProvisionerStatus, Resources, Snapshot, label,
+};
 
 use super::{allocatable, backoff, conditions, placements, unavailable};
 use crate::pass::Pass;
@@ -30,9 +33,12 @@ impl DesiredStatuses {
         for machine in pass.all_machines() {
             machines.entry(machine.provisioner()).or_default().push(machine);
         }
+        let orphans = orphans(pass.snapshot);
         let of = |provisioner: &Arc<Provisioner>| {
             let name = &provisioner.meta.name;
-            (name.clone(), desired(pass, provisioner, machines.get(name).map_or(&[], Vec::as_slice)))
+            let orphans =
+                orphans.values().filter(|(owner, _)| *owner == name).map(|(_, capacity)| capacity).collect_vec();
+            (name.clone(), desired(pass, provisioner, machines.get(name).map_or(&[], Vec::as_slice), &orphans))
         };
         Self(pass.snapshot.provisioners().map(of).collect())
     }
@@ -46,7 +52,7 @@ impl DesiredStatuses {
     }
 }
 
-fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine]) -> DesiredStatus {
+fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphans: &[&Resources]) -> DesiredStatus {
     let mut status = provisioner.status.clone();
     status.launching.retain(|claim| is_launch_claim_live(pass, claim));
     status.disrupting.retain(|claim| !pass.is_due(claim.at + CLAIM_LIFE));
@@ -54,7 +60,8 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine]) -> Des
     let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
     let unseen = status.launching.iter().filter(|claim| pass.any_machine(&claim.machine).is_none());
     let mut usage = Usage::default();
-    live().map(|machine| machine.capacity()).chain(unseen.map(|claim| &claim.capacity)).for_each(|it| usage.add(it));
+    let capacities = live().map(|machine| machine.capacity()).chain(unseen.map(|claim| &claim.capacity));
+    capacities.chain(orphans.iter().copied()).for_each(|it| usage.add(it));
     status.usage = usage;
     status.cost_per_hour = live().filter_map(|machine| Some(machine.status.instance.as_ref()?.price_per_hour)).sum();
 
@@ -67,6 +74,24 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine]) -> Des
     let events = backoff::update(pass, provisioner, machines, &mut status);
     conditions::update(pass, provisioner, &mut status);
     DesiredStatus { status, events }
+}
+
+/// The Provisioner and capacity of each instance that has no Machine. It uses the limits until it is adopted or ended.
+fn orphans(snapshot: &Snapshot) -> BTreeMap<&InstanceId, (&Name, Resources)> {
+    let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+    let launching: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
+    let is_orphan = |id: &InstanceId| snapshot.machine_on(id).is_none() && !snapshot.cloud.stopped.contains_key(id);
+    let listed = snapshot.cloud.instance_list.iter().flat_map(|list| list.instances.values());
+    let listed = listed
+        .filter(|it| is_orphan(&it.id) && it.token.as_ref().is_none_or(|token| !launching.contains(token)))
+        .filter_map(|it| Some((&it.id, it.provisioner.as_ref()?, &it.offering.instance_type)));
+    // A node shows before the next list does, unless it may be that of a Machine which has not recorded it yet.
+    let registered = snapshot.nodes().filter(|node| node.ready && launching.is_empty()).filter_map(|node| {
+        let id = node.instance.as_ref().filter(|id| is_orphan(id))?;
+        Some((id, node.labels.get(label::PROVISIONER)?, node.labels.get(label::INSTANCE_TYPE)?))
+    });
+    let capacity = |name: &Name| Some(snapshot.catalog.as_ref()?.instance_type(name)?.capacity());
+    listed.chain(registered).filter_map(|(id, owner, name)| Some((id, (owner, capacity(name)?)))).collect()
 }
 
 fn is_launch_claim_live(pass: &Pass, claim: &ClaimedShare) -> bool {

@@ -3,7 +3,7 @@
 use derive_more::Display;
 use jiff::Timestamp;
 use tenon_model::provisioner::FailedPlacement;
-use tenon_model::{Machine, Provisioner, ProvisionerStatus, Shape};
+use tenon_model::{Machine, Name, Provisioner, ProvisionerStatus, Shape};
 
 use super::backoff::FORGET_AFTER;
 use crate::pass::Pass;
@@ -46,19 +46,18 @@ impl PlacementFailure {
     }
 }
 
-/// Why nothing more is launched for some pods.
+/// Why a Provisioner launches nothing more for some pods.
 #[derive(Clone, Debug, Display, PartialEq, Eq)]
 #[display(
-    "{} nodes were launched for it and could not take it ({}); no more are launched until the pod or the Provisioner \
-     changes, or until {:.0}",
-    _0.machines.len(), _0.message, _0.at + FORGET_AFTER
+    "{} nodes of Provisioner {_0} were launched for it and could not take it ({}); no more are launched until the pod \
+     or the Provisioner changes, or until {:.0}",
+    _1.machines.len(), _1.message, _1.at + FORGET_AFTER
 )]
-pub(crate) struct GivenUp(FailedPlacement);
+pub(crate) struct GivenUp(pub Name, pub FailedPlacement);
 
-/// Whether this Provisioner's nodes have failed to take `shape` too often.
-pub(crate) fn given_up(status: &ProvisionerStatus, shape: &Shape) -> Option<GivenUp> {
-    let mut failed = status.misses.iter().filter(|it| it.machines.len() >= MAX_FAILURES);
-    failed.find(|it| it.digest == *shape.digest()).cloned().map(GivenUp)
+/// The pods that this Provisioner's nodes have failed to take too often.
+pub(crate) fn given_up(status: &ProvisionerStatus) -> impl Iterator<Item = &FailedPlacement> {
+    status.misses.iter().filter(|it| it.machines.len() >= MAX_FAILURES)
 }
 
 /// Drops the entries that are old, or are about an earlier spec.

@@ -1,27 +1,19 @@
 //! Which pods can be bound now to the nodes that were launched for them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Host, Machine, Name, Node, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, Taint, label};
+use tenon_model::{Host, Machine, Name, Node, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, label};
 use tenon_solver::{FilterFailure, SchedulerFilters};
 
+use super::hold::{DAEMON_TIMEOUT, Hold, SCHEDULER_LAG};
 use super::hosts;
 use super::pending_pods::{PendingPod, PodQueues};
 use super::reservations::{self, Reservations};
 use crate::action::{Binding, Bindings};
 use crate::pass::Pass;
 
-/// The longest that a Ready node is held.
-pub(crate) const HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
-/// The same for a node that waits for the pods of a drain.
-pub(crate) const REPLACEMENT_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
-/// How long the scheduler may take to see a binding. The hold outlasts the last binding by this much.
-pub(crate) const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
-/// How long bindings wait for DaemonSets' pods, whose room is kept in any case.
-const DAEMON_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
 /// A daemon stops binding well before another may take the lease over.
 const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(10);
 const LEASE_TAKEOVER: SignedDuration = SignedDuration::from_secs(15);
@@ -44,8 +36,7 @@ pub(crate) struct BindingProgress<'a> {
     pub lease: LeaseState,
     /// Pods could be bound if this daemon had the lease.
     pub has_work: bool,
-    /// It is the replacement of a node that still has pods to evict.
-    pub serves_a_drain: bool,
+    pub hold: Hold<'a>,
     /// One waiting pod for each of its unfilled reservations.
     pub unbound: Vec<UnboundPod<'a>>,
 }
@@ -96,9 +87,7 @@ impl<'a> BindingPlan<'a> {
         // A replacement can wait a long time for its pods, and until one comes the filters need no hosts.
         let any_pod_waits =
             targets.iter().flat_map(|it| it.unfilled.keys()).any(|digest| queues.peek(digest).is_some());
-        let hosts =
-            snapshot.nodes().filter(|_| any_pod_waits).map(|node| hosts::present(snapshot, node, pass.now, |_| true));
-        let mut filters = SchedulerFilters::new(hosts.collect());
+        let mut filters = SchedulerFilters::new(if any_pod_waits { all_hosts(pass, reservations) } else { Vec::new() });
 
         // Only a pod's own spread and affinity make its binding depend on others, so those pods go first.
         let is_ordered = |shape: &Shape| !shape.spreads.is_empty() || !shape.affinity.is_empty();
@@ -124,16 +113,25 @@ impl<'a> BindingPlan<'a> {
 impl<'a> BindingTarget<'a> {
     fn new(pass: &Pass<'a>, machine: &'a Machine, node: &'a Node, host: usize, queues: &PodQueues) -> Self {
         let (snapshot, since) = (pass.snapshot, machine.status.since);
-        let (unfilled, serves_a_drain) = (reservations::unfilled(pass, machine), serves_a_drain(pass, machine));
-        let has_work = node.taints.contains(&Taint::held())
+        let (unfilled, hold) = (reservations::unfilled(pass, machine), Hold::of(pass, machine, node));
+        let has_work = node.is_held()
             && snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
-            && (daemons_are_bound(snapshot, node) || pass.is_due(since + DAEMON_TIMEOUT))
+            && (hold.missing_daemons.is_empty() || pass.is_due(since + DAEMON_TIMEOUT))
             && unfilled.keys().any(|digest| queues.peek(digest).is_some())
-            && pass.now + SCHEDULER_LAG < since + if serves_a_drain { REPLACEMENT_HOLD_TIMEOUT } else { HOLD_TIMEOUT };
-        let progress =
-            BindingProgress { lease: lease_state(pass, machine), has_work, serves_a_drain, unbound: Vec::new() };
+            && pass.now + SCHEDULER_LAG < hold.deadline;
+        let progress = BindingProgress { lease: lease_state(pass, machine), has_work, hold, unbound: Vec::new() };
         Self { machine, node, host, unfilled, progress }
     }
+}
+
+/// The nodes, and then those that may register before a binding arrives and add an empty domain to its pod's spread.
+fn all_hosts(&Pass { snapshot, now, .. }: &Pass, reservations: &Reservations) -> Vec<Host> {
+    let registering = reservations
+        .inflight
+        .iter()
+        .filter(|it| it.machine.status.phase == Phase::Registering && snapshot.node_of(it.machine).is_none());
+    let registering = registering.map(|it| Host { pods: Vec::new(), closed: true, ..it.host.clone() });
+    snapshot.nodes().map(|node| hosts::for_binding(snapshot, node, now)).chain(registering).collect()
 }
 
 fn lease_state(pass: &Pass, machine: &Machine) -> LeaseState {
@@ -205,15 +203,6 @@ fn awaits_a_domain(snapshot: &Snapshot, reservations: &Reservations) -> bool {
     domains.unique().any(|(key, value)| snapshot.nodes().all(|node| node.labels.get(key) != Some(value)))
 }
 
-/// Whether each DaemonSet that tolerates the hold has its pod on `node`.
-fn daemons_are_bound(snapshot: &Snapshot, node: &Node) -> bool {
-    let host = Host::of(node);
-    let is_bound = |daemon: &Shape| {
-        snapshot.pods.on(&host.name).any(|pod| pod.shape.workload == daemon.workload && pod.node().is_some())
-    };
-    snapshot.daemons.values().filter(|daemon| daemon.may_run_on(&host, &host.taints)).all(is_bound)
-}
-
 /// Whether tenon may bind `pod` once the default scheduler has found it unschedulable.
 fn is_bindable(snapshot: &Snapshot, pod: &Pod) -> bool {
     let shape = &pod.shape;
@@ -221,16 +210,4 @@ fn is_bindable(snapshot: &Snapshot, pod: &Pod) -> bool {
         && !shape.volumes.unbound
         && shape.obstacle.is_none()
         && !snapshot.pods.is_binding_refused(&pod.key)
-}
-
-fn serves_a_drain(pass: &Pass, machine: &Machine) -> bool {
-    let (snapshot, Some(served)) = (pass.snapshot, &machine.status.serves) else { return false };
-    // The daemon's own successor has to find the node open, since no daemon may be left to bind it.
-    let has_only_own_pod =
-        |node: &Arc<Node>| snapshot.workload_on(node).exactly_one().is_ok_and(|pod| pass.state.is_own_pod(&pod.key));
-    snapshot.machines().any(|other| {
-        other.status.phase.is_displacing()
-            && other.disruption_id() == Some(served)
-            && !(other.status.phase == Phase::Draining && snapshot.node_of(other).is_some_and(has_only_own_pod))
-    })
 }

@@ -1,20 +1,65 @@
-//! Whether the hold would keep off a DaemonSet that a new node needs in order to become usable.
+//! How long a Ready node is held, and which DaemonSets' pods it waits for.
 
-use tenon_model::{Resource, Shape, Snapshot, Taint};
+use std::sync::Arc;
 
-/// Whether it keeps off a DaemonSet that may be the plugin of one of `devices`, or may remove a startup taint.
-pub(crate) fn is_harmful(
-    snapshot: &Snapshot,
-    taints: &[Taint],
-    startup_taints: &[Taint],
-    mut devices: impl Iterator<Item = Resource>,
-) -> bool {
-    let needs_plugin = devices.any(|device| !device.is_huge_pages());
-    let may_remove = |daemon: &Shape| startup_taints.iter().any(|taint| !taint.repels(&daemon.tolerations));
-    kept_off(snapshot, taints).any(|daemon| needs_plugin || may_remove(daemon))
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Machine, Node, Phase, Shape, Snapshot};
+
+use super::hosts;
+use crate::pass::Pass;
+
+/// The longest that a Ready node is held. For a replacement, it starts again with each pod that the drain brings.
+pub(crate) const HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+/// The longest that a replacement is held in all.
+const REPLACEMENT_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
+/// How long the scheduler may take to see a binding. The hold outlasts the last binding by this much.
+pub(crate) const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
+/// How long bindings wait for DaemonSets' pods. Those that come later still find their room kept.
+pub(super) const DAEMON_TIMEOUT: SignedDuration = SignedDuration::from_secs(40);
+
+/// The hold of a Seating Machine's node.
+pub(crate) struct Hold<'a> {
+    /// When it is lifted at the latest.
+    pub deadline: Timestamp,
+    /// The node is the replacement of one that still has pods to evict.
+    pub serves_a_drain: bool,
+    /// The DaemonSets that belong on the node, and have no pod bound to it.
+    pub missing_daemons: Vec<&'a Shape>,
 }
 
-/// The DaemonSets that would run on a node with `taints`, were it not held.
-pub(crate) fn kept_off<'a>(snapshot: &'a Snapshot, taints: &'a [Taint]) -> impl Iterator<Item = &'a Shape> {
-    snapshot.daemons.values().filter(|daemon| Taint::held().repels(&daemon.tolerations) && daemon.tolerates(taints))
+impl<'a> Hold<'a> {
+    pub(super) fn of(pass: &Pass<'a>, machine: &Machine, node: &Node) -> Self {
+        let (snapshot, since) = (pass.snapshot, machine.status.since);
+        let served = snapshot.machines().filter(|other| serves(pass, machine, other)).collect_vec();
+        // An operator may move its pod only once the new node is open, so a drain that brings nothing ends the hold.
+        let drain_began =
+            |it: &&Arc<Machine>| if it.status.phase == Phase::Replacing { pass.now } else { it.status.since };
+        let last_binding = machine.status.serves.as_ref().and_then(|_| snapshot.pods.changed_on(&node.meta.name));
+        let last_progress = served.iter().map(drain_began).chain(last_binding).fold(since, Timestamp::max);
+        Self {
+            deadline: (last_progress + HOLD_TIMEOUT).min(since + REPLACEMENT_HOLD_TIMEOUT),
+            serves_a_drain: !served.is_empty(),
+            missing_daemons: missing_daemons(snapshot, node),
+        }
+    }
+}
+
+fn missing_daemons<'a>(snapshot: &'a Snapshot, node: &Node) -> Vec<&'a Shape> {
+    let host = hosts::without_hold(node);
+    let is_bound = |daemon: &Shape| {
+        snapshot.pods.on(&host.name).any(|pod| pod.shape.workload == daemon.workload && pod.node().is_some())
+    };
+    snapshot.daemon_sets.shapes().filter(|daemon| daemon.may_run_on(&host, &host.taints) && !is_bound(daemon)).collect()
+}
+
+/// Whether `replacement` was launched for the pods that `other` still has to evict.
+fn serves(pass: &Pass, replacement: &Machine, other: &Machine) -> bool {
+    // The daemon's own successor has to find the node open, since no daemon may be left to bind it.
+    let has_only_own_pod = |node: &Arc<Node>| {
+        pass.snapshot.workload_on(node).exactly_one().is_ok_and(|pod| pass.state.is_own_pod(&pod.key))
+    };
+    replacement.is_replacement_for(other)
+        && other.status.phase.is_displacing()
+        && !(other.status.phase == Phase::Draining && pass.snapshot.node_of(other).is_some_and(has_only_own_pod))
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
-    Host, Labelled, Machine, Node, Phase, Pod, ProvisionerSpec, Resource, Resources, Scheduling, Snapshot, Taint, label,
+    Host, Labelled, Machine, Node, Phase, Pod, ProvisionerSpec, Resource, Resources, Scheduling, Shape, Snapshot, label,
 };
 
 use crate::estimate;
@@ -29,11 +29,25 @@ pub(super) fn starting(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -
 }
 
 /// A node as it is, with the pods that `stays` accepts, and with room kept for DaemonSets whose pods are not there yet.
-pub(super) fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod) -> bool) -> Host {
-    let mut host = Host { closed: !node.ready || node.meta.deleting, ..Host::of(node) };
-    host.taints.retain(|taint| *taint != Taint::held());
+fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod) -> bool) -> Host {
+    let mut host = without_hold(node);
     add_pods(snapshot, &mut host, now, stays);
     add_missing_daemons(snapshot, &mut host);
+    host
+}
+
+/// A node as a binding finds it. A DaemonSet's pod that is not bound has its room kept, but meets no pod's affinity.
+pub(super) fn for_binding(snapshot: &Snapshot, node: &Node, now: Timestamp) -> Host {
+    let mut host = without_hold(node);
+    add_pods(snapshot, &mut host, now, |pod| pod.node().is_some() || !pod.shape.is_node_bound());
+    let to_come: Resources = absent_daemons(snapshot, &host).map(|daemon| &daemon.requests).sum();
+    Host { allocatable: host.allocatable.clone() - &to_come, ..host }
+}
+
+/// A node with no pods, as it will be once its hold is lifted.
+pub(crate) fn without_hold(node: &Node) -> Host {
+    let mut host = Host { closed: !node.ready || node.meta.deleting, ..Host::of(node) };
+    host.taints.retain(|taint| !node.is_hold(taint));
     host
 }
 
@@ -49,7 +63,7 @@ pub(crate) fn established(
     host.closed |= match machine {
         Some(machine) => machine.status.phase != Phase::Running,
         // Nothing lifts the hold of a node that has no Machine until it is adopted.
-        None => node.taints.contains(&Taint::held()),
+        None => node.is_held(),
     };
     if machine.is_none()
         && now < node.meta.created + DEVICE_TIMEOUT
@@ -83,12 +97,13 @@ fn add_pods(snapshot: &Snapshot, host: &mut Host, now: Timestamp, stays: impl Fn
 
 /// Keeps room on `host` for the DaemonSets whose pods are not there yet.
 pub(crate) fn add_missing_daemons(snapshot: &Snapshot, host: &mut Host) {
-    for daemon in snapshot.daemons.values() {
-        let is_there = host.pods.iter().any(|(shape, _)| shape.workload == daemon.workload);
-        if !is_there && daemon.may_run_on(host, &host.taints) {
-            host.add(daemon, 1);
-        }
-    }
+    let absent: Vec<_> = absent_daemons(snapshot, host).map(|daemon| (daemon.clone(), 1)).collect();
+    host.pods.extend(absent);
+}
+
+fn absent_daemons<'a>(snapshot: &'a Snapshot, host: &'a Host) -> impl Iterator<Item = &'a Shape> {
+    let is_there = |daemon: &Shape| host.pods.iter().any(|(shape, _)| shape.workload == daemon.workload);
+    snapshot.daemon_sets.shapes().filter(move |daemon| !is_there(daemon) && daemon.may_run_on(host, &host.taints))
 }
 
 /// What a node reports, with the devices and volume slots that its plugins have not reported yet.

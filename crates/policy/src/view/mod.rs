@@ -2,7 +2,7 @@
 
 mod bindings;
 mod budget;
-pub(crate) mod hold;
+mod hold;
 pub(crate) mod hosts;
 mod outage;
 mod pending_pods;
@@ -18,10 +18,9 @@ use std::ops::Deref;
 
 use tenon_model::{Machine, Name};
 
-pub(crate) use self::bindings::{
-    BindingPlan, BindingProgress, HOLD_TIMEOUT, LeaseState, REPLACEMENT_HOLD_TIMEOUT, SCHEDULER_LAG, UnboundPod,
-};
+pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
 pub(crate) use self::budget::RemainingBudget;
+pub(crate) use self::hold::{HOLD_TIMEOUT, SCHEDULER_LAG};
 use self::outage::Outage;
 pub(crate) use self::pending_pods::{Need, PendingPod, demand};
 pub(crate) use self::replacements::ReplacementRoom;
@@ -48,7 +47,7 @@ impl<'a> View<'a> {
     pub(crate) fn new(pass: Pass<'a>) -> Self {
         Self {
             statuses: DesiredStatuses::new(&pass),
-            outage: Outage::of(pass.snapshot),
+            outage: Outage::of(&pass),
             reservations: Reservations::new(&pass),
             availability: OnceCell::new(),
             supply: OnceCell::new(),

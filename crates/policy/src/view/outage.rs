@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use tenon_model::{Name, Node, Phase, Snapshot, label};
+use tenon_model::{Name, Node, Phase, label};
 
-/// A node whose readiness has not changed since it was created was never Ready. It is starting, not failing.
-const JUST_CREATED: SignedDuration = SignedDuration::from_secs(10);
+use crate::pass::Pass;
 
-/// Where so many nodes have stopped being Ready that the nodes are unlikely to be at fault.
+/// How long a NotReady node can be part of an outage. After that it counts as broken, and is repaired.
+const OUTAGE_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
+
+/// Where so many of tenon's nodes have lately stopped being Ready that the nodes are unlikely to be at fault.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outage {
-    /// The zones to keep new nodes out of. Empty if all are failing, since then none is to blame.
+    /// The failing zones. Empty if all are failing, since then none is to blame.
     pub zones: BTreeSet<Name>,
-    /// Some zone, or the cluster as a whole, is failing.
-    pub is_ongoing: bool,
+    is_cluster_wide: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,29 +38,35 @@ impl NodeCounts {
 }
 
 impl Outage {
-    pub(crate) fn of(snapshot: &Snapshot) -> Self {
+    pub(crate) fn of(pass: &Pass) -> Self {
+        let snapshot = pass.snapshot;
         if snapshot.nodes().all(|node| node.ready) {
             return Self::default();
         }
-        let phase = |node: &Node| Some(snapshot.machine_on(node.instance.as_ref()?)?.status.phase);
-        let in_service = |node: &&Arc<Node>| {
-            (node.ready || node.ready_changed > node.meta.created + JUST_CREATED)
-                && phase(node).is_none_or(|phase| (Phase::Running..Phase::Terminating).contains(&phase))
+        // A node of another manager shows that its zone works, but may have been left dead for any reason.
+        let counts = |node: &&Arc<Node>| match snapshot.machine_of(node).map(|machine| machine.status.phase) {
+            None => node.ready,
+            Some(phase) if !(Phase::Running..Phase::Terminating).contains(&phase) => false,
+            Some(_) => node.ready || !pass.is_due(node.ready_changed + OUTAGE_TIMEOUT),
         };
         let mut cluster = NodeCounts::default();
         let mut by_zone = BTreeMap::<&Name, NodeCounts>::new();
-        for node in snapshot.nodes().filter(in_service) {
+        for node in snapshot.nodes().filter(counts) {
             cluster.count(node);
             if let Some(zone) = node.labels.get(label::ZONE) {
                 by_zone.entry(zone).or_default().count(node);
             }
         }
-        let mut zones: BTreeSet<_> =
+        let zones: BTreeSet<_> =
             by_zone.iter().filter(|(_, counts)| counts.exceeds(2)).map(|(&zone, _)| zone.clone()).collect();
-        let is_ongoing = cluster.exceeds(3) || !zones.is_empty();
-        if zones.len() == by_zone.len() {
-            zones.clear();
+        if zones.len() == by_zone.len() && !zones.is_empty() {
+            return Self { zones: BTreeSet::new(), is_cluster_wide: true };
         }
-        Self { zones, is_ongoing }
+        Self { zones, is_cluster_wide: cluster.exceeds(3) }
+    }
+
+    /// Whether `node` is in a failing zone, or the cluster as a whole is failing.
+    pub(crate) fn affects(&self, node: &Node) -> bool {
+        self.is_cluster_wide || node.labels.get(label::ZONE).is_some_and(|zone| self.zones.contains(zone))
     }
 }

@@ -68,10 +68,19 @@ impl<'a> Reservations<'a> {
     }
 
     /// The in-flight nodes in order, and then every other node without the pods that have to leave it.
-    pub(crate) fn hosts(&self, &Pass { snapshot, now, .. }: &Pass) -> Vec<Host> {
+    pub(crate) fn hosts(&self, pass: &Pass) -> Vec<Host> {
+        self.hosts_with_pods_of(pass, |_| false)
+    }
+
+    /// The same, but the Machines that `keeps_pods` accepts keep all of their pods.
+    pub(crate) fn hosts_with_pods_of(
+        &self,
+        &Pass { snapshot, now, .. }: &Pass,
+        keeps_pods: impl Fn(&Machine) -> bool,
+    ) -> Vec<Host> {
         let established = snapshot.nodes().filter_map(|node| {
-            let machine = node.instance.as_ref().and_then(|id| snapshot.machine_on(id)).map(Arc::as_ref);
-            let leaving = machine.filter(|machine| machine.status.phase.is_leaving());
+            let machine = snapshot.machine_of(node).map(Arc::as_ref);
+            let leaving = machine.filter(|machine| machine.status.phase.is_leaving() && !keeps_pods(machine));
             // A pod that waits for its successor still counts in that one's spread and anti-affinity.
             let stays =
                 |pod: &Pod| leaving.is_none_or(|it| pod.shape.is_node_bound() || surge::applies(snapshot, it, pod));

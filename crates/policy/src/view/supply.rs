@@ -88,7 +88,8 @@ impl<'a> Supply<'a> {
             else {
                 continue;
             };
-            let mut pool = Pool { usage: status.usage.clone(), ..Pool::new(name, spec, catalog) };
+            let refused = status::given_up(status).map(|it| it.digest.clone()).collect();
+            let mut pool = Pool { usage: status.usage.clone(), refused, ..Pool::new(name, spec, catalog) };
             pool.choices.retain(|choice| {
                 resolved.subnets.iter().any(|subnet| subnet.zone == choice.offering.zone)
                     && resolved.image_for(&choice.template.instance_type).is_some()

@@ -1,6 +1,7 @@
 //! Merging the pending pods into groups.
 
-use tenon_model::{Resource, Shape};
+use itertools::Itertools;
+use tenon_model::{Pool, Resource, Shape};
 use typed_index_collections::{TiSlice, TiVec};
 
 use super::offers::Offer;
@@ -26,6 +27,8 @@ pub(crate) struct PodGroup<'a> {
     pub(crate) profiles: IdSet<ProfileId>,
     /// What it asks of labels and taints.
     filter: NodeFilterId,
+    /// The pools that launch no node for it.
+    refusing_pools: Vec<usize>,
 }
 
 impl PodGroup<'_> {
@@ -47,17 +50,20 @@ pub(super) fn merge<'a>(
     pending: impl Iterator<Item = (&'a (Shape, u32), InterPodRules)>,
     registry: &CounterRegistry,
     resources: &TiSlice<ResourceId, Resource>,
+    pools: &[Pool],
     preferences: bool,
 ) -> (TiVec<GroupId, PodGroup<'a>>, TiVec<NodeFilterId, NodeFilter<'a>>) {
     let (mut groups, mut filters, mut keys) = (TiVec::new(), Interner::default(), Interner::default());
     for ((shape, count), own_rules) in pending {
         let filter = filters.intern(NodeFilter::of(shape, preferences));
         let requests = Amounts::of(resources, &shape.requests);
-        let id: GroupId = keys.intern((requests, registry.complete(shape, own_rules), shape.priority, filter));
+        let refusing_pools = pools.iter().positions(|pool| pool.refused.contains(shape.digest())).collect_vec();
+        let id: GroupId =
+            keys.intern((requests, registry.complete(shape, own_rules), shape.priority, filter, refusing_pools));
         if id == groups.next_key() {
-            let (requests, inter_pod, priority, filter) = keys[id].clone();
-            let profiles = IdSet::default();
-            groups.push(PodGroup { shapes: Vec::new(), count: 0, requests, inter_pod, priority, profiles, filter });
+            let (requests, inter_pod, priority, filter, refusing_pools) = keys[id].clone();
+            let (shapes, profiles) = Default::default();
+            groups.push(PodGroup { shapes, count: 0, requests, inter_pod, priority, profiles, filter, refusing_pools });
         }
         groups[id].shapes.push((shape, *count));
         groups[id].count += count;
@@ -83,6 +89,7 @@ pub(super) fn buyable_profiles(
     };
     let awaited_weight = unavailable.iter().filter(would_take).map(|offer| offer.weight).max();
     let is_allowed = |profile: &NodeProfile| match profile.source {
+        NodeSource::Pool { pool, .. } if group.refusing_pools.contains(&pool) => false,
         NodeSource::Pool { pool, accelerated: true } => awaited_weight < Some(problem.pools[pool].spec.weight.into()),
         _ => true,
     };

@@ -36,7 +36,7 @@ use crate::problem::Problem;
 #[derive(Debug)]
 pub(crate) struct CompiledProblem<'a> {
     pub(crate) problem: Problem<'a>,
-    /// The resources that the pending pods request. Every [`Amounts`] has one entry for each.
+    /// The resources that the pending pods and the DaemonSets request. Every [`Amounts`] has one entry for each.
     pub(crate) resources: TiVec<ResourceId, Resource>,
     pub(crate) registry: CounterRegistry<'a>,
     /// Pods with an obstacle are in no group.
@@ -71,14 +71,17 @@ impl<'a> CompiledProblem<'a> {
         let pending = problem.demand.iter().filter(|(shape, count)| *count > 0 && shape.obstacle.is_none());
         let pending = pending.sorted_by_key(|(shape, _)| shape).collect_vec();
         let requested = pending.iter().flat_map(|(shape, _)| shape.requests.iter().map(|(resource, _)| resource));
-        let resources: TiVec<_, _> = requested.unique().sorted().collect();
+        // A node has to hold its DaemonSets, even in what no pending pod requests. No node may have a device for them.
+        let of_daemons = problem.daemons.iter().flat_map(|daemon| daemon.requests.iter().map(|(resource, _)| resource));
+        let of_daemons = of_daemons.filter(|resource| !matches!(resource, Resource::Extended(_)));
+        let resources: TiVec<_, _> = requested.chain(of_daemons).unique().sorted().collect();
 
         // One pod's rule can count or restrict any other pod, so all are registered before any are compared.
         let mut registry = CounterRegistry::default();
         let own_rules = pending.iter().map(|(shape, _)| registry.register_pending(shape, preferences)).collect_vec();
         let existing = ExistingPods::register(problem, &mut registry);
         let (mut groups, filters) =
-            groups::merge(pending.into_iter().zip(own_rules), &registry, &resources, preferences);
+            groups::merge(pending.into_iter().zip(own_rules), &registry, &resources, problem.pools, preferences);
 
         let daemon = |shape: &'a Shape| CompiledDaemonSet {
             filter: NodeFilter::of(shape, false),
