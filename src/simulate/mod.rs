@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use tenon_sim::{Simulation, chaos};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tenon_sim::Simulation;
+use tenon_sim::chaos::ClusterSize;
 
 use crate::input::{self, Inputs};
 use crate::output::{self, Format};
@@ -24,6 +26,9 @@ pub(crate) struct Arguments {
     /// Draw a cluster and its faults from the seed, in place of reading files
     #[arg(long, conflicts_with_all = ["paths", "catalog"])]
     chaos: bool,
+    /// What --chaos draws: up to 21 pods under many faults, or 200 to 2,000 pods over many hours
+    #[arg(long, requires = "chaos", conflicts_with = "paths", default_value_t, value_parser = sizes())]
+    size: ClusterSize,
     /// Print the manifests that --chaos draws, and run nothing
     #[arg(long, requires = "chaos", conflicts_with_all = ["paths", "output", "report"])]
     print: bool,
@@ -38,14 +43,18 @@ pub(crate) struct Arguments {
     output: Format,
 }
 
+fn sizes() -> impl TypedValueParser<Value = ClusterSize> {
+    PossibleValuesParser::new(["small", "large"]).try_map(|name| name.parse::<ClusterSize>())
+}
+
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.print {
-        output::print(chaos::manifests(arguments.seed))?;
+        output::print(arguments.size.manifests(arguments.seed))?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut caveats = Vec::new();
     let simulation = if arguments.chaos {
-        chaos::simulation(arguments.seed)
+        arguments.size.simulation(arguments.seed)
     } else {
         let (mut manifests, quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
         caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(quote.caveats));

@@ -169,8 +169,11 @@ impl Cluster for SimClient {
     }
 
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
-        self.api_call(Call::Restart, |world| world.cluster.workloads.restart(&mut world.cluster.store, deployment, at))
-            .await
+        self.api_call(Call::Restart, |world| {
+            let restarted = world.cluster.workloads.restart(&mut world.cluster.store, deployment, at);
+            restarted.inspect(|()| world.checker().observe_restart(deployment))
+        })
+        .await
     }
 
     async fn publish(&self, event: &Event) -> Result<(), ClusterError> {

@@ -97,6 +97,10 @@ impl Daemons {
         self.replicas[process.replica].generation == process.generation
     }
 
+    pub(crate) fn any_is_running(&self) -> bool {
+        self.replicas.iter().any(|replica| replica.task.is_some())
+    }
+
     pub(crate) fn crash(&mut self, process: Process, now: Timestamp) {
         if self.is_alive(process) {
             self.replicas[process.replica].kill(now + RESTART_DELAY);

@@ -28,7 +28,9 @@ pub struct Outcome {
     pub events: Vec<(SignedDuration, Event)>,
     /// The pods that it evicted, as they were just before.
     pub evictions: Vec<(SignedDuration, Arc<Pod>)>,
-    /// Its calls, except those for the lease and the polls of the queue.
+    /// The pods that a kubelet rejected, because they did not fit the node that they were bound to.
+    pub rejected: Vec<Arc<Pod>>,
+    /// The daemon's calls, except those for the lease and the polls of the queue.
     pub calls: Vec<(SignedDuration, Call)>,
     /// The calls that reached EC2 and SQS.
     pub cloud_calls: Vec<cloud::LoggedCall>,
@@ -54,6 +56,7 @@ impl Outcome {
             steps: from_start(steps),
             events: from_start(take(&mut world.events)),
             evictions: from_start(take(&mut world.evictions)),
+            rejected: world.cluster.kubelets.rejections.iter().map(|rejection| rejection.pod.clone()).collect(),
             calls: from_start(take(&mut world.calls)),
             cloud_calls: world.cloud.calls(),
             instances: world.cloud.instances().into_iter().filter(|it| it.cluster == SimCloud::CLUSTER).collect(),

@@ -70,7 +70,7 @@ impl Simulation {
         F: Future<Output = ()> + Send + 'static,
     {
         let (clock, origin) = (Clock::starting_at(START), Instant::now());
-        let mut world = World::new(self.catalog.clone(), &clock, seed);
+        let mut world = World::new(self.catalog.clone(), &clock, seed, self.scenario.ends_at_rest);
         world.apply(&self.manifests);
         let mut cloud_changes = world.cloud.changes();
         let shared = Arc::new(SharedWorld::new(world, clock.clone()));
@@ -117,10 +117,7 @@ impl Simulation {
             }
         }
         shared.with(|world| {
-            world.checker().check_leaks();
-            if self.scenario.ends_at_rest {
-                world.checker().check_at_rest();
-            }
+            world.checker().check_end();
             Outcome::new(world, taken)
         })
     }
@@ -143,7 +140,7 @@ impl Simulation {
             (consolidation + SETTLE_TIME).max(if self.scenario.ends_at_rest { REST_PERIOD } else { SETTLE_TIME });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
         let last_change = world.cluster.store.last_change.as_ref().map(|&(at, _)| at);
-        (retries.chain(last_change).fold(last_step.max(world.history.last_fault), Timestamp::max) + quiet)
+        (retries.chain(last_change).fold(last_step.max(world.history.disturbances.last_fault), Timestamp::max) + quiet)
             .min(last_step + SETTLE_TIMEOUT)
     }
 }

@@ -37,7 +37,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub(crate) fn new(catalog: Arc<Catalog>, clock: &Clock, seed: u64) -> Self {
+    pub(crate) fn new(catalog: Arc<Catalog>, clock: &Clock, seed: u64, ends_at_rest: bool) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let cloud = SimCloud::new(catalog, clock.clone(), rng.random());
         let mut daemons = Daemons::default();
@@ -47,7 +47,7 @@ impl World {
             changes: cloud.changes(),
             cloud,
             daemons,
-            history: History::default(),
+            history: History::new(ends_at_rest),
             rng,
             boot_faults: BootFaults::default(),
             call_faults: CallFaults::default(),
@@ -88,12 +88,13 @@ impl World {
                 self.cluster.kubelets.power_off(&mut self.cluster.store, &instance.id);
             }
         }
-        self.checker().recheck_bindings();
+        self.checker().catch_up();
     }
 
-    /// When the cluster or a daemon next has something due.
+    /// When the cluster, a daemon or the rules next have something due.
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
-        self.cluster.next_due().into_iter().chain(self.daemons.next_due(self.cluster.now())).min()
+        let daemons = self.daemons.next_due(self.cluster.now());
+        [self.cluster.next_due(), daemons, self.history.next_audit].into_iter().flatten().min()
     }
 
     fn boot(&mut self, instance: &SimInstance) {
@@ -103,11 +104,17 @@ impl World {
         let (request, now) = (&instance.request, self.cluster.now());
         let mut node = self.cloud.node(instance);
         // The resources that a Provisioner declares come from the image or a device plugin, so EC2 does not know them.
-        if let Some(Ok(spec)) = self.cluster.state().provisioners.get(&request.provisioner).map(|stored| &stored.spec) {
+        if let Some(spec) = self.cluster.state().spec_of(&request.provisioner) {
             node.allocatable += &spec.resources;
         }
         let startup_taints = request.node.startup_taints.iter().filter(|&taint| *taint != Taint::held());
-        let boot = Boot { node, startup_taints: startup_taints.cloned().collect(), ready_at: now + BOOT_TIME };
+        let boot = Boot {
+            node,
+            startup_taints: startup_taints.cloned().collect(),
+            slow_taints: Vec::new(),
+            registers_at: None,
+            ready_at: now + BOOT_TIME,
+        };
         if let Some(boot) = self.boot_faults.apply(boot, &request.provisioner, now, &mut self.rng) {
             self.cluster.kubelets.boot(&mut self.cluster.store, &instance.id, boot);
         }
@@ -119,7 +126,7 @@ impl World {
         if !call.is_poll() {
             self.calls.push((now, call));
         }
-        self.call_faults.take(call).inspect(|fault| self.history.record_fault(now + fault.duration()))
+        self.call_faults.take(call).inspect(|fault| self.history.disturbances.record_impairment(now + fault.duration()))
     }
 
     /// Fails if a fault makes the API server reject `call`.

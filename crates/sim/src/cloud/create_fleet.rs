@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tenon_aws_calls::{ApiAction, ApiError};
-use tenon_model::{CapacityType, LaunchRequest, Override};
+use tenon_model::provisioner::Aws;
+use tenon_model::{CapacityType, LaunchRequest, Offering, Override, Quota};
 
 use super::fault::{CloudFault, filter_matches};
 use super::fleet::Fleet;
@@ -66,6 +67,29 @@ impl Region {
         };
 
         let quota = offering.quota();
+        if let Some(limit) = self.exceeded_limit(quota, self.catalog.instance_type(&of.instance_type)?.vcpus) {
+            return Some(match quota.capacity_type {
+                CapacityType::Spot => error("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded"),
+                CapacityType::OnDemand => error("VcpuLimitExceeded", format!("Your vCPU limit is {limit}.")),
+            });
+        }
+        if subnet.free_addresses(&self.faults) == 0 {
+            return Some(error("InsufficientFreeAddressesInSubnet", format!("{} has no free address.", subnet.id)));
+        }
+        let sold_out = self.is_sold_out(&offering, launched);
+        sold_out.then(|| error("InsufficientInstanceCapacity", format!("There is no capacity for {offering}.")))
+    }
+
+    /// Whether `offering` could be launched in a subnet of `settings`, and its quota has `vcpus` vCPUs left.
+    pub(crate) fn has_capacity(&self, settings: &Aws, offering: &Offering, vcpus: u32) -> bool {
+        let subnets = self.selected_subnets(settings);
+        subnets.iter().any(|subnet| subnet.zone == offering.zone && subnet.free_addresses > 0)
+            && self.exceeded_limit(offering.quota(), vcpus).is_none()
+            && !self.is_sold_out(offering, 0)
+    }
+
+    /// The limit of `quota`, if `vcpus` more would exceed it.
+    fn exceeded_limit(&self, quota: Quota, vcpus: u32) -> Option<u32> {
         let limit = self.faults.latest(|fault| match fault {
             CloudFault::Quota { family_class, capacity_type, vcpus }
                 if filter_matches(family_class, &quota.family_class)
@@ -75,18 +99,12 @@ impl Region {
             }
             _ => None,
         });
-        if let Some(limit) = limit
-            && self.used_vcpus.get(&quota).unwrap_or(&0) + self.catalog.instance_type(&of.instance_type)?.vcpus > limit
-        {
-            return Some(match quota.capacity_type {
-                CapacityType::Spot => error("MaxSpotInstanceCountExceeded", "Max spot instance count exceeded"),
-                CapacityType::OnDemand => error("VcpuLimitExceeded", format!("Your vCPU limit is {limit}.")),
-            });
-        }
-        if subnet.free_addresses(&self.faults) == 0 {
-            return Some(error("InsufficientFreeAddressesInSubnet", format!("{} has no free address.", subnet.id)));
-        }
-        let sold_out = self.faults.any(|fault| match fault {
+        limit.filter(|&limit| self.used_vcpus.get(&quota).unwrap_or(&0) + vcpus > limit)
+    }
+
+    /// Whether `offering` has no capacity for a call that has `launched` so many instances.
+    fn is_sold_out(&self, offering: &Offering, launched: usize) -> bool {
+        self.faults.any(|fault| match fault {
             CloudFault::NoCapacity { instance_type, zone, capacity_type } => {
                 filter_matches(instance_type, &offering.instance_type)
                     && filter_matches(zone, &offering.zone)
@@ -94,8 +112,7 @@ impl Region {
             }
             CloudFault::ShortLaunches { most } => launched >= *most as usize,
             _ => false,
-        });
-        sold_out.then(|| error("InsufficientInstanceCapacity", format!("There is no capacity for {offering}.")))
+        })
     }
 }
 

@@ -41,11 +41,6 @@ impl Region {
     /// Manifests that were written for a real account should run here, so tags and unknown subnet IDs match everything,
     /// and a pinned image suits both architectures.
     pub(super) fn resolve(&self, settings: &Aws) -> Resolved {
-        let mut subnets = self.subnets();
-        let named = |subnet: &Subnet| settings.subnets.iter().any(|term| term.id.as_ref() == Some(&subnet.id));
-        if subnets.iter().any(named) {
-            subnets.retain(named);
-        }
         let mut groups: BTreeSet<_> = settings.security_groups.iter().filter_map(|term| term.id.clone()).collect();
         if groups.is_empty() {
             groups.insert(Self::SECURITY_GROUP.into());
@@ -61,6 +56,15 @@ impl Region {
         if images.is_empty() {
             images = self.recommended_images(settings.image_family);
         }
-        Resolved { subnets, security_groups: groups.into_iter().collect(), images }
+        Resolved { subnets: self.selected_subnets(settings), security_groups: groups.into_iter().collect(), images }
+    }
+
+    pub(super) fn selected_subnets(&self, settings: &Aws) -> Vec<Subnet> {
+        let mut subnets = self.subnets();
+        let named = |subnet: &Subnet| settings.subnets.iter().any(|term| term.id.as_ref() == Some(&subnet.id));
+        if subnets.iter().any(named) {
+            subnets.retain(named);
+        }
+        subnets
     }
 }

@@ -44,7 +44,7 @@ impl PdbController {
     ) -> Result<(), ClusterError> {
         let pod = store.stored_pod(pod)?;
         // A pod that has never run, or is already terminating, is not checked against the budget.
-        let counts = !pod.is_deleting() && store.pod_records[&pod.key].ready_since.is_some();
+        let counts = !pod.is_deleting() && store.has_started(&pod);
         match &store.budgets_covering(&pod)[..] {
             [key] if counts => {
                 self.update_status(store, workloads, key);

@@ -7,12 +7,13 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Change, InstanceId, Key, Name, Node, Pod, Resource, Shape, Taint};
 
+use super::admission;
 use super::partition::Partition;
 use super::pods::POD_START;
 use super::store::ObjectStore;
 use super::work_queue::WorkItem;
 
-/// A node registers this long before it is Ready.
+/// A node registers this long before it is Ready, unless a fault changes that.
 const REGISTRATION_LEAD: SignedDuration = SignedDuration::from_secs(8);
 const REGISTRATION_RETRY: SignedDuration = SignedDuration::from_secs(7);
 /// How long a kubelet may miss its heartbeats before its node is NotReady.
@@ -28,7 +29,19 @@ pub(crate) struct Boot {
     pub(crate) node: Node,
     /// Those of its taints that something other than tenon removes.
     pub(crate) startup_taints: Vec<Taint>,
+    /// Those that an agent removes so long after the node is Ready.
+    pub(crate) slow_taints: Vec<(Taint, SignedDuration)>,
+    /// When it registers, if that is earlier than usual.
+    pub(crate) registers_at: Option<Timestamp>,
     pub(crate) ready_at: Timestamp,
+}
+
+/// A pod that a kubelet has refused to run. It has failed, and its controller replaces it.
+#[derive(Clone, Debug)]
+pub(crate) struct Rejection {
+    pub(crate) pod: Arc<Pod>,
+    /// Such as `OutOfcpu`.
+    pub(crate) reason: String,
 }
 
 #[derive(Debug)]
@@ -42,6 +55,7 @@ struct Kubelet {
 pub(crate) struct SimKubelets {
     /// For each workload pod that became Ready, the time from its creation until it first did.
     pub(crate) waits: Vec<SignedDuration>,
+    pub(crate) rejections: Vec<Rejection>,
     kubelets: BTreeMap<InstanceId, Kubelet>,
     partitions: Vec<Partition>,
 }
@@ -49,7 +63,8 @@ pub(crate) struct SimKubelets {
 /// Starting, stopping and cutting off kubelets, and the state that results.
 impl SimKubelets {
     pub(crate) fn boot(&mut self, store: &mut ObjectStore, instance: &InstanceId, boot: Boot) {
-        store.enqueue_at(store.now.max(boot.ready_at - REGISTRATION_LEAD), WorkItem::Register(instance.clone()));
+        let registers_at = boot.registers_at.into_iter().fold(boot.ready_at - REGISTRATION_LEAD, Timestamp::min);
+        store.enqueue_at(store.now.max(registers_at), WorkItem::Register(instance.clone()));
         self.kubelets.insert(instance.clone(), Kubelet { boot, running: true });
     }
 
@@ -115,6 +130,9 @@ impl SimKubelets {
         node.meta = store.new_meta(&node.meta.name);
         node.ready_changed = store.now;
         store.enqueue_at(store.now.max(ready_at), WorkItem::Heartbeat(node.meta.name.clone()));
+        for (taint, delay) in &boot.slow_taints {
+            store.enqueue_at(store.now.max(ready_at) + *delay, WorkItem::RemoveTaint(instance.clone(), taint.clone()));
+        }
         store.commit(Change::Node(Arc::new(node)));
     }
 
@@ -142,13 +160,17 @@ impl SimKubelets {
         Some((node, &self.kubelet(node)?.boot))
     }
 
-    pub(super) fn start_pod(&mut self, store: &mut ObjectStore, key: &Key, uid: &Name) {
-        let Some((pod, node)) =
-            self.pod_on_working_node(store, key, uid).filter(|(pod, _)| !pod.ready && !pod.is_deleting())
-        else {
-            return;
-        };
-        let first_time = store.pod_records.entry(key.clone()).or_default().ready_since.replace(store.now).is_none();
+    /// Returns the pod if it has started.
+    pub(super) fn start_pod(&mut self, store: &mut ObjectStore, key: &Key, uid: &Name) -> Option<Arc<Pod>> {
+        let (pod, node) =
+            self.pod_on_working_node(store, key, uid).filter(|(pod, _)| !pod.ready && !pod.is_deleting())?;
+        let first_time = !store.has_started(&pod);
+        if first_time && let Some(reason) = admission::rejection(store, &pod, &store.state.nodes[&node]) {
+            store.commit(Change::PodRemoved(key.clone(), uid.clone()));
+            self.rejections.push(Rejection { pod, reason });
+            return None;
+        }
+        store.pod_records.entry(key.clone()).or_default().ready_since = Some(store.now);
         store.edit_pod(key, |pod| pod.ready = true);
         if pod.shape.is_node_bound() {
             initialize(store, &node);
@@ -158,6 +180,7 @@ impl SimKubelets {
         if volumes(&pod) > 0 {
             count_volumes(store, &node);
         }
+        Some(pod)
     }
 
     pub(super) fn stop_pod(&self, store: &mut ObjectStore, key: &Key, uid: &Name) {
@@ -180,6 +203,12 @@ pub(super) fn not_ready_taint() -> Taint {
     Taint::no_schedule("node.kubernetes.io/not-ready")
 }
 
+pub(super) fn remove_taint(store: &mut ObjectStore, instance: &InstanceId, taint: &Taint) {
+    if let Some(name) = store.state.node_of(instance).map(|node| node.meta.name.clone()) {
+        store.edit_node(&name, |node| node.taints.retain(|other| other != taint));
+    }
+}
+
 /// Queues the work that was waiting for a node to become Ready.
 pub(super) fn resume(store: &mut ObjectStore, name: &Name) {
     initialize(store, name);
@@ -199,7 +228,8 @@ fn initialize(store: &mut ObjectStore, name: &Name) {
 
 /// Whether each of the `needed` DaemonSets that selects `node` has a Ready pod there.
 fn daemon_sets_ready(store: &ObjectStore, node: &Node, needed: impl Fn(&Shape) -> bool) -> bool {
-    let runs = |shape: &Shape| store.pods_on(&node.meta.name).any(|pod| pod.ready && pod.shape == *shape);
+    let runs =
+        |shape: &Shape| store.pods_on(&node.meta.name).any(|pod| pod.ready && pod.shape.workload == shape.workload);
     let daemons = store.state.daemon_sets.values();
     daemons.filter(|shape| needed(shape) && shape.node_selector.matches(&node.labels)).all(runs)
 }

@@ -5,21 +5,23 @@
 //!
 //! | About | Files |
 //! |---|---|
-//! | The API server | `store`, with its parts `state`, `watch`, `work_queue` and `scheduler_cache` |
+//! | The API server | `store`, with its parts `state`, `watch`, `informers`, `lag` and `work_queue` |
 //! | Writes to it | `writes`, `pods` |
-//! | Nodes | `kubelet`, `partition`, `lifecycle` |
-//! | Controllers | `workloads`, `daemon_sets`, `budgets` |
-//! | The scheduler | `scheduler`, `score` |
+//! | Nodes | `kubelet`, `admission`, `partition`, `lifecycle` |
+//! | Controllers | `workloads`, `jobs`, `daemon_sets`, `budgets` |
+//! | The scheduler | `scheduler` |
 
+mod admission;
 mod budgets;
 mod daemon_sets;
+mod informers;
+mod jobs;
 mod kubelet;
+mod lag;
 mod lifecycle;
 mod partition;
 mod pods;
 mod scheduler;
-mod scheduler_cache;
-mod score;
 mod state;
 mod store;
 mod watch;
@@ -30,16 +32,20 @@ mod writes;
 use jiff::Timestamp;
 use tenon_api::Budget;
 use tenon_engine::ClusterError;
-use tenon_model::{Key, Name, Node, Pod, Scheduling, Shape};
+use tenon_model::{Host, Key, Name, Node, Pod, Scheduling, Shape};
 use tenon_solver::SchedulerFilters;
 
 use self::budgets::PdbController;
-pub(crate) use self::kubelet::Boot;
+use self::daemon_sets::DaemonSetController;
+use self::jobs::JobController;
+pub(crate) use self::jobs::JobSchedule;
 use self::kubelet::SimKubelets;
+pub(crate) use self::kubelet::{Boot, Rejection};
+pub(crate) use self::lag::Watched;
 pub(crate) use self::partition::Partition;
+use self::scheduler::SimScheduler;
 pub use self::state::State;
 use self::store::ObjectStore;
-pub(crate) use self::watch::Watched;
 use self::work_queue::WorkItem;
 use self::workloads::WorkloadControllers;
 
@@ -48,7 +54,10 @@ pub(crate) struct SimCluster {
     pub(crate) store: ObjectStore,
     pub(crate) kubelets: SimKubelets,
     pub(crate) workloads: WorkloadControllers,
+    pub(crate) jobs: JobController,
+    pub(crate) daemon_sets: DaemonSetController,
     budgets: PdbController,
+    scheduler: SimScheduler,
 }
 
 impl SimCluster {
@@ -57,7 +66,10 @@ impl SimCluster {
             store: ObjectStore::new(now, seed),
             kubelets: SimKubelets::default(),
             workloads: WorkloadControllers::default(),
+            jobs: JobController::default(),
+            daemon_sets: DaemonSetController::default(),
             budgets: PdbController::default(),
+            scheduler: SimScheduler::default(),
         }
     }
 
@@ -84,21 +96,26 @@ impl SimCluster {
     }
 
     fn dispatch(&mut self, item: WorkItem) {
-        let Self { store, kubelets, workloads, budgets } = self;
+        let Self { store, kubelets, workloads, jobs, daemon_sets, budgets, scheduler } = self;
         match item {
             WorkItem::Register(instance) => kubelets.register(store, &instance),
             WorkItem::Heartbeat(node) => lifecycle::heartbeat(store, kubelets, &node),
             WorkItem::RemoveStartupTaints(node) => kubelets.remove_startup_taints(store, &node),
+            WorkItem::RemoveTaint(instance, taint) => kubelet::remove_taint(store, &instance, &taint),
             WorkItem::AdvertiseDevices(node) => kubelets.advertise_devices(store, &node),
             WorkItem::DetachVolumes(node) => kubelet::count_volumes(store, &node),
             WorkItem::EvictFromUnreachable(node) => lifecycle::evict_from_unreachable(store, &node),
             WorkItem::DeleteIfInstanceGone(node) => lifecycle::delete_if_instance_gone(store, kubelets, &node),
             WorkItem::CollectPods(node) => lifecycle::collect_pods(store, &node),
-            WorkItem::ReconcileDaemonSets(node) => daemon_sets::reconcile(store, &node),
-            WorkItem::StartPod(key, uid) => kubelets.start_pod(store, &key, &uid),
+            WorkItem::ReconcileDaemonSets(node) => daemon_sets.reconcile(store, &node),
+            WorkItem::StartPod(key, uid) => {
+                kubelets.start_pod(store, &key, &uid).inspect(|pod| jobs.on_pod_start(store, pod));
+            }
+            WorkItem::FinishPod(key, uid) => JobController::finish(store, workloads, &key, &uid),
+            WorkItem::RunJob(job) => jobs.run(store, workloads, &job),
             WorkItem::StopPod(key, uid) => kubelets.stop_pod(store, &key, &uid),
             WorkItem::Reconcile(workload) => workloads.reconcile(store, &workload),
-            WorkItem::Schedule => scheduler::schedule(store, workloads),
+            WorkItem::Schedule => scheduler.run(store, workloads),
             WorkItem::UpdateBudget(key) => budgets.update_status(store, workloads, &key),
         }
     }
@@ -109,7 +126,8 @@ impl SimCluster {
         if stored.node().is_some() || stored.scheduling == Scheduling::Gated {
             return Err(ClusterError::Conflict);
         }
-        scheduler::bind(&mut self.store, &mut self.workloads, &stored, node);
+        let shape = self.workloads.provision_volumes(&self.store, &stored, node);
+        self.store.bind_pod(&stored, node, shape);
         Ok(())
     }
 
@@ -126,11 +144,11 @@ impl SimCluster {
     }
 
     pub(crate) fn apply_daemon_set(&mut self, shape: &Shape) {
-        daemon_sets::apply(&mut self.store, &shape.workload.key, Some(shape.clone()));
+        DaemonSetController::apply(&mut self.store, &shape.workload.key, Some(shape.clone()));
     }
 
     pub(crate) fn delete_daemon_set(&mut self, key: &Key) {
-        daemon_sets::apply(&mut self.store, key, None);
+        DaemonSetController::apply(&mut self.store, key, None);
     }
 
     /// Whether the node's kubelet is running and can reach the API server.
@@ -145,6 +163,13 @@ impl SimCluster {
 
     /// The scheduler's filters over the current nodes and pods.
     pub(crate) fn scheduler_filters(&self) -> SchedulerFilters {
-        scheduler::filters(&self.store)
+        let hosts = self.state().nodes.values().map(|node| {
+            let mut host = Host::of(node);
+            for pod in self.store.pods_on(&node.meta.name) {
+                if pod.is_deleting() { host.terminating.push(pod.shape.clone()) } else { host.add(&pod.shape, 1) }
+            }
+            host
+        });
+        SchedulerFilters::new(hosts.collect())
     }
 }

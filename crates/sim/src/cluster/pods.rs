@@ -56,16 +56,27 @@ impl ObjectStore {
         if let Some(shape) = self.state.daemon_sets.get(&pod.shape.workload.key).filter(|_| target_node.is_some()) {
             pod.shape = shape.clone();
         }
-        self.pod_records
-            .insert(pod.key.clone(), PodRecord { revision: 0, target_node, ready_since: pod.node().map(|_| self.now) });
+        let ready_since = pod.node().map(|_| self.now);
+        self.pod_records.insert(pod.key.clone(), PodRecord { target_node, ready_since, ..PodRecord::default() });
         if let Some(node) = pod.node() {
             self.enqueue_pod_start(&pod, node);
         }
         self.commit(Change::Pod(Arc::new(pod)));
     }
 
+    /// Binds a pod, which has `shape` once its volumes are provisioned.
+    pub(super) fn bind_pod(&mut self, pod: &Pod, node: &Name, shape: Shape) {
+        self.edit_pod(&pod.key, |pod| (pod.scheduling, pod.shape) = (Scheduling::Bound(node.clone()), shape));
+        self.enqueue_pod_start(pod, node);
+    }
+
+    /// Whether a kubelet has admitted and started `pod`.
+    pub(super) fn has_started(&self, pod: &Pod) -> bool {
+        self.pod_records[&pod.key].ready_since.is_some()
+    }
+
     /// Has the kubelet of `node` start a pod that is bound to it. If there is no such node, the pod is collected.
-    pub(super) fn enqueue_pod_start(&mut self, pod: &Pod, node: &Name) {
+    fn enqueue_pod_start(&mut self, pod: &Pod, node: &Name) {
         self.enqueue_after(POD_START, WorkItem::StartPod(pod.key.clone(), pod.uid.clone()));
         if !self.state.nodes.contains_key(node) {
             self.enqueue_after(POD_GC_DELAY, WorkItem::CollectPods(node.clone()));

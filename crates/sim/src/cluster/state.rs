@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tenon_model::{Change, InstanceId, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Shape};
+use tenon_model::{
+    Change, InstanceId, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, ProvisionerSpec, Shape,
+};
 
 /// What the cluster holds at one moment.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +35,11 @@ impl State {
     /// The pods of DaemonSets that have no node.
     pub fn pending_daemon_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.pods.values().filter(|pod| pod.node().is_none() && pod.shape.is_node_bound())
+    }
+
+    /// The spec of a Provisioner that exists and is valid.
+    pub(crate) fn spec_of(&self, provisioner: &Name) -> Option<&ProvisionerSpec> {
+        self.provisioners.get(provisioner)?.spec.as_ref().ok()
     }
 
     /// The node that `instance` registered.

@@ -1,4 +1,4 @@
-//! The API server's storage: the objects, the indices and caches derived from them, and the work that a change causes.
+//! The API server's storage: the objects, the indices derived from them, and the work that a change causes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,15 +7,13 @@ use futures::channel::mpsc::UnboundedReceiver;
 use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Change, Key, Meta, Name, Node, Pod, Subject, Version, Workload};
+use tenon_model::{Change, Key, Meta, Name, Node, Pod, Shape, Subject, Version, Workload};
 
-use super::scheduler_cache::SchedulerCache;
+use super::informers::SchedulerInformers;
 use super::state::State;
 use super::watch::Watches;
 use super::work_queue::{WorkItem, WorkQueue};
 
-/// How long after a change in the cluster the scheduler tries unschedulable pods again.
-const SCHEDULER_BACKOFF: SignedDuration = SignedDuration::from_secs(1);
 /// How long pods stay after their node is gone.
 pub(super) const POD_GC_DELAY: SignedDuration = SignedDuration::from_secs(40);
 
@@ -23,6 +21,7 @@ pub(super) const POD_GC_DELAY: SignedDuration = SignedDuration::from_secs(40);
 pub(crate) struct ObjectStore {
     pub(crate) state: State,
     pub(crate) watches: Watches,
+    pub(crate) informers: SchedulerInformers,
     /// Every change so far, from which any earlier state can be rebuilt.
     pub(crate) journal: Vec<(Timestamp, Change)>,
     /// The pod, node or Machine that changed last, and when.
@@ -31,11 +30,9 @@ pub(crate) struct ObjectStore {
     pub(super) rng: ChaCha8Rng,
     pub(super) queue: WorkQueue,
     pub(super) pod_records: BTreeMap<Key, PodRecord>,
-    /// Dropped by any change that cannot be applied to it, and rebuilt when the scheduler next needs it.
-    pub(super) scheduler_cache: Option<SchedulerCache>,
     version: u64,
-    /// The pods by the node that they are bound to. Unbound pods are under `None`.
-    by_node: BTreeMap<Option<Name>, BTreeSet<Key>>,
+    /// The pods by the node that they are bound to or, if they are a DaemonSet's, that they were created for.
+    by_node: BTreeMap<Name, BTreeSet<Key>>,
     by_workload: BTreeMap<Workload, BTreeSet<Key>>,
     /// The UIDs of the nodes that have ever had a workload pod.
     used_nodes: BTreeSet<Name>,
@@ -48,6 +45,8 @@ pub(super) struct PodRecord {
     pub(super) revision: u32,
     /// The node that a DaemonSet created it for.
     pub(super) target_node: Option<Name>,
+    /// The template that a DaemonSet created it from, which admission may have changed.
+    pub(super) template: Option<Shape>,
     /// When it last became Ready.
     pub(super) ready_since: Option<Timestamp>,
 }
@@ -57,13 +56,13 @@ impl ObjectStore {
         Self {
             state: State::default(),
             watches: Watches::default(),
+            informers: SchedulerInformers::new(!seed),
             journal: Vec::new(),
             last_change: None,
             now,
             rng: ChaCha8Rng::seed_from_u64(seed),
             queue: WorkQueue::default(),
             pod_records: BTreeMap::new(),
-            scheduler_cache: None,
             version: 0,
             by_node: BTreeMap::new(),
             by_workload: BTreeMap::new(),
@@ -76,7 +75,12 @@ impl ObjectStore {
     }
 
     pub(crate) fn pods_on(&self, node: &Name) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
-        self.pods_at(self.by_node.get(&Some(node.clone())))
+        self.pods_meant_for(node).filter(|pod| pod.node().is_some())
+    }
+
+    /// The pods on `node`, and the unbound ones that DaemonSets have created for it.
+    pub(super) fn pods_meant_for(&self, node: &Name) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
+        self.pods_at(self.by_node.get(node))
     }
 
     pub(crate) fn pods_of(&self, workload: &Workload) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
@@ -86,10 +90,6 @@ impl ObjectStore {
     /// Whether a workload pod has ever been bound to `node`.
     pub(crate) fn has_been_used(&self, node: &Node) -> bool {
         self.used_nodes.contains(&node.meta.uid)
-    }
-
-    pub(super) fn unbound_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.pods_at(self.by_node.get(&None))
     }
 
     fn pods_at<'a>(&'a self, keys: Option<&'a BTreeSet<Key>>) -> impl Iterator<Item = &'a Arc<Pod>> {
@@ -117,9 +117,9 @@ impl ObjectStore {
         match &change {
             Change::Pod(pod) => self.on_pod_change(&pod.key, Some(pod)),
             Change::PodRemoved(key, _) => self.on_pod_change(key, None),
-            Change::Node(node) => self.on_node_change(&node.meta.name),
+            Change::Node(node) => self.enqueue(WorkItem::ReconcileDaemonSets(node.meta.name.clone())),
             Change::NodeRemoved(name, _) => {
-                self.on_node_change(name);
+                self.enqueue(WorkItem::ReconcileDaemonSets(name.clone()));
                 self.enqueue_after(POD_GC_DELAY, WorkItem::CollectPods(name.clone()));
             }
             _ => {}
@@ -131,39 +131,24 @@ impl ObjectStore {
             _ => {}
         }
         self.watches.broadcast(&change, self.now);
+        if let Some(arrives) = self.informers.send(&change, self.now) {
+            self.enqueue_at(arrives, WorkItem::Schedule);
+        }
         self.journal.push((self.now, change.clone()));
         self.state.apply(change);
-    }
-
-    fn on_node_change(&mut self, name: &Name) {
-        self.scheduler_cache = None;
-        self.enqueue(WorkItem::ReconcileDaemonSets(name.clone()));
-        self.enqueue_after(SCHEDULER_BACKOFF, WorkItem::Schedule);
     }
 
     fn on_pod_change(&mut self, key: &Key, new: Option<&Arc<Pod>>) {
         let old = self.state.pods.get(key).cloned();
         let Some(pod) = new.or(old.as_ref()) else { return };
-        let placement = |pod: &Pod| (pod.node().cloned(), pod.is_deleting());
-        let (from, to) = (old.as_deref().map(placement), new.map(|new| placement(new)));
-        if from != to {
-            if let Some((node, _)) = &from {
-                self.by_node.entry(node.clone()).or_default().remove(key);
+        if let Some(node) = pod.node().or_else(|| self.pod_records.get(key)?.target_node.as_ref()) {
+            let pods = self.by_node.entry(node.clone()).or_default();
+            let is_placed = new.is_some() && pods.insert(key.clone());
+            if new.is_none() {
+                pods.remove(key);
             }
-            if let Some((node, _)) = &to {
-                self.by_node.entry(node.clone()).or_default().insert(key.clone());
-            }
-            let node = pod.node().filter(|_| !pod.shape.is_node_bound()).and_then(|name| self.state.nodes.get(name));
+            let node = self.state.nodes.get(node).filter(|_| is_placed && !pod.shape.is_node_bound());
             self.used_nodes.extend(node.map(|node| node.meta.uid.clone()));
-            match (&from, &to, &mut self.scheduler_cache) {
-                (Some((Some(_), _)), _, cache) => *cache = None,
-                (_, Some((Some(node), _)), Some(cache)) => cache.place(&pod.shape, node),
-                _ => {}
-            }
-            self.enqueue_after(
-                if old.is_none() { SignedDuration::ZERO } else { SCHEDULER_BACKOFF },
-                WorkItem::Schedule,
-            );
         }
         let siblings = self.by_workload.entry(pod.shape.workload.clone()).or_default();
         if new.is_some() {

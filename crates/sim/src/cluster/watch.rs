@@ -1,35 +1,14 @@
-//! Watches, which can lag or break. Each kind of object has its own, so events of different kinds can be reordered.
+//! The daemons' watches, which can lag or break. Each kind of object has its own, so changes of different kinds can be
+//! reordered.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
+use jiff::Timestamp;
+use strum::IntoEnumIterator;
 use tenon_model::Change;
 
-/// The kinds of object that have separate watches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display, strum::EnumIter)]
-#[serde(rename_all = "camelCase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Watched {
-    Pods,
-    Nodes,
-    Machines,
-    Provisioners,
-    Others,
-}
-
-impl Watched {
-    fn of(change: &Change) -> Self {
-        match change {
-            Change::Pod(_) | Change::PodRemoved(..) => Self::Pods,
-            Change::Node(_) | Change::NodeRemoved(..) => Self::Nodes,
-            Change::Machine(_) | Change::MachineRemoved(..) => Self::Machines,
-            Change::Provisioner(_) | Change::ProvisionerRemoved(..) => Self::Provisioners,
-            _ => Self::Others,
-        }
-    }
-}
+use super::lag::{WatchLags, Watched};
 
 /// One daemon's watches.
 #[derive(Debug)]
@@ -37,23 +16,47 @@ struct Watcher {
     sender: UnboundedSender<Change>,
     /// The undelivered changes of each kind, in order, each with the earliest time at which it may be sent.
     backlog: BTreeMap<Watched, VecDeque<(Timestamp, Change)>>,
-    synced: bool,
+    /// The kinds that have to be listed before their changes flow.
+    unlisted: BTreeSet<Watched>,
+    /// Whether every kind has been listed once.
+    has_synced: bool,
+    /// The last of `Synced`, `Degraded` and `Stale` that the daemon was told. It starts out stale.
+    health: Change,
 }
 
 impl Watcher {
-    fn send(&self, change: Change) {
-        // Sending fails only if the daemon has died. Its watcher is then dropped at the next delivery.
-        self.sender.unbounded_send(change).ok();
+    /// Sends the changes that are due. A kind that is listed again gets all of its changes at once.
+    fn deliver(&mut self, now: Timestamp, is_broken: impl Fn(Watched) -> bool) {
+        for (&kind, queue) in self.backlog.iter_mut().filter(|(kind, queue)| !queue.is_empty() && !is_broken(**kind)) {
+            while let Some((_, change)) = queue.pop_front_if(|(due, _)| *due <= now || self.unlisted.contains(&kind)) {
+                // Sending fails only if the daemon has died. Its watcher is then dropped at the next delivery.
+                self.sender.unbounded_send(change).ok();
+            }
+        }
+        self.unlisted.retain(|&kind| is_broken(kind));
+        self.has_synced |= self.unlisted.is_empty();
+        self.report_health();
+    }
+
+    fn report_health(&mut self) {
+        let health = match self.unlisted.first() {
+            None => Change::Synced,
+            Some(Watched::Others) if self.has_synced => Change::Degraded,
+            Some(_) => Change::Stale,
+        };
+        if self.health != health {
+            self.sender.unbounded_send(health.clone()).ok();
+            self.health = health;
+        }
     }
 }
 
 /// Every open watch.
 #[derive(Debug, Default)]
 pub(crate) struct Watches {
+    pub(crate) lags: WatchLags,
     watchers: Vec<Watcher>,
-    /// For each lag: the kind that it delays (`None` for all), the delay, and its end.
-    lags: Vec<(Option<Watched>, SignedDuration, Timestamp)>,
-    broken_until: Timestamp,
+    broken_until: BTreeMap<Watched, Timestamp>,
 }
 
 impl Watches {
@@ -64,61 +67,50 @@ impl Watches {
         for change in listing {
             backlog.entry(Watched::of(&change)).or_default().push_back((now, change));
         }
-        self.watchers.push(Watcher { sender, backlog, synced: false });
+        let unlisted = Watched::iter().collect();
+        self.watchers.push(Watcher { sender, backlog, unlisted, has_synced: false, health: Change::Stale });
         receiver
     }
 
-    pub(crate) fn lag(&mut self, of: Option<Watched>, delay: SignedDuration, until: Timestamp) {
-        self.lags.push((of, delay, until));
+    /// Breaks the watches of one kind, or of all.
+    pub(crate) fn break_until(&mut self, of: Option<Watched>, until: Timestamp) {
+        for kind in Watched::iter().filter(|&kind| of.is_none_or(|of| of == kind)) {
+            let end = self.broken_until.entry(kind).or_default();
+            *end = until.max(*end);
+            for watcher in &mut self.watchers {
+                watcher.unlisted.insert(kind);
+                watcher.report_health();
+            }
+        }
     }
 
-    pub(crate) fn break_until(&mut self, until: Timestamp) {
-        self.broken_until = self.broken_until.max(until);
-        for watcher in self.watchers.iter_mut().filter(|watcher| watcher.synced) {
-            watcher.synced = false;
-            watcher.send(Change::Stale);
-        }
+    /// Whether some daemon has been told that its view is stale, or has not listed everything yet.
+    pub(crate) fn any_is_stale(&self) -> bool {
+        self.watchers.iter().any(|watcher| watcher.health == Change::Stale)
     }
 
     pub(super) fn broadcast(&mut self, change: &Change, now: Timestamp) {
         let kind = Watched::of(change);
-        let lags = self.lags.iter().filter(|&&(of, _, until)| now < until && of.is_none_or(|of| of == kind));
-        let due = now + lags.map(|&(_, delay, _)| delay).max().unwrap_or_default();
+        let due = now + self.lags.delay(kind, now);
         for watcher in &mut self.watchers {
             watcher.backlog.entry(kind).or_default().push_back((due, change.clone()));
         }
     }
 
-    /// Sends each watcher the changes that are due. A watcher that is relisting gets all of them.
     pub(super) fn deliver(&mut self, now: Timestamp) {
         self.watchers.retain(|watcher| !watcher.sender.is_closed());
-        if now < self.broken_until {
-            return;
-        }
         for watcher in &mut self.watchers {
-            let mut backlog = std::mem::take(&mut watcher.backlog);
-            for queue in backlog.values_mut() {
-                while let Some((_, change)) = queue.pop_front_if(|(due, _)| *due <= now || !watcher.synced) {
-                    watcher.send(change);
-                }
-            }
-            watcher.backlog = backlog;
-            if !std::mem::replace(&mut watcher.synced, true) {
-                watcher.send(Change::Synced);
-            }
+            watcher.deliver(now, |kind| self.broken_until.get(&kind).is_some_and(|&until| now < until));
         }
     }
 
-    /// When the next change is due.
+    /// When the next change or listing is due.
     pub(super) fn next_due(&self) -> Option<Timestamp> {
-        let unsynced = self.watchers.iter().any(|watcher| !watcher.synced).then_some(self.broken_until);
-        let queues = self.watchers.iter().flat_map(|watcher| watcher.backlog.values());
-        unsynced.or_else(|| queues.filter_map(|queue| Some(queue.front()?.0)).min())
-    }
-
-    /// The longest delay that a change delivered after `time` may have had.
-    pub(crate) fn lag_since(&self, time: Timestamp) -> SignedDuration {
-        let relevant = self.lags.iter().filter(|&&(_, delay, until)| time - delay < until);
-        relevant.map(|&(_, delay, _)| delay).max().unwrap_or_default()
+        let due = self.watchers.iter().flat_map(|watcher| {
+            let listings = watcher.unlisted.iter().map(|kind| self.broken_until.get(kind).copied().unwrap_or_default());
+            let flowing = watcher.backlog.iter().filter(|(kind, _)| !watcher.unlisted.contains(kind));
+            listings.chain(flowing.filter_map(|(_, queue)| Some(queue.front()?.0)))
+        });
+        due.min()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{InstanceId, Key, Name, Workload};
+use tenon_model::{InstanceId, Key, Name, Taint, Workload};
 
 /// Due times are rounded up to a multiple of this, so that a burst of changes wakes a controller once.
 const TICK_MILLIS: i64 = 100;
@@ -16,6 +16,7 @@ pub(super) enum WorkItem {
     Register(InstanceId),
     Heartbeat(Name),
     RemoveStartupTaints(Name),
+    RemoveTaint(InstanceId, Taint),
     AdvertiseDevices(Name),
     DetachVolumes(Name),
     EvictFromUnreachable(Name),
@@ -24,6 +25,8 @@ pub(super) enum WorkItem {
     ReconcileDaemonSets(Name),
     StartPod(Key, Name),
     StopPod(Key, Name),
+    FinishPod(Key, Name),
+    RunJob(Workload),
     Reconcile(Workload),
     Schedule,
     UpdateBudget(Key),

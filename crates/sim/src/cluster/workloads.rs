@@ -30,6 +30,8 @@ struct WorkloadState {
 #[derive(Debug, Default)]
 pub(crate) struct WorkloadControllers {
     controllers: BTreeMap<Workload, WorkloadState>,
+    /// How many replicas have been taken from workloads in all.
+    scaled_down: u64,
 }
 
 /// What `kubectl` does.
@@ -40,6 +42,7 @@ impl WorkloadControllers {
             || WorkloadState { spec: spec.clone(), revision: 0, restarted_at: None, volume_zones: BTreeMap::new() };
         let controller = self.controllers.entry(workload.clone()).or_insert_with(new);
         let old = std::mem::replace(&mut controller.spec, spec.clone());
+        self.scaled_down += u64::from(old.replicas.saturating_sub(spec.replicas));
         controller.revision += u32::from(old.shape != spec.shape || old.do_not_disrupt != spec.do_not_disrupt);
         if spec.surge != store.state.surging.contains(&workload.key) {
             store.commit(Change::Surge(workload.key.clone(), spec.surge));
@@ -48,6 +51,7 @@ impl WorkloadControllers {
     }
 
     pub(crate) fn delete(&mut self, store: &mut ObjectStore, workload: &Workload) {
+        self.resize(store, workload, |_| 0);
         self.controllers.remove(workload);
         for key in store.pods_of(workload).map(|pod| pod.key.clone()).collect_vec() {
             store.delete_pod(&key);
@@ -60,21 +64,25 @@ impl WorkloadControllers {
     }
 
     pub(crate) fn scale(&mut self, store: &mut ObjectStore, key: &Key, replicas: u32) {
-        self.edit(store, key, |controller| controller.spec.replicas = replicas).ok();
+        self.find(key).inspect(|workload| self.resize(store, workload, |_| replicas));
+    }
+
+    pub(super) fn resize(&mut self, store: &mut ObjectStore, workload: &Workload, replicas: impl FnOnce(u32) -> u32) {
+        if let Some(WorkloadState { spec, .. }) = self.controllers.get_mut(workload) {
+            let new = replicas(spec.replicas);
+            self.scaled_down += u64::from(std::mem::replace(&mut spec.replicas, new).saturating_sub(new));
+            store.enqueue(WorkItem::Reconcile(workload.clone()));
+        }
+    }
+
+    pub(crate) fn scaled_down(&self) -> u64 {
+        self.scaled_down
     }
 
     pub(crate) fn restart(&mut self, store: &mut ObjectStore, key: &Key, at: Timestamp) -> Result<(), ClusterError> {
-        self.edit(store, key, |it| it.revision += u32::from(it.restarted_at.replace(at) != Some(at)))
-    }
-
-    fn edit(
-        &mut self,
-        store: &mut ObjectStore,
-        key: &Key,
-        edit: impl FnOnce(&mut WorkloadState),
-    ) -> Result<(), ClusterError> {
         let workload = self.find(key).ok_or(ClusterError::NotFound)?;
-        self.controllers.entry(workload.clone()).and_modify(edit);
+        let restart = |it: &mut WorkloadState| it.revision += u32::from(it.restarted_at.replace(at) != Some(at));
+        self.controllers.entry(workload.clone()).and_modify(restart);
         store.enqueue(WorkItem::Reconcile(workload));
         Ok(())
     }

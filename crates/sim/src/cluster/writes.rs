@@ -8,7 +8,6 @@ use tenon_model::{
 };
 
 use super::store::ObjectStore;
-use super::work_queue::WorkItem;
 
 /// Fails unless the writer has `read` the version that is `stored`.
 fn precondition(stored: &Meta, read: &Meta) -> Result<(), ClusterError> {
@@ -86,7 +85,6 @@ impl ObjectStore {
     pub(crate) fn nominate(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         if self.stored_pod(pod)?.node().is_none() {
             self.edit_pod(&pod.key, |pod| pod.scheduling = Scheduling::Nominated(node.clone()));
-            self.enqueue(WorkItem::Schedule);
         }
         Ok(())
     }

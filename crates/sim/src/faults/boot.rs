@@ -10,12 +10,12 @@ use crate::cluster::Boot;
 /// A fault that affects the instances launched while it lasts.
 #[derive(Clone, Debug)]
 pub(crate) enum BootFault {
-    /// They become Ready after `time`, plus up to `jitter`.
-    BootTime { time: SignedDuration, jitter: SignedDuration },
+    /// They become Ready after `time`, plus up to `jitter`, and register after `register_after` at the latest.
+    BootTime { time: SignedDuration, jitter: SignedDuration, register_after: Option<SignedDuration> },
     /// The next `instances` of this Provisioner, or of any, never register.
     NeverRegister { provisioner: Option<Name>, instances: u32 },
-    /// They register with a taint that is not in the Provisioner.
-    Taint(Taint),
+    /// Those of this Provisioner, or of any, register with a taint that it does not declare. An agent may remove it.
+    Taint { provisioner: Option<Name>, taint: Taint, removed_after: Option<SignedDuration> },
 }
 
 /// The boot faults, each with its end time.
@@ -35,20 +35,23 @@ impl BootFaults {
         now: Timestamp,
         rng: &mut ChaCha8Rng,
     ) -> Option<Boot> {
+        let is_affected = |only: &Option<Name>| only.as_ref().is_none_or(|only| only == provisioner);
         for (fault, _) in self.0.iter_mut().filter(|(_, until)| now < *until) {
             match fault {
-                BootFault::BootTime { time, jitter } => {
+                BootFault::BootTime { time, jitter, register_after } => {
                     let jitter = SignedDuration::from_millis(rng.random_range(0..=jitter.as_millis() as i64));
                     boot.ready_at = now + (*time + jitter);
+                    boot.registers_at = register_after.map(|delay| now + delay);
                 }
-                BootFault::NeverRegister { provisioner: only, instances }
-                    if *instances > 0 && only.as_ref().is_none_or(|only| only == provisioner) =>
-                {
+                BootFault::NeverRegister { provisioner: only, instances } if *instances > 0 && is_affected(only) => {
                     *instances -= 1;
                     return None;
                 }
-                BootFault::NeverRegister { .. } => {}
-                BootFault::Taint(taint) => boot.node.taints.push(taint.clone()),
+                BootFault::Taint { provisioner: only, taint, removed_after } if is_affected(only) => {
+                    boot.node.taints.push(taint.clone());
+                    boot.slow_taints.extend(removed_after.map(|delay| (taint.clone(), delay)));
+                }
+                BootFault::NeverRegister { .. } | BootFault::Taint { .. } => {}
             }
         }
         Some(boot)

@@ -28,6 +28,7 @@ impl RuleChecker<'_> {
         if machine.status.phase.is_leaving() && before.is_some_and(|before| !before.status.phase.is_leaving()) {
             self.check_budget(machine);
         }
+        self.observe_machine(before, machine);
     }
 
     pub(crate) fn check_launch_request(&mut self, request: &LaunchRequest) {

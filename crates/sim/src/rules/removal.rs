@@ -64,6 +64,7 @@ impl RuleChecker<'_> {
     }
 
     pub(crate) fn check_eviction(&mut self, pod: &Pod) {
+        self.observe_eviction(pod);
         let state = self.cluster.state();
         let Some(node) = pod.node().and_then(|name| state.nodes.get(name)) else { return };
         if node.instance.as_ref().is_some_and(|id| self.is_exempt_from_gate(id)) || !self.cluster.is_working(node) {
@@ -85,6 +86,11 @@ impl RuleChecker<'_> {
     pub(crate) fn check_instance_end(&mut self, instance: &SimInstance) {
         self.history.release_usage(instance);
         let (id, state) = (&instance.id, self.cluster.state());
+        let was_warned =
+            matches!(instance.ended, Some((_, EndCause::Reclaimed))) && self.history.reclaimed.contains(id);
+        if was_warned && self.history.ends_at_rest() {
+            self.check_interruption_handled(instance);
+        }
         let Some((now, EndCause::Terminated)) = instance.ended else { return };
         if instance.cluster != SimCloud::CLUSTER {
             return self.report(Rule::OwnInstancesOnly, format!("{id} of {} was terminated", instance.cluster));

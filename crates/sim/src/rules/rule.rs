@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use tenon_model::Period;
 
 /// What tenon promises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Rule {
     /// Each instance is launched for a Machine that records its request, and each Machine has at most one.
@@ -31,12 +31,30 @@ pub enum Rule {
     NoLeak,
     /// The daemon neither panics nor stops by itself, and is healthy unless one of its calls hangs.
     KeepsRunning,
-    /// Once the faults are over, every pod that can run does.
+    /// Every pod that can run does, within an hour and at the end.
     PodsRun,
-    /// Once the faults are over, instances, Machines and nodes match, with no taint of tenon's left.
+    /// Once the faults are over, instances, Machines and nodes match, with no hold or needless mark left.
     Tidy,
     /// Once the faults are over, the cluster comes to rest.
     Rest,
+    /// Each of tenon's nodes gets its DaemonSets' pods before any that tenon binds, and is replaced if one does not fit.
+    DaemonSetsRun,
+    /// Once nothing has changed for hours, no pod is evicted by choice, and no mark on a node comes and goes.
+    Steady,
+    /// Evictions and launches stay within a multiple of what the load, rolls and faults called for.
+    Churn,
+    /// Consolidation moves no pod to a lighter Provisioner, and takes away no preference that is met.
+    NoWorse,
+    /// No node is bought or kept that is plainly not needed, or plainly too large.
+    NoWaste,
+    /// A roll does not evict the successor of a pod that it has evicted.
+    MovedOnce,
+    /// A node outlives `maxAge` only while something that it could not have avoided protects it.
+    MaxAge,
+    /// A node that stays NotReady is replaced.
+    Repair,
+    /// A spot interruption is acted on before the instance ends.
+    Interruption,
 }
 
 /// A broken rule.

@@ -1,7 +1,7 @@
 //! What a step can do. docs/simulation.md describes each for users.
 
 use serde::Deserialize;
-use tenon_model::{CapacityType, FamilyClass, Name, Period, Taint};
+use tenon_model::{CapacityType, Effect, FamilyClass, Name, Period, Resources};
 
 use crate::call::Call;
 use crate::cluster::Watched;
@@ -13,11 +13,31 @@ use crate::faults::CallFault;
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub(crate) enum ScenarioAction {
     // What users do.
-    Scale { workload: WorkloadName, replicas: u32 },
-    Rollout { workload: WorkloadName },
+    Scale {
+        workload: WorkloadName,
+        replicas: u32,
+    },
+    Rollout {
+        workload: WorkloadName,
+    },
+    RunJob {
+        workload: WorkloadName,
+        run_time: Period,
+        pods: Option<u32>,
+        every: Option<Period>,
+    },
+    InjectSidecar {
+        daemon_set: WorkloadName,
+        requests: Resources,
+    },
     Apply(serde_json::Value),
-    Delete { kind: Deletable, name: Name },
-    Invalidate { provisioner: Name },
+    Delete {
+        kind: Deletable,
+        name: Name,
+    },
+    Invalidate {
+        provisioner: Name,
+    },
     DeleteMachine(InstanceSelector),
     DeleteNode(InstanceSelector),
     LoseMachine(InstanceSelector),
@@ -26,20 +46,53 @@ pub(crate) enum ScenarioAction {
     Uncordon(InstanceSelector),
 
     // Launches.
-    NoCapacity { instance_type: Option<Name>, zone: Option<Name>, capacity_type: Option<CapacityType> },
-    Quota { family_class: Option<FamilyClass>, capacity_type: Option<CapacityType>, vcpus: u32 },
-    FullSubnet { zone: Option<Name>, addresses: Option<u32> },
-    ShortLaunches { most: u32 },
-    RefuseLaunches { provisioner: Option<Name> },
-    DnsDelay { delay: Period },
+    NoCapacity {
+        instance_type: Option<Name>,
+        zone: Option<Name>,
+        capacity_type: Option<CapacityType>,
+    },
+    Quota {
+        family_class: Option<FamilyClass>,
+        capacity_type: Option<CapacityType>,
+        vcpus: u32,
+    },
+    FullSubnet {
+        zone: Option<Name>,
+        addresses: Option<u32>,
+    },
+    ShortLaunches {
+        most: u32,
+    },
+    RefuseLaunches {
+        provisioner: Option<Name>,
+    },
+    DnsDelay {
+        delay: Period,
+    },
     ReuseAddresses {},
     NewImage {},
 
     // Nodes that are starting.
-    BootTime { time: Period, jitter: Option<Period> },
-    NeverRegister { provisioner: Option<Name>, instances: Option<u32> },
-    SmallAllocatable { instance_type: Option<Name>, percent: Percent },
-    StrayTaint(Taint),
+    BootTime {
+        time: Period,
+        jitter: Option<Period>,
+        register_after: Option<Period>,
+    },
+    NeverRegister {
+        provisioner: Option<Name>,
+        instances: Option<u32>,
+    },
+    SmallAllocatable {
+        instance_type: Option<Name>,
+        percent: Percent,
+    },
+    StrayTaint {
+        key: Name,
+        value: Option<Name>,
+        effect: Effect,
+        provisioner: Option<Name>,
+        removed_after: Option<Period>,
+    },
 
     // Nodes in service.
     Interrupt(InstanceSelector),
@@ -48,31 +101,71 @@ pub(crate) enum ScenarioAction {
     Stop(InstanceSelector),
     Vanish(InstanceSelector),
     NotReady(InstanceSelector),
-    ZoneOutage { zone: Option<Name> },
-    Leak { cluster: Option<Name> },
+    Unreachable {
+        node: Name,
+    },
+    ZoneOutage {
+        zone: Option<Name>,
+    },
+    Leak {
+        cluster: Option<Name>,
+    },
     StrayMessages {},
 
     // EC2's API.
-    Ec2Outage { percent: Option<Percent> },
-    Throttle { percent: Option<Percent> },
-    LostReplies { percent: Option<Percent> },
+    Ec2Outage {
+        percent: Option<Percent>,
+    },
+    Throttle {
+        percent: Option<Percent>,
+    },
+    LostReplies {
+        percent: Option<Percent>,
+    },
     FailTerminations {},
-    LaggingReads { delay: Period },
-    PartialReads { percent: Option<Percent> },
+    LaggingReads {
+        delay: Period,
+    },
+    PartialReads {
+        percent: Option<Percent>,
+    },
 
     // The API server.
     ApiOutage {},
-    Conflicts { percent: Option<Percent> },
-    WatchLag { delay: Period, of: Option<Watched> },
-    WatchBreak {},
+    Conflicts {
+        percent: Option<Percent>,
+    },
+    WatchLag {
+        delay: Period,
+        of: Option<Watched>,
+    },
+    WatchBreak {
+        of: Option<Watched>,
+    },
+    SchedulerLag {
+        delay: Period,
+        of: Option<SchedulerWatch>,
+    },
 
     // The daemon.
-    Restart { clock_ahead: Option<Period>, clock_behind: Option<Period> },
-    ClockJump { ahead: Option<Period>, behind: Option<Period> },
+    Restart {
+        clock_ahead: Option<Period>,
+        clock_behind: Option<Period>,
+    },
+    ClockJump {
+        ahead: Option<Period>,
+        behind: Option<Period>,
+    },
     Standby {},
     SplitBrain {},
-    HostDaemon { workload: WorkloadName },
-    Trip { fault: CallFault, call: Option<Call>, skip: Option<u32> },
+    HostDaemon {
+        workload: WorkloadName,
+    },
+    Trip {
+        fault: CallFault,
+        call: Option<Call>,
+        skip: Option<u32>,
+    },
 }
 
 impl ScenarioAction {
@@ -102,7 +195,8 @@ impl ScenarioAction {
         self.impairs_daemon()
             || matches!(self, NoCapacity { .. } | Quota { .. } | FullSubnet { .. } | ShortLaunches { .. })
             || matches!(self, RefuseLaunches { .. } | DnsDelay { .. } | ReuseAddresses {} | BootTime { .. })
-            || matches!(self, NeverRegister { .. } | SmallAllocatable { .. } | StrayTaint(_))
+            || matches!(self, NeverRegister { .. } | SmallAllocatable { .. } | StrayTaint { .. })
+            || matches!(self, RunJob { every: Some(_), .. } | Unreachable { .. } | SchedulerLag { .. })
             || matches!(self, NotReady(_) | ZoneOutage { .. } | Restart { .. } | SplitBrain {})
     }
 
@@ -111,7 +205,7 @@ impl ScenarioAction {
         use ScenarioAction::*;
         matches!(self, Ec2Outage { .. } | Throttle { .. } | LostReplies { .. } | FailTerminations {})
             || matches!(self, LaggingReads { .. } | PartialReads { .. })
-            || matches!(self, ApiOutage {} | Conflicts { .. } | WatchLag { .. } | WatchBreak {})
+            || matches!(self, ApiOutage {} | Conflicts { .. } | WatchLag { .. } | WatchBreak { .. })
     }
 }
 
@@ -124,6 +218,23 @@ pub(crate) struct InstanceSelector {
     pub(crate) provisioner: Option<Name>,
     /// Only those with a pod of this workload.
     pub(crate) hosting: Option<WorkloadName>,
+}
+
+/// The kinds that the scheduler watches.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum SchedulerWatch {
+    Pods,
+    Nodes,
+}
+
+impl From<SchedulerWatch> for Watched {
+    fn from(watch: SchedulerWatch) -> Self {
+        match watch {
+            SchedulerWatch::Pods => Self::Pods,
+            SchedulerWatch::Nodes => Self::Nodes,
+        }
+    }
 }
 
 /// The kinds that `delete` takes by name.

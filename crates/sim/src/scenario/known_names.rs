@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
 use tenon_api::{Manifests, limit};
-use tenon_model::{Catalog, Key, Name, label};
+use tenon_model::{Catalog, Key, Name, Period, label};
 
 use super::action::{Deletable, InstanceSelector, ScenarioAction, WorkloadName};
+
+/// Jobs that recur faster would only keep a simulation from ending.
+const SHORTEST_JOB_PERIOD: Period = Period(SignedDuration::from_secs(1));
 
 /// The names that a step may use. A step with any other name would silently do nothing.
 #[derive(Default)]
@@ -47,6 +51,15 @@ impl KnownNames {
         self.objects.extend(budgets.map(|key| (Deletable::PodDisruptionBudget.to_string(), key)));
     }
 
+    fn check_object(&self, field: &'static str, kind: Deletable, name: &WorkloadName) -> Result<(), InvalidField> {
+        let WorkloadName(key) = name;
+        if self.objects.contains(&(kind.to_string(), key.clone())) {
+            return Ok(());
+        }
+        let name = if key.namespace == "default" { key.name.to_string() } else { key.to_string() };
+        Err((field, format!("no {kind} {name} is in the files by then")))
+    }
+
     pub(super) fn check(&self, action: &ScenarioAction) -> Result<(), InvalidField> {
         use ScenarioAction::*;
         let among = |field, known: &BTreeSet<Name>, source: &str, name: Option<&Name>| match name {
@@ -66,17 +79,22 @@ impl KnownNames {
             Scale { workload: name, .. } | Rollout { workload: name } | HostDaemon { workload: name } => {
                 workload("workload", name)
             }
-            Delete { kind, name }
-                if !self.objects.contains(&(kind.to_string(), WorkloadName::from(name.clone()).0)) =>
-            {
-                Err(("name", format!("no {kind} {name} is in the files by then")))
+            RunJob { every: Some(every), .. } if *every < SHORTEST_JOB_PERIOD => {
+                Err(("every", format!("must be at least {SHORTEST_JOB_PERIOD}")))
             }
+            RunJob { pods: Some(pods), .. } if *pods > limit::REPLICAS => {
+                Err(("pods", format!("{pods} is past the limit of {}", limit::REPLICAS)))
+            }
+            RunJob { workload, .. } => self.check_object("workload", Deletable::Job, workload),
+            InjectSidecar { daemon_set, .. } => self.check_object("daemonSet", Deletable::DaemonSet, daemon_set),
+            Unreachable { node } => self.check_object("node", Deletable::Node, &node.clone().into()),
+            Delete { kind, name } => self.check_object("name", *kind, &name.clone().into()),
             NoCapacity { instance_type, zone: name, .. } => of_type(instance_type).and(zone(name)),
             SmallAllocatable { instance_type, .. } => of_type(instance_type),
             FullSubnet { zone: name, .. } | ZoneOutage { zone: name } => zone(name),
-            RefuseLaunches { provisioner: name } | NeverRegister { provisioner: name, .. } => {
-                provisioner(name.as_ref())
-            }
+            RefuseLaunches { provisioner: name }
+            | NeverRegister { provisioner: name, .. }
+            | StrayTaint { provisioner: name, .. } => provisioner(name.as_ref()),
             Invalidate { provisioner: name } => provisioner(Some(name)),
             _ => action.selector().map_or(
                 Ok(()),

@@ -7,16 +7,17 @@ use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{
-    CapacityType, InstanceId, LaunchRequest, Name, NodeSettings, NoticeKind, Override, Period, Provisioner, Workload,
+    CapacityType, InstanceId, LaunchRequest, Name, NodeSettings, NoticeKind, Override, Provisioner, Workload,
     WorkloadKind,
 };
 
 use super::action::{Deletable, InstanceSelector, Percent, ScenarioAction, WorkloadName};
+use super::classify;
+use super::faults::{boot_fault, cloud_faults};
 use super::step::ScenarioStep;
-use crate::cloud::{CloudFault, SimCloud, SimInstance};
-use crate::cluster::Partition;
+use crate::cloud::{SimCloud, SimInstance};
+use crate::cluster::{JobSchedule, Partition};
 use crate::daemons::RESTART_DELAY;
-use crate::faults::BootFault;
 use crate::world::World;
 
 /// The duration of a fault without `for`. It outlasts any Scenario, yet arithmetic on its end does not overflow.
@@ -27,7 +28,10 @@ pub(crate) fn perform(world: &mut World, step: &ScenarioStep) -> Option<usize> {
     use ScenarioAction::*;
     let now = world.cluster.now();
     let until = now + step.lasts.unwrap_or(PERMANENT);
-    world.history.record_fault(if step.action.impairs_daemon() { until } else { now });
+    classify::record(&mut world.history.disturbances, step, now, until);
+    if let Some(fault) = boot_fault(&step.action) {
+        world.boot_faults.add(fault, until);
+    }
     for fault in cloud_faults(&step.action) {
         world.cloud.inject(fault, Some(until));
     }
@@ -38,14 +42,16 @@ pub(crate) fn perform(world: &mut World, step: &ScenarioStep) -> Option<usize> {
         Delete { kind, name } => delete(world, kind, &name),
         Invalidate { provisioner } => invalidate(world, provisioner),
         NewImage {} => world.cloud.release_images(),
-        BootTime { time: Period(time), jitter } => {
-            world.boot_faults.add(BootFault::BootTime { time, jitter: jitter.unwrap_or_default().0 }, until);
+        RunJob { workload, run_time, pods, every } => {
+            let (job, every) = (Workload { key: workload.0, kind: WorkloadKind::Job }, every.map(|every| every.0));
+            let schedule = JobSchedule { pods: pods.unwrap_or(1), run_time: run_time.0, every, until };
+            world.cluster.jobs.schedule(&mut world.cluster.store, job, schedule);
         }
-        NeverRegister { provisioner, instances } => {
-            let fault = BootFault::NeverRegister { provisioner, instances: instances.unwrap_or(u32::MAX) };
-            world.boot_faults.add(fault, until);
+        InjectSidecar { daemon_set, requests } => world.cluster.daemon_sets.inject_sidecar(daemon_set.0, requests),
+        Unreachable { node } => {
+            let partition = Partition::of_node(world.cluster.state().nodes.get(&node)?, until);
+            world.cluster.kubelets.partition(&mut world.cluster.store, partition);
         }
-        StrayTaint(taint) => world.boot_faults.add(BootFault::Taint(taint), until),
         ZoneOutage { zone } => {
             world.cluster.kubelets.partition(&mut world.cluster.store, Partition::of_zone(zone, until));
         }
@@ -57,14 +63,14 @@ pub(crate) fn perform(world: &mut World, step: &ScenarioStep) -> Option<usize> {
         }
         ApiOutage {} => {
             world.api_faults.add_outage(until);
-            world.cluster.store.watches.break_until(until);
+            world.cluster.store.watches.break_until(None, until);
         }
         Conflicts { percent } => world.api_faults.set_conflicts(Percent::or_all(percent), until),
-        WatchLag { delay, of } => world.cluster.store.watches.lag(of, delay.0, until),
-        WatchBreak {} => world.cluster.store.watches.break_until(until),
+        WatchLag { delay, of } => world.cluster.store.watches.lags.add(of, delay.0, until),
+        WatchBreak { of } => world.cluster.store.watches.break_until(of, until),
+        SchedulerLag { delay, of } => world.cluster.store.informers.lags.add(of.map(Into::into), delay.0, until),
         Restart { clock_ahead, clock_behind } => {
             let back = now + step.lasts.unwrap_or(RESTART_DELAY);
-            world.history.record_fault(back);
             world.daemons.kill_leader(back, clock_ahead.unwrap_or_default().0 - clock_behind.unwrap_or_default().0);
         }
         ClockJump { ahead, behind } => {
@@ -179,32 +185,4 @@ fn leak(world: &mut World, cluster: &str) -> Option<()> {
     let instance = world.cloud.start_instance(cluster, &request, world.cluster.now())?;
     world.history.record_injected(instance.id.clone());
     Some(())
-}
-
-/// The faults that `action` injects into the cloud.
-fn cloud_faults(action: &ScenarioAction) -> Vec<CloudFault> {
-    use ScenarioAction::*;
-    let all = Percent::or_all;
-    vec![match action.clone() {
-        NoCapacity { instance_type, zone, capacity_type } => {
-            CloudFault::NoCapacity { instance_type, zone, capacity_type }
-        }
-        ZoneOutage { zone } => CloudFault::NoCapacity { instance_type: None, zone, capacity_type: None },
-        Quota { family_class, capacity_type, vcpus } => CloudFault::Quota { family_class, capacity_type, vcpus },
-        FullSubnet { zone, addresses } => CloudFault::SmallSubnet { zone, addresses: addresses.unwrap_or(0) },
-        ShortLaunches { most } => CloudFault::ShortLaunches { most },
-        RefuseLaunches { provisioner } => CloudFault::RefusedSettings { provisioner },
-        DnsDelay { delay } => CloudFault::LateDns { delay: delay.0 },
-        ReuseAddresses {} => CloudFault::ReusedAddresses,
-        SmallAllocatable { instance_type, percent } => CloudFault::ShortMemory { instance_type, percent: percent.0 },
-        Ec2Outage { percent } => CloudFault::Outage { action: None, percent: all(percent) },
-        Throttle { percent } => CloudFault::Throttling { action: None, percent: all(percent) },
-        LostReplies { percent } => CloudFault::LostReplies { action: None, percent: all(percent) },
-        FailTerminations {} => CloudFault::FailedTerminations { instance: None },
-        LaggingReads { delay } => CloudFault::LaggingReads { delay: delay.0 },
-        PartialReads { percent } => {
-            return vec![CloudFault::PartialReads { percent: all(percent) }, CloudFault::EmptyPages];
-        }
-        _ => return Vec::new(),
-    }]
 }

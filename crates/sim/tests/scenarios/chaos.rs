@@ -2,27 +2,41 @@
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use tenon_sim::{Call, chaos};
+use tenon_sim::Call;
+use tenon_sim::chaos::ClusterSize;
 
 use crate::builder::{Builder, budget, deployment, provisioner, scenario};
 
-/// `TENON_SEEDS=1000..11000` runs others.
-const SEEDS: &str = "0..300";
+/// Runs `usual`, or the seeds that `variable` gives as `1000..11000`, on as many threads as `RAYON_NUM_THREADS` says.
+fn assert_no_seed_breaks_a_rule(size: ClusterSize, variable: &str, usual: &str) {
+    let seeds = std::env::var(variable).unwrap_or_else(|_| usual.into());
+    let (first, end) = seeds.split("..").map(|seed| seed.parse::<u64>().unwrap()).collect_tuple().unwrap();
+    let broken = |seed| {
+        let violations = size.simulation(seed).run(seed).violations.into_iter().unique_by(|violation| violation.rule);
+        violations.map(move |violation| format!("--seed {seed}: {violation}"))
+    };
+    let failures: Vec<_> = (first..end).into_par_iter().flat_map_iter(broken).collect();
+    assert!(failures.is_empty(), "replay with `tenon simulate --chaos --size {size}`\n{}", failures.join("\n"));
+}
 
 #[test]
-fn no_seed_breaks_a_rule() {
-    let seeds = std::env::var("TENON_SEEDS").unwrap_or_else(|_| SEEDS.into());
-    let (first, end) = seeds.split("..").map(|seed| seed.parse::<u64>().unwrap()).collect_tuple().unwrap();
-    let broken = |seed| Some(format!("--seed {seed}: {}", chaos::simulation(seed).run(seed).violations.first()?));
-    let failures: Vec<_> = (first..end).into_par_iter().filter_map(broken).collect();
-    assert!(failures.is_empty(), "replay with `tenon simulate --chaos`\n{}", failures.join("\n"));
+fn no_seed_of_a_small_cluster_breaks_a_rule() {
+    assert_no_seed_breaks_a_rule(ClusterSize::Small, "TENON_SEEDS", "0..300");
+}
+
+#[test]
+fn no_large_seed_breaks_a_rule() {
+    assert_no_seed_breaks_a_rule(ClusterSize::Large, "TENON_LARGE_SEEDS", "0..12");
 }
 
 #[test]
 fn a_seed_always_gives_the_same_run() {
-    for seed in 0..3 {
-        let [one, again] = [seed; 2].map(|seed| chaos::simulation(seed).run(seed));
-        assert!(one.journal == again.journal && one.calls == again.calls && one.events == again.events, "seed {seed}");
+    for (size, seed) in [(ClusterSize::Small, 0), (ClusterSize::Small, 1), (ClusterSize::Large, 0)] {
+        let [one, again] = [seed; 2].map(|seed| size.simulation(seed).run(seed));
+        assert!(
+            one.journal == again.journal && one.calls == again.calls && one.events == again.events,
+            "{size} {seed}"
+        );
     }
 }
 

@@ -1,14 +1,29 @@
 //! What the checks need to remember about the run so far.
 
+mod counts;
+mod deadlines;
+mod disturbances;
+mod lineage;
+mod rolls;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::provisioner::Usage;
-use tenon_model::{InstanceId, LaunchRequest, Machine, Name, Pod, Provisioner, ProvisionerSpec};
+use tenon_model::{InstanceId, LaunchRequest, Machine, Name, Pod, Provisioner, ProvisionerSpec, Subject};
 
+pub(super) use self::counts::ChurnCounts;
+use self::deadlines::Deadlines;
+pub(super) use self::deadlines::{AUDIT_PERIOD, Finding};
+pub(super) use self::disturbances::Recovery;
+pub(crate) use self::disturbances::{Disturbances, LaunchFault, LaunchFaultKind};
+use self::lineage::Lineage;
+pub(super) use self::lineage::Predecessor;
+use self::rolls::Rolls;
 use super::rule::Violation;
 use crate::cloud::SimInstance;
+use crate::epoch::START;
 
 /// A launch request that a Machine has recorded.
 #[derive(Debug)]
@@ -33,8 +48,31 @@ pub(super) struct MachineRemoval {
 #[derive(Debug, Default)]
 pub(crate) struct History {
     pub(crate) violations: Vec<Violation>,
-    /// The last time at which a step was taken or a fault impaired the daemon. It may be in the future.
-    pub(crate) last_fault: Timestamp,
+    pub(crate) disturbances: Disturbances,
+    /// `None` unless the Scenario ends at rest.
+    pub(crate) next_audit: Option<Timestamp>,
+    pub(super) deadlines: Deadlines,
+    pub(super) lineage: Lineage,
+    pub(super) churn: ChurnCounts,
+    pub(super) rolls: Rolls,
+    /// The UIDs of the nodes that are marked for removal, and when each was marked while the cluster was steady.
+    pub(super) marked_nodes: BTreeSet<Name>,
+    pub(super) steady_marks: BTreeMap<Name, Vec<Timestamp>>,
+    /// The start of the last steady period in which an eviction was reported. One report for each is enough.
+    pub(super) unsteady_since: Option<Timestamp>,
+    /// How many of the cluster's changes, and of the kubelets' rejections, have been checked.
+    pub(super) seen_changes: usize,
+    pub(super) seen_rejections: usize,
+    /// The bound workload pod that changed last, and when.
+    pub(super) last_pod_change: Option<(Timestamp, Subject)>,
+    /// When a running node of each Provisioner last started to leave.
+    pub(super) last_disruption: BTreeMap<Name, Timestamp>,
+    /// The IDs of the consolidations that have been checked.
+    pub(super) judged_moves: BTreeSet<Name>,
+    /// When tenon last bound a pod to each node.
+    pub(super) last_binding: BTreeMap<Name, Timestamp>,
+    /// The UIDs of the pods that tenon has bound.
+    pub(super) bound_pods: BTreeSet<Name>,
     /// By client token.
     pub(super) requests: BTreeMap<Name, RecordedRequest>,
     /// Instances that a user or the cloud has decided to remove. Their disruption is not voluntary.
@@ -55,6 +93,16 @@ pub(crate) struct History {
     counted: BTreeSet<InstanceId>,
     /// Instances that the Scenario started, not tenon.
     injected: BTreeSet<InstanceId>,
+}
+
+impl History {
+    pub(crate) fn new(ends_at_rest: bool) -> Self {
+        Self { next_audit: ends_at_rest.then_some(START + AUDIT_PERIOD), ..Self::default() }
+    }
+
+    pub(super) fn ends_at_rest(&self) -> bool {
+        self.next_audit.is_some()
+    }
 }
 
 /// What the Scenario has done.
@@ -87,10 +135,6 @@ impl History {
         if machine.status.phase.is_leaving() {
             self.orphaned.insert(instance.id.clone(), now);
         }
-    }
-
-    pub(crate) fn record_fault(&mut self, until: Timestamp) {
-        self.last_fault = self.last_fault.max(until);
     }
 
     /// The specs that a Provisioner has had at any time from `since` on. An action is valid if any of them allows it.

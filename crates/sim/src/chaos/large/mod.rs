@@ -1,0 +1,57 @@
+//! The generator of large clusters: hundreds of pods under ordinary settings, some hours of change, and a steady tail.
+//!
+//! `outline` draws a seed's size and themes. `cluster` draws its objects, with `provisioners`, `aws`, `scheduling` and
+//! `manifest`, and `steps` draws what happens to them.
+
+mod aws;
+mod cluster;
+mod manifest;
+mod outline;
+mod provisioners;
+mod scheduling;
+mod steps;
+
+use std::sync::{Arc, LazyLock};
+
+use itertools::Itertools;
+use serde_json::Value;
+use tenon_model::{Catalog, Labelled, label};
+
+use self::cluster::GeneratedCluster;
+use self::outline::Outline;
+use super::draws::Draws;
+use super::yaml;
+use crate::rules::SETTLING_TIME;
+
+/// From the last change to the end, in seconds: an hour for a roll to finish, the settling time, and a steady hour or two.
+const TAIL: u32 = SETTLING_TIME.as_secs() as u32 + 150 * 60;
+
+pub(super) static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
+    let mut catalog = tenon_api::built_in_catalog();
+    let is_drawn = |family: &str| provisioners::FAMILIES.contains(&family);
+    catalog.instance_types.retain(|instance_type| instance_type.labels.label(label::FAMILY).is_some_and(is_drawn));
+    Arc::new(catalog)
+});
+
+pub(super) fn manifests(seed: u64) -> String {
+    let mut draws = Draws::new(seed);
+    let outline = Outline::draw(&mut draws);
+    let cluster = GeneratedCluster::draw(&mut draws, &outline);
+    let (mut steps, last_change) = steps::draw(&mut draws, &outline, &cluster);
+    let mut objects = cluster.objects();
+    objects.iter_mut().chain(steps.iter_mut().map(|(_, (_, fields))| fields)).for_each(remove_nulls);
+    let stream = yaml::stream(seed, &objects, steps, Some(last_change + TAIL));
+    format!("# {} pods: {}\n{stream}", outline.pods, outline.themes.iter().join(", "))
+}
+
+/// A field that was not drawn is left out, which makes a printed seed much shorter.
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
+}
