@@ -1,36 +1,38 @@
-# Required. The cluster's name in EKS, which its instances are tagged with.
+# Required. The cluster's name in EKS. tenon tags its instances with it.
 clusterName: ""
 
 image:
-  # Required. No image is published: build the Dockerfile, and push it here.
+  # Required. No image is published, so build the Dockerfile and push the image to this repository.
   repository: ""
-  # By default, the chart's appVersion.
+  # Defaults to the chart's appVersion.
   tag: ""
-  # Such as sha256:..., in place of the tag.
+  # A digest such as sha256:..., to use instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
-  # The names of Secrets.
+  # The names of image pull Secrets.
   pullSecrets: []
 
-# Log and count what would be done. It runs one replica, of ordinary priority, that is allowed only to read.
+# Only log and count what tenon would do. This runs one replica, with read-only permissions and no priority class.
 dryRun: false
 
-# By default, the region that Pod Identity or IRSA puts in the pod's environment.
+# The AWS region. Defaults to the one that Pod Identity or IRSA sets in the pod's environment.
 region: ""
-# The SQS queue of interruption notices, by name or URL. Without one, spot instances go with no drain.
+# The name or URL of the SQS queue that receives interruption notices.
+# Without it, tenon cannot drain a spot node before EC2 reclaims it.
 interruptionQueue: ""
 
-# The service account has the release's name. Pod Identity needs nothing here, and IRSA eks.amazonaws.com/role-arn.
+# The service account is named after the release.
+# With IRSA, set the annotation eks.amazonaws.com/role-arn. Pod Identity needs no annotation.
 serviceAccount:
   annotations: {}
 
-# Lets tenon patch Deployments, which only those annotated tenon.sh/surge-before-evict need.
+# Allow tenon to patch Deployments. It needs that only for those annotated with tenon.sh/surge-before-evict.
 surgeBeforeEvict: true
 
 crds:
-  # Refuse to install or upgrade while the cluster's CRDs differ from the chart's. Helm never upgrades them.
+  # Refuse to install or upgrade while the cluster's CRDs differ from the chart's. Helm never upgrades CRDs.
   check: true
-  # Refuse the CRDs' deletion while the release is installed. Deleting the Machines' would drain every node.
+  # Forbid deleting the CRDs while the release is installed. Deleting the Machine CRD would drain every node.
   protect: true
 
 logs:
@@ -40,15 +42,15 @@ logs:
   level: info
 
 monitoring:
-  # A PodMonitor and a PrometheusRule. They need the Prometheus Operator's CRDs.
+  # Create a PodMonitor, and a PrometheusRule with the alerts. Both need the Prometheus Operator's CRDs.
   podMonitor: false
   alerts: false
-  # A ConfigMap with the label that Grafana's sidecar looks for.
+  # Create a ConfigMap with the dashboard, and with the label that Grafana's sidecar looks for.
   dashboard: false
-  # Labels of all three, for a Prometheus that selects by label.
+  # Extra labels for these three objects, in case your Prometheus selects them by label.
   labels: {}
 
-# One leads. Each takes a node of its own.
+# One replica is the leader, and the others are standbys. Each needs a separate node.
 replicas: 2
 priorityClassName: system-cluster-critical
 resources:
@@ -58,12 +60,12 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
-# The node's resolver, since the cluster's DNS may be waiting for a node that only tenon can bring.
+# Use the node's resolver, because the cluster's DNS pods may be waiting for tenon to launch a node.
 dnsPolicy: Default
 podLabels: {}
 podAnnotations: {}
 
-# Added to `tenon run` and to its container, as for --cluster-endpoint or HTTPS_PROXY.
+# Extra arguments for `tenon run`, such as --cluster-endpoint, and extra settings for its container, such as HTTPS_PROXY.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

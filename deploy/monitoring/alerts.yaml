@@ -7,8 +7,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica of tenon leads, so no node is launched or removed.
-          description: Check that its pods run, and their logs for the lease.
+          summary: tenon has no leader, so it launches and removes no nodes.
+          description: Check that tenon's pods are running, and look for errors about the lease in their logs.
 
       - alert: TenonCannotWatchTheCluster
         expr: max without (instance, pod) (tenon_synced) == 0
@@ -31,7 +31,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Provisioner {{ $labels.provisioner }} launches nothing.
-          description: Its Ready condition names the setting.
+          description: Its Ready condition names the setting that is wrong.
 
       - alert: TenonProvisionerBacksOff
         expr: max without (instance, pod) (tenon_backing_off) == 1
@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Provisioner {{ $labels.provisioner }} uses {{ $value | humanizePercentage }} of its limit on {{ $labels.resource }}.
-          description: At the limit pods wait, and expired or drifted nodes cannot be replaced.
+          description: At the limit, pods stay pending, and tenon cannot replace expired or drifted nodes.
 
       - alert: TenonNodesAreOverdue
         expr: max without (instance, pod) (tenon_overdue_nodes) > 0
@@ -56,7 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Provisioner {{ $labels.provisioner }} has nodes that are older than its maxAge.
-          description: Their DisruptionBlocked events say what keeps them.
+          description: Their DisruptionBlocked events say why tenon cannot remove them.
 
       - alert: TenonMachineIsStuck
         expr: max without (instance, pod) (tenon_longest_phase_seconds{phase!="Running"}) > 60 * 60
@@ -85,13 +85,13 @@ groups:
         expr: sum without (instance, pod) (increase(tenon_unreadable_messages_total[1h])) > 0
         labels: {severity: info}
         annotations:
-          summary: The interruption queue holds messages that tenon cannot read.
-          description: Check that its EventBridge rules send events whole, and that nothing else sends to it.
+          summary: The interruption queue has messages that tenon cannot read.
+          description: Check that its EventBridge rules send complete events, and that nothing else sends to the queue.
 
       - alert: TenonPricesAreEstimates
         expr: max without (instance, pod) (tenon_prices_estimated) == 1
         for: 2h
         labels: {severity: info}
         annotations:
-          summary: tenon plans by its built-in prices.
-          description: Allow it pricing:GetProducts, and a route to the Pricing API.
+          summary: tenon is using built-in price estimates instead of the account's prices.
+          description: Give tenon the permission pricing:GetProducts, and a network route to the Pricing API.
