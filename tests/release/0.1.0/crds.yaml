@@ -1,0 +1,1609 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: provisioners.tenon.sh
+spec:
+  group: tenon.sh
+  names:
+    categories:
+    - tenon
+    kind: Provisioner
+    plural: provisioners
+    singular: provisioner
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Scaling")].status
+      name: Scaling
+      type: string
+    - jsonPath: .status.usage.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.usage.capacity.cpu
+      name: CPU
+      type: string
+    - jsonPath: .status.usage.capacity.memory
+      name: Memory
+      type: string
+    - jsonPath: .status.costPerHour
+      name: Cost/h
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.weight
+      name: Weight
+      priority: 1
+      type: integer
+    - jsonPath: .status.backoff.cause
+      name: Last failure
+      priority: 1
+      type: string
+    - jsonPath: .status.backoff.retryAt
+      name: Next try
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A group of nodes that tenon launches, and the unit of limits, budgets and
+          backoff.
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            default: {}
+            description: Which nodes a Provisioner may launch, and when they leave.
+            properties:
+              aws:
+                default:
+                  imageFamily: AL2023
+                  network:
+                    podEni: false
+                    prefixDelegation: false
+                    reservedEnis: 0
+                  volumeSize: 20Gi
+                description: How instances are launched.
+                properties:
+                  blockDevices:
+                    description: Further volumes. One with the device name of a default volume replaces it.
+                    items:
+                      description: An encrypted EBS volume that goes with its instance.
+                      properties:
+                        deviceName:
+                          description: Such as /dev/xvdc.
+                          type: string
+                        iops:
+                          description: Provisioned operations a second.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        kmsKeyId:
+                          description: The KMS key, if not the account's default one.
+                          type: string
+                        snapshotId:
+                          description: The snapshot that it starts from.
+                          type: string
+                        throughput:
+                          description: Provisioned MiB a second.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        volumeSize:
+                          description: Its size, rounded up to whole GiB.
+                          minimum: 1073741824.0
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        volumeType:
+                          default: gp3
+                          description: gp3 by default.
+                          enum:
+                          - gp3
+                          - gp2
+                          - io1
+                          - io2
+                          - st1
+                          - sc1
+                          type: string
+                      required:
+                      - deviceName
+                      - volumeSize
+                      type: object
+                    maxItems: 100
+                    type: array
+                  imageFamily:
+                    default: AL2023
+                    description: >-
+                      AL2023, Bottlerocket or Custom. It decides the default images and the form of
+                      the user data.
+                    enum:
+                    - AL2023
+                    - Bottlerocket
+                    - Custom
+                    type: string
+                  images:
+                    description: >-
+                      Images to use in place of the family's recommended ones. Each instance type
+                      gets the first that suits it.
+                    items:
+                      description: One image.
+                      properties:
+                        id:
+                          description: Its ID, such as ami-0123456789abcdef0.
+                          pattern: ^ami-.+
+                          type: string
+                      required:
+                      - id
+                      type: object
+                    type: array
+                  instanceProfile:
+                    description: The instance profile of the nodes. Required in a cluster.
+                    minLength: 1
+                    type: string
+                  network:
+                    default:
+                      podEni: false
+                      prefixDelegation: false
+                      reservedEnis: 0
+                    description: How the VPC CNI is set up, which decides how many pods fit on a node.
+                    properties:
+                      podEni:
+                        default: false
+                        description: >-
+                          Security groups for pods are on (ENABLE_POD_ENI), so that nodes offer
+                          vpc.amazonaws.com/pod-eni.
+                        type: boolean
+                      prefixDelegation:
+                        default: false
+                        description: It gives network interfaces /28 prefixes (ENABLE_PREFIX_DELEGATION).
+                        type: boolean
+                      reservedEnis:
+                        default: 0
+                        description: "Network interfaces that carry no pods: 1 with custom networking."
+                        format: int64
+                        maximum: 4294967295.0
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  securityGroups:
+                    description: >-
+                      Security groups that match any of these terms. By default, those tagged as for
+                      subnets.
+                    items:
+                      description: Picks subnets or security groups, by ID or by tags.
+                      properties:
+                        id:
+                          description: The ID.
+                          pattern: ^sg-.+
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that must all be there. The value `*` matches any.
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs either id or tags
+                        rule: has(self.id) != (has(self.tags) && size(self.tags) > 0)
+                    maxItems: 100
+                    type: array
+                  subnets:
+                    description: >-
+                      Subnets that match any of these terms. By default, those tagged
+                      `karpenter.sh/discovery=<cluster name>`.
+                    items:
+                      description: Picks subnets or security groups, by ID or by tags.
+                      properties:
+                        id:
+                          description: The ID.
+                          pattern: ^subnet-.+
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that must all be there. The value `*` matches any.
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs either id or tags
+                        rule: has(self.id) != (has(self.tags) && size(self.tags) > 0)
+                    maxItems: 100
+                    type: array
+                  tags:
+                    additionalProperties:
+                      maxLength: 256
+                      type: string
+                    description: Tags of instances and their volumes.
+                    maxProperties: 40
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        tags that start with aws:, tenon.sh/, karpenter.sh/managed-by,
+                        karpenter.sh/nodeclaim, karpenter.sh/nodepool, karpenter.sh/provisioner-name, karpenter.k8s.aws/
+                        are reserved
+                      rule: >-
+                        self.all(k, !k.startsWith('aws:') && !k.startsWith('tenon.sh/') &&
+                        !k.startsWith('karpenter.sh/managed-by') && !k.startsWith('karpenter.sh/nodeclaim') &&
+                        !k.startsWith('karpenter.sh/nodepool') &&
+                        !k.startsWith('karpenter.sh/provisioner-name') && !k.startsWith('karpenter.k8s.aws/'))
+                  userData:
+                    description: "Your own user data, merged with tenon's: a script, NodeConfig or MIME archive for AL2023, TOML for Bottlerocket. For Custom it is passed as it stands."
+                    type: string
+                  volumeSize:
+                    default: 20Gi
+                    description: >-
+                      The size of the encrypted gp3 volume that holds images and pods' ephemeral
+                      storage.
+                    maxLength: 64
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1Gi, such as 100Gi
+                      rule: "!quantity(string(self)).isLessThan(quantity('1Gi'))"
+                type: object
+                x-kubernetes-validations:
+                - message: the image family Custom needs images
+                  rule: self.imageFamily != 'Custom' || has(self.images) && size(self.images) > 0
+              disruption:
+                default:
+                  atLimit: Wait
+                  budgets:
+                  - nodes: 10%
+                  consolidateAfter: 5m
+                  maxAge: Never
+                  minSavingPerPod: 0.005
+                  repairAfter: 10m
+                description: When nodes leave.
+                properties:
+                  atLimit:
+                    default: Wait
+                    description: "What to do about an expired or drifted node when the limits leave no room for its replacement: Wait or DrainFirst."
+                    enum:
+                    - Wait
+                    - DrainFirst
+                    type: string
+                  budgets:
+                    default:
+                    - nodes: 10%
+                    description: How many nodes may be leaving at once. The smallest active budget holds.
+                    items:
+                      description: A cap on the nodes that are leaving at once.
+                      properties:
+                        duration:
+                          description: How long it holds from each start. Required with a schedule.
+                          maxLength: 64
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be longer than 0s
+                            rule: self.matches('[1-9]|Never')
+                        nodes:
+                          description: A number of nodes, or a percentage of the Provisioner's, rounded up.
+                          minimum: 0.0
+                          pattern: ^([0-9]+|(100|[0-9]{1,2})%)$
+                          x-kubernetes-int-or-string: true
+                        schedule:
+                          description: When it starts to hold, as a cron expression. If left out, it always holds.
+                          pattern: >-
+                            (?i)^[\s\pZ]*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([-*/,0-9]+[\s\pZ]+){2,3}[-*/,0-9?LW]+[\s\pZ]+([-*/,0-9]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+[\s\pZ]+([-*/,0-9?L#+]|sun|mon|tue|wed|thu|fri|sat)+([\s\pZ]+[-*/,0-9]+)?)[\s\pZ]*$
+                          type: string
+                        timeZone:
+                          description: The schedule's time zone, such as Europe/Berlin. UTC by default.
+                          type: string
+                      required:
+                      - nodes
+                      type: object
+                      x-kubernetes-validations:
+                      - message: schedule and duration go together
+                        rule: has(self.schedule) == has(self.duration)
+                      - message: timeZone needs a schedule
+                        rule: has(self.schedule) || !has(self.timeZone)
+                    maxItems: 100
+                    type: array
+                  consolidateAfter:
+                    default: 5m
+                    description: >-
+                      How long a node's pods must stay as they are before it may be consolidated, or
+                      Never.
+                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    type: string
+                  maxAge:
+                    default: Never
+                    description: >-
+                      The age by which a node is replaced, or Never. Deadlines are staggered over the
+                      second half of it.
+                    maxLength: 64
+                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than 0s
+                      rule: self.matches('[1-9]|Never')
+                  minSavingPerPod:
+                    default: 0.005
+                    description: Dollars an hour that a consolidation must save for each pod that it evicts.
+                    format: double
+                    minimum: 0.0
+                    type: number
+                  repairAfter:
+                    default: 10m
+                    description: How long a node may stay NotReady before it is replaced, or Never.
+                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    type: string
+                type: object
+              kubelet:
+                default: {}
+                description: Settings of the kubelet.
+                properties:
+                  clusterDNS:
+                    description: The addresses of the cluster's DNS service, if not the usual one.
+                    items:
+                      pattern: ^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+$
+                      type: string
+                    type: array
+                  evictionHard:
+                    additionalProperties:
+                      minimum: 0.0
+                      pattern: ^\+?[0-9.]+(%|[A-Za-z]i?|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: "Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`."
+                    maxProperties: 10
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        the keys are memory.available, nodefs.available, nodefs.inodesFree,
+                        imagefs.available, imagefs.inodesFree, pid.available
+                      rule: >-
+                        self.all(k, k in
+                        ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"])
+                  kubeReserved:
+                    additionalProperties:
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: >-
+                      The cpu, memory and ephemeral-storage kept for Kubernetes' own daemons, in
+                      place of the image's defaults.
+                    maxProperties: 10
+                    type: object
+                    x-kubernetes-validations:
+                    - message: the keys are cpu, memory, ephemeral-storage, pid
+                      rule: self.all(k, k in ["cpu","memory","ephemeral-storage","pid"])
+                  maxPods:
+                    description: >-
+                      The most pods on a node. By default, as many as its network interfaces have
+                      addresses for.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 1.0
+                    type: integer
+                  systemReserved:
+                    additionalProperties:
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: The cpu, memory and ephemeral-storage kept for the operating system.
+                    maxProperties: 10
+                    type: object
+                    x-kubernetes-validations:
+                    - message: the keys are cpu, memory, ephemeral-storage, pid
+                      rule: self.all(k, k in ["cpu","memory","ephemeral-storage","pid"])
+                type: object
+              labels:
+                additionalProperties:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+                description: Labels of every node.
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: a label that follows from the instance belongs under requirements
+                  rule: >-
+                    self.all(k, !(k in
+                    ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner"]) && !k.startsWith('karpenter.k8s.aws/instance-'))
+                - message: a key is such as team or example.com/team
+                  rule: >-
+                    self.all(k,
+                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                - message: keys that start with tenon.sh/ are reserved
+                  rule: self.all(k, !k.startsWith('tenon.sh/'))
+              limits:
+                additionalProperties:
+                  minimum: 0.0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: "The most that its nodes and launches in flight may add up to: `nodes`, or any resource by capacity."
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: a limit is on nodes, cpu, memory, or a resource such as nvidia.com/gpu
+                  rule: >-
+                    self.all(k, k in ['nodes', 'cpu', 'memory'] || k.contains('/') ||
+                    k.startsWith('hugepages-'))
+                - message: nodes must be a whole number
+                  rule: "!has(self.nodes) || type(self.nodes) == int || !self['nodes'].matches('^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$')"
+              pricing:
+                default:
+                  nodeFee: 0.0
+                description: What you pay, where that is not the list price.
+                properties:
+                  discounts:
+                    description: >-
+                      Discounts on on-demand prices, as from Savings Plans or reserved instances. The
+                      first that matches holds.
+                    items:
+                      description: A discount on on-demand prices.
+                      properties:
+                        family:
+                          description: The instance family, such as m7i. If left out, every family.
+                          type: string
+                        percent:
+                          description: How many percent are taken off.
+                          format: int64
+                          maximum: 99.0
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - percent
+                      type: object
+                    type: array
+                  nodeFee:
+                    default: 0.0
+                    description: >-
+                      Dollars an hour that each node costs on top, as for monitoring licences or its
+                      root volume.
+                    format: double
+                    minimum: 0.0
+                    type: number
+                type: object
+              registrationTimeout:
+                default: 15m
+                description: How long an instance may take to become a Ready node before it is terminated.
+                maxLength: 64
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be longer than 0s
+                  rule: self.matches('[1-9]|Never')
+              requirements:
+                description: >-
+                  Conditions on a node's labels, all of which must hold. Unless they are named
+                  here, the capacity type is on-demand, the architecture amd64 and the system linux.
+                  A label of your own with the operator In gets whichever of its values the pods
+                  need.
+                items:
+                  description: A condition on one label.
+                  properties:
+                    key:
+                      description: The label.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: a node's name is not known before it starts
+                        rule: self != 'kubernetes.io/hostname'
+                      - message: >-
+                          after karpenter.k8s.aws/instance- come accelerator-count,
+                          accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer, ebs-bandwidth,
+                          encryption-in-transit-supported, family, generation, gpu-count, gpu-manufacturer,
+                          gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth, size
+                        rule: "!self.startsWith('karpenter.k8s.aws/') || self in [\"karpenter.k8s.aws/instance-accelerator-count\",\"karpenter.k8s.aws/instance-accelerator-manufacturer\",\"karpenter.k8s.aws/instance-accelerator-name\",\"karpenter.k8s.aws/instance-category\",\"karpenter.k8s.aws/instance-cpu\",\"karpenter.k8s.aws/instance-cpu-manufacturer\",\"karpenter.k8s.aws/instance-ebs-bandwidth\",\"karpenter.k8s.aws/instance-encryption-in-transit-supported\",\"karpenter.k8s.aws/instance-family\",\"karpenter.k8s.aws/instance-generation\",\"karpenter.k8s.aws/instance-gpu-count\",\"karpenter.k8s.aws/instance-gpu-manufacturer\",\"karpenter.k8s.aws/instance-gpu-memory\",\"karpenter.k8s.aws/instance-gpu-name\",\"karpenter.k8s.aws/instance-hypervisor\",\"karpenter.k8s.aws/instance-local-nvme\",\"karpenter.k8s.aws/instance-memory\",\"karpenter.k8s.aws/instance-network-bandwidth\",\"karpenter.k8s.aws/instance-size\"]"
+                    operator:
+                      description: "How its value is compared: In, NotIn, Exists, DoesNotExist, Gt or Lt."
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      type: string
+                    values:
+                      description: What it is compared with.
+                      items:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      maxItems: 1000
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                  x-kubernetes-validations:
+                  - message: In and NotIn need a value
+                    rule: "!(self.operator in ['In', 'NotIn']) || has(self.values) && size(self.values) > 0"
+                  - message: Exists and DoesNotExist take no values
+                    rule: "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || size(self.values) == 0"
+                  - message: Gt and Lt need one whole number
+                    rule: "!(self.operator in ['Gt', 'Lt']) || has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$')"
+                  - message: karpenter.sh/capacity-type is spot or on-demand
+                    rule: >-
+                      self.key != 'karpenter.sh/capacity-type' || self.operator != 'In' ||
+                      !has(self.values) || self.values.all(v, v in ["spot","on-demand"])
+                  - message: kubernetes.io/arch is amd64 or arm64
+                    rule: >-
+                      self.key != 'kubernetes.io/arch' || self.operator != 'In' || !has(self.values)
+                      || self.values.all(v, v in ["amd64","arm64"])
+                  - message: kubernetes.io/os is linux
+                    rule: >-
+                      self.key != 'kubernetes.io/os' || self.operator != 'In' || !has(self.values) ||
+                      self.values.all(v, v in ["linux"])
+                maxItems: 100
+                type: array
+              resources:
+                additionalProperties:
+                  minimum: 0.0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: >-
+                  Huge pages and custom resources that your image or a device plugin gives every
+                  node.
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: must be huge pages, or have a domain
+                  rule: self.all(k, k.contains('/') || k.startsWith('hugepages-'))
+              seating:
+                default: true
+                description: >-
+                  Whether tenon binds pods to the node that was bought for them. If false, all is
+                  left to the scheduler.
+                type: boolean
+              spareRoom:
+                description: >-
+                  Room that is kept free on its nodes, so that a burst of pods need not wait for
+                  a launch.
+                items:
+                  description: Room for pods that do not exist yet.
+                  properties:
+                    pods:
+                      description: How many such pods must be able to start at once.
+                      format: int64
+                      maximum: 10000.0
+                      minimum: 0.0
+                      type: integer
+                    requests:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: What each requests.
+                      type: object
+                  required:
+                  - pods
+                  - requests
+                  type: object
+                type: array
+              startupTaints:
+                description: >-
+                  Taints that something else removes once a node is up, so that pods need not
+                  tolerate them.
+                items:
+                  description: A mark on a node that keeps pods away.
+                  properties:
+                    effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is reserved
+                        rule: "!self.startsWith('tenon.sh/')"
+                    value:
+                      description: Its value, if it has one.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                maxItems: 100
+                type: array
+              taints:
+                description: Taints of every node.
+                items:
+                  description: A mark on a node that keeps pods away.
+                  properties:
+                    effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is reserved
+                        rule: "!self.startsWith('tenon.sh/')"
+                    value:
+                      description: Its value, if it has one.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                maxItems: 100
+                type: array
+              weight:
+                default: 0
+                description: A Provisioner with a higher weight is used first, whatever it costs.
+                format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
+                type: integer
+            type: object
+          status:
+            description: What tenon reports about a Provisioner.
+            properties:
+              backoff:
+                description: Its last failed scale-up, until one succeeds or three hours pass.
+                properties:
+                  cause:
+                    description: Why it failed.
+                    enum:
+                    - InsufficientCapacity
+                    - QuotaExceeded
+                    - LaunchFailed
+                    - NotRegistered
+                    type: string
+                  failedAt:
+                    description: When the last of them was found to have failed.
+                    type: string
+                  failures:
+                    description: How many scale-ups have failed in a row.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  generation:
+                    description: The generation of the spec that failed. A change of the spec ends the backoff.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The details.
+                    type: string
+                  retryAt:
+                    description: The time of the next try.
+                    type: string
+                required:
+                - cause
+                - message
+                - failures
+                - failedAt
+                - retryAt
+                - generation
+                type: object
+              conditions:
+                description: "Ready: its settings are valid and resolve. Scaling: it is not backing off. LivePrices: its prices are the account's own."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause, in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      enum:
+                      - "True"
+                      - "False"
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+              costPerHour:
+                description: What its instances cost, in dollars an hour.
+                format: double
+                type: number
+              disrupting:
+                description: >-
+                  Shares of its disruption budget that nodes took before their Machines were
+                  marked.
+                items:
+                  description: A share of a limit or a budget, taken for one Machine.
+                  properties:
+                    at:
+                      description: When it was taken.
+                      type: string
+                    capacity:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: For a launch, the capacity of its largest fallback.
+                      type: object
+                    machine:
+                      description: The Machine.
+                      type: string
+                  required:
+                  - machine
+                  - at
+                  type: object
+                type: array
+              lastGoodScaleUp:
+                description: When the latest scale-up that produced a node was decided.
+                type: string
+              launching:
+                description: Shares of its limits that launches took before their Machines were written.
+                items:
+                  description: A share of a limit or a budget, taken for one Machine.
+                  properties:
+                    at:
+                      description: When it was taken.
+                      type: string
+                    capacity:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: For a launch, the capacity of its largest fallback.
+                      type: object
+                    machine:
+                      description: The Machine.
+                      type: string
+                  required:
+                  - machine
+                  - at
+                  type: object
+                type: array
+              learned:
+                description: What nodes really offered, where that was less than tenon's estimate.
+                items:
+                  description: What a node of one instance type really offered.
+                  properties:
+                    allocatable:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: What pods could use.
+                      type: object
+                    estimated:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: tenon's estimate. Settings that change the estimate end the lesson.
+                      type: object
+                    instanceType:
+                      description: The instance type.
+                      type: string
+                  required:
+                  - instanceType
+                  - estimated
+                  - allocatable
+                  type: object
+                type: array
+              misses:
+                description: Nodes that joined and could not take the pods that they were bought for.
+                items:
+                  description: Nodes that joined and could not take the pods that they were bought for.
+                  properties:
+                    at:
+                      description: When it did.
+                      type: string
+                    footprint:
+                      description: A digest of what they ask of a node.
+                      type: string
+                    generation:
+                      description: The generation of the spec that they were launched from.
+                      format: int64
+                      type: integer
+                    machines:
+                      description: The Machines that missed.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      description: Why the last one did.
+                      type: string
+                    workload:
+                      description: The pods' workload, as namespace/name.
+                      type: string
+                  required:
+                  - workload
+                  - footprint
+                  - machines
+                  - message
+                  - at
+                  - generation
+                  type: object
+                type: array
+              resolved:
+                description: The subnets, security groups and images that its settings came to.
+                properties:
+                  images:
+                    description: The images, the preferred first.
+                    items:
+                      description: A machine image.
+                      properties:
+                        architecture:
+                          description: amd64 or arm64.
+                          type: string
+                        id:
+                          description: Its ID.
+                          type: string
+                        nvidia:
+                          description: >-
+                            Whether it is for instance types with NVIDIA GPUs, or for those without. If
+                            left out, it is for both.
+                          type: boolean
+                      required:
+                      - id
+                      - architecture
+                      type: object
+                    type: array
+                  securityGroups:
+                    description: The IDs of the nodes' security groups, in order.
+                    items:
+                      type: string
+                    type: array
+                  subnets:
+                    description: The subnets that nodes may start in.
+                    items:
+                      description: A subnet.
+                      properties:
+                        freeAddresses:
+                          description: Its free IPv4 addresses when it was last looked up.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        id:
+                          description: Its ID.
+                          type: string
+                        zone:
+                          description: Its availability zone.
+                          type: string
+                      required:
+                      - id
+                      - zone
+                      - freeAddresses
+                      type: object
+                    type: array
+                type: object
+              unavailable:
+                description: What it could otherwise launch, and EC2 has lately refused.
+                properties:
+                  offerings:
+                    description: Offerings without capacity.
+                    items:
+                      description: An offering that EC2 had no capacity for.
+                      properties:
+                        capacityType:
+                          description: spot or on-demand.
+                          enum:
+                          - on-demand
+                          - spot
+                          type: string
+                        failures:
+                          description: How often it has failed in a row.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        instanceType:
+                          description: The instance type.
+                          type: string
+                        until:
+                          description: The time of the next try.
+                          type: string
+                        zone:
+                          description: The availability zone.
+                          type: string
+                      required:
+                      - instanceType
+                      - zone
+                      - capacityType
+                      - failures
+                      - until
+                      type: object
+                    type: array
+                  quotas:
+                    description: Quotas without room.
+                    items:
+                      description: A vCPU quota that had no room.
+                      properties:
+                        capacityType:
+                          description: The capacity type that it covers.
+                          enum:
+                          - on-demand
+                          - spot
+                          type: string
+                        failures:
+                          description: How often it has been hit in a row.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        familyClass:
+                          description: The families that it covers.
+                          enum:
+                          - standard
+                          - g
+                          - p
+                          - "inf"
+                          - trn
+                          - dl
+                          - f
+                          - x
+                          - high-memory
+                          - hpc
+                          type: string
+                        refusedVcpus:
+                          description: The smallest instance that it refused, in vCPUs. Smaller ones may still fit.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        until:
+                          description: The time of the next try.
+                          type: string
+                        usedVcpus:
+                          description: >-
+                            The vCPUs of it that tenon's instances held then. What they give back can be
+                            bought again.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - familyClass
+                      - capacityType
+                      - refusedVcpus
+                      - usedVcpus
+                      - failures
+                      - until
+                      type: object
+                    type: array
+                  subnets:
+                    description: Subnets without addresses.
+                    items:
+                      description: A subnet that had no free address.
+                      properties:
+                        subnet:
+                          description: Its ID.
+                          type: string
+                        until:
+                          description: The time of the next try.
+                          type: string
+                      required:
+                      - subnet
+                      - until
+                      type: object
+                    type: array
+                type: object
+              usage:
+                description: What its nodes and launches in flight add up to.
+                properties:
+                  capacity:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: Their capacity.
+                    type: object
+                  nodes:
+                    description: Nodes and launches in flight.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machines.tenon.sh
+spec:
+  group: tenon.sh
+  names:
+    categories:
+    - tenon
+    kind: Machine
+    plural: machines
+    singular: machine
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.launch.provisioner
+      name: Provisioner
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.instance.instanceType
+      name: Type
+      type: string
+    - jsonPath: .status.instance.zone
+      name: Zone
+      type: string
+    - jsonPath: .spec.launch.capacityType
+      name: Capacity
+      type: string
+    - jsonPath: .status.node
+      name: Node
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.instance.id
+      name: Instance
+      priority: 1
+      type: string
+    - jsonPath: .status.instance.pricePerHour
+      name: Cost/h
+      priority: 1
+      type: number
+    - jsonPath: .status.departure.reason
+      name: Leaving
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          tenon's record of one instance. Deleting it drains the node and terminates the
+          instance.
+        properties:
+          spec:
+            description: The decision to launch one instance.
+            properties:
+              decidedAt:
+                description: When it was decided. The Machines of one scale-up have the same time.
+                type: string
+              index:
+                description: >-
+                  Which of that request's instances is this Machine's, counted from 0 in the
+                  order of their IDs.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 0.0
+                type: integer
+              launch:
+                description: The request to EC2, which identical Machines share.
+                properties:
+                  capacityType:
+                    description: spot or on-demand.
+                    enum:
+                    - on-demand
+                    - spot
+                    type: string
+                  count:
+                    description: How many instances it asks for.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  node:
+                    description: How each is set up.
+                    properties:
+                      aws:
+                        description: The Provisioner's EC2 settings at the time.
+                        properties:
+                          blockDevices:
+                            description: Further volumes. One with the device name of a default volume replaces it.
+                            items:
+                              description: An encrypted EBS volume that goes with its instance.
+                              properties:
+                                deviceName:
+                                  description: Such as /dev/xvdc.
+                                  type: string
+                                iops:
+                                  description: Provisioned operations a second.
+                                  format: int64
+                                  maximum: 4294967295.0
+                                  minimum: 0.0
+                                  type: integer
+                                kmsKeyId:
+                                  description: The KMS key, if not the account's default one.
+                                  type: string
+                                snapshotId:
+                                  description: The snapshot that it starts from.
+                                  type: string
+                                throughput:
+                                  description: Provisioned MiB a second.
+                                  format: int64
+                                  maximum: 4294967295.0
+                                  minimum: 0.0
+                                  type: integer
+                                volumeSize:
+                                  description: Its size, rounded up to whole GiB.
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  x-kubernetes-int-or-string: true
+                                volumeType:
+                                  description: gp3 by default.
+                                  enum:
+                                  - gp3
+                                  - gp2
+                                  - io1
+                                  - io2
+                                  - st1
+                                  - sc1
+                                  type: string
+                              required:
+                              - deviceName
+                              - volumeSize
+                              type: object
+                            type: array
+                          imageFamily:
+                            description: >-
+                              AL2023, Bottlerocket or Custom. It decides the default images and the form of
+                              the user data.
+                            enum:
+                            - AL2023
+                            - Bottlerocket
+                            - Custom
+                            type: string
+                          images:
+                            description: >-
+                              Images to use in place of the family's recommended ones. Each instance type
+                              gets the first that suits it.
+                            items:
+                              description: One image.
+                              properties:
+                                id:
+                                  description: Its ID, such as ami-0123456789abcdef0.
+                                  type: string
+                              required:
+                              - id
+                              type: object
+                            type: array
+                          instanceProfile:
+                            description: The instance profile of the nodes. Required in a cluster.
+                            type: string
+                          network:
+                            description: How the VPC CNI is set up, which decides how many pods fit on a node.
+                            properties:
+                              podEni:
+                                description: >-
+                                  Security groups for pods are on (ENABLE_POD_ENI), so that nodes offer
+                                  vpc.amazonaws.com/pod-eni.
+                                type: boolean
+                              prefixDelegation:
+                                description: It gives network interfaces /28 prefixes (ENABLE_PREFIX_DELEGATION).
+                                type: boolean
+                              reservedEnis:
+                                description: "Network interfaces that carry no pods: 1 with custom networking."
+                                format: int64
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                            type: object
+                          securityGroups:
+                            description: >-
+                              Security groups that match any of these terms. By default, those tagged as for
+                              subnets.
+                            items:
+                              description: Picks subnets or security groups, by ID or by tags.
+                              properties:
+                                id:
+                                  description: The ID.
+                                  type: string
+                                tags:
+                                  additionalProperties:
+                                    type: string
+                                  description: Tags that must all be there. The value `*` matches any.
+                                  type: object
+                              type: object
+                            type: array
+                          subnets:
+                            description: >-
+                              Subnets that match any of these terms. By default, those tagged
+                              `karpenter.sh/discovery=<cluster name>`.
+                            items:
+                              description: Picks subnets or security groups, by ID or by tags.
+                              properties:
+                                id:
+                                  description: The ID.
+                                  type: string
+                                tags:
+                                  additionalProperties:
+                                    type: string
+                                  description: Tags that must all be there. The value `*` matches any.
+                                  type: object
+                              type: object
+                            type: array
+                          tags:
+                            additionalProperties:
+                              type: string
+                            description: Tags of instances and their volumes.
+                            type: object
+                          userData:
+                            description: "Your own user data, merged with tenon's: a script, NodeConfig or MIME archive for AL2023, TOML for Bottlerocket. For Custom it is passed as it stands."
+                            type: string
+                          volumeSize:
+                            description: >-
+                              The size of the encrypted gp3 volume that holds images and pods' ephemeral
+                              storage.
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      kubelet:
+                        description: The kubelet's settings.
+                        properties:
+                          clusterDNS:
+                            description: The addresses of the cluster's DNS service, if not the usual one.
+                            items:
+                              type: string
+                            type: array
+                          evictionHard:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            description: "Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`."
+                            type: object
+                          kubeReserved:
+                            additionalProperties:
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: >-
+                              The cpu, memory and ephemeral-storage kept for Kubernetes' own daemons, in
+                              place of the image's defaults.
+                            type: object
+                          maxPods:
+                            description: >-
+                              The most pods on a node. By default, as many as its network interfaces have
+                              addresses for.
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 1.0
+                            type: integer
+                          systemReserved:
+                            additionalProperties:
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: The cpu, memory and ephemeral-storage kept for the operating system.
+                            type: object
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          The node's labels that do not depend on the offering. tenon sets those that a
+                          kubelet may not.
+                        type: object
+                      securityGroups:
+                        description: The IDs of its security groups.
+                        items:
+                          type: string
+                        type: array
+                      startupTaints:
+                        description: The taints that it registers with and then loses, tenon's own among them.
+                        items:
+                          description: A mark on a node that keeps pods away.
+                          properties:
+                            effect:
+                              description: NoSchedule, PreferNoSchedule or NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The taint's key.
+                              type: string
+                            value:
+                              description: Its value, if it has one.
+                              type: string
+                          required:
+                          - key
+                          - effect
+                          type: object
+                        type: array
+                      taints:
+                        description: The taints that it keeps.
+                        items:
+                          description: A mark on a node that keeps pods away.
+                          properties:
+                            effect:
+                              description: NoSchedule, PreferNoSchedule or NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The taint's key.
+                              type: string
+                            value:
+                              description: Its value, if it has one.
+                              type: string
+                          required:
+                          - key
+                          - effect
+                          type: object
+                        type: array
+                    type: object
+                  overrides:
+                    description: What EC2 may choose from, the planned offering first. Never empty.
+                    items:
+                      description: One way to meet a launch request.
+                      properties:
+                        image:
+                          description: The image.
+                          type: string
+                        instanceType:
+                          description: The instance type.
+                          type: string
+                        maxPods:
+                          description: The kubelet's maxPods, where the image would work out another by itself.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        subnet:
+                          description: A subnet in that zone.
+                          type: string
+                        zone:
+                          description: The availability zone.
+                          type: string
+                      required:
+                      - instanceType
+                      - zone
+                      - subnet
+                      - image
+                      type: object
+                    minItems: 1
+                    type: array
+                  provisioner:
+                    description: The Provisioner that they belong to.
+                    type: string
+                  token:
+                    description: The client token, which the instances also carry as a tag.
+                    type: string
+                required:
+                - token
+                - count
+                - provisioner
+                - capacityType
+                - overrides
+                - node
+                type: object
+              maxCapacity:
+                additionalProperties:
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+                description: >-
+                  The most of each resource that any of its fallbacks has, which it takes of the
+                  limits until it is launched.
+                type: object
+              planned:
+                description: The offering that the plan chose.
+                properties:
+                  capacityType:
+                    description: spot or on-demand.
+                    enum:
+                    - on-demand
+                    - spot
+                    type: string
+                  instanceType:
+                    description: The instance type.
+                    type: string
+                  zone:
+                    description: The availability zone.
+                    type: string
+                required:
+                - instanceType
+                - zone
+                - capacityType
+                type: object
+              provisionerGeneration:
+                description: The generation of the Provisioner's spec at the time.
+                format: int64
+                type: integer
+            required:
+            - decidedAt
+            - provisionerGeneration
+            - planned
+            - maxCapacity
+            - launch
+            - index
+            type: object
+          status:
+            description: How far a Machine has got.
+            properties:
+              departure:
+                description: Why it is leaving.
+                properties:
+                  id:
+                    description: What the nodes that leave together, and their replacements, have in common.
+                    type: string
+                  reason:
+                    description: Why it leaves.
+                    enum:
+                    - Deleted
+                    - Interrupted
+                    - Unhealthy
+                    - Expired
+                    - Drifted
+                    - Empty
+                    - Underused
+                    type: string
+                  replacements:
+                    description: The Machines that must be Ready before its pods are evicted.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - reason
+                - id
+                type: object
+              failure:
+                description: Why it never became a working node.
+                enum:
+                - InsufficientCapacity
+                - QuotaExceeded
+                - LaunchFailed
+                - NotRegistered
+                type: string
+              instance:
+                description: Its instance.
+                properties:
+                  capacity:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: Its hardware, as limits count it.
+                    type: object
+                  capacityType:
+                    description: spot or on-demand.
+                    enum:
+                    - on-demand
+                    - spot
+                    type: string
+                  id:
+                    description: Its ID.
+                    type: string
+                  image:
+                    description: Its image.
+                    type: string
+                  instanceType:
+                    description: The instance type.
+                    type: string
+                  launchedAt:
+                    description: When tenon learned of it.
+                    type: string
+                  pricePerHour:
+                    description: Its price at launch, in dollars an hour.
+                    format: double
+                    type: number
+                  privateDnsName:
+                    description: Its private DNS name, if the look-up found one.
+                    type: string
+                  subnet:
+                    description: Its subnet.
+                    type: string
+                  zone:
+                    description: The availability zone.
+                    type: string
+                required:
+                - id
+                - instanceType
+                - zone
+                - capacityType
+                - subnet
+                - image
+                - pricePerHour
+                - capacity
+                - launchedAt
+                type: object
+              message:
+                description: The details of its departure or failure.
+                type: string
+              node:
+                description: The name of its node.
+                type: string
+              phase:
+                description: >-
+                  Launching, Registering, Initializing, Seating, Running, Replacing, Draining,
+                  Detaching, Terminating or Gone.
+                enum:
+                - Launching
+                - Registering
+                - Initializing
+                - Seating
+                - Running
+                - Replacing
+                - Draining
+                - Detaching
+                - Terminating
+                - Gone
+                type: string
+              seatedBy:
+                description: The daemon that may bind pods to its node.
+                properties:
+                  daemon:
+                    description: The daemon's name in the lease.
+                    type: string
+                  since:
+                    description: When the turn began. It lasts for seconds.
+                    type: string
+                required:
+                - daemon
+                - since
+                type: object
+              seats:
+                description: The pods that its room is kept for, until they are seated.
+                items:
+                  description: Room that is kept for interchangeable pods.
+                  properties:
+                    count:
+                      description: How many.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    footprint:
+                      description: A digest of what they ask of a node.
+                      type: string
+                    workload:
+                      description: Their workload, as namespace/name.
+                      type: string
+                  required:
+                  - workload
+                  - footprint
+                  - count
+                  type: object
+                type: array
+              serves:
+                description: The departure whose pods it was bought for.
+                type: string
+              since:
+                description: When it entered that phase.
+                type: string
+            required:
+            - phase
+            - since
+            type: object
+        required:
+        - spec
+        - status
+        type: object
+    served: true
+    storage: true
