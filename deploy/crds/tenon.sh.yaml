@@ -80,6 +80,7 @@ spec:
                       properties:
                         deviceName:
                           description: Such as /dev/xvdc.
+                          minLength: 1
                           type: string
                         iops:
                           description: Provisioned operations a second.
@@ -101,6 +102,8 @@ spec:
                           type: integer
                         volumeSize:
                           description: Its size, rounded up to whole GiB.
+                          maxLength: 64
+                          maximum: 70368744177664.0
                           minimum: 1073741824.0
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
@@ -121,6 +124,33 @@ spec:
                       type: object
                     maxItems: 100
                     type: array
+                    x-kubernetes-validations:
+                    - message: a volumeSize must be between 1Gi and 64Ti, such as 100Gi
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.map(d,
+                        d.volumeSize).all(s, type(s) == int || !quantity(s).isLessThan(quantity('1Gi')) &&
+                        !quantity(s).isGreaterThan(quantity('64Ti'))))
+                    - message: two devices have the same name
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(d,
+                        self.exists_one(other, other.deviceName in [d.deviceName])))
+                    - message: io1 and io2 volumes need iops
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(d, has(d.iops) ||
+                        !(d.volumeType in ['io1', 'io2'])))
+                    - message: only gp3, io1 and io2 volumes take iops
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(d, !has(d.iops) ||
+                        d.volumeType in ['gp3', 'io1', 'io2']))
+                    - message: only gp3 volumes take throughput
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(d,
+                        !has(d.throughput) || d.volumeType == 'gp3'))
                   imageFamily:
                     default: AL2023
                     description: >-
@@ -231,14 +261,26 @@ spec:
                         tags that start with aws:, tenon.sh/, karpenter.sh/managed-by,
                         karpenter.sh/nodeclaim, karpenter.sh/nodepool, karpenter.sh/provisioner-name, karpenter.k8s.aws/
                         are reserved
+                      optionalOldSelf: true
                       rule: >-
-                        self.all(k, !k.startsWith('aws:') && !k.startsWith('tenon.sh/') &&
-                        !k.startsWith('karpenter.sh/managed-by') && !k.startsWith('karpenter.sh/nodeclaim') &&
-                        !k.startsWith('karpenter.sh/nodepool') &&
-                        !k.startsWith('karpenter.sh/provisioner-name') && !k.startsWith('karpenter.k8s.aws/'))
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k,
+                        !k.lowerAscii().startsWith('aws:') && !k.lowerAscii().startsWith('tenon.sh/') &&
+                        !k.lowerAscii().startsWith('karpenter.sh/managed-by') &&
+                        !k.lowerAscii().startsWith('karpenter.sh/nodeclaim') && !k.lowerAscii().startsWith('karpenter.sh/nodepool') &&
+                        !k.lowerAscii().startsWith('karpenter.sh/provisioner-name') &&
+                        !k.lowerAscii().startsWith('karpenter.k8s.aws/')))
+                    - message: a key must have 1 to 128 characters
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, size(k) >= 1 &&
+                        size(k) <= 128))
                   userData:
                     description: "Your own user data, merged with tenon's: a script, NodeConfig or MIME archive for AL2023, TOML for Bottlerocket. For Custom it is passed as it stands."
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 16 KiB
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || (size(bytes(self)) <= 16384)
                   volumeSize:
                     default: 20Gi
                     description: >-
@@ -248,12 +290,18 @@ spec:
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be at least 1Gi, such as 100Gi
-                      rule: "!quantity(string(self)).isLessThan(quantity('1Gi'))"
+                    - message: must be between 1Gi and 64Ti, such as 100Gi
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self ||
+                        (!quantity(string(self)).isLessThan(quantity('1Gi')) && !quantity(string(self)).isGreaterThan(quantity('64Ti')))
                 type: object
                 x-kubernetes-validations:
                 - message: the image family Custom needs images
-                  rule: self.imageFamily != 'Custom' || has(self.images) && size(self.images) > 0
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.imageFamily != 'Custom'
+                    || has(self.images) && size(self.images) > 0)
               disruption:
                 default:
                   atLimit: Wait
@@ -282,7 +330,8 @@ spec:
                         duration:
                           description: How long it holds from each start. Required with a schedule.
                           maxLength: 64
-                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          pattern: >-
+                            ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
                           type: string
                           x-kubernetes-validations:
                           - message: must be longer than 0s
@@ -295,50 +344,99 @@ spec:
                         schedule:
                           description: When it starts to hold, as a cron expression. If left out, it always holds.
                           pattern: >-
-                            (?i)^[\s\pZ]*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([-*/,0-9]+[\s\pZ]+){2,3}[-*/,0-9?LW]+[\s\pZ]+([-*/,0-9]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+[\s\pZ]+([-*/,0-9?L#+]|sun|mon|tue|wed|thu|fri|sat)+([\s\pZ]+[-*/,0-9]+)?)[\s\pZ]*$
+                            (?i)^[\s\pZ]*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?)(,(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?))*[\s\pZ]+(0*(1?[0-9]|2[0-3])|([*]|0*(1?[0-9]|2[0-3])-0*(1?[0-9]|2[0-3]))(/0*[1-9][0-9]*)?)(,(0*(1?[0-9]|2[0-3])|([*]|0*(1?[0-9]|2[0-3])-0*(1?[0-9]|2[0-3]))(/0*[1-9][0-9]*)?))*[\s\pZ]+((0*([1-9]|[12][0-9]|3[01])|([*?]|0*([1-9]|[12][0-9]|3[01])-0*([1-9]|[12][0-9]|3[01]))(/0*[1-9][0-9]*)?)|0*([1-9]|[12][0-9]|3[01])W|LW?)(,((0*([1-9]|[12][0-9]|3[01])|([*?]|0*([1-9]|[12][0-9]|3[01])-0*([1-9]|[12][0-9]|3[01]))(/0*[1-9][0-9]*)?)|0*([1-9]|[12][0-9]|3[01])W|LW?))*[\s\pZ]+((0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(/0*[1-9][0-9]*)?)(,((0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(/0*[1-9][0-9]*)?))*[\s\pZ]+[+]?((0*[0-7]|sun|mon|tue|wed|thu|fri|sat)|([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))(/0*[1-9][0-9]*)?)(#0*[1-5]|#?L)?(,[+]?((0*[0-7]|sun|mon|tue|wed|thu|fri|sat)|([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))(/0*[1-9][0-9]*)?)(#0*[1-5]|#?L)?)*|(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?)(,(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?))*[\s\pZ]+(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?)(,(0*[1-5]?[0-9]|([*]|0*[1-5]?[0-9]-0*[1-5]?[0-9])(/0*[1-9][0-9]*)?))*[\s\pZ]+(0*(1?[0-9]|2[0-3])|([*]|0*(1?[0-9]|2[0-3])-0*(1?[0-9]|2[0-3]))(/0*[1-9][0-9]*)?)(,(0*(1?[0-9]|2[0-3])|([*]|0*(1?[0-9]|2[0-3])-0*(1?[0-9]|2[0-3]))(/0*[1-9][0-9]*)?))*[\s\pZ]+((0*([1-9]|[12][0-9]|3[01])|([*?]|0*([1-9]|[12][0-9]|3[01])-0*([1-9]|[12][0-9]|3[01]))(/0*[1-9][0-9]*)?)|0*([1-9]|[12][0-9]|3[01])W|LW?)(,((0*([1-9]|[12][0-9]|3[01])|([*?]|0*([1-9]|[12][0-9]|3[01])-0*([1-9]|[12][0-9]|3[01]))(/0*[1-9][0-9]*)?)|0*([1-9]|[12][0-9]|3[01])W|LW?))*[\s\pZ]+((0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(/0*[1-9][0-9]*)?)(,((0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(/0*[1-9][0-9]*)?))*[\s\pZ]+[+]?((0*[0-7]|sun|mon|tue|wed|thu|fri|sat)|([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))(/0*[1-9][0-9]*)?)(#0*[1-5]|#?L)?(,[+]?((0*[0-7]|sun|mon|tue|wed|thu|fri|sat)|([*?]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))(/0*[1-9][0-9]*)?)(#0*[1-5]|#?L)?)*([\s\pZ]+(0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000)|([*]|0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000)-0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000))(/0*[1-9][0-9]*)?)(,(0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000)|([*]|0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000)-0*([1-9][0-9]{0,2}|[1-4][0-9]{3}|5000))(/0*[1-9][0-9]*)?))*)?)[\s\pZ]*$
                           type: string
                         timeZone:
                           description: The schedule's time zone, such as Europe/Berlin. UTC by default.
+                          pattern: ^[A-Za-z][-+_/A-Za-z0-9]*$
                           type: string
                       required:
                       - nodes
                       type: object
                       x-kubernetes-validations:
-                      - message: schedule and duration go together
+                      - message: give both schedule and duration, or neither
                         rule: has(self.schedule) == has(self.duration)
                       - message: timeZone needs a schedule
                         rule: has(self.schedule) || !has(self.timeZone)
                     maxItems: 100
                     type: array
+                    x-kubernetes-validations:
+                    - message: a duration must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(b, !has(b.duration)
+                        || double('0' + b.duration.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) *
+                        86400.0 + double('0' + b.duration.replace('ms',
+                        '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' + b.duration.replace('ms',
+                        '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' + b.duration.replace('ms',
+                        '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0))
+                    - message: a number of nodes is too large
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(b, type(b.nodes) ==
+                        string && b.nodes.endsWith('%') || double(b.nodes) <= 4294967295.0))
                   consolidateAfter:
                     default: 5m
                     description: >-
                       How long a node's pods must stay as they are before it may be consolidated, or
                       Never.
-                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    maxLength: 64
+                    pattern: >-
+                      ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms)))|Never)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                        self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                   maxAge:
                     default: Never
                     description: >-
                       The age by which a node is replaced, or Never. Deadlines are staggered over the
                       second half of it.
                     maxLength: 64
-                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    pattern: >-
+                      ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms)))|Never)$
                     type: string
                     x-kubernetes-validations:
                     - message: must be longer than 0s
-                      rule: self.matches('[1-9]|Never')
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || (self.matches('[1-9]|Never'))
+                    - message: must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                        self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                   minSavingPerPod:
                     default: 0.005
                     description: Dollars an hour that a consolidation must save for each pod that it evicts.
                     format: double
+                    maximum: 9000.0
                     minimum: 0.0
                     type: number
                   repairAfter:
                     default: 10m
                     description: How long a node may stay NotReady before it is replaced, or Never.
-                    pattern: ^(([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+|Never)$
+                    maxLength: 64
+                    pattern: >-
+                      ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms)))|Never)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                        self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                 type: object
               kubelet:
                 default: {}
@@ -347,24 +445,29 @@ spec:
                   clusterDNS:
                     description: The addresses of the cluster's DNS service, if not the usual one.
                     items:
-                      pattern: ^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+$
+                      anyOf:
+                      - format: ipv4
+                      - format: ipv6
+                      pattern: ^([0-9A-Fa-f:]*:)?([0-9A-Fa-f]*|(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){3})$
                       type: string
                     type: array
                   evictionHard:
                     additionalProperties:
                       minimum: 0.0
-                      pattern: ^\+?[0-9.]+(%|[A-Za-z]i?|[eE][+-]?[0-9]+)?$
+                      pattern: >-
+                        ^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?|\+?0*(100(\.0*)?|[0-9]{1,2}(\.[0-9]*)?|\.[0-9]+)%)$
                       x-kubernetes-int-or-string: true
                     description: "Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`."
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
                     - message: >-
-                        the keys are memory.available, nodefs.available, nodefs.inodesFree,
+                        a key must be one of memory.available, nodefs.available, nodefs.inodesFree,
                         imagefs.available, imagefs.inodesFree, pid.available
+                      optionalOldSelf: true
                       rule: >-
-                        self.all(k, k in
-                        ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"])
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in
+                        ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"]))
                   kubeReserved:
                     additionalProperties:
                       minimum: 0.0
@@ -376,8 +479,11 @@ spec:
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
-                    - message: the keys are cpu, memory, ephemeral-storage, pid
-                      rule: self.all(k, k in ["cpu","memory","ephemeral-storage","pid"])
+                    - message: a key must be one of cpu, memory, ephemeral-storage, pid
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in
+                        ["cpu","memory","ephemeral-storage","pid"]))
                   maxPods:
                     description: >-
                       The most pods on a node. By default, as many as its network interfaces have
@@ -395,8 +501,11 @@ spec:
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
-                    - message: the keys are cpu, memory, ephemeral-storage, pid
-                      rule: self.all(k, k in ["cpu","memory","ephemeral-storage","pid"])
+                    - message: a key must be one of cpu, memory, ephemeral-storage, pid
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in
+                        ["cpu","memory","ephemeral-storage","pid"]))
                 type: object
               labels:
                 additionalProperties:
@@ -407,16 +516,21 @@ spec:
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
-                - message: a label that follows from the instance belongs under requirements
+                - message: a key must look like team or example.com/team
+                  optionalOldSelf: true
                   rule: >-
-                    self.all(k, !(k in
-                    ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner"]) && !k.startsWith('karpenter.k8s.aws/instance-'))
-                - message: a key is such as team or example.com/team
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(k,
+                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.matches(r'^([^/]{1,253}/)?[^/]*$')))
+                - message: a label that depends on the instance belongs under requirements
+                  optionalOldSelf: true
                   rule: >-
-                    self.all(k,
-                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
-                - message: keys that start with tenon.sh/ are reserved
-                  rule: self.all(k, !k.startsWith('tenon.sh/'))
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, !(k in
+                    ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner","beta.kubernetes.io/arch","beta.kubernetes.io/os","beta.kubernetes.io/instance-type","failure-domain.beta.kubernetes.io/zone","failure-domain.beta.kubernetes.io/region","topology.ebs.csi.aws.com/zone"] || k.startsWith('karpenter.k8s.aws/instance-'))))
+                - message: keys that start with tenon.sh/, karpenter.sh/ or karpenter.k8s.aws/ are reserved
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(k,
+                    !k.matches(r'^(tenon\.sh|karpenter\.sh|karpenter\.k8s\.aws)/')))
               limits:
                 additionalProperties:
                   minimum: 0.0
@@ -426,12 +540,19 @@ spec:
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
-                - message: a limit is on nodes, cpu, memory, or a resource such as nvidia.com/gpu
+                - message: a limit must be on nodes, cpu, memory, or a resource such as nvidia.com/gpu
+                  optionalOldSelf: true
                   rule: >-
-                    self.all(k, k in ['nodes', 'cpu', 'memory'] || k.contains('/') ||
-                    k.startsWith('hugepages-'))
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in ['nodes',
+                    'cpu', 'memory'] ||
+                    k.matches(r'^hugepages-\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$') || k.contains('/') &&
+                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.matches(r'^([^/]{1,253}/)?[^/]*$')))
                 - message: nodes must be a whole number
-                  rule: "!has(self.nodes) || type(self.nodes) == int || !self['nodes'].matches('^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$')"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (!has(self.nodes) ||
+                    type(self.nodes) == int ||
+                    !self['nodes'].matches('^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$'))
               pricing:
                 default:
                   nodeFee: 0.0
@@ -463,6 +584,7 @@ spec:
                       Dollars an hour that each node costs on top, as for monitoring licences or its
                       root volume.
                     format: double
+                    maximum: 9000.0
                     minimum: 0.0
                     type: number
                 type: object
@@ -470,11 +592,21 @@ spec:
                 default: 15m
                 description: How long an instance may take to become a Ready node before it is terminated.
                 maxLength: 64
-                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                pattern: >-
+                  ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
                 type: string
                 x-kubernetes-validations:
                 - message: must be longer than 0s
-                  rule: self.matches('[1-9]|Never')
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || (self.matches('[1-9]|Never'))
+                - message: must be at most ten years (3650d)
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                    self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                    self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                    self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                    self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
               requirements:
                 description: >-
                   Conditions on a node's labels, all of which must hold. Unless they are named
@@ -485,6 +617,8 @@ spec:
                   description: A condition on one label.
                   properties:
                     key:
+                      allOf:
+                      - pattern: ^([^/]{1,253}/)?[^/]*$
                       description: The label.
                       maxLength: 317
                       pattern: >-
@@ -494,10 +628,11 @@ spec:
                       - message: a node's name is not known before it starts
                         rule: self != 'kubernetes.io/hostname'
                       - message: >-
-                          after karpenter.k8s.aws/instance- come accelerator-count,
-                          accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer, ebs-bandwidth,
-                          encryption-in-transit-supported, family, generation, gpu-count, gpu-manufacturer,
-                          gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth, size
+                          karpenter.k8s.aws/instance- must be followed by one of accelerator-count,
+                          accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer,
+                          ebs-bandwidth, encryption-in-transit-supported, family, generation, gpu-count,
+                          gpu-manufacturer, gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth,
+                          size
                         rule: "!self.startsWith('karpenter.k8s.aws/') || self in [\"karpenter.k8s.aws/instance-accelerator-count\",\"karpenter.k8s.aws/instance-accelerator-manufacturer\",\"karpenter.k8s.aws/instance-accelerator-name\",\"karpenter.k8s.aws/instance-category\",\"karpenter.k8s.aws/instance-cpu\",\"karpenter.k8s.aws/instance-cpu-manufacturer\",\"karpenter.k8s.aws/instance-ebs-bandwidth\",\"karpenter.k8s.aws/instance-encryption-in-transit-supported\",\"karpenter.k8s.aws/instance-family\",\"karpenter.k8s.aws/instance-generation\",\"karpenter.k8s.aws/instance-gpu-count\",\"karpenter.k8s.aws/instance-gpu-manufacturer\",\"karpenter.k8s.aws/instance-gpu-memory\",\"karpenter.k8s.aws/instance-gpu-name\",\"karpenter.k8s.aws/instance-hypervisor\",\"karpenter.k8s.aws/instance-local-nvme\",\"karpenter.k8s.aws/instance-memory\",\"karpenter.k8s.aws/instance-network-bandwidth\",\"karpenter.k8s.aws/instance-size\"]"
                     operator:
                       description: "How its value is compared: In, NotIn, Exists, DoesNotExist, Gt or Lt."
@@ -528,20 +663,46 @@ spec:
                     rule: "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || size(self.values) == 0"
                   - message: Gt and Lt need one whole number
                     rule: "!(self.operator in ['Gt', 'Lt']) || has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$')"
-                  - message: karpenter.sh/capacity-type is spot or on-demand
+                  - message: karpenter.sh/capacity-type must be spot or on-demand
                     rule: >-
                       self.key != 'karpenter.sh/capacity-type' || self.operator != 'In' ||
                       !has(self.values) || self.values.all(v, v in ["spot","on-demand"])
-                  - message: kubernetes.io/arch is amd64 or arm64
+                  - message: kubernetes.io/arch must be amd64 or arm64
                     rule: >-
                       self.key != 'kubernetes.io/arch' || self.operator != 'In' || !has(self.values)
                       || self.values.all(v, v in ["amd64","arm64"])
-                  - message: kubernetes.io/os is linux
+                  - message: kubernetes.io/os must be linux
                     rule: >-
                       self.key != 'kubernetes.io/os' || self.operator != 'In' || !has(self.values) ||
                       self.values.all(v, v in ["linux"])
                 maxItems: 100
                 type: array
+                x-kubernetes-validations:
+                - message: >-
+                    a key starts with tenon.sh/ or karpenter.sh/, and is not a label that tenon
+                    gives nodes
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, (r.key in
+                    ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner","beta.kubernetes.io/arch","beta.kubernetes.io/os","beta.kubernetes.io/instance-type","failure-domain.beta.kubernetes.io/zone","failure-domain.beta.kubernetes.io/region","topology.ebs.csi.aws.com/zone"] || r.key.startsWith('karpenter.k8s.aws/instance-')) || !r.key.matches(r'^(tenon\.sh|karpenter\.sh|karpenter\.k8s\.aws)/')))
+                - message: the number of a Gt or Lt is too large
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, !(r.operator in
+                    ['Gt', 'Lt']) || !has(r.values) || r.values.all(v, !v.matches('^[0-9]+$') ||
+                    double(v) <= 9223372036854775807.0)))
+                - message: beta.kubernetes.io/arch must be amd64 or arm64
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, r.key !=
+                    'beta.kubernetes.io/arch' || r.operator != 'In' || !has(r.values) || r.values.all(v, v in
+                    ["amd64","arm64"])))
+                - message: beta.kubernetes.io/os must be linux
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, r.key !=
+                    'beta.kubernetes.io/os' || r.operator != 'In' || !has(r.values) || r.values.all(v, v in
+                    ["linux"])))
               resources:
                 additionalProperties:
                   minimum: 0.0
@@ -553,8 +714,16 @@ spec:
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
-                - message: must be huge pages, or have a domain
-                  rule: self.all(k, k.contains('/') || k.startsWith('hugepages-'))
+                - message: >-
+                    a resource must be huge pages such as hugepages-2Mi, or have a domain, as
+                    example.com/device has
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(k,
+                    k.matches(r'^hugepages-\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$')
+                    || k.contains('/') &&
+                    k.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                    k.matches(r'^([^/]{1,253}/)?[^/]*$')))
               seating:
                 default: true
                 description: >-
@@ -576,6 +745,7 @@ spec:
                       type: integer
                     requests:
                       additionalProperties:
+                        minimum: 0.0
                         pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-int-or-string: true
                       description: What each requests.
@@ -600,13 +770,15 @@ spec:
                       - NoExecute
                       type: string
                     key:
+                      allOf:
+                      - pattern: ^([^/]{1,253}/)?[^/]*$
                       description: The taint's key.
                       maxLength: 317
                       pattern: >-
                         ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
                       x-kubernetes-validations:
-                      - message: is reserved
+                      - message: keys that start with tenon.sh/ are reserved
                         rule: "!self.startsWith('tenon.sh/')"
                     value:
                       description: Its value, if it has one.
@@ -619,6 +791,12 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+                x-kubernetes-validations:
+                - message: two taints have the same key and effect
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(a,
+                    self.exists_one(b, a.effect == b.effect && a.key == b.key)))
               taints:
                 description: Taints of every node.
                 items:
@@ -632,13 +810,15 @@ spec:
                       - NoExecute
                       type: string
                     key:
+                      allOf:
+                      - pattern: ^([^/]{1,253}/)?[^/]*$
                       description: The taint's key.
                       maxLength: 317
                       pattern: >-
                         ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
                       x-kubernetes-validations:
-                      - message: is reserved
+                      - message: keys that start with tenon.sh/ are reserved
                         rule: "!self.startsWith('tenon.sh/')"
                     value:
                       description: Its value, if it has one.
@@ -651,6 +831,12 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+                x-kubernetes-validations:
+                - message: two taints have the same key and effect
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(a,
+                    self.exists_one(b, a.effect == b.effect && a.key == b.key)))
               weight:
                 default: 0
                 description: A Provisioner with a higher weight is used first, whatever it costs.
@@ -659,6 +845,18 @@ spec:
                 minimum: -2147483648.0
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .requirements
+              message: "no node can meet a requirement on a label of your own: give the label a value that meets it under labels, or list its values with In"
+              optionalOldSelf: true
+              rule: "oldSelf.hasValue() && oldSelf.value() == self || (!has(self.requirements) || self.requirements.all(r, (r.key in [\"kubernetes.io/hostname\",\"topology.kubernetes.io/zone\",\"topology.kubernetes.io/region\",\"node.kubernetes.io/instance-type\",\"kubernetes.io/arch\",\"kubernetes.io/os\",\"karpenter.sh/capacity-type\",\"karpenter.sh/nodepool\",\"tenon.sh/provisioner\",\"beta.kubernetes.io/arch\",\"beta.kubernetes.io/os\",\"beta.kubernetes.io/instance-type\",\"failure-domain.beta.kubernetes.io/zone\",\"failure-domain.beta.kubernetes.io/region\",\"topology.ebs.csi.aws.com/zone\"] || r.key.startsWith('karpenter.k8s.aws/instance-')) || (has(self.labels) && r.key in self.labels ? r.operator == 'Exists' || r.operator == 'In' && self.labels[r.key] in r.values || r.operator == 'NotIn' && !(self.labels[r.key] in r.values) || r.operator == 'Gt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) > double(r.values[0]) || r.operator == 'Lt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) < double(r.values[0]) : r.operator in ['NotIn', 'DoesNotExist'] || self.requirements.exists(other, other.operator == 'In' && other.key == r.key))))"
+            - fieldPath: .startupTaints
+              message: a startup taint has the same key and effect as one under taints
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() && oldSelf.value() == self || (!has(self.taints) ||
+                !has(self.startupTaints) || self.taints.all(a, !self.startupTaints.exists(b, a.effect ==
+                b.effect && a.key == b.key)))
           status:
             description: What tenon reports about a Provisioner.
             properties:
@@ -1448,6 +1646,12 @@ spec:
           status:
             description: How far a Machine has got.
             properties:
+              cancellations:
+                description: How often a disruption of it has been cancelled.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 1.0
+                type: integer
               departure:
                 description: Why it is leaving.
                 properties:

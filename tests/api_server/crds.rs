@@ -1,4 +1,4 @@
-//! The CRDs keep all that tenon writes, and refuse at apply what it would refuse later.
+//! The CRDs keep all that tenon writes, and describe it.
 
 use kube::Api;
 use kube::api::PostParams;
@@ -12,15 +12,13 @@ const AT: &str = "2026-07-01T07:00:00.123456789Z";
 
 /// One test, since the control plane takes far longer to start than all of this takes to run.
 #[tokio::test]
-async fn the_api_server_keeps_every_field_and_refuses_bad_values() {
+async fn the_api_server_keeps_every_field_and_explains_it() {
     let plane = ControlPlane::start(Components::ApiServer).await;
     plane.install_crds().await;
 
     let spec = a_provisioner_comes_back_whole(&plane).await;
     a_machine_comes_back_whole(&plane, &spec).await;
     the_schemas_defaults_are_the_models(&plane).await;
-    bad_values_are_refused_both_at_apply_and_offline(&plane).await;
-    unusual_values_are_accepted_both_at_apply_and_offline(&plane).await;
     kubectl_explains_every_field(&plane).await;
 }
 
@@ -91,84 +89,6 @@ async fn the_schemas_defaults_are_the_models(plane: &ControlPlane) {
     assert_eq!(Provisioner::from(&stored).spec, Ok(ProvisionerSpec::default()));
 }
 
-async fn bad_values_are_refused_both_at_apply_and_offline(plane: &ControlPlane) {
-    let requirement = |operator, values: Value| {
-        let requirement = json!({"key": label::ZONE, "operator": operator, "values": values});
-        json!({"requirements": [requirement]})
-    };
-    let one_of = |key, value| json!({"key": key, "operator": "In", "values": [value]});
-    for (field, spec) in [
-        ("requirments", json!({"requirments": []})),
-        ("requirements[0]", requirement("In", json!([]))),
-        ("requirements[0]", requirement("Exists", json!(["a"]))),
-        ("requirements[0]", requirement("Gt", json!(["many"]))),
-        ("requirements[0].operator", requirement("Equals", json!(["a"]))),
-        ("requirements[0]", json!({"requirements": [one_of(label::CAPACITY_TYPE, "Spot")]})),
-        ("requirements[0]", json!({"requirements": [one_of(label::ARCH, "x86_64")]})),
-        ("requirements[0].key", json!({"requirements": [one_of("karpenter.k8s.aws/instance-cpus", "4")]})),
-        ("labels", json!({"labels": {"a b": "c"}})),
-        ("labels", json!({"labels": {"tenon.sh/mine": "c"}})),
-        ("taints[0].key", json!({"taints": [{"key": "tenon.sh/held", "effect": "NoSchedule"}]})),
-        ("limits", json!({"limits": {"cpus": 4}})),
-        ("limits.cpu", json!({"limits": {"cpu": -1}})),
-        ("limits.nodes", json!({"limits": {"nodes": 1.5}})),
-        ("limits", json!({"limits": {"nodes": "1.5"}})),
-        ("limits", json!({"limits": {"nodes": "2500m"}})),
-        ("resources", json!({"resources": {"cpu": 1}})),
-        ("weight", json!({"weight": 1_i64 << 32})),
-        ("registrationTimeout", json!({"registrationTimeout": "0s"})),
-        ("kubelet.evictionHard", json!({"kubelet": {"evictionHard": {"memory.available": "lots"}}})),
-        ("kubelet.clusterDNS", json!({"kubelet": {"clusterDNS": ["dns"]}})),
-        ("disruption.maxAge", json!({"disruption": {"maxAge": "0s"}})),
-        ("disruption.budgets[0].nodes", json!({"disruption": {"budgets": [{"nodes": -1}]}})),
-        ("aws.volumeSize", json!({"aws": {"volumeSize": 20}})),
-        ("aws.blockDevices[0].volumeSize", json!({"aws": {"blockDevices": [{"deviceName": "x", "volumeSize": 20}]}})),
-        ("aws.instanceProfile", json!({"aws": {"instanceProfile": ""}})),
-        ("labels", json!({"labels": {label::ZONE: "a"}})),
-        ("labels.team", json!({"labels": {"team": "a b"}})),
-        ("taints[0].key", json!({"taints": [{"key": "a/b/c", "effect": "NoSchedule"}]})),
-        ("limits.cpu", json!({"limits": {"cpu": "lots"}})),
-        ("kubelet.maxPods", json!({"kubelet": {"maxPods": 0}})),
-        ("kubelet.evictionHard", json!({"kubelet": {"evictionHard": {"memory": "1Gi"}}})),
-        ("disruption.maxAge", json!({"disruption": {"maxAge": "soon"}})),
-        ("disruption.budgets[0].nodes", json!({"disruption": {"budgets": [{"nodes": "101%"}]}})),
-        ("disruption.budgets[0]", json!({"disruption": {"budgets": [{"nodes": 1, "schedule": "@daily"}]}})),
-        ("disruption.budgets[0].schedule", scheduled("")),
-        ("disruption.budgets[0].schedule", scheduled("daily")),
-        ("disruption.budgets[0].schedule", scheduled("@reboot")),
-        ("disruption.budgets[0].schedule", scheduled("0 9 * *")),
-        ("disruption.budgets[0].schedule", scheduled("0 9 * * monday")),
-        ("disruption.budgets[0].schedule", scheduled("9am * * * *")),
-        ("disruption.budgets[0].schedule", scheduled("TZ=UTC 0 9 * * *")),
-        ("aws", json!({"aws": {"imageFamily": "Custom"}})),
-        ("aws.subnets[0]", json!({"aws": {"subnets": [{}]}})),
-        ("aws.tags", json!({"aws": {"tags": {"karpenter.sh/nodepool": "x"}}})),
-    ] {
-        let at_apply = try_create(plane, &spec).await.unwrap_err();
-        let offline = Manifests::parse("bad", &manifest(&spec)).unwrap_err().to_string();
-        for refusal in [at_apply, offline] {
-            assert!(refusal.contains(&format!("spec.{field}")), "{spec}: {refusal}");
-        }
-    }
-}
-
-async fn unusual_values_are_accepted_both_at_apply_and_offline(plane: &ControlPlane) {
-    let nodes = [json!(3), json!("2.0"), json!("1.5k"), json!("2000m"), json!("15e1")];
-    let limits = nodes.map(|nodes| json!({"limits": {"nodes": nodes, "cpu": "1.5"}}));
-    let schedules = [
-        "@Midnight",
-        " */15 9-17\t*\u{a0}Jan,jul MON-fri\n",
-        "0 0 LW * ?",
-        "0 0 1 * +mon",
-        "30 0 0 ? * fri#2,satL",
-        "0 0 0 24 dec * 2030",
-    ];
-    for spec in limits.into_iter().chain(schedules.map(scheduled)) {
-        try_create(plane, &spec).await.unwrap_or_else(|refusal| panic!("{spec}: {refusal}"));
-        Manifests::parse("unusual", &manifest(&spec)).unwrap_or_else(|refusal| panic!("{spec}: {refusal}"));
-    }
-}
-
 async fn kubectl_explains_every_field(plane: &ControlPlane) {
     fn undocumented(schema: &Value, path: &str) -> Vec<String> {
         let fields = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
@@ -186,20 +106,6 @@ async fn kubectl_explains_every_field(plane: &ControlPlane) {
         assert_eq!(undocumented(&schema, kind), [""; 0]);
     }
     assert!(plane.kubectl("explain provisioner.spec.disruption.maxAge").await.contains("a node is replaced"));
-}
-
-fn scheduled(cron: &str) -> Value {
-    json!({"disruption": {"budgets": [{"nodes": 0, "schedule": cron, "duration": "1h"}]}})
-}
-
-fn manifest(spec: &Value) -> String {
-    let metadata = json!({"name": "trial"});
-    json!({"apiVersion": "tenon.sh/v1alpha1", "kind": "Provisioner", "metadata": metadata, "spec": spec}).to_string()
-}
-
-/// Asks whether the API server would take a Provisioner with `spec`, and stores nothing.
-async fn try_create(plane: &ControlPlane, spec: &Value) -> Result<String, String> {
-    plane.try_kubectl(&["create", "--dry-run=server", "--filename=-"], &manifest(spec)).await
 }
 
 /// The cells that `kubectl get` prints for one object.
