@@ -33,6 +33,8 @@ pub(super) struct Standing {
     pub(super) name: Name,
     /// Why it can launch nothing.
     pub(super) not_ready: Option<String>,
+    /// What is wrong with each field of its stored status that cannot be read. The fields below have defaults for those.
+    pub(super) status_errors: Vec<String>,
     pub(super) usage: Usage,
     pub(super) limits: BTreeMap<Name, Quantity>,
     pub(super) cost_per_hour: Price,
@@ -92,7 +94,7 @@ impl Report {
 
 impl Standing {
     fn new(provisioner: &Provisioner, now: Timestamp) -> Self {
-        let Provisioner { meta, spec, status, .. } = provisioner;
+        let Provisioner { meta, spec, status, status_errors, .. } = provisioner;
         let mut unavailable = status.unavailable.clone();
         unavailable.offerings.retain(|hold| now < hold.until);
         unavailable.quotas.retain(|hold| now < hold.until);
@@ -100,12 +102,15 @@ impl Standing {
         let not_ready = match spec {
             _ if meta.deleting => Some("it is being deleted".into()),
             Err(error) => Some(error.to_string()),
-            Ok(_) if status.conditions.is_empty() => Some("no daemon has looked at it yet".into()),
+            Ok(_) if status.conditions.is_empty() && status_errors.is_empty() => {
+                Some("no daemon has looked at it yet".into())
+            }
             Ok(_) => unmet(provisioner, "Ready"),
         };
         Self {
             name: meta.name.clone(),
             not_ready,
+            status_errors: status_errors.iter().map(ToString::to_string).collect(),
             usage: status.usage.clone(),
             limits: spec.as_ref().map(|spec| spec.limits.0.clone()).unwrap_or_default(),
             cost_per_hour: status.cost_per_hour,

@@ -76,7 +76,7 @@ impl Report {
         table
     }
 
-    fn troubles(&self, Standing { name, not_ready, backoff, .. }: &Standing) -> impl Iterator<Item = String> {
+    fn troubles(&self, Standing { name, not_ready, status_errors, backoff, .. }: &Standing) -> Vec<String> {
         let backoff = backoff.as_ref().map(|Backoff { cause, message, failures, retry_at, .. }| {
             let next = if self.time < *retry_at { self.when(*retry_at) } else { "when pods need it".into() };
             format!(
@@ -84,7 +84,10 @@ impl Report {
                 counted(failures, "scale-up")
             )
         });
-        not_ready.as_ref().map(|why| format!("{name} launches nothing: {why}")).into_iter().chain(backoff)
+        let not_ready = not_ready.iter().map(|why| format!("{name} cannot launch nodes: {why}"));
+        let unreadable =
+            status_errors.iter().map(|error| format!("Part of the status of {name} cannot be read: {error}"));
+        not_ready.chain(backoff).chain(unreadable).collect()
     }
 
     /// Such as `in 4m30s` or `12s ago`.

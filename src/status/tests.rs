@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use tenon_api::Stored;
 use tenon_model::{Change, Provisioner, Snapshot, fixture};
 
 use super::Report;
@@ -18,7 +19,9 @@ fn lines(mut status: serde_json::Value) -> Vec<String> {
     status["conditions"] = json!([{"type": "LivePrices", "status": "False", "reason": "Estimated", "message": "",
                                    "observedGeneration": 1, "lastTransitionTime": NOW}]);
     let spec = fixture::spec(json!({"limits": {"cpu": "100", "memory": "1Ti", "nvidia.com/gpu": "8"}}));
-    let provisioner = Provisioner { status: serde_json::from_value(status).unwrap(), ..Provisioner::new("gpu", spec) };
+    let mut stored = Stored::from(&Provisioner::new("gpu", spec));
+    stored.status = status;
+    let provisioner = Provisioner::from(&stored);
     let mut snapshot = Snapshot::default();
     snapshot.apply(Change::Provisioner(Arc::new(provisioner)), NOW);
     let table = Report::new(&snapshot, Daemon::Absent, NOW).to_string();
@@ -53,4 +56,12 @@ fn holds_that_have_run_out_are_left_out_and_a_long_list_is_cut_after_the_widest(
     assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5m");
     assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1m");
     assert_eq!(lines[13], "and 3 more, which -o json lists");
+}
+
+#[test]
+fn an_unreadable_field_is_reported_and_the_others_are_shown() {
+    let lines = lines(json!({"usage": {"nodes": 3}, "backoff": {"cause": "SolarFlare"}}));
+    assert_eq!(lines[1], "gpu Ready 3 0/100 0Gi/1024Gi 0/8 0.0000");
+    let expected = "Part of the status of gpu cannot be read: status.backoff.cause: unknown variant `SolarFlare`";
+    assert!(lines[2].starts_with(expected), "{}", lines[2]);
 }

@@ -2,7 +2,7 @@
 //!
 //! | About | Start at |
 //! |---|---|
-//! | tenon's CRDs, and their objects as stored | [`definitions`], [`Stored`] |
+//! | tenon's CRDs, and their objects as stored | [`definitions`], [`Stored`], [`StatusPatch`] |
 //! | Pods and DaemonSets, which depend on claims and namespaces | [`Context`], [`TrackedPod`] |
 //! | Objects that stand alone | [`node`], [`disruption_budget`], [`wants_surge`] |
 //! | Manifests and dumps | [`Manifests`], [`Document`] |
@@ -15,6 +15,6 @@ mod files;
 pub mod karpenter;
 mod objects;
 
-pub use crd::{CustomKind, GROUP, Stored, definitions, definitions_yaml, provisioners_yaml};
+pub use crd::{CustomKind, GROUP, StatusPatch, Stored, definitions, definitions_yaml, provisioners_yaml};
 pub use files::{Budget, Controller, Document, InputError, Manifests, Origin, built_in_catalog, limit, read_catalog};
 pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, meta, node, wants_surge};

@@ -12,8 +12,8 @@ use k8s_openapi::api::core::v1 as core;
 use kube::api::{DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Config, ResourceExt};
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
-use tenon_api::{Stored, karpenter};
+use serde_json::{Value, json};
+use tenon_api::{CustomKind, StatusPatch, Stored, karpenter};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::provisioner::FieldError;
 use tenon_model::{
@@ -92,7 +92,24 @@ impl KubeCluster {
         Api::namespaced(self.client.clone(), &pod.key.namespace)
     }
 
-    /// Deletes a cluster-scoped object, and then lets it go.
+    /// The body of `patch`. If what is read for it is newer than the patch, the write fails as a conflict.
+    async fn status_patch<K: CustomKind + Clone + Debug>(
+        &self,
+        api: &Api<Stored<K>>,
+        name: &Name,
+        patch: StatusPatch,
+    ) -> Result<Patch<Value>, ClusterError> {
+        if !patch.needs_stored_status() {
+            return Ok(Patch::Merge(patch.body(None)));
+        }
+        // The chart lets tenon list its own kinds, and not get them.
+        let listed =
+            self.record_lane.run(api.list(&ListParams::default().fields(&format!("metadata.name={name}")))).await?;
+        let stored = listed.items.first().ok_or(ClusterError::NotFound)?;
+        Ok(Patch::Merge(patch.body(Some(&stored.status))))
+    }
+
+    /// Deletes a cluster-scoped object, and takes tenon's finalizer off it.
     async fn remove<K>(&self, name: &Name, uid: &Name, version: Option<Version>) -> Result<(), ClusterError>
     where
         K: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
@@ -118,7 +135,8 @@ impl Cluster for KubeCluster {
     }
 
     async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> Result<Machine, ClusterError> {
-        let (api, patch) = (self.all::<Stored<Machine>>(), wire::status_patch(&machine.meta, status));
+        let api = self.all::<Stored<Machine>>();
+        let patch = self.status_patch(&api, machine.name(), StatusPatch::of_machine(machine, status)).await?;
         let stored = self.record_lane.run(api.patch(machine.name(), &PatchParams::default(), &patch)).await?;
         Machine::try_from(&stored).map_err(|error| garbled(&error))
     }
@@ -138,9 +156,9 @@ impl Cluster for KubeCluster {
         provisioner: &Provisioner,
         status: &ProvisionerStatus,
     ) -> Result<Provisioner, ClusterError> {
-        let meta = &provisioner.meta;
-        let (api, patch) = (self.all::<Stored<Provisioner>>(), wire::status_patch(meta, status));
-        let stored = self.record_lane.run(api.patch_status(&meta.name, &PatchParams::default(), &patch)).await?;
+        let (api, name) = (self.all::<Stored<Provisioner>>(), &provisioner.meta.name);
+        let patch = self.status_patch(&api, name, StatusPatch::of_provisioner(provisioner, status)).await?;
+        let stored = self.record_lane.run(api.patch_status(name, &PatchParams::default(), &patch)).await?;
         Ok(Provisioner::from(&stored))
     }
 

@@ -6,38 +6,24 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::ResourceExt;
 use kube::api::{ObjectMeta, Patch};
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tenon_api::Stored;
 use tenon_engine::Lease;
-use tenon_model::{Event, Machine, Meta, Provisioner, SubjectKind, Version, label};
+use tenon_model::{Event, Machine, Provisioner, SubjectKind, Version, label};
 
 /// The name of the lease, and of the source of events.
 pub(crate) const NAME: &str = "tenon";
-
-/// Replaces the status of the object with this metadata, unless it has changed.
-///
-/// A patch leaves alone the labels, annotations and finalizers that others have put on it.
-pub(crate) fn status_patch(meta: &Meta, status: &impl Serialize) -> Patch<()> {
-    json_patch(json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()},
-        {"op": "add", "path": "/status", "value": status},
-    ]))
-}
 
 /// Takes tenon's finalizer off `object`, whatever else has changed. `None` if it has none.
 pub(crate) fn finalizer_removal(object: &impl ResourceExt) -> Option<Patch<()>> {
     let place = object.finalizers().iter().position(|finalizer| finalizer == label::FINALIZER)?;
     let path = format!("/metadata/finalizers/{place}");
-    Some(json_patch(json!([
+    let operations = json!([
         {"op": "test", "path": "/metadata/uid", "value": object.uid()},
         {"op": "test", "path": path, "value": label::FINALIZER},
         {"op": "remove", "path": path},
-    ])))
-}
-
-fn json_patch(operations: Value) -> Patch<()> {
-    Patch::Json(serde_json::from_value(operations).expect("the operations are well formed"))
+    ]);
+    Some(Patch::Json(serde_json::from_value(operations).expect("the operations are well formed")))
 }
 
 pub(crate) fn event(event: &Event) -> core::Event {

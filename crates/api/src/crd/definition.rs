@@ -7,7 +7,8 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 use tenon_model::{Machine, MachineSpec, MachineStatus, Provisioner, ProvisionerSpec, ProvisionerStatus};
 
-use super::{CustomKind, GROUP, VERSION, rules};
+use super::group::{CustomKind, GROUP, VERSION};
+use super::rules;
 
 /// The CRDs of Provisioner and Machine.
 pub fn definitions() -> [CustomResourceDefinition; 2] {
@@ -113,7 +114,7 @@ fn record_schema<T: JsonSchema>() -> Schema {
 }
 
 /// The schema of `T`, in the structural form that the API server demands.
-fn schema<T: JsonSchema>() -> Schema {
+pub(super) fn schema<T: JsonSchema>() -> Schema {
     let mut settings = SchemaSettings::draft07();
     settings.inline_subschemas = true;
     settings.meta_schema = None;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenon_model::{Provisioner, ProvisionerSpec};
 
-use super::{API_VERSION, CustomKind};
+use super::group::{API_VERSION, CustomKind};
 
 /// A YAML document for each valid Provisioner, without the fields that are at their defaults.
 pub fn provisioners_yaml(provisioners: &[Provisioner]) -> String {

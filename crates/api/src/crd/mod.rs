@@ -1,16 +1,17 @@
 //! tenon's own kinds of object.
 
 mod definition;
+mod group;
 mod manifest;
 mod rules;
+mod status_patch;
 mod stored;
+mod tolerant;
 
 pub use definition::{definitions, definitions_yaml};
+pub(crate) use group::API_VERSION;
+pub use group::{CustomKind, GROUP};
 pub use manifest::provisioners_yaml;
+pub use status_patch::StatusPatch;
+pub use stored::Stored;
 pub(crate) use stored::provisioner_spec;
-pub use stored::{CustomKind, Stored};
-
-/// The API group of tenon's kinds.
-pub const GROUP: &str = "tenon.sh";
-pub(crate) const VERSION: &str = "v1alpha1";
-pub(crate) const API_VERSION: &str = "tenon.sh/v1alpha1";

@@ -10,27 +10,10 @@ use serde_json::{Value, json};
 use tenon_model::provisioner::FieldError;
 use tenon_model::{Machine, MachineStatus, Meta, Phase, Provisioner, ProvisionerSpec, Version, label};
 
-use super::{API_VERSION, GROUP, VERSION};
+use super::group::{API_VERSION, CustomKind, GROUP, VERSION};
+use super::tolerant;
 use crate::field::{At, parse};
 use crate::objects::meta;
-
-/// A type of the model that has a CRD.
-pub trait CustomKind {
-    /// Its `kind`.
-    const KIND: &str;
-    /// Its name in URLs.
-    const PLURAL: &str;
-}
-
-impl CustomKind for Provisioner {
-    const KIND: &str = "Provisioner";
-    const PLURAL: &str = "provisioners";
-}
-
-impl CustomKind for Machine {
-    const KIND: &str = "Machine";
-    const PLURAL: &str = "machines";
-}
 
 /// A Provisioner or a Machine on the wire, for use with `kube::Api`.
 ///
@@ -96,12 +79,12 @@ pub(crate) fn provisioner_spec(name: &str, json: &Value) -> Result<ProvisionerSp
 impl From<&Stored<Provisioner>> for Provisioner {
     fn from(stored: &Stored<Self>) -> Self {
         let meta = meta(&stored.metadata);
+        let (status, status_errors) = tolerant::provisioner_status(&stored.status);
         Self {
             spec: provisioner_spec(&meta.name, &stored.spec),
             generation: stored.metadata.generation.unwrap_or(1),
-            // The next write replaces a status that cannot be read.
-            status: parse(&stored.status).unwrap_or_default(),
-            status_errors: Vec::new(),
+            status,
+            status_errors,
             meta,
         }
     }
@@ -118,8 +101,8 @@ impl TryFrom<&Stored<Machine>> for Machine {
     type Error = FieldError;
 
     fn try_from(stored: &Stored<Self>) -> Result<Self, FieldError> {
-        let (spec, mut status): (_, MachineStatus) =
-            (parse(&stored.spec).at("spec")?, parse(&stored.status).at("status")?);
+        let spec = tolerant::machine_spec(&stored.spec)?;
+        let mut status: MachineStatus = parse(&stored.status).at("status")?;
         // Version 0.1.0 recorded a cancelled disruption only as a message on a Running Machine.
         if status.phase == Phase::Running && !status.message.is_empty() {
             status.cancellations.get_or_insert(NonZeroU32::MIN);

@@ -1,5 +1,6 @@
 //! `KubeCluster` against a real API server, with only the permissions of the chart.
 
+mod other_versions;
 mod pods;
 mod records;
 mod view;

@@ -23,7 +23,7 @@ spec:
     - {key: tenon.sh/held, effect: NoSchedule}
 ";
 
-fn machine(name: &str) -> Machine {
+pub(crate) fn machine(name: &str) -> Machine {
     let spec = json!({
         "decidedAt": "2026-01-01T00:00:00Z",
         "provisionerGeneration": 1,
