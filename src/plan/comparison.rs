@@ -4,7 +4,7 @@ use serde::Serialize;
 use tenon_model::{Host, Labelled, Name, Offering, Price, label};
 use tenon_policy::{Fate, Incumbent, Repack};
 
-use super::report::Node;
+use super::node::Node;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

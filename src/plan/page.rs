@@ -8,7 +8,8 @@ use maud::{Markup, html};
 use tenon_model::{Price, Resource};
 
 use super::comparison::{Comparison, Kept};
-use super::report::{Node, Report, Waiting};
+use super::node::Node;
+use super::report::{Report, Waiting};
 use super::table::{TEXT_COLUMNS, fill, nodes_by_type, percent, shown_resources};
 use crate::html::{self, dollars, tile};
 use crate::output::{counted, monthly};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tenon_api::Manifests;
 use tenon_model::{Change, Shape, Snapshot, label};
 
-use super::Arguments;
+use super::arguments::Arguments;
 use crate::{input, output};
 
 pub(super) struct Sources {

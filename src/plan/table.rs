@@ -7,7 +7,8 @@ use itertools::Itertools;
 use tenon_model::{Price, Resource, Resources};
 
 use super::comparison::{Comparison, Kept};
-use super::report::{Node, Report, Waiting};
+use super::node::Node;
+use super::report::{Report, Waiting};
 use crate::output::{self, counted, monthly, printable};
 
 pub(super) const TEXT_COLUMNS: [&str; 4] = ["PROVISIONER", "TYPE", "CAPACITY", "ZONES"];

@@ -10,11 +10,13 @@
 //! | Instance types and prices | [`read_catalog`], [`built_in_catalog`] |
 
 mod crd;
+mod document;
 mod field;
 mod files;
 pub mod karpenter;
 mod objects;
 
 pub use crd::{CustomKind, GROUP, StatusPatch, Stored, definitions, definitions_yaml, provisioners_yaml};
-pub use files::{Budget, Controller, Document, InputError, Manifests, Origin, built_in_catalog, limit, read_catalog};
+pub use document::{Document, InputError, Origin};
+pub use files::{Budget, Controller, Manifests, built_in_catalog, limit, read_catalog};
 pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, meta, node, wants_surge};

@@ -7,7 +7,7 @@ use tenon_model::provisioner::FieldError;
 use tenon_model::{Catalog, InstanceType, Price, Resource};
 
 use super::source::Source;
-use super::{InputError, Origin};
+use crate::document::{InputError, Origin};
 use crate::field::{self, At, fault};
 
 /// Common instance types of us-east-1, at estimated prices.

@@ -9,8 +9,9 @@ use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
 use tenon_model::{Key, Name, Shape, Workload, WorkloadKind};
 
 use super::census::{Brood, Census, next_revision, owner};
+use super::limit;
 use super::object::{Object, Objects};
-use super::{InputError, limit};
+use crate::document::InputError;
 use crate::field::At;
 use crate::objects::Template;
 use crate::{Context, wants_surge};

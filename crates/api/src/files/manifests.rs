@@ -11,7 +11,8 @@ use tenon_model::{Change, Name, Node, Pod, PodDisruptionBudget, Provisioner, Pro
 use super::census::Census;
 use super::object::Objects;
 use super::source::Source;
-use super::{Controller, Document, InputError, controllers, provisioner, settings, stream};
+use super::{Controller, controllers, provisioner, settings, stream};
+use crate::document::{Document, InputError};
 use crate::karpenter::Import;
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
 

@@ -6,7 +6,6 @@
 mod catalog;
 mod census;
 mod controllers;
-mod document;
 mod manifests;
 mod object;
 mod provisioner;
@@ -17,7 +16,6 @@ mod stream;
 
 pub use catalog::{built_in_catalog, read_catalog};
 pub use controllers::Controller;
-pub use document::{Document, InputError, Origin};
 pub use manifests::{Budget, Manifests};
 
 /// How much input is accepted. Each limit is well above the dump of a cluster with 150,000 pods.

@@ -7,8 +7,8 @@ use serde_json::Value;
 use tenon_model::{Key, Name};
 
 use super::slim::Slim;
-use super::{Document, InputError, Origin};
 use crate::crd::{API_VERSION, GROUP};
+use crate::document::{Document, InputError, Origin};
 use crate::field::{self, nearest};
 use crate::karpenter;
 

@@ -5,9 +5,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tenon_model::Provisioner;
 
-use super::InputError;
 use super::object::Object;
 use crate::crd::provisioner_spec;
+use crate::document::InputError;
 use crate::field::drop_nulls;
 
 /// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.

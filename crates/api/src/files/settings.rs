@@ -5,9 +5,9 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use tenon_model::Key;
 use tenon_model::provisioner::FieldError;
 
-use super::InputError;
 use super::object::Objects;
 use crate::Context;
+use crate::document::InputError;
 use crate::field::{At, each};
 use crate::objects::amounts;
 

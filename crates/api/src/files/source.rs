@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use tenon_model::Name;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{InputError, limit};
+use super::limit;
+use crate::document::InputError;
 
 /// A file to read.
 pub(super) struct Source {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tenon_model::{Labels, Name, Operator, ProvisionerSpec, Quantity, Requirement, Taint, label};
+use tenon_model::{Labels, Name, Operator, Price, ProvisionerSpec, Quantity, Requirement, Taint, label};
 
-use super::Refusal;
+use super::error::Refusal;
 use super::fields::{Fields, objection};
 use super::kind::UNIVERSAL_LIMITS;
 use crate::InputError;
 
+/// A `minSavingPerPod` that no node's price reaches, so that only empty nodes are consolidated.
+pub(super) const ONLY_WHEN_EMPTY: Price = Price::from_nanos(1_000_000_000_000);
 /// Karpenter works these out for each node. Carried over, they would pass for labels of the user's own.
 const FOREIGN_LABELS: [&str; 2] = ["topology.k8s.aws/zone-id", "node.kubernetes.io/windows-build"];
 /// What EKS Auto Mode writes for [`label::INSTANCE_PREFIX`].

@@ -5,8 +5,9 @@ use serde::Deserialize;
 use tenon_model::provisioner::{Aws, ImageFamily, ImageId, KubeletSettings, SelectorTerm};
 use tenon_model::{Labels, Name};
 
+use super::error::Refusal;
 use super::fields::Fields;
-use super::{Refusal, volumes};
+use super::volumes;
 use crate::InputError;
 
 /// Karpenter's nodes register with this taint, and Karpenter takes it off.

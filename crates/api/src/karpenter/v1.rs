@@ -6,9 +6,11 @@ use serde::Deserialize;
 use tenon_model::provisioner::{DisruptionSettings, ImageFamily, NodeBudget, NodeCount, SelectorTerm};
 use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
+use super::constraints::{self, ONLY_WHEN_EMPTY};
+use super::error::Refusal;
 use super::fields::Fields;
 use super::launch::{self, Images, Selects, Status};
-use super::{Classes, ONLY_WHEN_EMPTY, Refusal, constraints};
+use super::node_classes::Classes;
 use crate::InputError;
 
 const DEFAULT_EXPIRY: PeriodOrNever = PeriodOrNever(Some(SignedDuration::from_hours(720)));

@@ -5,9 +5,11 @@ use jiff::SignedDuration;
 use tenon_model::provisioner::{Aws, DisruptionSettings, SelectorTerm};
 use tenon_model::{Labels, Name, Operator, Period, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
+use super::constraints::{self, ONLY_WHEN_EMPTY};
+use super::error::Refusal;
 use super::fields::Fields;
 use super::launch::{self, Images, Selects, Status};
-use super::{Classes, ONLY_WHEN_EMPTY, Refusal, constraints};
+use super::node_classes::Classes;
 use crate::InputError;
 
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";

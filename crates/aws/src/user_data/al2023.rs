@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tenon_model::{Name, Quantity, Taint};
 
-use super::{Bootstrap, UserDataError};
+use super::bootstrap::Bootstrap;
+use super::error::UserDataError;
 
 const NODE_CONFIG: &str = "application/node.eks.aws";
 /// The media types of what cloud-init knows by its first line.

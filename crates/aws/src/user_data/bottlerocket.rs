@@ -9,7 +9,8 @@ use serde::Serialize;
 use tenon_model::{Labels, Name, Quantity, Taint};
 use toml::{Table, Value};
 
-use super::{Bootstrap, UserDataError};
+use super::bootstrap::Bootstrap;
+use super::error::UserDataError;
 
 /// What tenon sets under `settings.kubernetes`.
 #[derive(Serialize)]

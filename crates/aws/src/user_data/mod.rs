@@ -1,55 +1,18 @@
 //! The user data that joins an instance to its cluster: typed values through a serializer, merged with the user's own.
 
 mod al2023;
+mod bootstrap;
 mod bottlerocket;
+mod error;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use tenon_model::provisioner::ImageFamily;
+use tenon_model::{NodeSettings, label};
 
-use tenon_model::provisioner::{ImageFamily, KubeletSettings};
-use tenon_model::{Labels, NodeSettings, Taint, allocatable, label};
-
+use self::bootstrap::Bootstrap;
+use self::error::{MOST_BYTES, UserDataError};
 use crate::ClusterFacts;
-
-/// The most user data that EC2 takes, before base64.
-const MOST_BYTES: usize = 16 << 10;
-
-/// Why there can be no user data for these settings.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum UserDataError {
-    #[error("the {kind} {text:?} may hold only letters, digits, '-', '_', '.' and '/'")]
-    NotAWord { kind: &'static str, text: String },
-    #[error("spec.aws.userData: for AL2023 it is a script (#!), #cloud-config, a NodeConfig or a MIME archive")]
-    UnknownForm,
-    #[error("spec.aws.userData: for Bottlerocket it is TOML: {0}")]
-    NotToml(String),
-    #[error("spec.aws.userData: with tenon's own it has {0} bytes, and EC2 takes {MOST_BYTES}")]
-    TooLong(usize),
-    #[error("the cluster's Services use IPv6, and tenon supports IPv4 clusters only")]
-    Ipv6,
-}
-
-/// What a node is told, in whichever form its image reads.
-struct Bootstrap<'a> {
-    cluster_name: &'a str,
-    cluster: &'a ClusterFacts,
-    labels: Labels,
-    taints: Vec<&'a Taint>,
-    kubelet: &'a KubeletSettings,
-    max_pods: Option<u32>,
-}
-
-impl Bootstrap<'_> {
-    /// Setting one threshold switches the kubelet's others off, so the usual ones are written out beside it.
-    fn eviction_hard(&self) -> BTreeMap<String, String> {
-        if self.kubelet.eviction_hard.is_empty() {
-            return BTreeMap::new();
-        }
-        let thresholds = allocatable::eviction_thresholds(self.kubelet);
-        thresholds.iter().map(|(signal, threshold)| (signal.to_string(), threshold.to_string())).collect()
-    }
-}
 
 /// The user data of a node with these settings. The same arguments give the same bytes.
 pub(crate) fn render(

@@ -1,0 +1,53 @@
+//! The flags of `tenon plan`.
+
+use std::path::PathBuf;
+
+use crate::cluster::Target;
+use crate::input::Inputs;
+use crate::output::Format;
+
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("cluster")))]
+#[command(mut_arg("context", |context| context.requires("cluster")))]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(super) inputs: Inputs,
+    /// Start from the kubeconfig's cluster, which is only read. Files come on top of it
+    #[arg(long)]
+    pub(super) cluster: bool,
+    #[command(flatten)]
+    pub(super) target: Target,
+    /// Plan the running pods afresh too, and set today's nodes and cost beside that plan
+    #[arg(long)]
+    pub(super) repack: bool,
+    /// How hard to look for a cheaper plan
+    #[arg(long, value_enum, default_value_t)]
+    pub(super) effort: Effort,
+    /// Exit with status 1 if any pod does not fit
+    #[arg(long)]
+    pub(super) strict: bool,
+    /// Also write the plan as a page, with the packing of each node
+    #[arg(long, value_name = "FILE.html")]
+    pub(super) report: Option<PathBuf>,
+    /// The form of the result
+    #[arg(short, long, value_enum, default_value_t)]
+    pub(super) output: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub(super) enum Effort {
+    /// As hard as the daemon does
+    #[default]
+    Fast,
+    /// For seconds, to gain the last percent
+    Thorough,
+}
+
+impl From<Effort> for tenon_solver::Effort {
+    fn from(effort: Effort) -> Self {
+        match effort {
+            Effort::Fast => Self::Fast,
+            Effort::Thorough => Self::Thorough,
+        }
+    }
+}
