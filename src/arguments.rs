@@ -12,22 +12,22 @@ use crate::output;
 #[command(name = "tenon", version, after_help = "Exit status: 0 done, 1 failed, 2 bad input or usage.")]
 pub(crate) enum Command {
     /// Run the daemon against a cluster and its AWS account
-    Run(crate::run::Arguments),
+    Run(crate::run::RunArguments),
     /// Run the daemon against a cluster and a cloud in memory, on virtual time
-    Simulate(crate::simulate::Arguments),
+    Simulate(crate::simulate::SimulateArguments),
     /// Work out the nodes that manifests need, and their cost, without a cluster
-    Plan(crate::plan::Arguments),
+    Plan(crate::plan::PlanArguments),
     /// Show what the daemon is doing: limits, backoffs, machines in flight, cost and expiries
-    Status(crate::status::Arguments),
+    Status(crate::status::StatusArguments),
     /// Say why a pod waits, or why a node stays or goes
-    Explain(crate::explain::Arguments),
+    Explain(crate::explain::ExplainArguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
-    Validate(crate::validate::Arguments),
+    Validate(crate::validate::ValidateArguments),
     /// Print Karpenter's NodePools as Provisioners, and name what cannot be carried over
-    Import(crate::import::Arguments),
+    Import(crate::import::ImportArguments),
     /// Work with catalogs of instance types and prices
     #[command(subcommand)]
-    Catalog(crate::catalog::Command),
+    Catalog(crate::catalog::CatalogCommand),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Print a script that completes tenon's commands in a shell

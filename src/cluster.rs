@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::KubeConfigOptions;
 use serde::Serialize;
 use tenon_api::{Manifests, karpenter};
-use tenon_k8s::{Leader, Reader};
+use tenon_k8s::{ClusterReader, Leader};
 use tenon_model::{Key, Name, Snapshot};
 use tokio::runtime::Runtime;
 use tracing::Level;
@@ -21,13 +21,13 @@ const SILENCE: SignedDuration = SignedDuration::from_mins(1);
 
 /// Which cluster.
 #[derive(clap::Args)]
-pub(crate) struct Target {
+pub(crate) struct ClusterTarget {
     /// The kubeconfig's context [default: its current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
 }
 
-impl Target {
+impl ClusterTarget {
     /// Finds the cluster as kubectl does.
     pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
         // An object that cannot be read is skipped with a warning, which the user should see.
@@ -39,7 +39,8 @@ impl Target {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let config = runtime.block_on(self.config()).context("cannot find the cluster")?;
         let (url, namespace) = (config.cluster_url.to_string(), config.default_namespace.as_str().into());
-        let reader = runtime.block_on(async { Reader::new(config) }).context("cannot make a client for the cluster")?;
+        let reader =
+            runtime.block_on(async { ClusterReader::new(config) }).context("cannot make a client for the cluster")?;
         Ok(Connection { reader, runtime, url, namespace })
     }
 
@@ -54,7 +55,7 @@ impl Target {
 
 /// A cluster that can be read, and not written.
 pub(crate) struct Connection {
-    reader: Reader,
+    reader: ClusterReader,
     runtime: Runtime,
     url: String,
     /// The context's namespace.
@@ -70,13 +71,13 @@ impl Connection {
     }
 
     /// Whether a daemon is at work.
-    pub(crate) fn daemon(&self) -> Daemon {
+    pub(crate) fn daemon(&self) -> DaemonState {
         match self.runtime.block_on(self.reader.leader()) {
             Ok(Some(Leader { pod, renewed })) if Timestamp::now() < renewed + SILENCE => {
-                Daemon::Leading { leader: pod }
+                DaemonState::Leading { leader: pod }
             }
-            Ok(_) => Daemon::Absent,
-            Err(error) => Daemon::Unknown { error: format!("{:#}", anyhow::Error::new(error)) },
+            Ok(_) => DaemonState::Absent,
+            Err(error) => DaemonState::Unknown { error: format!("{:#}", anyhow::Error::new(error)) },
         }
     }
 
@@ -97,7 +98,7 @@ impl Connection {
 /// What the lease says of the daemon.
 #[derive(Serialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
-pub(crate) enum Daemon {
+pub(crate) enum DaemonState {
     Leading {
         #[serde(serialize_with = "output::as_text")]
         leader: Key,
@@ -108,7 +109,7 @@ pub(crate) enum Daemon {
     },
 }
 
-impl Display for Daemon {
+impl Display for DaemonState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Leading { leader } => write!(f, "{leader} leads"),

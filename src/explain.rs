@@ -11,35 +11,35 @@ use serde::Serialize;
 use tenon_model::{Key, Name};
 use tenon_policy::{Explanation, explain_node, explain_pod};
 
-use crate::cluster::{Daemon, Target};
+use crate::cluster::{ClusterTarget, DaemonState};
 use crate::output::{self, Format, printable};
-use crate::prices::Prices;
+use crate::prices::CatalogArguments;
 use crate::progress;
 
 #[derive(clap::Args)]
-pub(crate) struct Arguments {
+pub(crate) struct ExplainArguments {
     /// pod/NAME, pod/NAMESPACE/NAME or node/NAME
     #[arg(value_name = "KIND/NAME")]
-    object: Object,
+    object: ExplainTarget,
     /// The pod's namespace [default: the context's]
     #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
-    target: Target,
+    target: ClusterTarget,
     #[command(flatten)]
-    prices: Prices,
+    prices: CatalogArguments,
     /// The form of the result
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
 
 #[derive(Clone)]
-enum Object {
+enum ExplainTarget {
     Pod { namespace: Option<Name>, name: Name },
     Node(Name),
 }
 
-impl FromStr for Object {
+impl FromStr for ExplainTarget {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -55,7 +55,7 @@ impl FromStr for Object {
 
 /// Serialised, this is `explain -o json`.
 #[derive(Serialize)]
-struct Answer {
+struct ExplainReport {
     object: String,
     verdict: &'static str,
     reason: String,
@@ -65,26 +65,26 @@ struct Answer {
     notes: Vec<String>,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let mut quote = arguments.prices.read()?;
+pub(crate) fn run(arguments: &ExplainArguments) -> anyhow::Result<ExitCode> {
+    let mut loaded = arguments.prices.read()?;
     let cluster = arguments.target.connect()?;
     let (mut snapshot, daemon) = (cluster.snapshot()?, cluster.daemon());
-    quote.fit_to(&snapshot);
-    snapshot.catalog = Some(Arc::new(quote.catalog));
+    loaded.fit_to(&snapshot);
+    snapshot.catalog = Some(Arc::new(loaded.catalog));
     let mut notes = Vec::new();
     match daemon {
-        Daemon::Leading { leader } => snapshot.notes.own_pod = Some(leader),
-        Daemon::Absent | Daemon::Unknown { .. } => notes.push(daemon.to_string()),
+        DaemonState::Leading { leader } => snapshot.notes.own_pod = Some(leader),
+        DaemonState::Absent | DaemonState::Unknown { .. } => notes.push(daemon.to_string()),
     }
 
     let (object, Explanation { verdict, reason, details, from_catalog }) = match &arguments.object {
-        Object::Pod { namespace, name } => {
+        ExplainTarget::Pod { namespace, name } => {
             let namespace = namespace.as_deref().or(arguments.namespace.as_deref()).unwrap_or(&cluster.namespace);
             let key = Key::new(namespace, name.clone());
             let pod = snapshot.pods.get(&key).with_context(|| format!("there is no pod {key}, or it has finished"))?;
             (format!("pod/{key}"), progress::showing("Planning", |_| explain_pod(&snapshot, pod, Timestamp::now())))
         }
-        Object::Node(name) => {
+        ExplainTarget::Node(name) => {
             let node = snapshot.node(name).with_context(|| format!("there is no node {name}"))?;
             (
                 format!("node/{name}"),
@@ -92,20 +92,20 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             )
         }
     };
-    let estimate = from_catalog && !quote.caveats.is_empty();
+    let estimate = from_catalog && !loaded.caveats.is_empty();
     if estimate {
-        notes.extend(quote.caveats);
+        notes.extend(loaded.caveats);
     }
-    let answer = Answer { object, verdict: verdict.into(), reason, details, estimate, notes };
-    answer.notes.iter().for_each(|note| output::remark("note", note));
-    arguments.output.print(&answer)?;
+    let report = ExplainReport { object, verdict: verdict.into(), reason, details, estimate, notes };
+    report.notes.iter().for_each(|note| output::remark("note", note));
+    arguments.output.print(&report)?;
     Ok(ExitCode::SUCCESS)
 }
 
-impl Display for Answer {
+impl Display for ExplainReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let hedge = if self.estimate { " (an estimate)" } else { "" };
-        writeln!(f, "{}: {}{hedge}\n  {}", printable(&self.object), self.verdict, printable(&self.reason))?;
+        let qualifier = if self.estimate { " (an estimate)" } else { "" };
+        writeln!(f, "{}: {}{qualifier}\n  {}", printable(&self.object), self.verdict, printable(&self.reason))?;
         self.details.iter().try_for_each(|detail| writeln!(f, "  - {}", printable(detail)))
     }
 }

@@ -8,12 +8,12 @@ use crate::input::Files;
 use crate::output;
 
 #[derive(clap::Args)]
-pub(crate) struct Arguments {
+pub(crate) struct ImportArguments {
     #[command(flatten)]
     files: Files,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &ImportArguments) -> anyhow::Result<ExitCode> {
     let provisioners = arguments.files.read()?.import.provisioners;
     if provisioners.is_empty() {
         let message = "the files hold no NodePool or karpenter.sh Provisioner that can be imported";

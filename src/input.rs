@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tenon_api::{InputError, Manifests};
 
-use crate::prices::Prices;
+use crate::prices::CatalogArguments;
 use crate::{output, progress};
 
 /// A dump can give a note for each of its objects.
@@ -39,7 +39,7 @@ pub(crate) struct Inputs {
     #[command(flatten)]
     pub(crate) files: Files,
     #[command(flatten)]
-    pub(crate) prices: Prices,
+    pub(crate) prices: CatalogArguments,
 }
 
 /// Tells the user what was skipped or assumed in reading `manifests`.

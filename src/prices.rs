@@ -13,21 +13,21 @@ pub(crate) const PERMISSIONS: &str = "pricing:GetProducts and ec2:DescribeSpotPr
 
 /// The catalog.
 #[derive(clap::Args)]
-pub(crate) struct Prices {
+pub(crate) struct CatalogArguments {
     /// Instance types and prices, from `tenon catalog export` [default: built-in estimates for us-east-1]
     #[arg(long, value_name = "FILE")]
     catalog: Option<PathBuf>,
 }
 
 /// A catalog, and what its user should hear about it.
-pub(crate) struct Quote {
+pub(crate) struct LoadedCatalog {
     pub(crate) catalog: Catalog,
     pub(crate) caveats: Vec<String>,
     built_in: bool,
 }
 
-impl Prices {
-    pub(crate) fn read(&self) -> Result<Quote, InputError> {
+impl CatalogArguments {
+    pub(crate) fn read(&self) -> Result<LoadedCatalog, InputError> {
         let catalog = match &self.catalog {
             Some(path) => tenon_api::read_catalog(path)?,
             None => tenon_api::built_in_catalog(),
@@ -43,11 +43,11 @@ impl Prices {
                 format!("prices are estimates for {}; {advice}", catalog.region)
             }
         });
-        Ok(Quote { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
+        Ok(LoadedCatalog { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
     }
 }
 
-impl Quote {
+impl LoadedCatalog {
     /// Moves the built-in catalog to the zones of a cluster that lies outside its own. The user's is left as it is.
     pub(crate) fn fit_to(&mut self, snapshot: &Snapshot) {
         let subnets = snapshot.provisioners().flat_map(|it| &it.status.resolved).flat_map(|it| &it.subnets);

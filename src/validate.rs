@@ -8,12 +8,12 @@ use crate::input::Files;
 use crate::output;
 
 #[derive(clap::Args)]
-pub(crate) struct Arguments {
+pub(crate) struct ValidateArguments {
     #[command(flatten)]
     files: Files,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &ValidateArguments) -> anyhow::Result<ExitCode> {
     let Manifests { provisioners, object_count, .. } = arguments.files.read()?;
     if object_count == 0 {
         return Err(InputError::in_file(&"".into(), "the input holds no object to validate").into());

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
-use tenon_aws::{Account, Market};
+use tenon_aws::{Account, CatalogProvider};
 use tenon_model::{Catalog, Listing, Name};
 
-use super::Command;
+use super::CatalogCommand;
 use crate::output;
 use crate::prices::PERMISSIONS;
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<ExitCode> {
-    let market = Market::new(Account::from_environment().await?);
-    let catalog = if arguments.estimates { market.estimates().await } else { market.catalog().await };
+pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> anyhow::Result<ExitCode> {
+    let provider = CatalogProvider::new(Account::from_environment().await?);
+    let catalog = if arguments.estimates { provider.estimates().await } else { provider.catalog().await };
     let mut catalog = catalog.context("cannot list the instance types")?;
     if !arguments.zones.is_empty() {
         keep_zones(&mut catalog, &arguments.zones)?;

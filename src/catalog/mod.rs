@@ -8,7 +8,7 @@ pub(crate) use export::run;
 use tenon_model::Name;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {
+pub(crate) enum CatalogCommand {
     /// Print the instance types and prices of the AWS CLI's account and region, in the format of --catalog
     Export(Export),
 }
@@ -24,7 +24,7 @@ pub(crate) struct Export {
 }
 
 #[cfg(not(feature = "aws"))]
-pub(crate) fn run(_: &Command) -> anyhow::Result<std::process::ExitCode> {
+pub(crate) fn run(_: &CatalogCommand) -> anyhow::Result<std::process::ExitCode> {
     anyhow::bail!(
         "this tenon was built without the `aws` feature, which `catalog export` needs; \
          install it again without --no-default-features"

@@ -17,11 +17,11 @@ const DAY: i64 = 86_400;
 
 /// The time from zero to `end`.
 #[derive(Clone, Copy)]
-pub(crate) struct Axis {
+pub(crate) struct TimeAxis {
     pub(crate) end: SignedDuration,
 }
 
-impl Axis {
+impl TimeAxis {
     /// A value that holds from each of `points` to the next. `tone` is the class that colours it.
     pub(crate) fn steps(
         self,
@@ -45,7 +45,7 @@ impl Axis {
     pub(crate) fn marks(self, title: &str, tone: &str, moments: &[(SignedDuration, &str)]) -> Markup {
         let columns = moments.iter().dedup_by_with_count(|one, other| self.x(one.0) == self.x(other.0));
         self.row(
-            "lane",
+            "marks",
             tone,
             &html! { b { (title) } span { (moments.len()) } },
             &html! {
@@ -108,14 +108,14 @@ mod tests {
     fn a_long_series_stays_small_and_keeps_its_one_spike() {
         let value = |second| if second == 54_321 { 100.0 } else { (second % 2) as f64 };
         let points = (0..100_000).map(|second| (SignedDuration::from_secs(second), value(second))).collect_vec();
-        let outline = Axis { end: SignedDuration::from_secs(100_000) }.outline(&points, 100.0);
+        let outline = TimeAxis { end: SignedDuration::from_secs(100_000) }.outline(&points, 100.0);
         assert!(outline.len() < 20_000 && outline.contains("H543V8V100"), "{outline}");
     }
 
     #[test]
     fn a_run_of_any_length_has_a_few_ticks() {
         for seconds in [0, 45, 700, 18_000, 93_600, 400 * DAY] {
-            let ticks = Axis { end: SignedDuration::from_secs(seconds) }.ticks().count();
+            let ticks = TimeAxis { end: SignedDuration::from_secs(seconds) }.ticks().count();
             assert!((1..=11).contains(&ticks) && (seconds == 0 || ticks >= 4), "{ticks} ticks in {seconds} s");
         }
     }

@@ -2,27 +2,27 @@
 
 use std::path::PathBuf;
 
-use crate::cluster::Target;
+use crate::cluster::ClusterTarget;
 use crate::input::Inputs;
 use crate::output::Format;
 
 #[derive(clap::Args)]
 #[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("cluster")))]
 #[command(mut_arg("context", |context| context.requires("cluster")))]
-pub(crate) struct Arguments {
+pub(crate) struct PlanArguments {
     #[command(flatten)]
     pub(super) inputs: Inputs,
     /// Start from the kubeconfig's cluster, which is only read. Files come on top of it
     #[arg(long)]
     pub(super) cluster: bool,
     #[command(flatten)]
-    pub(super) target: Target,
+    pub(super) target: ClusterTarget,
     /// Plan the running pods afresh too, and set today's nodes and cost beside that plan
     #[arg(long)]
     pub(super) repack: bool,
     /// How hard to look for a cheaper plan
     #[arg(long, value_enum, default_value_t)]
-    pub(super) effort: Effort,
+    pub(super) effort: EffortArgument,
     /// Exit with status 1 if any pod does not fit
     #[arg(long)]
     pub(super) strict: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub(super) enum Effort {
+pub(super) enum EffortArgument {
     /// As hard as the daemon does
     #[default]
     Fast,
@@ -43,11 +43,11 @@ pub(super) enum Effort {
     Thorough,
 }
 
-impl From<Effort> for tenon_solver::Effort {
-    fn from(effort: Effort) -> Self {
+impl From<EffortArgument> for tenon_solver::Effort {
+    fn from(effort: EffortArgument) -> Self {
         match effort {
-            Effort::Fast => Self::Fast,
-            Effort::Thorough => Self::Thorough,
+            EffortArgument::Fast => Self::Fast,
+            EffortArgument::Thorough => Self::Thorough,
         }
     }
 }

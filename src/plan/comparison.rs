@@ -4,13 +4,13 @@ use serde::Serialize;
 use tenon_model::{Host, Labelled, Name, Offering, Price, label};
 use tenon_policy::{Fate, Incumbent, Repack};
 
-use super::node::Node;
+use super::node::NodeReport;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Comparison {
     /// The nodes that the plan does without.
-    pub(super) replaced: Vec<Node>,
+    pub(super) replaced: Vec<NodeReport>,
     /// The nodes that are there before and after, and count on neither side.
     pub(super) kept: Vec<Kept>,
     pub(super) replaced_cost_per_hour: Price,
@@ -42,7 +42,7 @@ impl Comparison {
         let cost: Price = replaced.iter().map(|node| node.price_per_hour).sum();
         let wanted: u32 = preview.demand.iter().map(|(_, count)| count).sum();
         let left_out: u32 = preview.plan.unschedulable.iter().map(|left| left.count).sum();
-        let moved: u32 = replaced.iter().map(Node::pod_count).sum();
+        let moved: u32 = replaced.iter().map(NodeReport::pod_count).sum();
         Self {
             replaced,
             kept,
@@ -59,8 +59,8 @@ impl Comparison {
     }
 }
 
-fn node(host: &Host, offering: &Offering, price: Price) -> Node {
+fn node(host: &Host, offering: &Offering, price: Price) -> NodeReport {
     let group = host.label(label::NODE_POOL).or_else(|| host.label("eks.amazonaws.com/nodegroup")).unwrap_or("-");
-    let node = Node::new(group.into(), offering, price, &host.allocatable, host.occupants());
-    Node { name: Some(host.name.clone()), ..node }
+    let node = NodeReport::new(group.into(), offering, price, &host.allocatable, host.occupants());
+    NodeReport { name: Some(host.name.clone()), ..node }
 }

@@ -12,12 +12,12 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use crate::{html, output, progress};
-pub(crate) use arguments::Arguments;
+pub(crate) use arguments::PlanArguments;
 use comparison::Comparison;
-use report::Report;
+use report::PlanReport;
 use sources::Sources;
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &PlanArguments) -> anyhow::Result<ExitCode> {
     let Sources { snapshot, missing, caveats, has_pools } = Sources::read(arguments)?;
     let effort = arguments.effort.into();
 
@@ -33,7 +33,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         } else {
             (None, tenon_policy::preview(&snapshot, &missing, effort))
         };
-        let report = Report { repack, ..Report::new(&preview, started.elapsed()) };
+        let report = PlanReport { repack, ..PlanReport::new(&preview, started.elapsed()) };
         (preview, report)
     });
 

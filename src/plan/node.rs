@@ -9,7 +9,7 @@ use tenon_solver::PlannedNode;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Node {
+pub(super) struct NodeReport {
     /// Only a node of today has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) name: Option<Name>,
@@ -29,7 +29,7 @@ pub(super) struct Node {
     pub(super) allocatable: Resources,
 }
 
-impl Node {
+impl NodeReport {
     /// A node with `occupants` on it, its DaemonSets' pods among them.
     pub(super) fn new<'a>(
         provisioner: Name,

@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use tenon_model::{Price, Resource};
 
 use super::comparison::{Comparison, Kept};
-use super::node::Node;
-use super::report::{Report, Waiting};
+use super::node::NodeReport;
+use super::report::{PlanReport, UnschedulablePods};
 use super::table::{TEXT_COLUMNS, fill, nodes_by_type, percent, shown_resources};
 use crate::html::{self, dollars, tile};
 use crate::output::{counted, monthly};
@@ -20,7 +20,7 @@ const MOST_WORKLOADS: usize = 12;
 const HUE_STEP: usize = 137;
 const FIRST_HUE: usize = 255;
 
-pub(super) fn page(report: &Report, notes: &[String]) -> Markup {
+pub(super) fn page(report: &PlanReport, notes: &[String]) -> Markup {
     let replaced = report.repack.as_ref().map_or(&[][..], |comparison| &comparison.replaced);
     let painter = Painter::new(&report.nodes.iter().chain(replaced).collect_vec());
     let body = html! {
@@ -41,7 +41,7 @@ pub(super) fn page(report: &Report, notes: &[String]) -> Markup {
     html::page("plan", &headline(report), notes, &body)
 }
 
-fn headline(report: &Report) -> String {
+fn headline(report: &PlanReport) -> String {
     let a_month = |price: Price| format!("{} a month", dollars(monthly(price).abs()));
     match report.repack.as_ref().and_then(|it| Some((it.saving_per_hour, it.saving_percent()?))) {
         Some((saving, share)) if saving > Price::ZERO => {
@@ -54,9 +54,9 @@ fn headline(report: &Report) -> String {
     }
 }
 
-fn tiles(report: &Report) -> Markup {
+fn tiles(report: &PlanReport) -> Markup {
     let (cost, nodes) = (report.cost_per_hour, report.nodes.iter().collect_vec());
-    let pods = counted(report.nodes.iter().map(Node::pod_count).sum::<u32>(), "pod");
+    let pods = counted(report.nodes.iter().map(NodeReport::pod_count).sum::<u32>(), "pod");
     let elsewhere = match report.pods_on_existing_nodes {
         0 => String::new(),
         count => format!("; {count} fit on others"),
@@ -75,9 +75,9 @@ fn tiles(report: &Report) -> Markup {
     }
 }
 
-fn versus(report: &Report, comparison: &Comparison) -> Markup {
+fn versus(report: &PlanReport, comparison: &Comparison) -> Markup {
     let most = report.cost_per_hour.max(comparison.replaced_cost_per_hour).nanos();
-    let side = |title: &str, tone: &str, nodes: &[Node], cost: Price| {
+    let side = |title: &str, tone: &str, nodes: &[NodeReport], cost: Price| {
         html! {
             b { (title) }
             div class={ "bar " (tone) } { i style=(width(cost.nanos(), most)) {} }
@@ -98,7 +98,7 @@ fn versus(report: &Report, comparison: &Comparison) -> Markup {
     }
 }
 
-fn waiting(Waiting { workload, pods, reason }: &Waiting) -> Markup {
+fn waiting(UnschedulablePods { workload, pods, reason }: &UnschedulablePods) -> Markup {
     html! { div.entry { span { b { (workload) } " " span.aside { (counted(pods, "pod")) } } span { (reason) } } }
 }
 
@@ -110,7 +110,7 @@ struct Painter<'a> {
 }
 
 impl<'a> Painter<'a> {
-    fn new(nodes: &[&'a Node]) -> Self {
+    fn new(nodes: &[&'a NodeReport]) -> Self {
         let mut cpu = BTreeMap::<&str, i64>::new();
         for (workload, requests) in nodes.iter().flat_map(|node| &node.shares) {
             let total = cpu.entry(workload).or_default();
@@ -120,8 +120,8 @@ impl<'a> Painter<'a> {
         Self { ranks: ranked.zip(0..).collect(), resources: shown_resources(nodes.iter().copied()) }
     }
 
-    fn sections(&self, title: &str, nodes: &[Node]) -> Markup {
-        let packing = |&node: &&'_ Node| {
+    fn sections(&self, title: &str, nodes: &[NodeReport]) -> Markup {
+        let packing = |&node: &&'_ NodeReport| {
             (Reverse(node.price_per_hour), node.offering.clone(), node.provisioner.clone(), node.pods.clone())
         };
         let sorted = nodes.iter().sorted_by_cached_key(packing).collect_vec();
@@ -158,7 +158,7 @@ impl<'a> Painter<'a> {
         }
     }
 
-    fn row(&self, alike: &[&Node]) -> Markup {
+    fn row(&self, alike: &[&NodeReport]) -> Markup {
         let node = alike[0];
         let (offering, names) = (&node.offering, alike.iter().filter_map(|node| node.name.as_ref()).join(", "));
         html! {
@@ -179,7 +179,7 @@ impl<'a> Painter<'a> {
         }
     }
 
-    fn gauge(&self, node: &Node, resource: &Resource) -> Markup {
+    fn gauge(&self, node: &NodeReport, resource: &Resource) -> Markup {
         let (requested, whole) = (node.requested.get(resource), node.allocatable.get(resource));
         let shares = node.shares.iter().map(|(workload, requests)| (workload, requests.get(resource)));
         let mut shares =

@@ -9,13 +9,13 @@ use tenon_policy::Preview;
 use tenon_solver::lower_bound;
 
 use super::comparison::Comparison;
-use super::node::Node;
+use super::node::NodeReport;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Report {
-    pub(super) nodes: Vec<Node>,
-    pub(super) unschedulable: Vec<Waiting>,
+pub(super) struct PlanReport {
+    pub(super) nodes: Vec<NodeReport>,
+    pub(super) unschedulable: Vec<UnschedulablePods>,
     pub(super) pods_on_existing_nodes: u32,
     pub(super) cost_per_hour: Price,
     pub(super) lower_bound_per_hour: Price,
@@ -26,13 +26,13 @@ pub(super) struct Report {
 
 /// Pods of one workload that go nowhere, for one reason.
 #[derive(Serialize)]
-pub(super) struct Waiting {
+pub(super) struct UnschedulablePods {
     pub(super) workload: String,
     pub(super) pods: u32,
     pub(super) reason: String,
 }
 
-impl Report {
+impl PlanReport {
     pub(super) fn new(preview: &Preview, solve_time: Duration) -> Self {
         let plan = &preview.plan;
         let mut waiting = BTreeMap::new();
@@ -40,10 +40,10 @@ impl Report {
             *waiting.entry((pods.shape.workload.to_string(), pods.reason.to_string())).or_default() += pods.count;
         }
         Self {
-            nodes: plan.nodes.iter().map(|node| Node::planned(preview, node)).collect(),
+            nodes: plan.nodes.iter().map(|node| NodeReport::planned(preview, node)).collect(),
             unschedulable: waiting
                 .into_iter()
-                .map(|((workload, reason), pods)| Waiting { workload, pods, reason })
+                .map(|((workload, reason), pods)| UnschedulablePods { workload, pods, reason })
                 .collect(),
             pods_on_existing_nodes: plan.placed.iter().map(|placement| placement.count).sum(),
             cost_per_hour: plan.cost(),

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tenon_api::Manifests;
 use tenon_model::{Change, Shape, Snapshot, label};
 
-use super::arguments::Arguments;
+use super::arguments::PlanArguments;
 use crate::{input, output};
 
 pub(super) struct Sources {
@@ -22,8 +22,8 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    pub(super) fn read(arguments: &Arguments) -> anyhow::Result<Self> {
-        let (mut manifests, mut quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
+    pub(super) fn read(arguments: &PlanArguments) -> anyhow::Result<Self> {
+        let (mut manifests, mut loaded) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
         let mut snapshot = if arguments.cluster { live(arguments)? } else { Snapshot::default() };
         let mut caveats = Vec::from_iter(counted_twice(&snapshot, &manifests));
         // A file's Provisioner may be only a proposal, so in a dump it is the nodes that tell.
@@ -33,7 +33,7 @@ impl Sources {
             caveats.extend(input::ensure_provisioner(&mut manifests));
         }
         for change in manifests.changes() {
-            // A file's Provisioner has no version, and would be taken for old news of the cluster's.
+            // A file's Provisioner has no version, and would be ignored as older than the cluster's.
             if let Change::Provisioner(new) = &change
                 && let Some(old) = snapshot.provisioner(&new.meta.name).map(|old| old.meta.clone())
             {
@@ -42,17 +42,17 @@ impl Sources {
             snapshot.apply(change, Timestamp::UNIX_EPOCH);
         }
         if arguments.cluster || arguments.repack {
-            quote.fit_to(&snapshot);
+            loaded.fit_to(&snapshot);
         }
-        snapshot.catalog = Some(Arc::new(quote.catalog));
-        caveats.extend(quote.caveats);
+        snapshot.catalog = Some(Arc::new(loaded.catalog));
+        caveats.extend(loaded.caveats);
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
         Ok(Self { snapshot, missing: manifests.missing_pods(), caveats, has_pools })
     }
 }
 
 /// The cluster, with a Provisioner for each of Karpenter's pools that none of its own has the name of.
-fn live(arguments: &Arguments) -> anyhow::Result<Snapshot> {
+fn live(arguments: &PlanArguments) -> anyhow::Result<Snapshot> {
     let cluster = arguments.target.connect()?;
     let (mut snapshot, karpenter) = (cluster.snapshot()?, cluster.karpenter()?);
     input::tell_notes(&karpenter);

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use tenon_model::{Price, Resource, Resources};
 
 use super::comparison::{Comparison, Kept};
-use super::node::Node;
-use super::report::{Report, Waiting};
+use super::node::NodeReport;
+use super::report::{PlanReport, UnschedulablePods};
 use crate::output::{self, counted, monthly, printable};
 
 pub(super) const TEXT_COLUMNS: [&str; 4] = ["PROVISIONER", "TYPE", "CAPACITY", "ZONES"];
 
-impl Display for Report {
+impl Display for PlanReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(comparison) = &self.repack {
             write_today(comparison, f)?;
@@ -33,14 +33,14 @@ impl Display for Report {
         if !self.unschedulable.is_empty() {
             writeln!(f, "\nUnschedulable:")?;
         }
-        for Waiting { workload, pods, reason } in &self.unschedulable {
+        for UnschedulablePods { workload, pods, reason } in &self.unschedulable {
             writeln!(f, "  {} ({}): {}", printable(workload), counted(*pods, "pod"), printable(reason))?;
         }
         Ok(())
     }
 }
 
-impl Report {
+impl PlanReport {
     fn write_cost(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let bound = self.lower_bound_per_hour.dollars();
         let (nodes, pods) = (counted(self.nodes.len(), "new node"), counted(pod_count(&self.nodes), "pod"));
@@ -88,22 +88,23 @@ fn write_saving(comparison: &Comparison, f: &mut Formatter<'_>) -> fmt::Result {
 }
 
 /// CPU, memory, and whatever devices the pods of `nodes` request.
-pub(super) fn shown_resources<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<Resource> {
+pub(super) fn shown_resources<'a>(nodes: impl IntoIterator<Item = &'a NodeReport>) -> Vec<Resource> {
     let extended = nodes.into_iter().flat_map(|node| node.requested.extended()).map(|(resource, _)| resource);
     [Resource::Cpu, Resource::Memory].into_iter().chain(extended.sorted().dedup()).collect()
 }
 
 /// How much of the nodes' `resource` is requested.
-pub(super) fn fill(nodes: &[&Node], resource: &Resource) -> String {
-    let total =
-        |of: fn(&Node) -> &Resources| nodes.iter().map(|node| of(node).get(resource)).fold(0, i64::saturating_add);
+pub(super) fn fill(nodes: &[&NodeReport], resource: &Resource) -> String {
+    let total = |of: fn(&NodeReport) -> &Resources| {
+        nodes.iter().map(|node| of(node).get(resource)).fold(0, i64::saturating_add)
+    };
     percent(total(|node| &node.requested), total(|node| &node.allocatable))
 }
 
 /// One row for each Provisioner, instance type and capacity type, with how much of the nodes is requested.
-pub(super) fn nodes_by_type(nodes: &[Node]) -> Table {
+pub(super) fn nodes_by_type(nodes: &[NodeReport]) -> Table {
     let resources = shown_resources(nodes);
-    let figures = |nodes: &[&Node]| {
+    let figures = |nodes: &[&NodeReport]| {
         let cost: Price = nodes.iter().map(|node| node.price_per_hour).sum();
         let counts = [nodes.len().to_string(), pod_count(nodes.iter().copied()).to_string()];
         let fills = resources.iter().map(|resource| fill(nodes, resource));
@@ -117,8 +118,9 @@ pub(super) fn nodes_by_type(nodes: &[Node]) -> Table {
     let fill_columns = resources.iter().map(|resource| printable(resource).to_uppercase()).collect_vec();
     let columns = TEXT_COLUMNS.into_iter().chain(["NODES", "PODS"]).chain(fill_columns.iter().map(String::as_str));
     let mut table = output::table(columns.chain(["$/HOUR", "$/MONTH"]), TEXT_COLUMNS.len());
-    let kind =
-        |node: &&Node| (node.provisioner.clone(), node.offering.instance_type.clone(), node.offering.capacity_type);
+    let kind = |node: &&NodeReport| {
+        (node.provisioner.clone(), node.offering.instance_type.clone(), node.offering.capacity_type)
+    };
     for ((provisioner, instance_type, capacity_type), alike) in &nodes.iter().sorted_by_key(kind).chunk_by(kind) {
         let alike = alike.collect_vec();
         let text =
@@ -133,15 +135,15 @@ pub(super) fn nodes_by_type(nodes: &[Node]) -> Table {
 }
 
 /// Such as `us-east-1a,b`: after the first zone, only what tells the others from it.
-fn zones(nodes: &[&Node]) -> String {
+fn zones(nodes: &[&NodeReport]) -> String {
     let mut zones = nodes.iter().map(|node| node.offering.zone.as_str()).sorted().dedup();
     let first = zones.next().unwrap_or_default();
     let region = first.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     [first].into_iter().chain(zones.map(|zone| zone.strip_prefix(region).unwrap_or(zone))).join(",")
 }
 
-fn pod_count<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> u32 {
-    nodes.into_iter().map(Node::pod_count).sum()
+fn pod_count<'a>(nodes: impl IntoIterator<Item = &'a NodeReport>) -> u32 {
+    nodes.into_iter().map(NodeReport::pod_count).sum()
 }
 
 pub(super) fn percent(part: i64, whole: i64) -> String {

@@ -14,11 +14,11 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::{Arguments, Cluster, endpoints, karpenter, logs};
+use super::{ClusterArguments, RunArguments, endpoints, karpenter, logs};
 
 const VERSION_RETRY: Duration = Duration::from_secs(3);
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &RunArguments) -> anyhow::Result<ExitCode> {
     logs::start(arguments.log_format);
     // The allocator keeps memory for each thread, so a worker for each core would grow with the node that it runs on.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
@@ -28,7 +28,7 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(arguments: &Arguments) -> anyhow::Result<()> {
+async fn serve(arguments: &RunArguments) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
     let given = arguments.cluster.as_ref().map(read_facts).transpose()?;
 
@@ -51,7 +51,7 @@ async fn serve(arguments: &Arguments) -> anyhow::Result<()> {
         },
         None => None,
     };
-    let cloud = AwsCloud::new(tenon_aws::Settings {
+    let cloud = AwsCloud::new(tenon_aws::AwsSettings {
         cluster_name: (&arguments.cluster_name).into(),
         cluster: facts,
         interruption_queue: arguments.interruption_queue.clone(),
@@ -81,7 +81,7 @@ fn stop_on_signal() -> std::io::Result<CancellationToken> {
 }
 
 /// What the flags say of the cluster, which is all but its version.
-fn read_facts(cluster: &Cluster) -> Result<ClusterFacts, InputError> {
+fn read_facts(cluster: &ClusterArguments) -> Result<ClusterFacts, InputError> {
     let path = &cluster.cluster_ca_file;
     let unreadable = |error| InputError::in_file(&path.display().to_string().into(), error);
     Ok(ClusterFacts {

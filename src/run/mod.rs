@@ -18,7 +18,7 @@ pub(crate) use daemon::run;
 use ipnet::IpNet;
 
 #[derive(clap::Args)]
-pub(crate) struct Arguments {
+pub(crate) struct RunArguments {
     /// The cluster's name in EKS, which its instances are tagged with
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     cluster_name: String,
@@ -41,14 +41,14 @@ pub(crate) struct Arguments {
     #[arg(long, env = "POD_NAME", value_name = "NAME")]
     pod_name: Option<String>,
     #[command(flatten)]
-    cluster: Option<Cluster>,
+    cluster: Option<ClusterArguments>,
 }
 
 /// What nodes are told of their cluster, in place of the look-up in EKS.
 #[derive(clap::Args)]
 #[group(requires_all = ["cluster_endpoint", "cluster_ca_file", "service_cidr"])]
 #[command(next_help_heading = "Instead of the look-up in EKS (all three)")]
-struct Cluster {
+struct ClusterArguments {
     /// The API server's URL, as nodes reach it
     #[arg(long, value_name = "URL", required = false)]
     cluster_endpoint: String,
@@ -70,7 +70,7 @@ enum LogFormat {
 }
 
 #[cfg(not(feature = "aws"))]
-pub(crate) fn run(_: &Arguments) -> anyhow::Result<std::process::ExitCode> {
+pub(crate) fn run(_: &RunArguments) -> anyhow::Result<std::process::ExitCode> {
     anyhow::bail!(
         "this tenon was built without the `aws` feature, which `run` needs; \
          install it again without --no-default-features"

@@ -13,12 +13,12 @@ use tenon_sim::{Simulation, chaos};
 use crate::input::{self, Inputs};
 use crate::output::{self, Format};
 use crate::{html, progress};
-use report::Report;
+use report::SimulationReport;
 use timeline::Timeline;
 
 #[derive(clap::Args)]
 #[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("chaos")))]
-pub(crate) struct Arguments {
+pub(crate) struct SimulateArguments {
     #[command(flatten)]
     inputs: Inputs,
     /// Draw a cluster and its faults from the seed, in place of reading files
@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
     output: Format,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &SimulateArguments) -> anyhow::Result<ExitCode> {
     if arguments.print {
         output::print(chaos::manifests(arguments.seed))?;
         return Ok(ExitCode::SUCCESS);
@@ -47,15 +47,15 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let simulation = if arguments.chaos {
         chaos::simulation(arguments.seed)
     } else {
-        let (mut manifests, quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
-        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(quote.caveats));
+        let (mut manifests, loaded) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
+        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(loaded.caveats));
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
-        Simulation::new(manifests, Arc::new(quote.catalog))?
+        Simulation::new(manifests, Arc::new(loaded.catalog))?
     };
     let outcome = progress::showing("Simulating", |spinner| {
         simulation.run_watched(arguments.seed, |passed| spinner.set_message(format!(" {}", output::clock(passed))))
     });
-    let report = Report::new(&outcome);
+    let report = SimulationReport::new(&outcome);
     match arguments.output {
         Format::Table => output::print(format_args!("{}\n{report}", Timeline(&outcome)))?,
         Format::Json => output::print_json(&report)?,

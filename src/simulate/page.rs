@@ -8,15 +8,24 @@ use maud::{Markup, html};
 use tenon_model::{EventReason, Price};
 use tenon_sim::{Outcome, START, State};
 
-use super::report::Report;
+use super::report::SimulationReport;
 use super::timeline::{Line, Timeline};
-use crate::html::chart::Axis;
+use crate::html::chart::TimeAxis;
 use crate::html::{self, dollars, tile};
 use crate::output::{clock, counted};
 
-pub(super) fn page(outcome: &Outcome, report: &Report, notes: &[String]) -> Markup {
-    let Report { cost, launched, terminated, evictions, seconds_to_running: waits, end, violations, duration, .. } =
-        report;
+pub(super) fn page(outcome: &Outcome, report: &SimulationReport, notes: &[String]) -> Markup {
+    let SimulationReport {
+        cost,
+        launched,
+        terminated,
+        evictions,
+        seconds_to_running: waits,
+        end,
+        violations,
+        duration,
+        ..
+    } = report;
     let verdict =
         if violations.is_empty() { "no rule broken".into() } else { counted(violations.len(), "broken rule") };
     let body = html! {
@@ -37,19 +46,19 @@ pub(super) fn page(outcome: &Outcome, report: &Report, notes: &[String]) -> Mark
 }
 
 fn charts(outcome: &Outcome) -> Markup {
-    let axis = Axis { end: outcome.duration };
+    let axis = TimeAxis { end: outcome.duration };
     let count = |measure: fn(&State) -> usize| outcome.series(|state| measure(state) as f64);
     let steps = outcome.steps.iter().map(|(at, text)| (*at, text.as_str())).collect_vec();
-    let mut lanes = BTreeMap::<_, Vec<_>>::new();
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for (at, event) in &outcome.events {
-        lanes.entry(event.reason).or_default().push((*at, event.message.as_str()));
+        by_reason.entry(event.reason).or_default().push((*at, event.message.as_str()));
     }
     html! {
         (axis.steps("Nodes", "blue", &count(|state| state.nodes.len()), |nodes| nodes.to_string()))
         (axis.steps("Cost an hour", "green", &spending(outcome), dollars))
         (axis.steps("Pending pods", "amber", &count(|state| state.pending().count()), |pods| pods.to_string()))
         @if !steps.is_empty() { (axis.marks("Scenario", "blue", &steps)) }
-        @for (reason, moments) in &lanes { (axis.marks(reason.into(), tone(*reason), moments)) }
+        @for (reason, moments) in &by_reason { (axis.marks(reason.into(), tone(*reason), moments)) }
         (axis.scale())
     }
 }

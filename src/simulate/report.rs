@@ -10,15 +10,15 @@ use crate::output::{counted, printable};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Report {
+pub(super) struct SimulationReport {
     pub(super) cost: f64,
     pub(super) launched: usize,
     pub(super) terminated: usize,
     pub(super) evictions: usize,
     pub(super) seconds_to_running: Percentiles,
     #[serde(rename = "final")]
-    pub(super) end: End,
-    events: Vec<Event>,
+    pub(super) end: FinalState,
+    events: Vec<EventReport>,
     pub(super) violations: Vec<String>,
     #[serde(skip)]
     pub(super) duration: Period,
@@ -32,7 +32,7 @@ pub(super) struct Percentiles {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct End {
+pub(super) struct FinalState {
     pub(super) nodes: usize,
     instances: usize,
     pub(super) pending_pods: usize,
@@ -41,17 +41,17 @@ pub(super) struct End {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Event {
+struct EventReport {
     at_seconds: f64,
     reason: &'static str,
     object: String,
     message: String,
 }
 
-impl Report {
+impl SimulationReport {
     pub(super) fn new(outcome: &Outcome) -> Self {
         let wait = |percent| outcome.wait_percentile(percent).unwrap_or_default().as_millis_f64() / 1000.0;
-        let events = outcome.events.iter().map(|(at, event)| Event {
+        let events = outcome.events.iter().map(|(at, event)| EventReport {
             at_seconds: at.as_millis_f64() / 1000.0,
             reason: event.reason.into(),
             object: event.subject.to_string(),
@@ -64,7 +64,7 @@ impl Report {
             terminated: outcome.instances.len() - instances,
             evictions: outcome.evictions.len(),
             seconds_to_running: Percentiles { p50: wait(50), p99: wait(99) },
-            end: End {
+            end: FinalState {
                 nodes: outcome.end.nodes.len(),
                 instances,
                 pending_pods: outcome.end.pending().count(),
@@ -77,7 +77,7 @@ impl Report {
     }
 }
 
-impl Display for Report {
+impl Display for SimulationReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { cost, terminated, duration, seconds_to_running: Percentiles { p50, p99 }, end, .. } = self;
         let (launched, evictions) = (counted(self.launched, "instance"), counted(self.evictions, "eviction"));

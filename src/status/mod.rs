@@ -9,21 +9,21 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use crate::cluster::Target;
+use crate::cluster::ClusterTarget;
 use crate::output::Format;
-use report::Report;
+use report::StatusReport;
 
 #[derive(clap::Args)]
-pub(crate) struct Arguments {
+pub(crate) struct StatusArguments {
     #[command(flatten)]
-    target: Target,
+    target: ClusterTarget,
     /// The form of the result
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &StatusArguments) -> anyhow::Result<ExitCode> {
     let cluster = arguments.target.connect()?;
-    arguments.output.print(&Report::new(&cluster.snapshot()?, cluster.daemon(), Timestamp::now()))?;
+    arguments.output.print(&StatusReport::new(&cluster.snapshot()?, cluster.daemon(), Timestamp::now()))?;
     Ok(ExitCode::SUCCESS)
 }

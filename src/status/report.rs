@@ -8,14 +8,14 @@ use serde::Serialize;
 use tenon_model::provisioner::{Backoff, ConditionStatus, Usage};
 use tenon_model::{Machine, Name, Offering, Phase, Price, Provisioner, Quantity, Scheduling, Shortages, Snapshot};
 
-use crate::cluster::Daemon;
+use crate::cluster::DaemonState;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Report {
+pub(super) struct StatusReport {
     pub(super) time: Timestamp,
-    pub(super) daemon: Daemon,
-    pub(super) provisioners: Vec<Standing>,
+    pub(super) daemon: DaemonState,
+    pub(super) provisioners: Vec<ProvisionerReport>,
     /// The Machines that are arriving or leaving, the longest in its phase first.
     pub(super) in_flight: Vec<InFlight>,
     /// The soonest first.
@@ -29,7 +29,7 @@ pub(super) struct Report {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Standing {
+pub(super) struct ProvisionerReport {
     pub(super) name: Name,
     /// Why it can launch nothing.
     pub(super) not_ready: Option<String>,
@@ -61,8 +61,8 @@ pub(super) struct Expiry {
     pub(super) at: Timestamp,
 }
 
-impl Report {
-    pub(super) fn new(snapshot: &Snapshot, daemon: Daemon, now: Timestamp) -> Self {
+impl StatusReport {
+    pub(super) fn new(snapshot: &Snapshot, daemon: DaemonState, now: Timestamp) -> Self {
         let live = || snapshot.machines().filter(|machine| machine.status.phase != Phase::Gone);
         let (serving, in_flight): (Vec<_>, Vec<_>) = live().partition(|it| it.status.phase == Phase::Running);
         let expiries = serving.iter().filter_map(|machine| {
@@ -77,7 +77,7 @@ impl Report {
         Self {
             time: now,
             daemon,
-            provisioners: snapshot.provisioners().map(|provisioner| Standing::new(provisioner, now)).collect(),
+            provisioners: snapshot.provisioners().map(|provisioner| ProvisionerReport::new(provisioner, now)).collect(),
             in_flight: in_flight.iter().map(|it| InFlight::new(it)).sorted_by_key(|it| it.since).collect(),
             expiries: expiries.sorted_by_key(|expiry| expiry.at).collect(),
             unschedulable_pods: snapshot
@@ -92,13 +92,13 @@ impl Report {
     }
 }
 
-impl Standing {
+impl ProvisionerReport {
     fn new(provisioner: &Provisioner, now: Timestamp) -> Self {
         let Provisioner { meta, spec, status, status_errors, .. } = provisioner;
         let mut unavailable = status.unavailable.clone();
-        unavailable.offerings.retain(|hold| now < hold.until);
-        unavailable.quotas.retain(|hold| now < hold.until);
-        unavailable.subnets.retain(|hold| now < hold.until);
+        unavailable.offerings.retain(|shortage| now < shortage.until);
+        unavailable.quotas.retain(|shortage| now < shortage.until);
+        unavailable.subnets.retain(|shortage| now < shortage.until);
         let not_ready = match spec {
             _ if meta.deleting => Some("it is being deleted".into()),
             Err(error) => Some(error.to_string()),

@@ -8,27 +8,28 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Backoff, Limits};
 use tenon_model::{Name, Period, Quantity, Shortages};
 
-use super::report::{Expiry, InFlight, Report, Standing};
+use super::report::{Expiry, InFlight, ProvisionerReport, StatusReport};
 use crate::output::{self, counted, printable};
 
 /// The most rows of one list. JSON has all of them.
 const MOST_ROWS: usize = 10;
 
-impl Display for Report {
+impl Display for StatusReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.provisioners.is_empty() {
             writeln!(f, "The cluster has no Provisioner.")?;
         } else {
             writeln!(f, "{}", self.provisioners().trim_fmt())?;
         }
-        for line in self.provisioners.iter().flat_map(|standing| self.troubles(standing)) {
+        for line in self.provisioners.iter().flat_map(|provisioner| self.problems(provisioner)) {
             writeln!(f, "\n{}", printable(line))?;
         }
-        let holds = self.provisioners.iter().flat_map(|standing| holds(&standing.unavailable)).sorted().dedup();
+        let shortages =
+            self.provisioners.iter().flat_map(|provisioner| shortages(&provisioner.unavailable)).sorted().dedup();
         section(
             f,
             &["UNAVAILABLE", "WHY", "NEXT TRY"],
-            holds.map(|(why, what, until)| vec![what, why.into(), self.when(until)]),
+            shortages.map(|(why, what, until)| vec![what, why.into(), self.when(until)]),
         )?;
 
         let in_flight = self.in_flight.iter().map(|InFlight { machine, offering, phase, since, message, .. }| {
@@ -42,8 +43,8 @@ impl Display for Report {
         section(f, &["NEXT TO EXPIRE", "PROVISIONER", "DEADLINE"], expiries)?;
 
         let (instances, cost) = (counted(self.instances, "instance"), output::cost(self.cost_per_hour));
-        let hedge = if self.estimate { ", by the daemon's built-in estimates" } else { "" };
-        writeln!(f, "\n{instances}: {cost}{hedge}.")?;
+        let qualifier = if self.estimate { ", by the daemon's built-in estimates" } else { "" };
+        writeln!(f, "\n{instances}: {cost}{qualifier}.")?;
         if self.unschedulable_pods > 0 {
             let pods = counted(self.unschedulable_pods, "pod");
             writeln!(f, "Unschedulable: {pods}. `tenon explain pod/NAME` says why.")?;
@@ -52,31 +53,35 @@ impl Display for Report {
     }
 }
 
-impl Report {
+impl StatusReport {
     /// Each Provisioner's use of whatever any of them limits.
     fn provisioners(&self) -> Table {
-        let limited = self.provisioners.iter().flat_map(|standing| standing.limits.keys()).map(Name::as_str);
+        let limited = self.provisioners.iter().flat_map(|provisioner| provisioner.limits.keys()).map(Name::as_str);
         let limits = [Limits::NODES, "cpu", "memory"].into_iter().chain(limited).unique().collect_vec();
         let header = ["PROVISIONER", "STATE"].iter().chain(&limits).chain(&["$/HOUR"]);
         let mut table = output::table(header.map(|title| printable(title).to_uppercase()), 2);
-        for standing in &self.provisioners {
-            let state = match standing {
-                Standing { not_ready: Some(_), .. } => "NotReady",
-                Standing { backoff: Some(backoff), .. } if self.time < backoff.retry_at => "BackingOff",
+        for provisioner in &self.provisioners {
+            let state = match provisioner {
+                ProvisionerReport { not_ready: Some(_), .. } => "NotReady",
+                ProvisionerReport { backoff: Some(backoff), .. } if self.time < backoff.retry_at => "BackingOff",
                 _ => "Ready",
             };
             let used = limits.iter().map(|&name| {
-                let amounts = [standing.usage.get(name)].into_iter().chain(standing.limits.get(name).copied());
+                let amounts = [provisioner.usage.get(name)].into_iter().chain(provisioner.limits.get(name).copied());
                 amounts.map(|quantity| amount(name, quantity)).join("/")
             });
-            let cost = format!("{:.4}", standing.cost_per_hour.dollars());
-            table
-                .add_row([printable(&standing.name), state.into()].into_iter().chain(used).chain([cost]).collect_vec());
+            let cost = format!("{:.4}", provisioner.cost_per_hour.dollars());
+            table.add_row(
+                [printable(&provisioner.name), state.into()].into_iter().chain(used).chain([cost]).collect_vec(),
+            );
         }
         table
     }
 
-    fn troubles(&self, Standing { name, not_ready, status_errors, backoff, .. }: &Standing) -> Vec<String> {
+    fn problems(
+        &self,
+        ProvisionerReport { name, not_ready, status_errors, backoff, .. }: &ProvisionerReport,
+    ) -> Vec<String> {
         let backoff = backoff.as_ref().map(|Backoff { cause, message, failures, retry_at, .. }| {
             let next = if self.time < *retry_at { self.when(*retry_at) } else { "when pods need it".into() };
             format!(
@@ -99,10 +104,12 @@ impl Report {
 }
 
 /// Why, what, and until when. What stops the most sorts first.
-fn holds(Shortages { offerings, quotas, subnets }: &Shortages) -> impl Iterator<Item = (&str, String, Timestamp)> {
-    let quotas = quotas.iter().map(|hold| ("at its vCPU quota", hold.quota.to_string(), hold.until));
-    let subnets = subnets.iter().map(|hold| ("no addresses", hold.subnet.to_string(), hold.until));
-    quotas.chain(subnets).chain(offerings.iter().map(|hold| ("no capacity", hold.offering.to_string(), hold.until)))
+fn shortages(Shortages { offerings, quotas, subnets }: &Shortages) -> impl Iterator<Item = (&str, String, Timestamp)> {
+    let quotas = quotas.iter().map(|shortage| ("at its vCPU quota", shortage.quota.to_string(), shortage.until));
+    let subnets = subnets.iter().map(|shortage| ("no addresses", shortage.subnet.to_string(), shortage.until));
+    quotas
+        .chain(subnets)
+        .chain(offerings.iter().map(|shortage| ("no capacity", shortage.offering.to_string(), shortage.until)))
 }
 
 /// Memory is in one unit throughout, so that a use and its limit compare at a glance.

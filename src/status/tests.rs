@@ -5,8 +5,8 @@ use serde_json::json;
 use tenon_api::Stored;
 use tenon_model::{Change, Provisioner, Snapshot, fixture};
 
-use super::Report;
-use crate::cluster::Daemon;
+use super::StatusReport;
+use crate::cluster::DaemonState;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -24,7 +24,7 @@ fn lines(mut status: serde_json::Value) -> Vec<String> {
     let provisioner = Provisioner::from(&stored);
     let mut snapshot = Snapshot::default();
     snapshot.apply(Change::Provisioner(Arc::new(provisioner)), NOW);
-    let table = Report::new(&snapshot, Daemon::Absent, NOW).to_string();
+    let table = StatusReport::new(&snapshot, DaemonState::Absent, NOW).to_string();
     table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).filter(|it| !it.is_empty()).collect()
 }
 
@@ -45,14 +45,15 @@ fn use_stands_against_each_limit_and_a_backoff_has_its_cause_and_next_try() {
 }
 
 #[test]
-fn holds_that_have_run_out_are_left_out_and_a_long_list_is_cut_after_the_widest() {
-    let hold = |minutes: i64| {
+fn shortages_that_are_over_are_left_out_and_a_long_list_is_cut_after_the_widest() {
+    let shortage = |minutes: i64| {
         json!({"instanceType": format!("g{minutes}.xlarge"), "zone": "us-east-1a", "capacityType": "spot",
                "failures": 1, "until": in_minutes(minutes)})
     };
     let quota = json!({"familyClass": "g", "capacityType": "spot", "refusedVcpus": 4, "usedVcpus": 0,
                        "failures": 1, "until": in_minutes(5)});
-    let lines = lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(hold)), "quotas": [quota]}}));
+    let lines =
+        lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(shortage)), "quotas": [quota]}}));
     assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5m");
     assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1m");
     assert_eq!(lines[13], "and 3 more, which -o json lists");

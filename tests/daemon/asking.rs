@@ -5,10 +5,10 @@ use std::process::Output;
 
 use serde_json::{Value, json};
 use tenon_model::EventReason;
-use tenon_testbed::{Boot, Components, ControlPlane, Testbed};
+use tenon_testbed::{BootSettings, Components, ControlPlane, Testbed};
 use tokio::process::Command;
 
-use crate::stage::{TENON, apply, catalog, deployment, provisioner, web};
+use crate::setup::{TENON, apply, catalog, deployment, provisioner, web};
 
 /// Runs tenon with `arguments`, which spaces separate, and with nothing of the environment.
 async fn tenon(kubeconfig: &Path, arguments: &str) -> Output {
@@ -51,7 +51,7 @@ async fn let_onlooker_list(plane: &ControlPlane) {
 
 #[tokio::test]
 async fn a_running_daemons_cluster_answers_status_explain_and_plan() {
-    let testbed = Testbed::start(TENON, catalog(), Boot::default()).await;
+    let testbed = Testbed::start(TENON, catalog(), BootSettings::default()).await;
     let spec = json!({"limits": {"cpu": "100"}, "disruption": {"maxAge": "24h", "consolidateAfter": "Never"}});
     apply(&testbed, &[provisioner("general", spec), web(1), deployment("huge", 1, "999", json!({}))]).await;
     let_onlooker_list(&testbed.plane).await;
@@ -93,7 +93,7 @@ async fn a_running_daemons_cluster_answers_status_explain_and_plan() {
     );
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let edited = provisioner("general", crate::stage::requiring("node.kubernetes.io/instance-type", &["r5.large"]));
+    let edited = provisioner("general", crate::setup::requiring("node.kubernetes.io/instance-type", &["r5.large"]));
     std::fs::write(&file, edited.to_string()).unwrap();
     let plan = json(config, &format!("plan --cluster --repack -f {}", file.path().display())).await;
     assert_eq!(plan["nodes"][0]["instanceType"], "r5.large");
@@ -119,7 +119,7 @@ async fn a_cluster_without_tenon_is_planned_under_karpenters_pools_and_one_that_
     });
     plane.apply(&definition.to_string()).await;
     plane.kubectl("wait --for=condition=Established crd/nodepools.karpenter.sh").await;
-    let mut node = crate::stage::requiring("node.kubernetes.io/instance-type", &["r5.large"]);
+    let mut node = crate::setup::requiring("node.kubernetes.io/instance-type", &["r5.large"]);
     node["nodeClassRef"] = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
     let pool = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "theirs"}, "spec": {"template": {"spec": node}}});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lone"}, "spec": web(1)["spec"]["template"]["spec"]});

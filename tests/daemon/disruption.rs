@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use tenon_model::{EventReason, Machine, Phase, Taint, label};
 use tenon_sim::cloud::Ending;
-use tenon_testbed::{Daemon, Moto, PATIENCE, Testbed, eventually, throughout, within};
+use tenon_testbed::{DaemonProcess, Moto, PATIENCE, Testbed, eventually, throughout, within};
 
-use crate::stage::{apply, deployment, general, provisioner, requiring, testbed, web, web_budget};
+use crate::setup::{apply, deployment, general, provisioner, requiring, testbed, web, web_budget};
 
 /// Waits until `web` runs `replicas` pods on a single machine, and returns that.
 async fn await_one_machine(testbed: &Testbed, replicas: usize) -> Machine {
@@ -24,7 +24,7 @@ async fn await_gone(testbed: &Testbed, machine: &Machine) {
 }
 
 /// Deletes the node of a pod whose budget allows no eviction, and waits until the drain is stuck on that.
-async fn stuck_drain() -> (Testbed, Daemon, Machine) {
+async fn stuck_drain() -> (Testbed, DaemonProcess, Machine) {
     let testbed = testbed(&[general(), web(1), web_budget(1)]).await;
     let daemon = testbed.daemon();
     let machine = await_one_machine(&testbed, 1).await;

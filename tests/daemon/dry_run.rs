@@ -3,21 +3,21 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use tenon_testbed::{Daemon, Testbed, eventually};
+use tenon_testbed::{DaemonProcess, Testbed, eventually};
 
 use crate::manual::commands;
 use crate::monitoring::sample;
-use crate::stage::{apply, general, provisioner, testbed, web};
+use crate::setup::{apply, general, provisioner, testbed, web};
 
 /// Gives the service account the chart's read-only permissions, and starts a dry run under it.
-async fn dry_run(testbed: &Testbed) -> Daemon {
+async fn dry_run(testbed: &Testbed) -> DaemonProcess {
     testbed.plane.shell(&format!("{} --set replicas=0", commands("Dry run").trim_end())).await.expect("an upgrade");
     let may_write = "kubectl auth can-i create machines.tenon.sh --as system:serviceaccount:tenon:tenon";
     eventually("it may only read", async || testbed.plane.shell(may_write).await.is_err()).await;
     testbed.daemon_with(|command| command.args(["--dry-run", "--interruption-queue=notices"]))
 }
 
-fn lines(daemon: &Daemon, message: &str) -> Vec<Value> {
+fn lines(daemon: &DaemonProcess, message: &str) -> Vec<Value> {
     let log = daemon.log();
     log.lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
@@ -25,7 +25,7 @@ fn lines(daemon: &Daemon, message: &str) -> Vec<Value> {
         .collect()
 }
 
-fn nodes_it_would_launch(daemon: &Daemon) -> u64 {
+fn nodes_it_would_launch(daemon: &DaemonProcess) -> u64 {
     lines(daemon, "would launch").iter().filter_map(|line| line["nodes"].as_u64()).sum()
 }
 
@@ -55,7 +55,7 @@ fn assert_only_reads_since(testbed: &Testbed, (audited, called): (usize, usize))
 
 #[tokio::test]
 async fn it_tells_the_launches_that_the_limits_allow_and_writes_nothing() {
-    let mut spec = crate::stage::requiring("node.kubernetes.io/instance-type", &["m5.large"]);
+    let mut spec = crate::setup::requiring("node.kubernetes.io/instance-type", &["m5.large"]);
     spec["limits"] = json!({"nodes": 2});
     let testbed = testbed(&[provisioner("general", spec.clone()), web(3)]).await;
     let mut daemon = dry_run(&testbed).await;

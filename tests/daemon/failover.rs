@@ -7,7 +7,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use tenon_testbed::{PATIENCE, Testbed, eventually, within};
 
-use crate::stage::{apply, deployment, general, testbed};
+use crate::setup::{apply, deployment, general, testbed};
 
 /// Each kill waits for a lease to run out, so the full size takes ten minutes and is asked for by this variable.
 const FULL_SIZE: &str = "TENON_FULL_FAILOVER";

@@ -6,7 +6,7 @@ use serde_json::json;
 use tenon_testbed::{Components, ControlPlane, eventually, shell};
 
 use crate::manual::commands;
-use crate::stage::{TENON, general, testbed, web};
+use crate::setup::{TENON, general, testbed, web};
 
 /// A namespace in which the API server warns of any pod template that is not locked down.
 const RESTRICTED: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: tenon, labels: \

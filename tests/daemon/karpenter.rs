@@ -5,9 +5,9 @@ use std::path::Path;
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tenon_k8s::KubeCluster;
-use tenon_testbed::{Components, ControlPlane, Daemon, Testbed, eventually};
+use tenon_testbed::{Components, ControlPlane, DaemonProcess, Testbed, eventually};
 
-use crate::stage::{TENON, testbed, web};
+use crate::setup::{TENON, testbed, web};
 
 const GUIDE: &str = include_str!("../../docs/from-karpenter.md");
 const EXAMPLE: &str = include_str!("../../examples/karpenter/nodepool.yaml");
@@ -53,7 +53,7 @@ async fn follow(testbed: &Testbed, folder: &Path, heading: &str) -> String {
     testbed.plane.shell(&script).await.unwrap_or_else(|error| panic!("{heading}: {error}"))
 }
 
-async fn await_warning(daemon: &Daemon, pools: &str) {
+async fn await_warning(daemon: &DaemonProcess, pools: &str) {
     let warns = |line: &str| line.contains("WARN") && line.contains(&format!(r#""pools":"{pools}""#));
     eventually("the daemon warns", async || daemon.log().lines().any(warns)).await;
 }

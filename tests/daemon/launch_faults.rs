@@ -9,9 +9,9 @@ use tenon_model::CapacityType::{OnDemand, Spot};
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{EventReason, Offering, label};
 use tenon_sim::cloud::Trouble;
-use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, within};
+use tenon_testbed::{BootSettings, PATIENCE, Testbed, eventually, within};
 
-use crate::stage::{TENON, apply, catalog, deployment, general, provisioner, requiring, testbed, web};
+use crate::setup::{TENON, apply, catalog, deployment, general, provisioner, requiring, testbed, web};
 
 #[tokio::test]
 async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zone_on_demand() {
@@ -20,7 +20,7 @@ async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zon
     Arc::make_mut(&mut catalog.instance_types[0])
         .offerings
         .retain(|it| it.capacity_type == OnDemand || it.zone == zone);
-    let testbed = Testbed::start(TENON, catalog, Boot::default()).await;
+    let testbed = Testbed::start(TENON, catalog, BootSettings::default()).await;
     testbed.cloud.inject(Trouble::NoCapacity { instance_type: None, zone: None, capacity_type: Some(Spot) }, None);
     let never_sold = json!({"nodeSelector": {label::ZONE: "us-east-1b", label::CAPACITY_TYPE: "spot"}});
     let objects = [
@@ -40,8 +40,8 @@ async fn an_offering_is_one_key_so_a_capacity_error_leaves_the_same_type_and_zon
     assert_eq!(launches.count(), 2);
 
     let status = testbed.provisioner("general").await.status;
-    let held: Vec<_> = status.unavailable.offerings.into_iter().map(|hold| hold.offering).collect();
-    assert_eq!((held, status.backoff), (vec![offering(Spot)], None));
+    let unavailable: Vec<_> = status.unavailable.offerings.into_iter().map(|shortage| shortage.offering).collect();
+    assert_eq!((unavailable, status.backoff), (vec![offering(Spot)], None));
 }
 
 #[tokio::test]
@@ -69,7 +69,7 @@ async fn a_late_dns_name_is_looked_up_at_doubling_intervals_and_holds_up_nothing
 
 #[tokio::test]
 async fn a_provisioner_whose_nodes_never_join_backs_off_alone() {
-    let boot = Boot { broken_provisioner: Some("broken".into()), ..Boot::default() };
+    let boot = BootSettings { broken_provisioner: Some("broken".into()), ..BootSettings::default() };
     let testbed = Testbed::start(TENON, catalog(), boot).await;
     let broken = provisioner("broken", json!({"weight": 10, "registrationTimeout": "5s"}));
     apply(&testbed, &[broken, general(), web(1)]).await;

@@ -14,4 +14,4 @@ mod moto;
 mod outages;
 mod process;
 mod provisioning;
-mod stage;
+mod setup;

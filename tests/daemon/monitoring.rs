@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tenon_testbed::{PATIENCE, shell, within};
 
 use crate::manual::OPERATING;
-use crate::stage::{provisioner, testbed, web};
+use crate::setup::{provisioner, testbed, web};
 
 const ALERTS: &str = include_str!("../../deploy/monitoring/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../deploy/monitoring/dashboard.json");

@@ -10,10 +10,11 @@ use tenon_model::provisioner::ImageFamily;
 use tenon_model::{Catalog, Labelled, Taint, label};
 use tenon_sim::cloud::SimCloud;
 use tenon_testbed::{
-    AwsServer, Boot, Components, ControlPlane, Daemon, Kubelets, Moto, MotoAccount, eventually, read_user_data,
+    AwsServer, BootSettings, Components, ControlPlane, DaemonProcess, Kubelets, Moto, MotoAccount, eventually,
+    read_user_data,
 };
 
-use crate::stage::{TENON, catalog, deployment, provisioner, requiring};
+use crate::setup::{TENON, catalog, deployment, provisioner, requiring};
 
 /// A Provisioner of this family, and one pod that only it suits.
 fn pool(name: &str, aws: Value) -> [Value; 2] {
@@ -35,14 +36,14 @@ async fn both_image_families_go_from_discovery_to_termination() {
     // moto has no parameters for EKS's images and, like AWS, lets nobody put any under /aws.
     let images = SimCloud::new(Arc::new(catalog()), Clock::System, 0);
     let ssm = AwsServer::start(images.reconnect()).await;
-    let _kubelets = Kubelets::following(plane.client(), account.clone().power(catalog()), Boot::default());
+    let _kubelets = Kubelets::following(plane.client(), account.clone().power(catalog()), BootSettings::default());
 
     let pools = [
         pool("amazon", json!({"images": [{"id": MotoAccount::IMAGE}], "userData": "#!/bin/sh\necho \"$(date)\""})),
         pool("rocket", json!({"imageFamily": "Bottlerocket", "userData": "settings.motd = 'hello'"})),
     ];
     plane.apply(&json!({"apiVersion": "v1", "kind": "List", "items": pools.concat()}).to_string()).await;
-    let _daemon = Daemon::start(Path::new(TENON), &kubeconfig, &moto.url(), |command| {
+    let _daemon = DaemonProcess::start(Path::new(TENON), &kubeconfig, &moto.url(), |command| {
         command.env("AWS_ENDPOINT_URL_SSM", ssm.url())
     });
     let runs = |pod: &&Pod| pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Running"));

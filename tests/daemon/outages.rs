@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use tenon_sim::cloud::Trouble;
-use tenon_testbed::{Daemon, eventually, throughout};
+use tenon_testbed::{DaemonProcess, eventually, throughout};
 
-use crate::stage::{general, testbed, web};
+use crate::setup::{general, testbed, web};
 
 const OUTAGE: Duration = Duration::from_secs(5);
 
-async fn await_warning(daemon: &Daemon, text: &str) {
+async fn await_warning(daemon: &DaemonProcess, text: &str) {
     let logged = async || daemon.log().lines().any(|line| line.contains("WARN") && line.contains(text));
     eventually(&format!("a warning says {text:?}"), logged).await;
 }

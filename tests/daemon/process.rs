@@ -4,7 +4,7 @@ use assert_cmd::Command;
 use serde_json::Value;
 use tenon_testbed::eventually;
 
-use crate::stage::{TENON, general, testbed, web};
+use crate::setup::{TENON, general, testbed, web};
 
 #[tokio::test]
 async fn on_sigterm_the_leader_stops_cleanly_and_the_standby_takes_over() {

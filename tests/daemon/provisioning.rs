@@ -9,7 +9,7 @@ use tenon_model::provisioner::ConditionStatus;
 use tenon_model::{EventReason, Labelled, Scheduling, Taint, label};
 use tenon_testbed::{Testbed, eventually, throughout};
 
-use crate::stage::{apply, deployment, general, provisioner, testbed, web};
+use crate::setup::{apply, deployment, general, provisioner, testbed, web};
 
 fn daemon_set() -> Value {
     let mut daemon_set = deployment("logs", 0, "200m", json!({"tolerations": [{"operator": "Exists"}]}));

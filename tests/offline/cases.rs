@@ -8,9 +8,9 @@ use crate::{provisioner, tenon, web, workload};
 const ZONE: &str = "topology.kubernetes.io/zone";
 const HOST: &str = "kubernetes.io/hostname";
 
-struct Plan(Value);
+struct PlanJson(Value);
 
-impl Plan {
+impl PlanJson {
     fn of(files: &[String]) -> Self {
         let run = tenon("plan -f - -o json", &files.concat());
         Self(serde_json::from_str(&run.out).expect(&run.err))
@@ -78,7 +78,7 @@ fn spread(fields: &str) -> String {
 fn a_daemon_takes_room_only_where_it_would_run() {
     let types = |taints, fields: &str| {
         let tolerant = web(1, "1500m", "tolerations: [{operator: Exists}]");
-        Plan::of(&[provisioner(taints), tolerant, workload("DaemonSet", "agent", 1, "1", fields)]).types()
+        PlanJson::of(&[provisioner(taints), tolerant, workload("DaemonSet", "agent", 1, "1", fields)]).types()
     };
     assert_eq!(types("", ""), "m5.xlarge");
     assert_eq!(types("", "nodeSelector: {kubernetes.io/arch: arm64}"), "m5.large");
@@ -90,46 +90,46 @@ fn daemons_take_pod_slots_too() {
     let files = |replicas| {
         [provisioner("kubelet: {maxPods: 5}"), web(replicas, "1m", ""), workload("DaemonSet", "agent", 1, "0", "")]
     };
-    assert_eq!([4, 5].map(|replicas| Plan::of(&files(replicas)).types()), ["m5.large", "m5.large m5.large"]);
+    assert_eq!([4, 5].map(|replicas| PlanJson::of(&files(replicas)).types()), ["m5.large", "m5.large m5.large"]);
 }
 
 #[test]
 fn a_daemons_host_port_is_taken_on_every_node() {
     let with_port = |text: String| text.replace("name: main", "name: main, ports: [{containerPort: 80, hostPort: 80}]");
-    assert_eq!(Plan::of(&[provisioner(""), with_port(web(2, "1m", ""))]).types(), "m5.large m5.large");
+    assert_eq!(PlanJson::of(&[provisioner(""), with_port(web(2, "1m", ""))]).types(), "m5.large m5.large");
     let daemon = with_port(workload("DaemonSet", "proxy", 1, "1m", ""));
-    Plan::of(&[provisioner(""), with_port(web(2, "1m", "")), daemon]).assert_waiting("2", "80");
+    PlanJson::of(&[provisioner(""), with_port(web(2, "1m", "")), daemon]).assert_waiting("2", "80");
 }
 
 #[test]
 fn a_larger_disk_makes_room_for_ephemeral_storage() {
     let scratch = web(1, "1, ephemeral-storage: 30Gi", "");
-    Plan::of(&[provisioner(""), scratch.clone()]).assert_waiting("1", "aws.volumeSize");
-    assert_eq!(Plan::of(&[provisioner("aws: {volumeSize: 50Gi}"), scratch]).types(), "m5.large");
+    PlanJson::of(&[provisioner(""), scratch.clone()]).assert_waiting("1", "aws.volumeSize");
+    assert_eq!(PlanJson::of(&[provisioner("aws: {volumeSize: 50Gi}"), scratch]).types(), "m5.large");
 }
 
 #[test]
 fn a_gpu_is_bought_for_a_limit_alone() {
     let trainer = web(1, "1", "").replace("requests:", "limits: {nvidia.com/gpu: 1}, requests:");
-    assert_eq!(Plan::of(&[trainer]).types(), "g4dn.xlarge");
+    assert_eq!(PlanJson::of(&[trainer]).types(), "g4dn.xlarge");
 }
 
 #[test]
 fn any_term_may_hold_and_numbers_compare_strictly() {
     let terms = ["key: absent, operator: Exists", "key: karpenter.k8s.aws/instance-cpu, operator: Gt, values: ['2']"];
-    assert_eq!(Plan::of(&[provisioner(""), web(1, "1m", &node_affinity(&terms))]).types(), "m5.xlarge");
+    assert_eq!(PlanJson::of(&[provisioner(""), web(1, "1m", &node_affinity(&terms))]).types(), "m5.xlarge");
 }
 
 #[test]
 fn old_labels_stand_for_the_new() {
     let old = "nodeSelector: {failure-domain.beta.kubernetes.io/zone: us-east-1c, beta.kubernetes.io/os: linux}";
-    assert_eq!(Plan::of(&[provisioner(""), web(1, "1m", old)]).each("nodes", "zone"), "us-east-1c");
+    assert_eq!(PlanJson::of(&[provisioner(""), web(1, "1m", old)]).each("nodes", "zone"), "us-east-1c");
 }
 
 #[test]
 fn only_lasting_hard_taints_need_a_toleration_with_their_effect() {
     let pod = web(1, "1m", "tolerations: [{key: batch, operator: Exists, effect: NoExecute}]");
-    let plan = |taints| Plan::of(&[provisioner(taints), pod.clone()]);
+    let plan = |taints| PlanJson::of(&[provisioner(taints), pod.clone()]);
     plan("taints: [{key: batch, effect: NoSchedule}]").assert_waiting("1", "batch");
     assert_eq!(
         plan("taints: [{key: batch, effect: NoExecute}, {key: soft, effect: PreferNoSchedule}]").types(),
@@ -143,13 +143,13 @@ fn a_heavier_provisioner_is_used_up_to_its_limit() {
     let heavy = provisioner("weight: 1, limits: {nodes: 1}")
         .replace("general", "heavy")
         .replace("m5.large, m5.xlarge, m5.2xlarge", "r5.large");
-    assert_eq!(Plan::of(&[provisioner(""), heavy.clone(), web(2, "1500m", "")]).types(), "m5.large r5.large");
-    Plan::of(&[heavy, web(2, "1500m", "")]).assert_waiting("1", "limit");
+    assert_eq!(PlanJson::of(&[provisioner(""), heavy.clone(), web(2, "1500m", "")]).types(), "m5.large r5.large");
+    PlanJson::of(&[heavy, web(2, "1500m", "")]).assert_waiting("1", "limit");
 }
 
 #[test]
 fn spread_fills_each_zone_and_stops_at_too_few_domains() {
-    let plan = |fields| Plan::of(&[provisioner(""), web(5, "1m", &spread(fields))]);
+    let plan = |fields| PlanJson::of(&[provisioner(""), web(5, "1m", &spread(fields))]);
     assert_eq!(plan("whenUnsatisfiable: DoNotSchedule").each("nodes", "zone"), "us-east-1a us-east-1b us-east-1c");
     plan("whenUnsatisfiable: DoNotSchedule, minDomains: 4").assert_waiting("2", "minDomains");
 }
@@ -159,14 +159,14 @@ fn a_preference_that_cannot_be_met_leaves_no_pod_waiting() {
     let preferred = "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution:
         [{weight: 1, preference: {matchExpressions: [{key: absent, operator: Exists}]}}]}}";
     let soft = spread("whenUnsatisfiable: ScheduleAnyway").replace(ZONE, "absent");
-    assert_eq!(Plan::of(&[provisioner(""), web(2, "1m", &format!("{preferred}, {soft}"))]).types(), "m5.large");
+    assert_eq!(PlanJson::of(&[provisioner(""), web(2, "1m", &format!("{preferred}, {soft}"))]).types(), "m5.large");
 }
 
 #[test]
 fn affinity_follows_another_workload_and_anti_affinity_binds_both() {
     let pinned = web(1, "1m", &format!("nodeSelector: {{{ZONE}: us-east-1b}}"));
     let plan = |kind, key| {
-        Plan::of(&[
+        PlanJson::of(&[
             provisioner(""),
             pinned.clone(),
             workload("Deployment", "cache", 1, "1m", &affinity(kind, &to_web(key))),
@@ -184,14 +184,15 @@ fn volumes_run_out_before_cpu_does() {
             .replace("template:", "volumeClaimTemplates: [{metadata: {name: a}}, {metadata: {name: b}}], template:")
     };
     assert_eq!(
-        [10, 20].map(|replicas| Plan::of(&[provisioner(""), set(replicas)]).types()),
+        [10, 20].map(|replicas| PlanJson::of(&[provisioner(""), set(replicas)]).types()),
         ["m5.large", "m5.large m5.large"]
     );
 }
 
 #[test]
 fn a_node_in_the_files_is_filled_first_if_it_can_take_pods() {
-    let bought = |node: String, other: String| Plan::of(&[provisioner(""), node, other, pod("new", "", "")]).types();
+    let bought =
+        |node: String, other: String| PlanJson::of(&[provisioner(""), node, other, pod("new", "", "")]).types();
     assert_eq!(bought(node("", "True"), pod("done", "nodeName: old", "phase: Succeeded")), "");
     assert_eq!(bought(node("", "True"), pod("running", "nodeName: old", "phase: Running")), "m5.large");
     assert_eq!(bought(node("", "True"), pod("preempting", "", "nominatedNodeName: old")), "m5.large");
@@ -202,7 +203,7 @@ fn a_node_in_the_files_is_filled_first_if_it_can_take_pods() {
 #[test]
 fn gated_and_departing_pods_buy_nothing() {
     let departing = pod("b, deletionTimestamp: '2026-07-01T00:00:00Z'", "", "");
-    assert_eq!(Plan::of(&[pod("a", "schedulingGates: [{name: quota}]", ""), departing]).types(), "");
+    assert_eq!(PlanJson::of(&[pod("a", "schedulingGates: [{name: quota}]", ""), departing]).types(), "");
 }
 
 #[test]
@@ -211,7 +212,7 @@ fn what_no_node_would_mend_is_reported_and_buys_nothing() {
         ("volumes: [{name: a, persistentVolumeClaim: {claimName: gone}}]", "PersistentVolumeClaim gone"),
         ("resourceClaims: [{name: gpu}]", "does not model"),
     ] {
-        let plan = Plan::of(&[web(2, "1", fields)]);
+        let plan = PlanJson::of(&[web(2, "1", fields)]);
         plan.assert_waiting("2", words);
         assert_eq!(plan.each("nodes", "instanceType"), "");
     }

@@ -16,18 +16,18 @@ use std::process::Output;
 use assert_cmd::cargo::cargo_bin_cmd;
 
 /// What a command left behind.
-struct Run {
+struct CommandOutput {
     status: Option<i32>,
     out: String,
     err: String,
 }
 
 /// Runs tenon with `arguments`, which spaces separate, and `input` on standard input.
-fn tenon(arguments: &str, input: &str) -> Run {
+fn tenon(arguments: &str, input: &str) -> CommandOutput {
     let Output { status, stdout, stderr } =
         cargo_bin_cmd!("tenon").args(arguments.split(' ')).write_stdin(input).output().expect("tenon starts");
     let text = |bytes| String::from_utf8(bytes).expect("UTF-8");
-    Run { status: status.code(), out: text(stdout), err: text(stderr) }
+    CommandOutput { status: status.code(), out: text(stdout), err: text(stderr) }
 }
 
 /// A Provisioner of the three smallest m5 types, with further `fields` in YAML's flow style.

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_model::{EventReason, LaunchRequest, Machine, Phase};
-use tenon_testbed::{Boot, PATIENCE, Testbed, eventually, throughout, within};
+use tenon_testbed::{BootSettings, PATIENCE, Testbed, eventually, throughout, within};
 
 use crate::fixtures::{TENON, assert_none_removed, name, store, stored_objects};
 
@@ -35,7 +35,7 @@ spec:
 async fn testbed() -> Testbed {
     let mut catalog = tenon_api::built_in_catalog();
     catalog.instance_types.retain(|sold| ["m5.large", "m5.xlarge"].contains(&sold.name.as_str()));
-    let testbed = Testbed::start(TENON, catalog, Boot::default()).await;
+    let testbed = Testbed::start(TENON, catalog, BootSettings::default()).await;
     testbed.plane.apply(WEB).await;
     testbed
 }

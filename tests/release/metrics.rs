@@ -5,7 +5,7 @@ use strum::{IntoEnumIterator, VariantNames};
 use tenon_aws_calls::ApiAction;
 use tenon_model::EventReason;
 use tenon_sim::cloud::Trouble;
-use tenon_testbed::{Daemon, PATIENCE, within};
+use tenon_testbed::{DaemonProcess, PATIENCE, within};
 
 use crate::daemon::testbed_with_provisioner;
 use crate::fixtures::assert_none_removed;
@@ -18,7 +18,7 @@ const ACTIONS: &str = "acknowledge bind call_roll create_machine evict fetch_cat
                        terminate tidy update_machine update_provisioner";
 
 /// Waits until `action` has been counted with `result`, and returns the scrape.
-async fn await_count(daemon: &Daemon, action: &str, result: &str) -> String {
+async fn await_count(daemon: &DaemonProcess, action: &str, result: &str) -> String {
     let series = format!(r#"tenon_actions_total{{action="{action}",result="{result}"}}"#);
     within(PATIENCE, &series, async || daemon.get("/metrics").await.filter(|metrics| metrics.contains(&series))).await
 }

@@ -24,7 +24,7 @@ impl Origin {
         InputError { origin: self.clone(), field: field.into(), message: message.to_string() }
     }
 
-    pub(crate) fn blame(&self, error: FieldError) -> InputError {
+    pub(crate) fn field_error(&self, error: FieldError) -> InputError {
         self.error(error.field, error.message)
     }
 }
@@ -70,6 +70,6 @@ pub struct Document {
 impl Document {
     /// Reads it as a `T`. An error names the field and, for a misspelt one, the nearest that exists.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, InputError> {
-        field::parse(&self.json).map_err(|error| self.origin.blame(error))
+        field::parse(&self.json).map_err(|error| self.origin.field_error(error))
     }
 }

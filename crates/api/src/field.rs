@@ -7,7 +7,7 @@ use serde_json::Value;
 use tenon_model::provisioner::FieldError;
 
 /// An error in the value at hand. Callers add the path to it with [`At::at`].
-pub(crate) fn fault(message: impl Display) -> FieldError {
+pub(crate) fn invalid(message: impl Display) -> FieldError {
     FieldError { field: String::new(), message: message.to_string() }
 }
 

@@ -18,5 +18,5 @@ mod objects;
 
 pub use crd::{CustomKind, GROUP, StatusPatch, Stored, definitions, definitions_yaml, provisioners_yaml};
 pub use document::{Document, InputError, Origin};
-pub use files::{Budget, Controller, Manifests, built_in_catalog, limit, read_catalog};
+pub use files::{Manifests, PdbManifest, WorkloadManifest, built_in_catalog, limit, read_catalog};
 pub use objects::{Context, TrackedPod, disruption_budget, ebs_attachments, key, meta, node, wants_surge};

@@ -12,15 +12,15 @@ use tokio::time::Instant;
 
 use crate::cached::Cached;
 use crate::queue::{LONG_POLL_SECONDS, Queue};
-use crate::template::Templates;
-use crate::{Account, ClusterFacts, Market, NoRegion, discovery, instances, user_data};
+use crate::template::UsedTemplates;
+use crate::{Account, CatalogProvider, ClusterFacts, NoRegion, discovery, instances, user_data};
 
 /// How long it can take for an upgrade of the control plane to be noticed.
 const FACTS_AGE: Duration = Duration::from_mins(5);
 
 /// Which cluster the instances are for.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct AwsSettings {
     /// The cluster's name in EKS, which its instances are tagged with.
     pub cluster_name: Name,
     /// What replaces the look-up in EKS.
@@ -34,28 +34,28 @@ pub struct Settings {
 pub struct AwsCloud {
     pub(crate) account: Account,
     pub(crate) cluster_name: Name,
-    pub(crate) templates: Templates,
+    pub(crate) templates: UsedTemplates,
     /// When each token was first refused for its parameters.
     pub(crate) mismatches: Mutex<BTreeMap<Name, Instant>>,
     given_facts: Option<Arc<ClusterFacts>>,
     facts: Cached<ClusterFacts>,
-    market: Market,
+    catalog_provider: CatalogProvider,
     queue: Option<Queue>,
 }
 
 impl AwsCloud {
     /// The cloud of the account that the AWS CLI would use. Nothing is called yet.
-    pub async fn new(settings: Settings) -> Result<Self, NoRegion> {
+    pub async fn new(settings: AwsSettings) -> Result<Self, NoRegion> {
         Ok(Self::in_account(Account::from_environment().await?, settings))
     }
 
     /// The cloud of `account`.
-    pub fn in_account(account: Account, settings: Settings) -> Self {
+    pub fn in_account(account: Account, settings: AwsSettings) -> Self {
         Self {
-            market: Market::new(account.clone()),
+            catalog_provider: CatalogProvider::new(account.clone()),
             account,
             cluster_name: settings.cluster_name,
-            templates: Templates::default(),
+            templates: UsedTemplates::default(),
             mismatches: Mutex::default(),
             given_facts: settings.cluster.map(Arc::new),
             facts: Cached::default(),
@@ -80,7 +80,7 @@ impl AwsCloud {
 
 impl Cloud for AwsCloud {
     async fn catalog(&self) -> Result<Arc<Catalog>, CloudError> {
-        self.market.catalog().await.map(Arc::new)
+        self.catalog_provider.catalog().await.map(Arc::new)
     }
 
     async fn resolve(&self, settings: &Aws) -> Result<Resolved, CloudError> {

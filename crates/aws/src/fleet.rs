@@ -22,15 +22,15 @@ use tenon_model::{
 use tokio::time::Instant;
 
 use crate::api::tagged;
-use crate::template::{Tags, Template, is_missing, tag_specification};
+use crate::template::{LaunchTemplate, Tags, is_missing, tag_specification};
 use crate::{AwsCloud, discovery, instances, user_data};
 
 /// How long a new instance can be missing from `DescribeInstances`.
 const LONGEST_LAG: Duration = Duration::from_mins(5);
 
 /// A launch template, and the overrides that boot from it, each with its place in the request.
-pub(crate) struct Group<'a> {
-    pub(crate) template: Template,
+pub(crate) struct TemplateOverrides<'a> {
+    pub(crate) template: LaunchTemplate,
     overrides: Vec<(u32, &'a Override)>,
 }
 
@@ -57,7 +57,10 @@ impl AwsCloud {
     }
 
     /// The request's overrides by launch template: one for each image and pod count.
-    pub(crate) async fn groups<'a>(&self, request: &'a LaunchRequest) -> Result<Vec<Group<'a>>, CloudError> {
+    pub(crate) async fn groups<'a>(
+        &self,
+        request: &'a LaunchRequest,
+    ) -> Result<Vec<TemplateOverrides<'a>>, CloudError> {
         let mut by_template = BTreeMap::<_, Vec<_>>::new();
         for (place, of) in (0..).zip(&request.overrides) {
             by_template.entry((&of.image, of.max_pods)).or_default().push((place, of));
@@ -66,7 +69,7 @@ impl AwsCloud {
         let mut groups = Vec::new();
         for ((image, max_pods), overrides) in by_template {
             let user_data = user_data::render(&self.cluster_name, &facts, node, max_pods);
-            let template = Template {
+            let template = LaunchTemplate {
                 image: image.clone(),
                 instance_profile: Self::instance_profile(&node.aws)?.clone(),
                 security_groups: node.security_groups.clone(),
@@ -75,7 +78,7 @@ impl AwsCloud {
                 capacity_type: request.capacity_type,
                 tags: self.tags(request),
             };
-            groups.push(Group { template, overrides });
+            groups.push(TemplateOverrides { template, overrides });
         }
         Ok(groups)
     }
@@ -102,7 +105,11 @@ impl AwsCloud {
         tags
     }
 
-    async fn send(&self, request: &LaunchRequest, groups: &[Group<'_>]) -> Result<CreateFleetOutput, ApiError> {
+    async fn send(
+        &self,
+        request: &LaunchRequest,
+        groups: &[TemplateOverrides<'_>],
+    ) -> Result<CreateFleetOutput, ApiError> {
         let mut tags = self.tags(request);
         tags.insert(label::TOKEN_TAG.into(), request.token.clone());
         let tags = [ResourceType::Fleet, ResourceType::Instance, ResourceType::Volume]
@@ -126,7 +133,7 @@ impl AwsCloud {
             .default_target_capacity_type(capacity_type);
         let fleet = fleet
             .target_capacity_specification(target.build())
-            .set_launch_template_configs(Some(groups.iter().map(Group::config).collect()))
+            .set_launch_template_configs(Some(groups.iter().map(TemplateOverrides::config).collect()))
             .set_tag_specifications(Some(tags.into()));
         self.account.call(ApiAction::CreateFleet, Priority::Launch, fleet.send()).await
     }
@@ -183,7 +190,7 @@ impl AwsCloud {
     }
 }
 
-impl Group<'_> {
+impl TemplateOverrides<'_> {
     fn config(&self) -> FleetLaunchTemplateConfigRequest {
         // By name, the request stays the same if the template has to be made again. Later versions are not ours.
         let template =

@@ -3,7 +3,7 @@
 //! | About | Modules |
 //! |---|---|
 //! | Making a call: pacing, timeouts, errors, pages | `api`, `cached` |
-//! | What is sold, and for how much | `market` |
+//! | What is sold, and for how much | `catalog` |
 //! | What a Provisioner's settings come to | `cluster`, `discovery` |
 //! | Launching | `user_data`, `template`, `fleet` |
 //! | What runs, and what is about to stop | `instances`, `queue`, `event_bridge` |
@@ -11,19 +11,19 @@
 
 mod api;
 mod cached;
+mod catalog;
 mod cloud;
 mod cluster;
 mod discovery;
 mod event_bridge;
 mod fleet;
 mod instances;
-mod market;
 mod queue;
 mod template;
 mod user_data;
 
 pub use api::{Account, NoRegion};
-pub use cloud::{AwsCloud, Settings};
+pub use catalog::CatalogProvider;
+pub use cloud::{AwsCloud, AwsSettings};
 pub use cluster::ClusterFacts;
 pub use ipnet::IpNet;
-pub use market::Market;

@@ -32,7 +32,7 @@ pub(crate) type Tags = BTreeMap<Name, Name>;
 
 /// Everything in a launch template.
 #[derive(Debug, Serialize)]
-pub(crate) struct Template {
+pub(crate) struct LaunchTemplate {
     pub(crate) image: Name,
     pub(crate) instance_profile: Name,
     pub(crate) security_groups: Vec<Name>,
@@ -42,7 +42,7 @@ pub(crate) struct Template {
     pub(crate) tags: Tags,
 }
 
-impl Template {
+impl LaunchTemplate {
     /// Its name, which is the same for the same content in any process.
     pub(crate) fn name(&self) -> String {
         let content = serde_json::to_vec(self).expect("every key is text");
@@ -122,7 +122,7 @@ pub(crate) fn is_missing(error: &ApiError) -> bool {
 
 /// One template that this process has used.
 #[derive(Debug)]
-struct Used {
+struct TemplateUse {
     at: Instant,
     /// Launches that start together wait for one creation.
     exists: Arc<OnceCell<()>>,
@@ -130,15 +130,15 @@ struct Used {
 
 /// The templates that this process has used, by name.
 #[derive(Debug, Default)]
-pub(crate) struct Templates(Mutex<BTreeMap<String, Used>>);
+pub(crate) struct UsedTemplates(Mutex<BTreeMap<String, TemplateUse>>);
 
-impl Templates {
+impl UsedTemplates {
     /// Creates `template` unless it is known to exist.
-    pub(crate) async fn ensure(&self, account: &Account, template: &Template) -> Result<(), ApiError> {
+    pub(crate) async fn ensure(&self, account: &Account, template: &LaunchTemplate) -> Result<(), ApiError> {
         let at = Instant::now();
         let exists = {
             let mut used = self.used();
-            let used = used.entry(template.name()).or_insert_with(|| Used { at, exists: Arc::default() });
+            let used = used.entry(template.name()).or_insert_with(|| TemplateUse { at, exists: Arc::default() });
             used.at = at;
             used.exists.clone()
         };
@@ -180,7 +180,7 @@ impl Templates {
         Ok(())
     }
 
-    fn used(&self) -> MutexGuard<'_, BTreeMap<String, Used>> {
+    fn used(&self) -> MutexGuard<'_, BTreeMap<String, TemplateUse>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -21,8 +21,8 @@ use tenon_model::{
     Version,
 };
 
-use crate::follow::Known;
-use crate::lane::Lane;
+use crate::limiter::CallLimiter;
+use crate::list_watch::KnownObjects;
 use crate::node_patch::merge_patch;
 use crate::{watch, wire};
 
@@ -35,11 +35,11 @@ const LEASE_TIMEOUT: Duration = Duration::from_secs(4);
 pub struct KubeCluster {
     client: Client,
     leases: Api<coordination::Lease>,
-    machines: Known,
-    record_lane: Lane,
-    pod_lane: Lane,
-    event_lane: Lane,
-    lease_lane: Lane,
+    machines: KnownObjects,
+    record_calls: CallLimiter,
+    pod_calls: CallLimiter,
+    event_calls: CallLimiter,
+    lease_calls: CallLimiter,
 }
 
 impl KubeCluster {
@@ -52,17 +52,17 @@ impl KubeCluster {
         Ok(Self {
             leases: Api::default_namespaced(client.clone()),
             client,
-            machines: Known::default(),
-            record_lane: Lane::new(32, CALL_TIMEOUT),
-            pod_lane: Lane::new(32, CALL_TIMEOUT),
-            event_lane: Lane::new(8, CALL_TIMEOUT),
-            lease_lane: Lane::new(2, LEASE_TIMEOUT),
+            machines: KnownObjects::default(),
+            record_calls: CallLimiter::new(32, CALL_TIMEOUT),
+            pod_calls: CallLimiter::new(32, CALL_TIMEOUT),
+            event_calls: CallLimiter::new(8, CALL_TIMEOUT),
+            lease_calls: CallLimiter::new(2, LEASE_TIMEOUT),
         })
     }
 
     /// The version of Kubernetes, such as `1.34`.
     pub async fn version(&self) -> Result<String, ClusterError> {
-        let info = self.record_lane.run(self.client.apiserver_version()).await?;
+        let info = self.record_calls.run(self.client.apiserver_version()).await?;
         // EKS writes its minor version as `34+`.
         Ok(format!("{}.{}", info.major, info.minor.trim_end_matches('+')))
     }
@@ -74,7 +74,7 @@ impl KubeCluster {
         let mut active = Vec::new();
         for kind in karpenter::Kind::POOLS {
             let api = Api::<DynamicObject>::all_with(self.client.clone(), &kind.resource());
-            let pools = match self.record_lane.run(api.list(&ListParams::default())).await {
+            let pools = match self.record_calls.run(api.list(&ListParams::default())).await {
                 Err(ClusterError::NotFound | ClusterError::Refused(_)) => continue,
                 listed => listed?,
             };
@@ -104,7 +104,7 @@ impl KubeCluster {
         }
         // The chart lets tenon list its own kinds, and not get them.
         let listed =
-            self.record_lane.run(api.list(&ListParams::default().fields(&format!("metadata.name={name}")))).await?;
+            self.record_calls.run(api.list(&ListParams::default().fields(&format!("metadata.name={name}")))).await?;
         let stored = listed.items.first().ok_or(ClusterError::NotFound)?;
         Ok(Patch::Merge(patch.body(Some(&stored.status))))
     }
@@ -115,9 +115,9 @@ impl KubeCluster {
         K: kube::Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
     {
         let api = self.all::<K>();
-        let kept = self.record_lane.run(api.delete(name, &deletion(uid, version))).await?.left();
+        let kept = self.record_calls.run(api.delete(name, &deletion(uid, version))).await?.left();
         if let Some(patch) = kept.as_ref().and_then(wire::finalizer_removal) {
-            self.record_lane.run(api.patch(name, &PatchParams::default(), &patch)).await?;
+            self.record_calls.run(api.patch(name, &PatchParams::default(), &patch)).await?;
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Cluster for KubeCluster {
     }
 
     async fn create_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {
-        let stored = self.record_lane.run(self.all().create(&PostParams::default(), &Stored::from(machine))).await?;
+        let stored = self.record_calls.run(self.all().create(&PostParams::default(), &Stored::from(machine))).await?;
         self.machines.note(&stored);
         Machine::try_from(&stored).map_err(|error| garbled(&error))
     }
@@ -137,7 +137,7 @@ impl Cluster for KubeCluster {
     async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> Result<Machine, ClusterError> {
         let api = self.all::<Stored<Machine>>();
         let patch = self.status_patch(&api, machine.name(), StatusPatch::of_machine(machine, status)).await?;
-        let stored = self.record_lane.run(api.patch(machine.name(), &PatchParams::default(), &patch)).await?;
+        let stored = self.record_calls.run(api.patch(machine.name(), &PatchParams::default(), &patch)).await?;
         Machine::try_from(&stored).map_err(|error| garbled(&error))
     }
 
@@ -147,7 +147,7 @@ impl Cluster for KubeCluster {
 
     async fn machine_versions(&self) -> Result<BTreeMap<Name, Version>, ClusterError> {
         let api = self.all::<Stored<Machine>>();
-        let listed = self.record_lane.run(api.list_metadata(&ListParams::default())).await?;
+        let listed = self.record_calls.run(api.list_metadata(&ListParams::default())).await?;
         Ok(listed.iter().map(|machine| tenon_api::meta(&machine.metadata)).map(|it| (it.name, it.version)).collect())
     }
 
@@ -158,18 +158,18 @@ impl Cluster for KubeCluster {
     ) -> Result<Provisioner, ClusterError> {
         let (api, name) = (self.all::<Stored<Provisioner>>(), &provisioner.meta.name);
         let patch = self.status_patch(&api, name, StatusPatch::of_provisioner(provisioner, status)).await?;
-        let stored = self.record_lane.run(api.patch_status(name, &PatchParams::default(), &patch)).await?;
+        let stored = self.record_calls.run(api.patch_status(name, &PatchParams::default(), &patch)).await?;
         Ok(Provisioner::from(&stored))
     }
 
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
         let (api, name) = (self.all::<core::Node>(), &node.meta.name);
-        let stored = self.record_lane.run(api.get(name)).await?;
+        let stored = self.record_calls.run(api.get(name)).await?;
         if stored.resource_version() != Some(node.meta.version.to_string()) {
             return Err(ClusterError::Conflict);
         }
         let patch = Patch::Merge(merge_patch(&stored, node.meta.version, patch));
-        let stored = self.record_lane.run(api.patch(name, &PatchParams::default(), &patch)).await?;
+        let stored = self.record_calls.run(api.patch(name, &PatchParams::default(), &patch)).await?;
         let attachments = node.allocatable.get(&Resource::VolumeAttachments).try_into().ok();
         tenon_api::node(&stored, attachments).map_err(|error| garbled(&error))
     }
@@ -181,7 +181,7 @@ impl Cluster for KubeCluster {
     async fn pods_on(&self, node: &Name) -> Result<Vec<Name>, ClusterError> {
         let params = ListParams::default().fields(&format!("spec.nodeName={node},{}", watch::UNFINISHED));
         let api = self.all::<core::Pod>();
-        let pods = self.pod_lane.run(api.list_metadata(&params)).await?;
+        let pods = self.pod_calls.run(api.list_metadata(&params)).await?;
         Ok(pods.into_iter().filter_map(|pod| pod.metadata.uid).map(Name::from).collect())
     }
 
@@ -189,42 +189,42 @@ impl Cluster for KubeCluster {
         let binding = json!({"metadata": {"name": pod.key.name, "uid": pod.uid}, "target": {"name": node}});
         let (api, params) = (self.pods_beside(pod), PostParams::default());
         let call = api.create_subresource::<_, IgnoredAny>("binding", &pod.key.name, &params, &binding);
-        self.pod_lane.run(call).await.map(drop)
+        self.pod_calls.run(call).await.map(drop)
     }
 
     async fn nominate(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}));
         let api = self.pods_beside(pod);
-        self.pod_lane.run(api.patch_status(&pod.key.name, &PatchParams::default(), &patch)).await.map(drop)
+        self.pod_calls.run(api.patch_status(&pod.key.name, &PatchParams::default(), &patch)).await.map(drop)
     }
 
     async fn evict(&self, pod: &Pod) -> Result<(), ClusterError> {
         let params = EvictParams { delete_options: Some(deletion(&pod.uid, None)), ..EvictParams::default() };
-        self.pod_lane.run(self.pods_beside(pod).evict(&pod.key.name, &params)).await.map(drop)
+        self.pod_calls.run(self.pods_beside(pod).evict(&pod.key.name, &params)).await.map(drop)
     }
 
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
         let annotations = json!({"kubectl.kubernetes.io/restartedAt": at});
         let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}));
         let api = Api::<Deployment>::namespaced(self.client.clone(), &deployment.namespace);
-        self.pod_lane.run(api.patch_metadata(&deployment.name, &PatchParams::default(), &patch)).await.map(drop)
+        self.pod_calls.run(api.patch_metadata(&deployment.name, &PatchParams::default(), &patch)).await.map(drop)
     }
 
     async fn publish(&self, event: &Event) -> Result<(), ClusterError> {
         // The events of cluster-scoped objects live in `default`.
         let api = Api::namespaced(self.client.clone(), event.subject.namespace.as_deref().unwrap_or("default"));
-        self.event_lane.run(api.create(&PostParams::default(), &wire::event(event))).await.map(drop)
+        self.event_calls.run(api.create(&PostParams::default(), &wire::event(event))).await.map(drop)
     }
 
     async fn lease(&self) -> Result<Option<Lease>, ClusterError> {
-        Ok(self.lease_lane.run(self.leases.get_opt(wire::NAME)).await?.map(wire::read_lease))
+        Ok(self.lease_calls.run(self.leases.get_opt(wire::NAME)).await?.map(wire::read_lease))
     }
 
     async fn put_lease(&self, lease: &Lease) -> Result<Lease, ClusterError> {
         let (params, body) = (PostParams::default(), wire::lease(lease));
         let stored = match lease.version {
-            Some(_) => self.lease_lane.run(self.leases.replace(wire::NAME, &params, &body)).await?,
-            None => self.lease_lane.run(self.leases.create(&params, &body)).await?,
+            Some(_) => self.lease_calls.run(self.leases.replace(wire::NAME, &params, &body)).await?,
+            None => self.lease_calls.run(self.leases.create(&params, &body)).await?,
         };
         Ok(wire::read_lease(stored))
     }

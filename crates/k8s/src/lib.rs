@@ -2,19 +2,19 @@
 //!
 //! | About | Modules |
 //! |---|---|
-//! | Reading | `watch` starts a `follow` for each kind, and `mirror` turns their news into the model's changes |
-//! | Reading once | `reader` lists each kind into the same `mirror` |
-//! | Writing | `cluster`, with `node_patch` and `wire` for the bodies, `lane` for the bounds, `error` for the answers |
+//! | Watching | `watch` starts a `list_watch` for each kind, and `cache` turns their events into the model's changes |
+//! | Reading once | `reader` lists each kind into the same `cache` |
+//! | Writing | `cluster`, with `node_patch` and `wire` for the bodies, `limiter` for concurrency, `error` for answers |
 
+mod cache;
 mod cluster;
 mod error;
-mod follow;
-mod lane;
-mod mirror;
+mod limiter;
+mod list_watch;
 mod node_patch;
 mod reader;
 mod watch;
 mod wire;
 
 pub use cluster::KubeCluster;
-pub use reader::{Leader, ReadError, Reader};
+pub use reader::{ClusterReader, Leader, ReadError};

@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use tenon_engine::ClusterError;
 use tenon_model::{Change, Key};
 
+use crate::cache::{ObjectCache, guarded};
 use crate::cluster::CONNECT_TIMEOUT;
-use crate::follow::{PAGE_TIMEOUT, Sighting};
-use crate::lane::Lane;
-use crate::mirror::{Mirror, guarded};
+use crate::limiter::CallLimiter;
+use crate::list_watch::{ObjectUpdate, PAGE_TIMEOUT};
 use crate::watch::UNFINISHED;
 use crate::wire;
 
@@ -37,35 +37,35 @@ pub struct Leader {
 }
 
 /// A client that only lists. Where the daemon's watches would try again for ever, it fails at once.
-pub struct Reader {
+pub struct ClusterReader {
     client: Client,
-    lane: Lane,
+    limiter: CallLimiter,
 }
 
-impl Reader {
+impl ClusterReader {
     /// A client of the cluster in `config`. It makes no call yet.
     pub fn new(mut config: Config) -> kube::Result<Self> {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Ok(Self { client: Client::try_from(config)?, lane: Lane::new(1, PAGE_TIMEOUT) })
+        Ok(Self { client: Client::try_from(config)?, limiter: CallLimiter::new(1, PAGE_TIMEOUT) })
     }
 
     /// What the daemon's watches would report up to [`Change::Synced`]. tenon's CRDs need not be installed.
     pub async fn objects(&self) -> Result<Vec<Change>, ReadError> {
-        let mirror = &mut Mirror::default();
-        self.mirror(mirror, "", Mirror::namespace).await?;
-        self.mirror(mirror, "", guarded(Mirror::storage_class)).await?;
-        self.mirror(mirror, "", guarded(Mirror::volume)).await?;
-        self.mirror(mirror, "", guarded(Mirror::claim)).await?;
-        self.mirror(mirror, "", guarded(Mirror::csi_node)).await?;
-        self.mirror(mirror, "", guarded(Mirror::daemon_set)).await?;
-        self.mirror(mirror, "", guarded(Mirror::budget)).await?;
-        self.mirror(mirror, "", Mirror::deployment).await?;
+        let cache = &mut ObjectCache::default();
+        self.list_into(cache, "", ObjectCache::namespace).await?;
+        self.list_into(cache, "", guarded(ObjectCache::storage_class)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::volume)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::claim)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::csi_node)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::daemon_set)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::budget)).await?;
+        self.list_into(cache, "", ObjectCache::deployment).await?;
         // What comes into being first is listed last, so that a pod's node and a node's Machine are not missed.
-        self.mirror(mirror, UNFINISHED, guarded(Mirror::pod)).await?;
-        self.mirror(mirror, "", guarded(Mirror::node)).await?;
-        unless_unserved(self.mirror(mirror, "", Mirror::machine).await)?;
-        unless_unserved(self.mirror(mirror, "", Mirror::provisioner).await)?;
-        Ok(mirror.take_changes())
+        self.list_into(cache, UNFINISHED, guarded(ObjectCache::pod)).await?;
+        self.list_into(cache, "", guarded(ObjectCache::node)).await?;
+        unless_unserved(self.list_into(cache, "", ObjectCache::machine).await)?;
+        unless_unserved(self.list_into(cache, "", ObjectCache::provisioner).await)?;
+        Ok(cache.take_changes())
     }
 
     /// The latest holder of a lease of tenon's, in whatever namespace.
@@ -86,16 +86,16 @@ impl Reader {
         Ok(objects)
     }
 
-    async fn mirror<K>(
+    async fn list_into<K>(
         &self,
-        mirror: &mut Mirror,
+        cache: &mut ObjectCache,
         fields: &str,
-        take: impl Fn(&mut Mirror, Sighting<K>),
+        take: impl Fn(&mut ObjectCache, ObjectUpdate<K>),
     ) -> Result<(), ReadError>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
     {
-        self.list(&(), fields, |object| take(mirror, Sighting::of(object))).await
+        self.list(&(), fields, |object| take(cache, ObjectUpdate::of(object))).await
     }
 
     /// Hands over the objects that `fields` selects, so that only a page of them is ever held whole.
@@ -106,7 +106,7 @@ impl Reader {
         let api = Api::<K>::all_with(self.client.clone(), kind);
         let mut params = ListParams::default().fields(fields).limit(PAGE_SIZE);
         loop {
-            let page = self.lane.run(api.list(&params)).await;
+            let page = self.limiter.run(api.list(&params)).await;
             let page = page.map_err(|source| ReadError { kinds: K::plural(kind).into(), source })?;
             page.items.into_iter().for_each(&mut take);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
 use tenon_api::Manifests;
 use tenon_model::{Machine, Name, Pod, Price, Scheduling, Workload};
-use tenon_testbed::{Boot, Testbed, within};
+use tenon_testbed::{BootSettings, Testbed, within};
 
 const LIMIT: Duration = Duration::from_mins(20);
 /// Listing thousands of pods takes time from what is being measured, so it is done seldom.
@@ -19,7 +19,7 @@ const POLL: Duration = Duration::from_secs(3);
 
 /// Runs the daemon until every pod of some manifests is Running.
 #[derive(Parser)]
-struct Arguments {
+struct ScaleUpArguments {
     /// The `tenon` binary
     #[arg(long)]
     tenon: PathBuf,
@@ -42,14 +42,14 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let arguments = Arguments::parse();
+    let arguments = ScaleUpArguments::parse();
     let manifests = Manifests::read(&[&arguments.filename])?;
     let wanted: usize = manifests.missing_pods().iter().map(|&(_, count)| count as usize).sum();
     let catalog = arguments.catalog.as_deref().map(tenon_api::read_catalog).transpose()?;
     let planned = plan(&arguments)?;
 
     let delay = Duration::ZERO..=Duration::from_secs(arguments.boot_seconds);
-    let boot = Boot { delay, seed: arguments.seed, ..Boot::default() };
+    let boot = BootSettings { delay, seed: arguments.seed, ..BootSettings::default() };
     let catalog = catalog.unwrap_or_else(tenon_api::built_in_catalog);
     let testbed = Testbed::start(arguments.tenon.canonicalize()?, catalog, boot).await;
     apply(&testbed, &arguments.filename, &manifests, !arguments.no_seating).await?;
@@ -81,7 +81,7 @@ async fn main() -> anyhow::Result<()> {
 }
 
 /// What `tenon plan` makes of the same files.
-fn plan(arguments: &Arguments) -> anyhow::Result<Value> {
+fn plan(arguments: &ScaleUpArguments) -> anyhow::Result<Value> {
     let mut command = Command::new(&arguments.tenon);
     command.args(["plan", "--strict", "--output=json", "--filename"]).arg(&arguments.filename);
     if let Some(catalog) = &arguments.catalog {

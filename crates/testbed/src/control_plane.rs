@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::port::Port;
-use crate::process::{Process, installed, isolated};
+use crate::process::{ChildProcess, installed, isolated};
 use crate::scratch::Scratch;
-use crate::{Boot, eventually, shell};
+use crate::{BootSettings, eventually, shell};
 
 const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 
@@ -43,8 +43,8 @@ pub enum Components {
 pub struct ControlPlane {
     components: Components,
     client: Client,
-    api_server: Option<Process>,
-    others: Vec<Process>,
+    api_server: Option<ChildProcess>,
+    others: Vec<ChildProcess>,
     api_port: Port,
     etcd_port: Port,
     _peer_port: Port,
@@ -55,7 +55,7 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts it, and waits until the API server is ready.
     pub async fn start(components: Components) -> Self {
-        Self::start_with_heartbeat(components, Boot::default().heartbeat).await
+        Self::start_with_heartbeat(components, BootSettings::default().heartbeat).await
     }
 
     /// The same, for kubelets that renew their leases every `heartbeat`.
@@ -201,11 +201,11 @@ async fn connect(path: &Path) -> Client {
     Client::try_from(config).expect("a client")
 }
 
-fn spawn(scratch: &Scratch, program: &str, flags: &str) -> Process {
+fn spawn(scratch: &Scratch, program: &str, flags: &str) -> ChildProcess {
     let mut command = isolated(&installed(program), scratch.path());
     // Memory is plentiful and cores are few, so Go collects garbage less often.
     command.args(flags.split_whitespace()).env("GOGC", "400");
-    Process::spawn(&mut command, scratch.path().join(format!("{program}.log")))
+    ChildProcess::spawn(&mut command, scratch.path().join(format!("{program}.log")))
 }
 
 /// Writes the API server's keys and its token file, and returns the administrator's token.

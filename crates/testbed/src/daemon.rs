@@ -6,22 +6,22 @@ use std::process::{Command, ExitStatus};
 use rustix::process::Signal;
 
 use crate::port::{Port, loopback_agent};
-use crate::process::{Process, isolated};
+use crate::process::{ChildProcess, isolated};
 use crate::scratch::Scratch;
-use crate::{PATIENCE, Usage, within};
+use crate::{PATIENCE, ResourceUsage, within};
 
 /// How much of its log a failed test prints.
 const TAIL_LINES: usize = 60;
 
 /// A running daemon, which is killed on drop.
 #[derive(Debug)]
-pub struct Daemon {
-    process: Process,
+pub struct DaemonProcess {
+    process: ChildProcess,
     port: Port,
     _scratch: Scratch,
 }
 
-impl Daemon {
+impl DaemonProcess {
     /// Runs `binary` as deploy/ does, against one cluster and one AWS endpoint. `adjust` adds flags and variables.
     pub fn start(
         binary: &Path,
@@ -35,7 +35,7 @@ impl Daemon {
         command.env("POD_NAME", "tenon-0").env("POD_NAMESPACE", "tenon").env("KUBECONFIG", kubeconfig);
         command.env("AWS_REGION", "us-east-1").env("AWS_ENDPOINT_URL", aws);
         adjust(&mut command);
-        Self { process: Process::spawn(&mut command, scratch.path().join("tenon.log")), port, _scratch: scratch }
+        Self { process: ChildProcess::spawn(&mut command, scratch.path().join("tenon.log")), port, _scratch: scratch }
     }
 
     /// The body of `path` on its HTTP server, if that answers with success.
@@ -51,8 +51,8 @@ impl Daemon {
     }
 
     /// What it has used so far. Only Linux tells, and only while it runs.
-    pub fn usage(&self) -> Usage {
-        Usage::of(self.process.id()).expect("the daemon is running, on Linux")
+    pub fn usage(&self) -> ResourceUsage {
+        ResourceUsage::of(self.process.id()).expect("the daemon is running, on Linux")
     }
 
     /// Sends it SIGTERM, and waits for it to end.
@@ -62,7 +62,7 @@ impl Daemon {
     }
 }
 
-impl Drop for Daemon {
+impl Drop for DaemonProcess {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = self.log();

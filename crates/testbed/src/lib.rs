@@ -2,7 +2,7 @@
 //!
 //! | Type | What runs |
 //! |---|---|
-//! | [`Testbed`] | The next three together, ready for a [`Daemon`]. Most tests start here |
+//! | [`Testbed`] | The next three together, ready for a [`DaemonProcess`]. Most tests start here |
 //! | [`ControlPlane`] | etcd and Kubernetes' own servers |
 //! | [`AwsServer`] | The simulator's cloud, behind AWS's wire protocols |
 //! | [`Kubelets`] | A stand-in kubelet for each instance |
@@ -27,11 +27,11 @@ mod usage;
 
 pub use aws::{AwsServer, read_user_data};
 pub use control_plane::{Components, ControlPlane};
-pub use daemon::Daemon;
-pub use kubelet::{Boot, Kubelets, Power};
+pub use daemon::DaemonProcess;
+pub use kubelet::{BootSettings, Kubelets, Power};
 pub use moto::Moto;
 pub use moto_account::{MotoAccount, MotoInstance};
 pub use poll::{PATIENCE, eventually, throughout, within};
 pub use shell::shell;
 pub use testbed::Testbed;
-pub use usage::Usage;
+pub use usage::ResourceUsage;

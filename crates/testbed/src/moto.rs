@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use crate::port::{Port, loopback_agent};
-use crate::process::{Process, installed, isolated};
+use crate::process::{ChildProcess, installed, isolated};
 use crate::scratch::Scratch;
 
 /// A running moto server, which is killed on drop.
 #[derive(Debug)]
 pub struct Moto {
-    _process: Process,
+    _process: ChildProcess,
     port: Port,
     _scratch: Scratch,
 }
@@ -21,7 +21,7 @@ impl Moto {
         let (scratch, port) = (Scratch::new(), Port::reserve());
         let mut command = isolated(&installed("moto_server"), scratch.path());
         command.args(["--host", "127.0.0.1", "--port", &port.address.port().to_string()]);
-        let mut process = Process::spawn(&mut command, scratch.path().join("moto.log"));
+        let mut process = ChildProcess::spawn(&mut command, scratch.path().join("moto.log"));
         process.await_start(async || TcpStream::connect(port.address).await.is_ok()).await;
         Self { _process: process, port, _scratch: scratch }
     }

@@ -31,14 +31,14 @@ pub struct MotoInstance {
     /// Its subnet, until it is terminated.
     pub subnet_id: Option<Name>,
     instance_type: Name,
-    instance_state: Fields,
-    placement: Fields,
+    instance_state: XmlFields,
+    placement: XmlFields,
 }
 
-type Fields = BTreeMap<String, String>;
+type XmlFields = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
-struct Set<T> {
+struct XmlList<T> {
     #[serde(default = "Vec::new")]
     item: Vec<T>,
 }
@@ -89,15 +89,15 @@ impl MotoAccount {
     pub fn instances(&self) -> Vec<MotoInstance> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Reservation {
-            instances_set: Set<MotoInstance>,
+        struct Ec2Reservation {
+            instances_set: XmlList<MotoInstance>,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Answer {
-            reservation_set: Set<Reservation>,
+        struct DescribeInstancesResponse {
+            reservation_set: XmlList<Ec2Reservation>,
         }
-        let Answer { reservation_set } = self.ec2("DescribeInstances", &[]);
+        let DescribeInstancesResponse { reservation_set } = self.ec2("DescribeInstances", &[]);
         reservation_set.item.into_iter().flat_map(|reservation| reservation.instances_set.item).collect()
     }
 
@@ -105,10 +105,11 @@ impl MotoAccount {
     pub fn user_data(&self, id: &InstanceId) -> String {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Answer {
-            user_data: Fields,
+        struct InstanceAttributeResponse {
+            user_data: XmlFields,
         }
-        let answer: Answer = self.ec2("DescribeInstanceAttribute", &[("InstanceId", id), ("Attribute", "userData")]);
+        let answer: InstanceAttributeResponse =
+            self.ec2("DescribeInstanceAttribute", &[("InstanceId", id), ("Attribute", "userData")]);
         answer.user_data["value"].clone()
     }
 
@@ -116,15 +117,15 @@ impl MotoAccount {
     pub fn power(self, catalog: Catalog) -> impl Stream<Item = Power> + Send + 'static {
         let polls = stream::unfold((self, catalog, BTreeMap::new()), async |(account, catalog, mut running)| {
             tokio::time::sleep(POLL).await;
-            let mut news = Vec::new();
+            let mut changes = Vec::new();
             for instance in account.instances() {
                 if running.insert(instance.instance_id.clone(), instance.is_running()) == Some(instance.is_running()) {
                     continue;
                 }
                 let node = account.node(&instance, &catalog);
-                news.push(if instance.is_running() { Power::On(node.into()) } else { Power::Off(node.meta.name) });
+                changes.push(if instance.is_running() { Power::On(node.into()) } else { Power::Off(node.meta.name) });
             }
-            Some((stream::iter(news), (account, catalog, running)))
+            Some((stream::iter(changes), (account, catalog, running)))
         });
         polls.flatten()
     }

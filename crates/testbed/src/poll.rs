@@ -24,7 +24,7 @@ pub async fn within<T>(limit: Duration, what: &str, mut probe: impl AsyncFnMut()
             }
         }
     };
-    timeout(limit, polling).await.unwrap_or_else(|_| panic!("waited {limit:?} in vain until {what}"))
+    timeout(limit, polling).await.unwrap_or_else(|_| panic!("timed out after {limit:?}, waiting until {what}"))
 }
 
 /// Checks that `holds` stays true for all of `period`.

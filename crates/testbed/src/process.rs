@@ -33,12 +33,12 @@ pub(crate) fn isolated(program: &Path, folder: &Path) -> Command {
 
 /// A running program, which is killed on drop.
 #[derive(Debug)]
-pub(crate) struct Process {
+pub(crate) struct ChildProcess {
     child: Child,
     log: PathBuf,
 }
 
-impl Process {
+impl ChildProcess {
     /// Starts `command`, and appends all that it prints to the file `log`.
     pub(crate) fn spawn(command: &mut Command, log: PathBuf) -> Self {
         let open = || File::options().create(true).append(true).open(&log).expect("a log file");
@@ -75,7 +75,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         // Both fail only if it has ended already.
         let _ = self.child.kill();

@@ -10,7 +10,7 @@ use tenon_engine::Clock;
 use tenon_model::{Catalog, EventReason, Machine, Node, Phase, Pod, Provisioner};
 use tenon_sim::cloud::SimCloud;
 
-use crate::{AwsServer, Boot, Components, ControlPlane, Daemon, Kubelets, PATIENCE, eventually, within};
+use crate::{AwsServer, BootSettings, Components, ControlPlane, DaemonProcess, Kubelets, PATIENCE, eventually, within};
 
 /// A whole control plane with tenon's chart, a simulated EC2 behind its wire protocol, and kubelets.
 pub struct Testbed {
@@ -27,7 +27,7 @@ pub struct Testbed {
 
 impl Testbed {
     /// Starts all but the daemon, which is the `tenon` at `binary`.
-    pub async fn start(binary: impl Into<PathBuf>, catalog: Catalog, boot: Boot) -> Self {
+    pub async fn start(binary: impl Into<PathBuf>, catalog: Catalog, boot: BootSettings) -> Self {
         let plane = ControlPlane::start_with_heartbeat(Components::All, boot.heartbeat).await;
         let kubeconfig = plane.install_service_account().await;
         let cloud = SimCloud::new(Arc::new(catalog), Clock::System, boot.seed);
@@ -37,13 +37,13 @@ impl Testbed {
     }
 
     /// Starts a daemon.
-    pub fn daemon(&self) -> Daemon {
+    pub fn daemon(&self) -> DaemonProcess {
         self.daemon_with(|command| command)
     }
 
     /// Starts a daemon with more flags or variables.
-    pub fn daemon_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Daemon {
-        Daemon::start(&self.binary, &self.kubeconfig, &self.aws.url(), adjust)
+    pub fn daemon_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> DaemonProcess {
+        DaemonProcess::start(&self.binary, &self.kubeconfig, &self.aws.url(), adjust)
     }
 
     /// The pods that have not finished, but for those of DaemonSets.

@@ -7,7 +7,7 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// What a process has used.
 #[derive(Clone, Copy, Debug)]
-pub struct Usage {
+pub struct ResourceUsage {
     /// Its resident memory now.
     pub resident_kib: u64,
     /// The most that this has been.
@@ -16,7 +16,7 @@ pub struct Usage {
     pub cpu: Duration,
 }
 
-impl Usage {
+impl ResourceUsage {
     /// That of the process `pid`. `None` if it has ended, or this is not Linux.
     pub fn of(pid: u32) -> Option<Self> {
         let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).ok();

@@ -33,7 +33,7 @@ pub(super) fn catalog() -> Catalog {
 
 /// A random cluster, with the workloads that are yet to be applied to it.
 #[derive(Default)]
-pub(super) struct Cluster {
+pub(super) struct RandomCluster {
     pub(super) provisioners: Vec<Value>,
     /// Volumes and claims.
     pub(super) storage: Vec<Value>,
@@ -42,33 +42,33 @@ pub(super) struct Cluster {
     pub(super) daemons: Vec<Value>,
     /// Deployments and StatefulSets.
     pub(super) workloads: Vec<Value>,
-    pub(super) running: Vec<Running>,
+    pub(super) running: Vec<RunningPod>,
 }
 
 /// A pod that is there already, whether or not its rules would let it be.
-pub(super) struct Running {
+pub(super) struct RunningPod {
     pub(super) workload: usize,
     pub(super) node: usize,
     pub(super) terminating: bool,
 }
 
-pub(super) fn cluster(seed: u64) -> Cluster {
-    let mut dice = Dice { rng: ChaCha8Rng::seed_from_u64(seed), seed, cluster: Cluster::default() };
-    dice.cluster.provisioners = dice.several(1..=2, Dice::provisioner);
-    dice.cluster.nodes = dice.several(0..=3, Dice::node);
-    dice.cluster.daemons = dice.several(0..=2, Dice::daemon);
-    dice.cluster.workloads = dice.several(2..=5, Dice::workload);
-    dice.cluster
+pub(super) fn cluster(seed: u64) -> RandomCluster {
+    let mut random = ClusterGenerator { rng: ChaCha8Rng::seed_from_u64(seed), seed, cluster: RandomCluster::default() };
+    random.cluster.provisioners = random.several(1..=2, ClusterGenerator::provisioner);
+    random.cluster.nodes = random.several(0..=3, ClusterGenerator::node);
+    random.cluster.daemons = random.several(0..=2, ClusterGenerator::daemon);
+    random.cluster.workloads = random.several(2..=5, ClusterGenerator::workload);
+    random.cluster
 }
 
-struct Dice {
+struct ClusterGenerator {
     rng: ChaCha8Rng,
     /// Part of each name, so that nothing is taken for an object of the cluster before.
     seed: u64,
-    cluster: Cluster,
+    cluster: RandomCluster,
 }
 
-impl Dice {
+impl ClusterGenerator {
     fn chance(&mut self, percent: u32) -> bool {
         self.rng.random_ratio(percent, 100)
     }
@@ -103,11 +103,11 @@ impl Dice {
         ];
         json!({"apiVersion": "tenon.sh/v1alpha1", "kind": "Provisioner", "metadata": {"name": format!("pool-{index}")}, "spec": {
             "requirements": Vec::from_iter(requirements.into_iter().flatten()),
-            "labels": self.maybe(50, |dice| json!({"tier": dice.pick(&["gold", "tin"])})),
-            "taints": self.maybe(20, |dice| vec![dice.taint()]),
+            "labels": self.maybe(50, |random| json!({"tier": random.pick(&["gold", "tin"])})),
+            "taints": self.maybe(20, |random| vec![random.taint()]),
             "startupTaints": self.maybe(15, |_| json!([{"key": "starting", "effect": "NoExecute"}])),
             "weight": self.pick(&[0, 0, 10]),
-            "limits": self.maybe(15, |dice| dice.pick(&[json!({"nodes": 2}), json!({"cpu": 8})])),
+            "limits": self.maybe(15, |random| random.pick(&[json!({"nodes": 2}), json!({"cpu": 8})])),
             "resources": self.maybe(25, |_| json!({"hugepages-2Mi": "1Gi", "example.com/fuse": 2})),
             "kubelet": self.maybe(20, |_| json!({"maxPods": 4})),
         }})
@@ -138,7 +138,7 @@ impl Dice {
                 labels[alias] = value;
             }
         }
-        let (own, cordoned) = (self.maybe(20, |dice| dice.taint()), self.chance(10));
+        let (own, cordoned) = (self.maybe(20, |random| random.taint()), self.chance(10));
         // The node controller, which does not run here, gives each cordoned node this taint.
         let cordon = cordoned.then(|| json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}));
         let taints: Vec<_> = [own].into_iter().chain(cordon).filter(|taint| !taint.is_null()).collect();
@@ -154,7 +154,7 @@ impl Dice {
             "containers": [{"name": "main", "image": "agent", "resources": {self.pick(&["requests", "limits"]): {"cpu": self.pick(&["100m", "400m"])}},
                             "ports": self.maybe(15, |_| json!([{"containerPort": 80, "hostPort": 80}]))}],
             "tolerations": self.maybe(60, |_| json!([{"operator": "Exists"}])),
-            "affinity": self.maybe(40, |dice| json!({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [dice.node_requirement()]}]}}})),
+            "affinity": self.maybe(40, |random| json!({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [random.node_requirement()]}]}}})),
         });
         let template =
             json!({"metadata": {"labels": {"app": self.pick(&["agent", "agent", "agent", "cache"])}}, "spec": spec});
@@ -183,9 +183,9 @@ impl Dice {
             workload["spec"]["template"]["spec"]["volumes"] =
                 json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
         } else if !self.cluster.nodes.is_empty() {
-            let running = self.several(0..=2, |dice, _| {
-                let node = dice.rng.random_range(0..dice.cluster.nodes.len());
-                Running { workload: index, node, terminating: dice.chance(15) }
+            let running = self.several(0..=2, |random, _| {
+                let node = random.rng.random_range(0..random.cluster.nodes.len());
+                RunningPod { workload: index, node, terminating: random.chance(15) }
             });
             self.cluster.running.extend(running);
         }
@@ -222,17 +222,17 @@ impl Dice {
     fn pod(&mut self, app: &str) -> Value {
         let mut main = self.container("main");
         let host_network = self.chance(5);
-        main["ports"] = self.maybe(if host_network { 100 } else { 12 }, |dice| {
-            let port = dice.pick(&[80, 443]);
-            json!([{"containerPort": port, "hostPort": (!host_network).then_some(port), "protocol": dice.pick(&["TCP", "TCP", "UDP"]),
-                    "hostIP": dice.pick(&["", "0.0.0.0", "127.0.0.1", "127.0.0.2"])}])
+        main["ports"] = self.maybe(if host_network { 100 } else { 12 }, |random| {
+            let port = random.pick(&[80, 443]);
+            json!([{"containerPort": port, "hostPort": (!host_network).then_some(port), "protocol": random.pick(&["TCP", "TCP", "UDP"]),
+                    "hostIP": random.pick(&["", "0.0.0.0", "127.0.0.1", "127.0.0.2"])}])
         });
-        let init = |dice: &mut Self, index| {
-            let mut container = dice.container(&format!("init-{index}"));
-            container["restartPolicy"] = dice.maybe(50, |_| "Always");
+        let init = |random: &mut Self, index| {
+            let mut container = random.container(&format!("init-{index}"));
+            container["restartPolicy"] = random.maybe(50, |_| "Always");
             container
         };
-        let init = self.maybe(25, |dice| dice.several(1..=2, init));
+        let init = self.maybe(25, |random| random.several(1..=2, init));
         // The pod as a whole may not ask for less than its containers, and huge pages would have to be in its limits.
         let is_plain = init.is_null() && !main.to_string().contains("hugepages");
         let selectors = [
@@ -244,21 +244,21 @@ impl Dice {
         json!({
                    "containers": [main],
                    "initContainers": init,
-                   "resources": self.maybe(if is_plain { 10 } else { 0 }, |dice| json!({dice.pick(&["requests", "limits"]): {"cpu": "3", "memory": "6Gi"}})),
+                   "resources": self.maybe(if is_plain { 10 } else { 0 }, |random| json!({random.pick(&["requests", "limits"]): {"cpu": "3", "memory": "6Gi"}})),
                    "hostNetwork": host_network,
                    "runtimeClassName": self.maybe(10, |_| "sandbox"),
                    "priorityClassName": self.maybe(10, |_| "urgent"),
-                   "nodeSelector": self.maybe(15, |dice| dice.pick(&selectors)),
-                   "tolerations": self.maybe(45, |dice| vec![dice.toleration()]),
+                   "nodeSelector": self.maybe(15, |random| random.pick(&selectors)),
+                   "tolerations": self.maybe(45, |random| vec![random.toleration()]),
                    "affinity": {
                        "nodeAffinity": self.maybe(30, Self::node_affinity),
-                       "podAffinity": self.maybe(18, |dice| dice.pod_affinity(app)),
-                       "podAntiAffinity": self.maybe(25, |dice| dice.pod_affinity(app)),
+                       "podAffinity": self.maybe(18, |random| random.pod_affinity(app)),
+                       "podAntiAffinity": self.maybe(25, |random| random.pod_affinity(app)),
                    },
-                   "topologySpreadConstraints": self.maybe(40, |dice| {
-                       let other = dice.pick(&[label::CAPACITY_TYPE, "rack"]);
-        let keys = dice.some_of(&[label::ZONE, label::HOSTNAME, other]);
-                       Vec::from_iter(keys.into_iter().map(|key| dice.spread(key, app)))
+                   "topologySpreadConstraints": self.maybe(40, |random| {
+                       let other = random.pick(&[label::CAPACITY_TYPE, "rack"]);
+        let keys = random.some_of(&[label::ZONE, label::HOSTNAME, other]);
+                       Vec::from_iter(keys.into_iter().map(|key| random.spread(key, app)))
                    }),
                })
     }
@@ -293,12 +293,12 @@ impl Dice {
     }
 
     fn node_affinity(&mut self) -> Value {
-        let terms = self.several(1..=2, |dice, _| {
-            if dice.chance(10) {
-                let name = format!("old-{}-0", dice.seed);
-                return json!({"matchFields": [{"key": "metadata.name", "operator": dice.pick(&["In", "NotIn"]), "values": [name]}]});
+        let terms = self.several(1..=2, |random, _| {
+            if random.chance(10) {
+                let name = format!("old-{}-0", random.seed);
+                return json!({"matchFields": [{"key": "metadata.name", "operator": random.pick(&["In", "NotIn"]), "values": [name]}]});
             }
-            json!({"matchExpressions": dice.several(1..=2, |dice, _| dice.node_requirement())})
+            json!({"matchExpressions": random.several(1..=2, |random, _| random.node_requirement())})
         });
         let preference = json!({"weight": 50, "preference": {"matchExpressions": [self.node_requirement()]}});
         json!({REQUIRED: self.maybe(85, |_| json!({"nodeSelectorTerms": terms})), "preferredDuringSchedulingIgnoredDuringExecution": self.maybe(30, |_| vec![preference])})
@@ -318,16 +318,16 @@ impl Dice {
     }
 
     fn pod_affinity(&mut self, app: &str) -> Value {
-        let term = |dice: &mut Self, _| {
+        let term = |random: &mut Self, _| {
             let mut term = json!({
-                "topologyKey": dice.pick(&[label::HOSTNAME, label::HOSTNAME, label::ZONE, label::ZONE, "rack"]),
-                "labelSelector": dice.pod_selector(app),
-                "namespaces": dice.maybe(15, |dice| dice.some_of(&NAMESPACES)),
-                "namespaceSelector": dice.maybe(20, |dice| dice.pick(&[json!({}), json!({"matchLabels": {"guarded": "yes"}})])),
+                "topologyKey": random.pick(&[label::HOSTNAME, label::HOSTNAME, label::ZONE, label::ZONE, "rack"]),
+                "labelSelector": random.pod_selector(app),
+                "namespaces": random.maybe(15, |random| random.some_of(&NAMESPACES)),
+                "namespaceSelector": random.maybe(20, |random| random.pick(&[json!({}), json!({"matchLabels": {"guarded": "yes"}})])),
             });
-            if dice.chance(20) {
-                term[dice.pick(&["matchLabelKeys", "mismatchLabelKeys"])] =
-                    json!([dice.pick(&["track", "pod-template-hash"])]);
+            if random.chance(20) {
+                term[random.pick(&["matchLabelKeys", "mismatchLabelKeys"])] =
+                    json!([random.pick(&["track", "pod-template-hash"])]);
             }
             term
         };
@@ -345,10 +345,10 @@ impl Dice {
             "maxSkew": self.pick(&[1, 1, 2]),
             "whenUnsatisfiable": if is_hard { "DoNotSchedule" } else { "ScheduleAnyway" },
             "labelSelector": self.pod_selector(app),
-            "matchLabelKeys": self.maybe(20, |dice| vec![dice.pick(&["track", "pod-template-hash"])]),
-            "minDomains": self.maybe(if is_hard { 20 } else { 0 }, |dice| dice.pick(&[2, 3, 4])),
-            "nodeAffinityPolicy": self.maybe(30, |dice| dice.pick(&["Honor", "Ignore"])),
-            "nodeTaintsPolicy": self.maybe(30, |dice| dice.pick(&["Honor", "Ignore"])),
+            "matchLabelKeys": self.maybe(20, |random| vec![random.pick(&["track", "pod-template-hash"])]),
+            "minDomains": self.maybe(if is_hard { 20 } else { 0 }, |random| random.pick(&[2, 3, 4])),
+            "nodeAffinityPolicy": self.maybe(30, |random| random.pick(&["Honor", "Ignore"])),
+            "nodeTaintsPolicy": self.maybe(30, |random| random.pick(&["Honor", "Ignore"])),
         })
     }
 

@@ -1,11 +1,11 @@
-//! Plans for random clusters, judged by the real kube-scheduler.
+//! Plans for random clusters, checked against the real kube-scheduler.
 //!
-//! It must accept each planned pod on its planned node, agree with the referee about further pods on random nodes,
+//! It must accept each planned pod on its planned node, agree with `SchedulerFilters` about further pods on random nodes,
 //! and find no node that a Provisioner could make for a pod that the plan calls unschedulable.
 //! `TENON_SEEDS=0..1000` chooses the clusters. `TENON_SEEDS=7..8` also prints that one's manifests.
 
 mod generate;
-mod judge;
+mod scheduler;
 
 use std::mem::discriminant;
 use std::ops::Range;
@@ -24,8 +24,8 @@ use tenon_policy::{Preview, preview};
 use tenon_solver::{Effort, PlannedNode, SchedulerFilters, check};
 use tenon_testbed::{Components, ControlPlane};
 
-use generate::Cluster;
-use judge::{Judge, STEERING, text};
+use generate::RandomCluster;
+use scheduler::{RealScheduler, STEERING, text};
 
 const SETTINGS: &str = include_str!("settings.yaml");
 const DEFAULT_SEEDS: Range<u64> = 0..40;
@@ -36,7 +36,7 @@ const PROBES: usize = 4;
 
 /// How many times the scheduler agreed, by the kind of question.
 #[derive(Debug, Default)]
-struct Agreed {
+struct Agreements {
     planned: u32,
     unschedulable: u32,
     probes_accepted: u32,
@@ -51,49 +51,56 @@ async fn the_scheduler_agrees_with_plans_for_random_clusters() {
     });
     let plane = ControlPlane::start(Components::Scheduler).await;
     plane.apply(SETTINGS).await;
-    let judge = Judge::new(plane.client());
+    let scheduler = RealScheduler::new(plane.client());
 
-    let mut agreed = Agreed::default();
+    let mut agreed = Agreements::default();
     let mut disagreements = Vec::new();
     for seed in seeds.clone().chain(CORNERS.into_iter().filter(|_| seeds == DEFAULT_SEEDS)) {
         let cluster = generate::cluster(seed);
-        let files = set_up(&judge, &cluster).await;
+        let files = set_up(&scheduler, &cluster).await;
         if seeds.clone().count() == 1 {
             println!("{files}");
         }
         let preview = plan(&files);
-        let referee = SchedulerFilters::new(preview.hosts.clone());
-        let trial = Trial { judge: &judge, agreed: &mut agreed, seed, cluster: &cluster, preview: &preview, referee };
-        disagreements.extend(trial.run().await.err().map(|what| format!("seed {seed}: {what}")));
-        judge.clear().await;
+        let filters = SchedulerFilters::new(preview.hosts.clone());
+        let comparison = ClusterCheck {
+            scheduler: &scheduler,
+            agreed: &mut agreed,
+            seed,
+            cluster: &cluster,
+            preview: &preview,
+            filters,
+        };
+        disagreements.extend(comparison.run().await.err().map(|what| format!("seed {seed}: {what}")));
+        scheduler.clear().await;
     }
     println!("seeds {seeds:?}: {agreed:?}");
     assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
     if seeds == DEFAULT_SEEDS {
-        let Agreed { planned, unschedulable, probes_accepted, probes_refused } = agreed;
+        let Agreements { planned, unschedulable, probes_accepted, probes_refused } = agreed;
         assert!([planned, unschedulable, probes_accepted, probes_refused].iter().all(|&count| count >= 10));
     }
 }
 
-/// Creates what the cluster holds already. Returns a dump of that, followed by the manifests that are yet to come.
-async fn set_up(judge: &Judge, cluster: &Cluster) -> String {
+/// Creates the objects that exist already. Returns a dump of that, followed by the manifests that are yet to come.
+async fn set_up(scheduler: &RealScheduler, cluster: &RandomCluster) -> String {
     let mut objects = [&cluster.provisioners[..], &cluster.daemons, &cluster.workloads].concat();
     for object in &cluster.storage {
-        objects.push(judge.create(object).await);
+        objects.push(scheduler.create(object).await);
     }
     for (node, ebs_slots) in &cluster.nodes {
-        objects.extend(judge.add_node(node.clone(), (*ebs_slots).into()).await);
+        objects.extend(scheduler.add_node(node.clone(), (*ebs_slots).into()).await);
     }
     let files = |objects: &[Value]| format!("{SETTINGS}---\n{}\n", objects.iter().join("\n---\n"));
     let so_far = Manifests::parse("cluster", &files(&objects)).unwrap();
     for (node, daemon) in so_far.nodes.iter().cartesian_product(&so_far.daemons) {
         if daemon.may_run_on(&Host::of(node), &node.taints) {
-            objects.push(judge.run(source(&cluster.daemons, daemon), &node.meta.name, false).await);
+            objects.push(scheduler.run(source(&cluster.daemons, daemon), &node.meta.name, false).await);
         }
     }
     for pod in &cluster.running {
         let node = text(&cluster.nodes[pod.node].0["metadata"]["name"]);
-        objects.push(judge.run(&cluster.workloads[pod.workload], &node, pod.terminating).await);
+        objects.push(scheduler.run(&cluster.workloads[pod.workload], &node, pod.terminating).await);
     }
     files(&objects)
 }
@@ -113,65 +120,65 @@ fn source<'a>(manifests: &'a [Value], shape: &Shape) -> &'a Value {
     manifests.iter().find(|manifest| manifest["metadata"]["name"] == *shape.workload.key.name).unwrap()
 }
 
-/// One cluster before the scheduler. The referee is kept in step with it.
-struct Trial<'a> {
-    judge: &'a Judge,
-    agreed: &'a mut Agreed,
+/// One cluster, put to the scheduler. `filters` is kept in step with it.
+struct ClusterCheck<'a> {
+    scheduler: &'a RealScheduler,
+    agreed: &'a mut Agreements,
     seed: u64,
-    cluster: &'a Cluster,
+    cluster: &'a RandomCluster,
     preview: &'a Preview,
-    referee: SchedulerFilters,
+    filters: SchedulerFilters,
 }
 
-impl Trial<'_> {
+impl ClusterCheck<'_> {
     async fn run(mut self) -> Result<(), String> {
-        self.seat_planned_pods().await?;
+        self.schedule_planned_pods().await?;
         self.try_unschedulable_pods().await?;
         self.probe().await
     }
 
-    async fn seat_planned_pods(&mut self) -> Result<(), String> {
+    async fn schedule_planned_pods(&mut self) -> Result<(), String> {
         let Preview { plan, pools, .. } = self.preview;
-        let steps =
-            check(&self.preview.problem(), plan).map_err(|faults| format!("the referee objects: {faults:?}"))?;
+        let steps = check(&self.preview.problem(), plan)
+            .map_err(|faults| format!("the plan fails its own check: {faults:?}"))?;
         let host = |(index, node): (usize, &PlannedNode)| {
             self.host(&format!("planned-{index}"), &pools[node.pool], &pools[node.pool].choices[node.choice])
         };
         self.launch(plan.nodes.iter().enumerate().map(host).collect()).await;
         for step in steps {
-            let node = self.referee.hosts()[step.host].name.clone();
-            let (verdict, pod) = self.judge.submit(source(&self.cluster.workloads, &step.shape), Some(&node)).await;
-            verdict.map_err(|why| format!("{:?} is planned for {node}, and refused: {why}", step.shape))?;
+            let node = self.filters.hosts()[step.host].name.clone();
+            let (result, pod) = self.scheduler.submit(source(&self.cluster.workloads, &step.shape), Some(&node)).await;
+            result.map_err(|why| format!("{:?} is planned for {node}, and refused: {why}", step.shape))?;
             compare_admission(&step.shape, &pod)?;
-            self.referee.place(&step.shape, step.host);
+            self.filters.place(&step.shape, step.host);
             self.agreed.planned += 1;
         }
         Ok(())
     }
 
     /// Launches all that the limits still allow. But further nodes bring further domains, which can break a spread
-    /// that one node alone would meet: so if the referee sees such a node, only that is launched.
+    /// that one node alone would meet: so if `filters` accepts such a node, only that is launched.
     async fn try_unschedulable_pods(&mut self) -> Result<(), String> {
         let left = &self.preview.plan.unschedulable;
         if left.is_empty() {
             return Ok(());
         }
         let mut candidates = self.candidates();
-        let takes_any = |referee: &SchedulerFilters, host| {
+        let takes_any = |filters: &SchedulerFilters, host| {
             left.iter()
-                .any(|pods| pods.shape.obstacle.is_none() && referee.pre_filter(&pods.shape).failure(host).is_none())
+                .any(|pods| pods.shape.obstacle.is_none() && filters.pre_filter(&pods.shape).failure(host).is_none())
         };
         let serves = |candidate: &&Host| {
-            let mut referee = self.referee.clone();
-            let host = referee.add_host((*candidate).clone());
-            takes_any(&referee, host)
+            let mut filters = self.filters.clone();
+            let host = filters.add_host((*candidate).clone());
+            takes_any(&filters, host)
         };
         // tenon buys no node just so that its DaemonSet pod draws a waiting pod to some other node.
         let attracts = |candidate: &Host| {
             let mut terms = left.iter().flat_map(|pods| &pods.shape.affinity);
             terms.any(|term| candidate.pods.iter().any(|(daemon, _)| term.selector.matches(daemon)))
         };
-        if (0..self.referee.hosts().len()).any(|host| takes_any(&self.referee, host)) {
+        if (0..self.filters.hosts().len()).any(|host| takes_any(&self.filters, host)) {
             candidates.clear();
         } else if let Some(best) = candidates.iter().find(serves) {
             candidates = vec![best.clone()];
@@ -180,7 +187,7 @@ impl Trial<'_> {
         }
         self.launch(candidates).await;
         for pods in left {
-            if let (Ok(node), _) = self.judge.submit(source(&self.cluster.workloads, &pods.shape), None).await {
+            if let (Ok(node), _) = self.scheduler.submit(source(&self.cluster.workloads, &pods.shape), None).await {
                 return Err(format!("{:?} runs on {node}, though the plan says: {}", pods.shape, pods.reason));
             }
             self.agreed.unschedulable += 1;
@@ -188,24 +195,24 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// Draws the referee's verdict first and then a pod and a node, so that rare verdicts are tried as often as others.
+    /// Draws the kind of filter failure first, then a pod and a node, so that rare kinds are tried as often as others.
     async fn probe(&mut self) -> Result<(), String> {
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
         for _ in 0..PROBES {
             let mut pairs = Vec::new();
             for (shape, _) in &self.preview.demand {
-                let pre_filter = self.referee.pre_filter(shape);
-                pairs.extend((0..self.referee.hosts().len()).map(|host| (shape, host, pre_filter.failure(host))));
+                let pre_filter = self.filters.pre_filter(shape);
+                pairs.extend((0..self.filters.hosts().len()).map(|host| (shape, host, pre_filter.failure(host))));
             }
             pairs.shuffle(&mut rng);
-            let kinds = pairs.into_iter().unique_by(|(.., objection)| objection.as_ref().map(discriminant));
-            let Some((shape, host, objection)) = kinds.choose(&mut rng) else { break };
-            let node = self.referee.hosts()[host].name.clone();
-            let objection = shape.obstacle.as_ref().map(ToString::to_string).or(objection.map(|it| it.to_string()));
-            match (self.judge.submit(source(&self.cluster.workloads, shape), Some(&node)).await.0, objection) {
+            let kinds = pairs.into_iter().unique_by(|(.., failure)| failure.as_ref().map(discriminant));
+            let Some((shape, host, failure)) = kinds.choose(&mut rng) else { break };
+            let node = self.filters.hosts()[host].name.clone();
+            let failure = shape.obstacle.as_ref().map(ToString::to_string).or(failure.map(|it| it.to_string()));
+            match (self.scheduler.submit(source(&self.cluster.workloads, shape), Some(&node)).await.0, failure) {
                 (Err(_), Some(_)) => self.agreed.probes_refused += 1,
                 (Ok(_), None) => {
-                    self.referee.place(shape, host);
+                    self.filters.place(shape, host);
                     self.agreed.probes_accepted += 1;
                 }
                 (real, ours) => {
@@ -242,15 +249,15 @@ impl Trial<'_> {
 
     async fn launch(&mut self, hosts: Vec<Host>) {
         let launch = async |host: &Host| {
-            self.judge.add_host(host).await;
+            self.scheduler.add_host(host).await;
             for (daemon, _) in &host.pods {
-                self.judge.run(source(&self.cluster.daemons, daemon), &host.name, false).await;
+                self.scheduler.run(source(&self.cluster.daemons, daemon), &host.name, false).await;
             }
         };
         stream::iter(&hosts).for_each_concurrent(8, launch).await;
-        self.judge.catch_up().await;
+        self.scheduler.catch_up().await;
         for host in hosts {
-            self.referee.add_host(host);
+            self.filters.add_host(host);
         }
     }
 }

@@ -8,7 +8,7 @@ use tenon_model::{Catalog, InstanceType, Price, Resource};
 
 use super::source::Source;
 use crate::document::{InputError, Origin};
-use crate::field::{self, At, fault};
+use crate::field::{self, At, invalid};
 
 /// Common instance types of us-east-1, at estimated prices.
 pub fn built_in_catalog() -> Catalog {
@@ -21,7 +21,7 @@ pub fn read_catalog(path: &Path) -> Result<Catalog, InputError> {
     let origin = |object| Origin { file: source.name.clone(), object };
     let catalog: Catalog = source.with_text(|text| {
         let mut json = serde_json::Deserializer::from_str(text);
-        let catalog = field::parse(&mut json).map_err(|error| origin(String::new()).blame(error))?;
+        let catalog = field::parse(&mut json).map_err(|error| origin(String::new()).field_error(error))?;
         json.end().map_err(|error| InputError::in_file(&source.name, error))?;
         Ok(catalog)
     })?;
@@ -32,7 +32,7 @@ pub fn read_catalog(path: &Path) -> Result<Catalog, InputError> {
         return Err(origin(name.to_string()).error("", "is listed twice"));
     }
     for instance_type in &catalog.instance_types {
-        check(instance_type).map_err(|error| origin(instance_type.name.to_string()).blame(error))?;
+        check(instance_type).map_err(|error| origin(instance_type.name.to_string()).field_error(error))?;
     }
     Ok(catalog)
 }
@@ -41,19 +41,19 @@ fn check(instance_type: &InstanceType) -> Result<(), FieldError> {
     let InstanceType { vcpus, memory_mib, allocatable, offerings, .. } = instance_type;
     for (field, amount) in [("vcpus", *vcpus), ("memoryMiB", *memory_mib)] {
         if amount == 0 {
-            return Err(fault("is zero")).at(field);
+            return Err(invalid("is zero")).at(field);
         }
     }
     for resource in [Resource::Cpu, Resource::Pods] {
         if allocatable.get(&resource) == 0 {
-            return Err(fault("is missing")).at(format_args!("allocatable.{resource}"));
+            return Err(invalid("is missing")).at(format_args!("allocatable.{resource}"));
         }
     }
     if let Some(index) = offerings.iter().position(|listing| listing.price == Price::ZERO) {
-        return Err(fault("is zero")).at(format_args!("offerings[{index}].price"));
+        return Err(invalid("is zero")).at(format_args!("offerings[{index}].price"));
     }
     match offerings.iter().map(|listing| instance_type.offering(listing)).duplicates().next() {
-        Some(offering) => Err(fault(format_args!("{offering} is listed twice"))).at("offerings"),
+        Some(offering) => Err(invalid(format_args!("{offering} is listed twice"))).at("offerings"),
         None => Ok(()),
     }
 }

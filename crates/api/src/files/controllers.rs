@@ -8,17 +8,17 @@ use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
 use tenon_model::{Key, Name, Shape, Workload, WorkloadKind};
 
-use super::census::{Brood, Census, next_revision, owner};
 use super::limit;
-use super::object::{Object, Objects};
+use super::object::{InputObject, ObjectsByKind};
+use super::owners::{OwnedPods, PodsByOwner, next_revision, owner};
 use crate::document::InputError;
 use crate::field::At;
-use crate::objects::Template;
+use crate::objects::PodTemplate;
 use crate::{Context, wants_surge};
 
 /// A workload that makes pods from a template.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Controller {
+pub struct WorkloadManifest {
     /// A new pod of it. The shape names the workload.
     pub shape: Shape,
     /// How many pods it wants at once.
@@ -33,8 +33,8 @@ pub struct Controller {
     with_claims: BTreeMap<u32, Shape>,
 }
 
-impl Controller {
-    fn new(shape: Shape, replicas: u32, template: &Template) -> Self {
+impl WorkloadManifest {
+    fn new(shape: Shape, replicas: u32, template: &PodTemplate) -> Self {
         let do_not_disrupt = template.do_not_disrupt;
         Self { shape, replicas, missing: Vec::new(), surge: false, do_not_disrupt, with_claims: BTreeMap::new() }
     }
@@ -47,19 +47,19 @@ impl Controller {
 
 /// Reads every workload. A pod counts once, for the highest of its owners that is in the files.
 pub(super) fn read(
-    objects: &mut Objects,
+    objects: &mut ObjectsByKind,
     context: &Context,
-    census: &Census,
+    by_owner: &PodsByOwner,
     notes: &mut Vec<String>,
-) -> Result<Vec<Controller>, InputError> {
+) -> Result<Vec<WorkloadManifest>, InputError> {
     let minimums = objects.take("HorizontalPodAutoscaler").filter_map(|object| minimum(&object)).collect();
-    let mut reader = Reader { context, census, notes, minimums, total: 0, controllers: Vec::new() };
+    let mut reader = WorkloadReader { context, by_owner, notes, minimums, total: 0, controllers: Vec::new() };
     reader.deployments_and_replica_sets(objects)?;
     for object in objects.take("ReplicationController") {
         let spec = object.parse::<ReplicationController>(reader.notes)?.spec.unwrap_or_default();
         let replicas = reader.replicas(&object, "ReplicationController", spec.replicas)?;
-        let broods = census.of("ReplicationController", &object.key);
-        reader.add(&object, WorkloadKind::Other, ("spec", &spec.template.unwrap_or_default()), replicas, &broods)?;
+        let groups = by_owner.of("ReplicationController", &object.key);
+        reader.add(&object, WorkloadKind::Other, ("spec", &spec.template.unwrap_or_default()), replicas, &groups)?;
     }
     objects.take("StatefulSet").try_for_each(|object| reader.stateful_set(&object))?;
     reader.jobs_and_cron_jobs(objects)?;
@@ -67,23 +67,23 @@ pub(super) fn read(
 }
 
 /// The workload that a HorizontalPodAutoscaler scales, and its fewest replicas. Every version states them alike.
-fn minimum(object: &Object) -> Option<((Name, Key), i32)> {
+fn minimum(object: &InputObject) -> Option<((Name, Key), i32)> {
     let spec = &object.document().json["spec"];
     let (kind, name) = (spec["scaleTargetRef"]["kind"].as_str()?, spec["scaleTargetRef"]["name"].as_str()?);
     Some(((kind.into(), Key::new(object.key.namespace.clone(), name)), spec["minReplicas"].as_i64()?.try_into().ok()?))
 }
 
-struct Reader<'a> {
+struct WorkloadReader<'a> {
     context: &'a Context,
-    census: &'a Census,
+    by_owner: &'a PodsByOwner,
     notes: &'a mut Vec<String>,
     minimums: BTreeMap<(Name, Key), i32>,
     total: u32,
-    controllers: Vec<Controller>,
+    controllers: Vec<WorkloadManifest>,
 }
 
-impl Reader<'_> {
-    fn deployments_and_replica_sets(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+impl WorkloadReader<'_> {
+    fn deployments_and_replica_sets(&mut self, objects: &mut ObjectsByKind) -> Result<(), InputError> {
         let deployments = objects.take("Deployment").collect_vec();
         let known: BTreeSet<_> = deployments.iter().map(|object| &object.key).collect();
         let mut parents = BTreeMap::new();
@@ -93,44 +93,44 @@ impl Reader<'_> {
             if parent.is_none() {
                 let spec = set.spec.unwrap_or_default();
                 let replicas = self.replicas(&object, "ReplicaSet", spec.replicas)?;
-                let broods = self.census.of("ReplicaSet", &object.key);
+                let groups = self.by_owner.of("ReplicaSet", &object.key);
                 self.add(
                     &object,
                     WorkloadKind::ReplicaSet,
                     ("spec", &spec.template.unwrap_or_default()),
                     replicas,
-                    &broods,
+                    &groups,
                 )?;
             }
             parents.insert(object.key, parent.map(|(_, key)| key));
         }
         // Where a ReplicaSet is not in the files, its name still gives its Deployment away.
         let by_name = |set: &Key| Some(Key::new(set.namespace.clone(), set.name.rsplit_once('-')?.0));
-        let broods = self.census.broods().filter_map(|((kind, key), brood)| match kind.as_str() {
-            "ReplicaSet" => Some((parents.get(key).cloned().unwrap_or_else(|| by_name(key))?, brood)),
-            "Deployment" => Some((key.clone(), brood)),
+        let groups = self.by_owner.groups().filter_map(|((kind, key), owned)| match kind.as_str() {
+            "ReplicaSet" => Some((parents.get(key).cloned().unwrap_or_else(|| by_name(key))?, owned)),
+            "Deployment" => Some((key.clone(), owned)),
             _ => None,
         });
-        let broods = broods.into_group_map();
+        let groups = groups.into_group_map();
         for object in &deployments {
             let Deployment { metadata, spec, .. } = object.parse(self.notes)?;
             let spec = spec.unwrap_or_default();
             let replicas = self.replicas(object, "Deployment", spec.replicas)?;
-            let broods = broods.get(&object.key).map(Vec::as_slice).unwrap_or_default();
-            self.add(object, WorkloadKind::Deployment, ("spec", &spec.template), replicas, broods)?.surge =
+            let groups = groups.get(&object.key).map(Vec::as_slice).unwrap_or_default();
+            self.add(object, WorkloadKind::Deployment, ("spec", &spec.template), replicas, groups)?.surge =
                 wants_surge(&metadata);
         }
         Ok(())
     }
 
-    fn stateful_set(&mut self, object: &Object) -> Result<(), InputError> {
+    fn stateful_set(&mut self, object: &InputObject) -> Result<(), InputError> {
         let spec = object.parse::<StatefulSet>(self.notes)?.spec.unwrap_or_default();
         let replicas = self.replicas(object, "StatefulSet", spec.replicas)?;
-        let broods = self.census.of("StatefulSet", &object.key);
-        let template = self.template(object, WorkloadKind::StatefulSet, ("spec", &spec.template), &broods)?;
+        let groups = self.by_owner.of("StatefulSet", &object.key);
+        let template = self.template(object, WorkloadKind::StatefulSet, ("spec", &spec.template), &groups)?;
         let claims = spec.volume_claim_templates.unwrap_or_default();
         let shape = template.replica(self.context, "", &claims);
-        let mut controller = Controller::new(shape, replicas, &template);
+        let mut controller = WorkloadManifest::new(shape, replicas, &template);
 
         let first = spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0).unsigned_abs();
         let mut missing = BTreeMap::new();
@@ -139,7 +139,7 @@ impl Reader<'_> {
             if self.context.has_own_claims(&object.key.namespace, &pod, &claims) {
                 controller.with_claims.insert(ordinal, template.replica(self.context, &pod, &claims));
             }
-            if !template.gated && !broods.iter().any(|brood| brood.active.contains(pod.as_str())) {
+            if !template.gated && !groups.iter().any(|owned| owned.active.contains(pod.as_str())) {
                 *missing.entry(controller.replica(ordinal).clone()).or_default() += 1;
             }
         }
@@ -149,7 +149,7 @@ impl Reader<'_> {
     }
 
     /// A CronJob counts as one run, unless a run of it is under way.
-    fn jobs_and_cron_jobs(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+    fn jobs_and_cron_jobs(&mut self, objects: &mut ObjectsByKind) -> Result<(), InputError> {
         let mut under_way = BTreeSet::new();
         for object in objects.take("Job") {
             let Job { metadata, spec, status } = object.parse(self.notes)?;
@@ -158,12 +158,12 @@ impl Reader<'_> {
                 ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"].contains(&condition.type_.as_str())
                     && condition.status == "True"
             });
-            let broods = self.census.of("Job", &object.key);
-            let seen = broods.iter().map(|brood| brood.succeeded).sum::<u32>().try_into().unwrap_or(i32::MAX);
+            let groups = self.by_owner.of("Job", &object.key);
+            let seen = groups.iter().map(|owned| owned.succeeded).sum::<u32>().try_into().unwrap_or(i32::MAX);
             let wanted = if is_over { 0 } else { pods_at_once(&spec, status.succeeded.unwrap_or(0).max(seen)) };
             under_way.extend(owner(&metadata).filter(|_| wanted > 0).map(|(_, key)| key));
             let replicas = self.within_limit(&object, "spec.parallelism", wanted)?;
-            self.add(&object, WorkloadKind::Job, ("spec", &spec.template), replicas, &broods)?;
+            self.add(&object, WorkloadKind::Job, ("spec", &spec.template), replicas, &groups)?;
         }
         for object in objects.take("CronJob") {
             let CronJob { spec, status, .. } = object.parse(self.notes)?;
@@ -179,12 +179,12 @@ impl Reader<'_> {
     }
 
     /// A chart leaves `replicas` out where an autoscaler sets them.
-    fn replicas(&mut self, object: &Object, kind: &str, stated: Option<i32>) -> Result<u32, InputError> {
+    fn replicas(&mut self, object: &InputObject, kind: &str, stated: Option<i32>) -> Result<u32, InputError> {
         let minimum = self.minimums.get(&(kind.into(), object.key.clone())).copied();
         self.within_limit(object, "spec.replicas", stated.or(minimum).unwrap_or(1))
     }
 
-    fn within_limit(&mut self, object: &Object, field: &str, replicas: i32) -> Result<u32, InputError> {
+    fn within_limit(&mut self, object: &InputObject, field: &str, replicas: i32) -> Result<u32, InputError> {
         let replicas =
             u32::try_from(replicas).map_err(|_| object.origin.error(field, format_args!("{replicas} is negative")))?;
         self.total += replicas;
@@ -198,31 +198,31 @@ impl Reader<'_> {
     /// `template` comes with the path of the spec that holds it.
     fn template(
         &self,
-        object: &Object,
+        object: &InputObject,
         kind: WorkloadKind,
         (path, template): (&str, &PodTemplateSpec),
-        broods: &[&Brood],
-    ) -> Result<Template, InputError> {
+        groups: &[&OwnedPods],
+    ) -> Result<PodTemplate, InputError> {
         let workload = Workload { key: object.key.clone(), kind };
-        let revision = next_revision(&workload, broods);
-        let template = Template::new(self.context, workload, template, revision);
-        template.at(format_args!("{path}.template")).map_err(|error| object.origin.blame(error))
+        let revision = next_revision(&workload, groups);
+        let template = PodTemplate::new(self.context, workload, template, revision);
+        template.at(format_args!("{path}.template")).map_err(|error| object.origin.field_error(error))
     }
 
     /// Adds a workload whose pods are all alike.
     fn add(
         &mut self,
-        object: &Object,
+        object: &InputObject,
         kind: WorkloadKind,
         template: (&str, &PodTemplateSpec),
         replicas: u32,
-        broods: &[&Brood],
-    ) -> Result<&mut Controller, InputError> {
-        let template = self.template(object, kind, template, broods)?;
+        groups: &[&OwnedPods],
+    ) -> Result<&mut WorkloadManifest, InputError> {
+        let template = self.template(object, kind, template, groups)?;
         let shape = template.shape(self.context);
-        let absent = replicas.saturating_sub(broods.iter().map(|brood| brood.active.len() as u32).sum());
+        let absent = replicas.saturating_sub(groups.iter().map(|owned| owned.active.len() as u32).sum());
         let missing = Vec::from_iter((absent > 0 && !template.gated).then(|| (shape.clone(), absent)));
-        Ok(self.controllers.push_mut(Controller { missing, ..Controller::new(shape, replicas, &template) }))
+        Ok(self.controllers.push_mut(WorkloadManifest { missing, ..WorkloadManifest::new(shape, replicas, &template) }))
     }
 }
 

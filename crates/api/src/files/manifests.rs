@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use tenon_model::{Change, Name, Node, Pod, PodDisruptionBudget, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
 
-use super::census::Census;
-use super::object::Objects;
+use super::object::ObjectsByKind;
+use super::owners::PodsByOwner;
 use super::source::Source;
-use super::{Controller, controllers, provisioner, settings, stream};
+use super::{WorkloadManifest, controllers, provisioner, settings, stream};
 use crate::document::{Document, InputError};
 use crate::karpenter::Import;
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
@@ -24,7 +24,7 @@ pub struct Manifests {
     /// What Karpenter's objects come to.
     pub import: Import,
     /// The Deployments, StatefulSets, ReplicaSets, Jobs and CronJobs, by kind.
-    pub workloads: Vec<Controller>,
+    pub workloads: Vec<WorkloadManifest>,
     /// The shapes of the DaemonSets' pods.
     pub daemons: Vec<Shape>,
     /// The nodes.
@@ -32,7 +32,7 @@ pub struct Manifests {
     /// The pods that stand in the files themselves, less those that have finished.
     pub pods: Vec<Pod>,
     /// The PodDisruptionBudgets.
-    pub budgets: Vec<Budget>,
+    pub budgets: Vec<PdbManifest>,
     /// The Scenarios.
     pub scenarios: Vec<Document>,
     /// What was skipped or assumed, for the user to hear.
@@ -44,7 +44,7 @@ pub struct Manifests {
 
 /// A PodDisruptionBudget, with the spec that a simulated cluster works its status out from.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Budget {
+pub struct PdbManifest {
     /// The budget, with the status that the file gives.
     pub budget: PodDisruptionBudget,
     /// Its spec.
@@ -54,7 +54,7 @@ pub struct Budget {
 impl Manifests {
     /// Reads files, folders with all below them, and `-` for standard input.
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         for path in paths {
             for source in Source::all_at(path.as_ref())? {
                 source.with_text(|text| add_text(&mut objects, &source.name, text, source.found))?;
@@ -65,14 +65,14 @@ impl Manifests {
 
     /// Reads `text`, which errors call `file`.
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         add_text(&mut objects, &file.into(), text, false)?;
         Self::convert(objects, Context::of_files())
     }
 
     /// Reads one further object by itself, in the light of these files' namespaces, storage and admission settings.
     pub fn read_later(&self, document: &Document) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         objects.add_json(&document.origin.file, &document.json)?;
         Self::convert(objects, self.context.clone())
     }
@@ -96,7 +96,7 @@ impl Manifests {
         let budgets = self
             .budgets
             .iter()
-            .map(|Budget { budget, .. }| Change::PodDisruptionBudget(budget.key.clone(), Some(budget.clone())));
+            .map(|PdbManifest { budget, .. }| Change::PodDisruptionBudget(budget.key.clone(), Some(budget.clone())));
         provisioners.chain(nodes).chain(daemons).chain(pods).chain(budgets).chain([Change::Synced])
     }
 
@@ -105,7 +105,7 @@ impl Manifests {
         self.workloads.iter().flat_map(|workload| workload.missing.iter().cloned()).collect()
     }
 
-    fn convert(mut objects: Objects, context: Context) -> Result<Self, InputError> {
+    fn convert(mut objects: ObjectsByKind, context: Context) -> Result<Self, InputError> {
         let mut all = Self {
             provisioners: objects
                 .take("Provisioner")
@@ -127,15 +127,15 @@ impl Manifests {
         all.adopt_imports();
         settings::read(&mut objects, &mut all.context, &mut all.notes)?;
         all.read_nodes(&mut objects)?;
-        let census = all.read_pods(&mut objects)?;
-        all.workloads = controllers::read(&mut objects, &all.context, &census, &mut all.notes)?;
+        let by_owner = all.read_pods(&mut objects)?;
+        all.workloads = controllers::read(&mut objects, &all.context, &by_owner, &mut all.notes)?;
         for object in objects.take("DaemonSet") {
             let shape = all.context.daemon(&object.parse(&mut all.notes)?);
-            all.daemons.push(shape.map_err(|error| object.origin.blame(error))?);
+            all.daemons.push(shape.map_err(|error| object.origin.field_error(error))?);
         }
         for object in objects.take("PodDisruptionBudget") {
             let parsed = object.parse(&mut all.notes)?;
-            all.budgets.push(Budget { budget: disruption_budget(&parsed), spec: parsed.spec.unwrap_or_default() });
+            all.budgets.push(PdbManifest { budget: disruption_budget(&parsed), spec: parsed.spec.unwrap_or_default() });
         }
         all.note_gaps();
         Ok(all)
@@ -152,7 +152,7 @@ impl Manifests {
         }
     }
 
-    fn read_nodes(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+    fn read_nodes(&mut self, objects: &mut ObjectsByKind) -> Result<(), InputError> {
         let mut attachments = BTreeMap::new();
         for object in objects.take("CSINode") {
             attachments.insert(object.key.name.clone(), ebs_attachments(&object.parse(&mut self.notes)?));
@@ -160,7 +160,7 @@ impl Manifests {
         for object in objects.take("Node") {
             let parsed: core::Node = object.parse(&mut self.notes)?;
             let attachments = attachments.get(&object.key.name).copied().flatten();
-            let mut node = node(&parsed, attachments).map_err(|error| object.origin.blame(error))?;
+            let mut node = node(&parsed, attachments).map_err(|error| object.origin.field_error(error))?;
             // A node that was written by hand seldom has conditions, and is meant to work.
             node.ready |= parsed.status.is_some_and(|status| status.conditions.is_none());
             self.nodes.push(node);
@@ -168,13 +168,14 @@ impl Manifests {
         Ok(())
     }
 
-    fn read_pods(&mut self, objects: &mut Objects) -> Result<Census, InputError> {
-        let mut census = Census::default();
+    fn read_pods(&mut self, objects: &mut ObjectsByKind) -> Result<PodsByOwner, InputError> {
+        let mut by_owner = PodsByOwner::default();
         let mut shapes = HashSet::<Shape>::new();
         for object in objects.take("Pod") {
             let parsed: core::Pod = object.parse(&mut self.notes)?;
-            census.count(&parsed);
-            let tracked = TrackedPod::from_file(parsed, &self.context).map_err(|error| object.origin.blame(error))?;
+            by_owner.count(&parsed);
+            let tracked =
+                TrackedPod::from_file(parsed, &self.context).map_err(|error| object.origin.field_error(error))?;
             let Some(TrackedPod { mut pod, .. }) = tracked else { continue };
             shapes.insert(pod.shape.clone());
             pod.shape = shapes.get(&pod.shape).cloned().unwrap_or(pod.shape);
@@ -183,7 +184,7 @@ impl Manifests {
             }
             self.pods.push(pod);
         }
-        Ok(census)
+        Ok(by_owner)
     }
 
     /// Notes what a dump should have held as well.
@@ -201,11 +202,11 @@ impl Manifests {
 }
 
 /// `found` says that the file merely lay in a folder, as a chart's values or a catalog might.
-fn add_text(objects: &mut Objects, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
+fn add_text(objects: &mut ObjectsByKind, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
     let all = stream::objects(text).map_err(|message| InputError::in_file(file, message))?;
-    if all.iter().all(|slim| found && slim.kind.is_empty() && slim.name.is_empty()) {
+    if all.iter().all(|trimmed| found && trimmed.kind.is_empty() && trimmed.name.is_empty()) {
         objects.notes.push(format!("{file}: holds no Kubernetes object"));
         return Ok(());
     }
-    all.into_iter().enumerate().try_for_each(|(position, slim)| objects.add(file, position, slim))
+    all.into_iter().enumerate().try_for_each(|(position, trimmed)| objects.add(file, position, trimmed))
 }

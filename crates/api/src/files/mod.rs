@@ -1,22 +1,22 @@
 //! Manifests, dumps and catalogs, from bytes to the model.
 //!
-//! `source` finds and decodes files, `stream` cuts their text into objects, `slim` drops what tenon does not read,
-//! and `manifests` converts the rest. `census` counts the pods that exist, and `controllers` those still to be made.
+//! `source` finds and decodes files, `stream` cuts their text into objects, `trimmed` drops what tenon does not read,
+//! and `manifests` converts the rest. `owners` counts the pods that exist, and `controllers` those still to be made.
 
 mod catalog;
-mod census;
 mod controllers;
 mod manifests;
 mod object;
+mod owners;
 mod provisioner;
 mod settings;
-mod slim;
 mod source;
 mod stream;
+mod trimmed;
 
 pub use catalog::{built_in_catalog, read_catalog};
-pub use controllers::Controller;
-pub use manifests::{Budget, Manifests};
+pub use controllers::WorkloadManifest;
+pub use manifests::{Manifests, PdbManifest};
 
 /// How much input is accepted. Each limit is well above the dump of a cluster with 150,000 pods.
 pub mod limit {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tenon_model::{Key, Name};
 
-use super::slim::Slim;
+use super::trimmed::TrimmedObject;
 use crate::crd::{API_VERSION, GROUP};
 use crate::document::{Document, InputError, Origin};
 use crate::field::{self, nearest};
@@ -39,14 +39,14 @@ const CLUSTER_SCOPED: [&str; 7] =
     ["CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
 
 /// An object of a kind that tenon reads.
-pub(super) struct Object {
+pub(super) struct InputObject {
     pub(super) origin: Origin,
     /// The namespace of a cluster-scoped one is empty.
     pub(super) key: Key,
     json: Box<str>,
 }
 
-impl Object {
+impl InputObject {
     pub(super) fn document(&self) -> Document {
         let json = serde_json::from_str(&self.json).expect("this JSON was written from a value within the limits");
         Document { origin: self.origin.clone(), json }
@@ -65,29 +65,29 @@ impl Object {
                 notes.push(self.origin.error(field, "unknown field, ignored").to_string());
             }
         };
-        field::parse(serde_ignored::Deserializer::new(json, &mut note)).map_err(|error| self.origin.blame(error))
+        field::parse(serde_ignored::Deserializer::new(json, &mut note)).map_err(|error| self.origin.field_error(error))
     }
 }
 
 /// Objects by kind and name. A later one replaces an earlier, as with `kubectl apply`.
 #[derive(Default)]
-pub(super) struct Objects {
-    by_kind: BTreeMap<Name, BTreeMap<Key, Object>>,
+pub(super) struct ObjectsByKind {
+    by_kind: BTreeMap<Name, BTreeMap<Key, InputObject>>,
     generated_names: u32,
     /// How many were met, of any kind.
     pub(super) met: usize,
     pub(super) notes: Vec<String>,
 }
 
-impl Objects {
+impl ObjectsByKind {
     /// Removes the objects of one kind, and returns them in the order of their names.
-    pub(super) fn take(&mut self, kind: &str) -> impl Iterator<Item = Object> + use<> {
+    pub(super) fn take(&mut self, kind: &str) -> impl Iterator<Item = InputObject> + use<> {
         self.by_kind.remove(kind).unwrap_or_default().into_values()
     }
 
-    /// Files `slim`, the object at `position` in `file`, if tenon reads its kind.
-    pub(super) fn add(&mut self, file: &Name, position: usize, slim: Slim) -> Result<(), InputError> {
-        let Slim { api_version, kind, namespace, mut name, generate_name, json } = slim;
+    /// Files `trimmed`, the object at `position` in `file`, if tenon reads its kind.
+    pub(super) fn add(&mut self, file: &Name, position: usize, trimmed: TrimmedObject) -> Result<(), InputError> {
+        let TrimmedObject { api_version, kind, namespace, mut name, generate_name, json } = trimmed;
         self.met += 1;
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let is_karpenters = karpenter::Kind::owns(&api_version);
@@ -117,7 +117,7 @@ impl Objects {
             if key.name.is_empty() {
                 return Err(origin.error("metadata.name", format_args!("a {kind} needs a name, as text")));
             }
-            let object = Object { origin, key: key.clone(), json };
+            let object = InputObject { origin, key: key.clone(), json };
             if let Some(earlier) = self.by_kind.entry(filed_under).or_default().insert(key, object) {
                 self.notes
                     .push(earlier.origin.error("", format_args!("replaced by a later one in {file}")).to_string());
@@ -131,7 +131,7 @@ impl Objects {
 
     /// Adds an object that is JSON already.
     pub(super) fn add_json(&mut self, file: &Name, json: &Value) -> Result<(), InputError> {
-        self.add(file, 0, Slim::new(json.as_object().cloned().unwrap_or_default()))
+        self.add(file, 0, TrimmedObject::new(json.as_object().cloned().unwrap_or_default()))
     }
 }
 
@@ -144,7 +144,7 @@ fn has_pod_template(json: &str) -> bool {
 
 /// Which of Karpenter's kinds this is, if tenon reads it. Another version has other defaults, so it is an error.
 fn karpenters_kind(origin: &Origin, api_version: &str, kind: &str) -> Result<Option<karpenter::Kind>, InputError> {
-    let close = |known: &karpenter::Kind| is_slip(kind, &known.to_string());
+    let close = |known: &karpenter::Kind| is_typo(kind, &known.to_string());
     match karpenter::Kind::ALL.into_iter().find(close).map(|known| (known, known.resource())) {
         Some((_, known)) if known.kind != kind => {
             Err(origin
@@ -158,7 +158,7 @@ fn karpenters_kind(origin: &Origin, api_version: &str, kind: &str) -> Result<Opt
 }
 
 /// Whether `kind` is `known`, but for its case and one letter.
-fn is_slip(kind: &str, known: &str) -> bool {
+fn is_typo(kind: &str, known: &str) -> bool {
     strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1
 }
 
@@ -186,7 +186,7 @@ fn is_read(origin: &Origin, api_version: &str, group: &str, kind: &str) -> Resul
     }
     // Every group of a custom resource has a dot.
     let is_built_in = !group.contains('.');
-    match BUILT_IN.iter().find(|(known, _)| is_slip(kind, known)) {
+    match BUILT_IN.iter().find(|(known, _)| is_typo(kind, known)) {
         Some(&(known, own_group)) if known == kind => Ok(is_built_in || group == own_group),
         Some(&(known, _)) if is_built_in => unknown(Some(known)),
         _ => Ok(false),

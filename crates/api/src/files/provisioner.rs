@@ -5,16 +5,16 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tenon_model::Provisioner;
 
-use super::object::Object;
+use super::object::InputObject;
 use crate::crd::provisioner_spec;
 use crate::document::InputError;
 use crate::field::drop_nulls;
 
 /// A Provisioner's status is left behind: a dump's backoffs and shortages are over by the time that it is read.
-pub(super) fn read(object: &Object) -> Result<Provisioner, InputError> {
+pub(super) fn read(object: &InputObject) -> Result<Provisioner, InputError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Fields {
+    struct ProvisionerManifest {
         #[serde(default)]
         spec: Value,
         #[serde(rename = "apiVersion")]
@@ -26,8 +26,8 @@ pub(super) fn read(object: &Object) -> Result<Provisioner, InputError> {
         #[serde(rename = "status")]
         _status: Option<IgnoredAny>,
     }
-    let Fields { mut spec, .. } = object.document().parse()?;
+    let ProvisionerManifest { mut spec, .. } = object.document().parse()?;
     drop_nulls(&mut spec);
-    let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.blame(error))?;
+    let spec = provisioner_spec(&object.key.name, &spec).map_err(|error| object.origin.field_error(error))?;
     Ok(Provisioner::new(object.key.name.clone(), spec))
 }

@@ -5,14 +5,18 @@ use k8s_openapi::api::node::v1::RuntimeClass;
 use tenon_model::Key;
 use tenon_model::provisioner::FieldError;
 
-use super::object::Objects;
+use super::object::ObjectsByKind;
 use crate::Context;
 use crate::document::InputError;
 use crate::field::{At, each};
 use crate::objects::amounts;
 
 /// Moves them from `objects` into `context`.
-pub(super) fn read(objects: &mut Objects, context: &mut Context, notes: &mut Vec<String>) -> Result<(), InputError> {
+pub(super) fn read(
+    objects: &mut ObjectsByKind,
+    context: &mut Context,
+    notes: &mut Vec<String>,
+) -> Result<(), InputError> {
     for object in objects.take("Namespace") {
         let namespace: Namespace = object.parse(notes)?;
         context.set_namespace(object.key.name, Some(&namespace.metadata));
@@ -32,13 +36,13 @@ pub(super) fn read(objects: &mut Objects, context: &mut Context, notes: &mut Vec
     }
     for object in objects.take("LimitRange") {
         let range = object.parse(notes)?;
-        check_limit_range(&range).map_err(|error| object.origin.blame(error))?;
+        check_limit_range(&range).map_err(|error| object.origin.field_error(error))?;
         context.set_limit_range(object.key, Some(&range));
     }
     for object in objects.take("RuntimeClass") {
         let class: RuntimeClass = object.parse(notes)?;
         let overhead = class.overhead.iter().flat_map(|overhead| &overhead.pod_fixed).flatten();
-        amounts(overhead).at("overhead.podFixed").map_err(|error| object.origin.blame(error))?;
+        amounts(overhead).at("overhead.podFixed").map_err(|error| object.origin.field_error(error))?;
         context.set_runtime_class(object.key.name, Some(&class));
     }
     for object in objects.take("PriorityClass") {

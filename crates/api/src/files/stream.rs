@@ -1,6 +1,6 @@
 //! Cutting the text of a file into objects.
 //!
-//! A dump is one document of a gigabyte or more. Each item of it is slimmed as it is parsed, so that the whole never
+//! A dump is one document of a gigabyte or more. Each item of it is trimmed as it is parsed, so that the whole never
 //! stands in memory as a tree.
 
 use std::fmt;
@@ -10,11 +10,11 @@ use serde_json::{Map, Value};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use super::limit;
-use super::slim::Slim;
+use super::trimmed::TrimmedObject;
 
 /// The objects in `text`, with lists unpacked.
-pub(super) fn objects(text: &str) -> Result<Vec<Slim>, String> {
-    let documents: Vec<Objects> = if is_json(text) {
+pub(super) fn objects(text: &str) -> Result<Vec<TrimmedObject>, String> {
+    let documents: Vec<DocumentObjects> = if is_json(text) {
         serde_json::Deserializer::from_str(text)
             .into_iter()
             .collect::<Result<_, _>>()
@@ -64,66 +64,66 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> String {
 }
 
 /// The objects of one document: itself, or its items.
-struct Objects(Vec<Slim>);
+struct DocumentObjects(Vec<TrimmedObject>);
 
-impl<'de> Deserialize<'de> for Objects {
+impl<'de> Deserialize<'de> for DocumentObjects {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ObjectsVisitor).map(Self)
     }
 }
 
 /// A scalar where an object belongs is like any other document without a kind: what that means depends on the file.
-fn scalar() -> Vec<Slim> {
-    vec![Slim::new(Map::new())]
+fn scalar() -> Vec<TrimmedObject> {
+    vec![TrimmedObject::new(Map::new())]
 }
 
 struct ObjectsVisitor;
 
 impl<'de> Visitor<'de> for ObjectsVisitor {
-    type Value = Vec<Slim>;
+    type Value = Vec<TrimmedObject>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a Kubernetes object")
     }
 
-    fn visit_unit<E>(self) -> Result<Vec<Slim>, E> {
+    fn visit_unit<E>(self) -> Result<Vec<TrimmedObject>, E> {
         Ok(Vec::new())
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<Vec<Slim>, E> {
+    fn visit_str<E>(self, _: &str) -> Result<Vec<TrimmedObject>, E> {
         Ok(scalar())
     }
 
-    fn visit_bool<E>(self, _: bool) -> Result<Vec<Slim>, E> {
+    fn visit_bool<E>(self, _: bool) -> Result<Vec<TrimmedObject>, E> {
         Ok(scalar())
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<Vec<Slim>, E> {
+    fn visit_i64<E>(self, _: i64) -> Result<Vec<TrimmedObject>, E> {
         Ok(scalar())
     }
 
-    fn visit_u64<E>(self, _: u64) -> Result<Vec<Slim>, E> {
+    fn visit_u64<E>(self, _: u64) -> Result<Vec<TrimmedObject>, E> {
         Ok(scalar())
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Vec<Slim>, E> {
+    fn visit_f64<E>(self, _: f64) -> Result<Vec<TrimmedObject>, E> {
         Ok(scalar())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Slim>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<TrimmedObject>, A::Error> {
         let mut objects = Vec::new();
-        while let Some(Objects(more)) = items.next_element()? {
+        while let Some(DocumentObjects(more)) = items.next_element()? {
             objects.extend(more);
         }
         Ok(objects)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Vec<Slim>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Vec<TrimmedObject>, A::Error> {
         let mut fields = Map::new();
         let mut items = None;
         while let Some(key) = entries.next_key::<String>()? {
             if key == "items" {
-                items = Some(entries.next_value::<Objects>()?.0);
+                items = Some(entries.next_value::<DocumentObjects>()?.0);
             } else if fields.insert(key.clone(), entries.next_value()?).is_some() && key == "kind" {
                 // Taking the later would lose a whole object.
                 return Err(serde::de::Error::custom("`kind` is given twice; is a `---` missing?"));
@@ -135,7 +135,7 @@ impl<'de> Visitor<'de> for ObjectsVisitor {
                 // The API server's own lists state the kind once, for all their items.
                 Ok(items.into_iter().flatten().map(|item| item.or_of_kind(text("apiVersion"), kind)).collect())
             }
-            _ => Ok(vec![Slim::new(fields)]),
+            _ => Ok(vec![TrimmedObject::new(fields)]),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use tenon_model::{Labels, Name, Operator, Price, ProvisionerSpec, Quantity, Requirement, Taint, label};
 
-use super::error::Refusal;
-use super::fields::{Fields, objection};
+use super::error::ImportError;
+use super::fields::{Fields, validation_error};
 use super::kind::UNIVERSAL_LIMITS;
 use crate::InputError;
 
@@ -42,7 +42,7 @@ pub(super) fn metadata(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Resul
 }
 
 /// Takes `requirements`, which are read in the light of the labels in `spec`.
-pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Result<(), Refusal> {
+pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Result<(), ImportError> {
     let mut read = Vec::new();
     for mut item in fields.list("requirements")? {
         read.extend(requirement(&mut item)?.map(|requirement| (item, requirement)));
@@ -51,7 +51,7 @@ pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> R
     let listed: BTreeMap<_, _> = listed.map(|it| (&it.key, it)).collect();
     for (item, requirement) in &read {
         let key = &requirement.key;
-        let found = objection(|probe| {
+        let found = validation_error(|probe| {
             probe.labels.extend(spec.labels.get(key).map(|value| (key.clone(), value.clone())));
             probe.requirements.push(requirement.clone());
             probe.requirements.extend(listed.get(key).copied().cloned());
@@ -65,7 +65,7 @@ pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> R
     Ok(())
 }
 
-fn requirement(item: &mut Fields) -> Result<Option<Requirement>, Refusal> {
+fn requirement(item: &mut Fields) -> Result<Option<Requirement>, ImportError> {
     let key: Name = item.require("key")?;
     let key =
         key.strip_prefix(AUTO_MODE_PREFIX).map_or(key.clone(), |rest| [label::INSTANCE_PREFIX, rest].concat().into());
@@ -93,7 +93,7 @@ fn requirement(item: &mut Fields) -> Result<Option<Requirement>, Refusal> {
         if let Some(index) = values.iter().position(|it| concerned && it == value) {
             values.remove(index);
             if values.is_empty() {
-                return Err(Refusal::Unsupported(item.error("values", why)));
+                return Err(ImportError::Unsupported(item.error("values", why)));
             }
             item.lose(format_args!("values[{index}]"), why);
         }

@@ -3,14 +3,14 @@
 use crate::InputError;
 
 /// Why a pool does not become a Provisioner.
-pub(super) enum Refusal {
+pub(super) enum ImportError {
     /// It is not what Karpenter would accept either.
     Invalid(InputError),
     /// It is for nodes that tenon cannot launch, which need not stop the other pools.
     Unsupported(InputError),
 }
 
-impl From<InputError> for Refusal {
+impl From<InputError> for ImportError {
     fn from(error: InputError) -> Self {
         Self::Invalid(error)
     }

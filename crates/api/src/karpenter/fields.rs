@@ -17,9 +17,9 @@ const BOOKKEEPING: [&str; 3] = ["kubectl.kubernetes.io/", "karpenter.sh/", "karp
 
 /// What the user has to hear about an import.
 #[derive(Default)]
-pub(super) struct Notes(RefCell<Vec<InputError>>);
+pub(super) struct ImportNotes(RefCell<Vec<InputError>>);
 
-impl Notes {
+impl ImportNotes {
     pub(super) fn add(&self, note: InputError) {
         self.0.borrow_mut().push(note);
     }
@@ -45,12 +45,12 @@ pub(super) struct Fields<'a> {
     left: Map<String, Value>,
     /// The names that were looked for, one of which a misspelt field was meant to be.
     asked: Vec<&'static str>,
-    notes: &'a Notes,
+    notes: &'a ImportNotes,
 }
 
 impl<'a> Fields<'a> {
     /// The top of an object, less its identity.
-    pub(super) fn of(document: &Document, notes: &'a Notes) -> Result<Self, InputError> {
+    pub(super) fn of(document: &Document, notes: &'a ImportNotes) -> Result<Self, InputError> {
         let mut left: Map<_, _> = document.parse()?;
         left.values_mut().for_each(field::drop_nulls);
         let mut top = Self { origin: document.origin.clone(), path: String::new(), left, asked: Vec::new(), notes };
@@ -70,7 +70,7 @@ impl<'a> Fields<'a> {
     pub(super) fn take<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Option<T>, InputError> {
         self.asked.push(name);
         let value = self.left.remove(name).unwrap_or_default();
-        field::parse(value).at(self.path_of(name)).map_err(|error| self.origin.blame(error))
+        field::parse(value).at(self.path_of(name)).map_err(|error| self.origin.field_error(error))
     }
 
     /// Takes a field that has to be there.
@@ -136,13 +136,13 @@ impl<'a> Fields<'a> {
         self.origin.error(self.path_of(field), message)
     }
 
-    /// Fails, blaming `field`, if no Provisioner could be given `setting`.
+    /// Fails with an error in `field` if no Provisioner could be given `setting`.
     pub(super) fn check(
         &self,
         field: impl Display,
         setting: impl FnOnce(&mut ProvisionerSpec),
     ) -> Result<(), InputError> {
-        objection(setting).map_or(Ok(()), |objection| Err(self.error(field, objection.message)))
+        validation_error(setting).map_or(Ok(()), |error| Err(self.error(field, error.message)))
     }
 
     /// Fails if no Provisioner could be given `setting`, whose fields under `place` have the same names as these.
@@ -151,13 +151,13 @@ impl<'a> Fields<'a> {
         place: &str,
         setting: impl FnOnce(&mut ProvisionerSpec),
     ) -> Result<(), InputError> {
-        let Some(FieldError { field, message }) = objection(setting) else { return Ok(()) };
+        let Some(FieldError { field, message }) = validation_error(setting) else { return Ok(()) };
         Err(self.error(field.trim_start_matches(place).trim_start_matches('.'), message))
     }
 
     /// Whether a Provisioner could be given `setting`. If not, `field` is lost.
     pub(super) fn allows(&self, field: impl Display, setting: impl FnOnce(&mut ProvisionerSpec)) -> bool {
-        objection(setting).inspect(|objection| self.lose(field, &objection.message)).is_none()
+        validation_error(setting).inspect(|error| self.lose(field, &error.message)).is_none()
     }
 
     fn nested(&self, field: impl Display, left: Map<String, Value>) -> Self {
@@ -174,8 +174,8 @@ impl<'a> Fields<'a> {
 impl Drop for Fields<'_> {
     fn drop(&mut self) {
         for name in self.left.keys() {
-            let is_slip = |asked: &&&str| strsim::damerau_levenshtein(asked, name) <= 2;
-            match self.asked.iter().find(is_slip) {
+            let is_typo = |asked: &&&str| strsim::damerau_levenshtein(asked, name) <= 2;
+            match self.asked.iter().find(is_typo) {
                 Some(meant) => self.lose(name, format_args!("unknown field; did you mean `{meant}`?")),
                 None => self.lose(name, "tenon has no such setting"),
             }
@@ -184,7 +184,7 @@ impl Drop for Fields<'_> {
 }
 
 /// What would be wrong with a Provisioner that had only `setting`.
-pub(super) fn objection(setting: impl FnOnce(&mut ProvisionerSpec)) -> Option<FieldError> {
+pub(super) fn validation_error(setting: impl FnOnce(&mut ProvisionerSpec)) -> Option<FieldError> {
     let mut spec = ProvisionerSpec::default();
     setting(&mut spec);
     spec.validate().err()

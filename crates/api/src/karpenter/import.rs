@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tenon_model::{Name, Provisioner, ProvisionerSpec};
 
-use super::error::Refusal;
-use super::fields::{Fields, Notes};
+use super::error::ImportError;
+use super::fields::{Fields, ImportNotes};
 use super::kind::Kind;
-use super::node_classes::Classes;
+use super::node_classes::NodeClasses;
 use super::{v1, v1alpha5};
 use crate::{Document, InputError};
 
@@ -21,19 +21,19 @@ pub struct Import {
     pub notes: Vec<String>,
 }
 
-type Convert = fn(Fields, &mut Classes) -> Result<ProvisionerSpec, Refusal>;
+type PoolConverter = fn(Fields, &mut NodeClasses) -> Result<ProvisionerSpec, ImportError>;
 
 impl Import {
     /// Converts the objects that `objects` gives for each kind, by name.
     pub(crate) fn of(mut objects: impl FnMut(Kind) -> BTreeMap<Name, Document>) -> Result<Self, InputError> {
-        let versions: [(Kind, Kind, Convert); 2] = [
+        let versions: [(Kind, Kind, PoolConverter); 2] = [
             (Kind::NodePool, Kind::EC2NodeClass, v1::node_pool),
             (Kind::Provisioner, Kind::AWSNodeTemplate, v1alpha5::provisioner),
         ];
-        let notes = Notes::default();
+        let notes = ImportNotes::default();
         let mut specs = BTreeMap::new();
         for (pool_kind, kind, convert) in versions {
-            let mut classes = Classes::new(kind, objects(kind), &notes);
+            let mut classes = NodeClasses::new(kind, objects(kind), &notes);
             for (name, pool) in objects(pool_kind) {
                 if specs.contains_key(&name) {
                     notes.add(pool.origin.error("", "skipped for the NodePool of the same name"));
@@ -45,8 +45,8 @@ impl Import {
                         validate(&pool, &name, &spec)?;
                         specs.insert(name, spec);
                     }
-                    Err(Refusal::Invalid(error)) => return Err(error),
-                    Err(Refusal::Unsupported(why)) => {
+                    Err(ImportError::Invalid(error)) => return Err(error),
+                    Err(ImportError::Unsupported(why)) => {
                         // One note for the whole pool, in place of one for each field.
                         notes.truncate(before);
                         notes.add(
@@ -68,6 +68,6 @@ impl Import {
 
 /// Each part was checked where it stood. This finds what is wrong only with the parts together.
 fn validate(pool: &Document, name: &str, spec: &ProvisionerSpec) -> Result<(), InputError> {
-    Provisioner::validate_name(name).map_err(|error| pool.origin.blame(error))?;
+    Provisioner::validate_name(name).map_err(|error| pool.origin.field_error(error))?;
     spec.validate().map_err(|error| pool.origin.error("spec", format_args!("makes an invalid Provisioner: {error}")))
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tenon_model::provisioner::{Aws, ImageFamily, ImageId, KubeletSettings, SelectorTerm};
 use tenon_model::{Labels, Name};
 
-use super::error::Refusal;
+use super::error::ImportError;
 use super::fields::Fields;
 use super::volumes;
 use crate::InputError;
@@ -18,27 +18,27 @@ pub(super) const ONE_HOP: &str = "the hop limit is 1, so pods reach the metadata
 /// What Karpenter's controller found in the account. It stands in for selectors that tenon cannot evaluate.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Status {
+pub(super) struct NodeClassStatus {
     pub(super) instance_profile: Option<Name>,
-    pub(super) security_groups: Vec<Found>,
-    amis: Vec<Found>,
+    pub(super) security_groups: Vec<ResolvedResource>,
+    amis: Vec<ResolvedResource>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Found {
+pub(super) struct ResolvedResource {
     pub(super) id: Name,
     #[serde(default)]
     pub(super) name: String,
 }
 
 /// Which images a class selects.
-pub(super) enum Images {
+pub(super) enum ImageSelection {
     /// The latest of its family.
     Recommended,
     /// These.
     Listed(Vec<Name>),
     /// These, and those that a search finds by name, tags or release.
-    Sought(Vec<Name>),
+    Searched(Vec<Name>),
 }
 
 /// Takes a kubelet's settings.
@@ -59,10 +59,10 @@ pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError>
 pub(super) fn image(
     fields: &mut Fields,
     family: &str,
-    (selector, images): (&str, Images),
-    status: &Status,
+    (selector, images): (&str, ImageSelection),
+    status: &NodeClassStatus,
     aws: &mut Aws,
-) -> Result<(), Refusal> {
+) -> Result<(), ImportError> {
     aws.user_data = fields.take("userData")?;
     fields.check("userData", |probe| probe.aws.user_data.clone_from(&aws.user_data))?;
     aws.image_family = match family.to_lowercase().as_str() {
@@ -71,14 +71,14 @@ pub(super) fn image(
         "custom" => ImageFamily::Custom,
         "al2" | "ubuntu" => {
             let stand_in = format!("tenon does not launch {family}, so the recommended AL2023 image stands in");
-            fields.lose(if matches!(images, Images::Recommended) { "amiFamily" } else { selector }, stand_in);
+            fields.lose(if matches!(images, ImageSelection::Recommended) { "amiFamily" } else { selector }, stand_in);
             if aws.user_data.is_some() {
                 fields.note("userData", format_args!("was written for {family}; AL2023 has no bootstrap.sh"));
             }
             return Ok(());
         }
         windows if windows.starts_with("windows") => {
-            return Err(Refusal::Unsupported(fields.error("amiFamily", "tenon launches no Windows nodes")));
+            return Err(ImportError::Unsupported(fields.error("amiFamily", "tenon launches no Windows nodes")));
         }
         _ => return Err(fields.error("amiFamily", format_args!("there is no family `{family}`")).into()),
     };
@@ -94,17 +94,17 @@ pub(super) fn image(
     Ok(())
 }
 
-fn image_ids(fields: &Fields, selector: &str, images: Images, status: &Status) -> Vec<Name> {
+fn image_ids(fields: &Fields, selector: &str, images: ImageSelection, status: &NodeClassStatus) -> Vec<Name> {
     match images {
-        Images::Recommended => Vec::new(),
-        Images::Listed(ids) => ids,
-        Images::Sought(ids) if status.amis.is_empty() => {
+        ImageSelection::Recommended => Vec::new(),
+        ImageSelection::Listed(ids) => ids,
+        ImageSelection::Searched(ids) if status.amis.is_empty() => {
             let outcome =
                 if ids.is_empty() { "nodes follow the latest release" } else { "the other terms are left out" };
             fields.lose(selector, format_args!("tenon pins images only by ID, so {outcome}"));
             ids
         }
-        Images::Sought(_) => {
+        ImageSelection::Searched(_) => {
             fields.note(selector, "tenon pins images only by ID, so those in the status stand in");
             // tenon would take an image for Neuron devices to suit every type without a GPU.
             let images = status.amis.iter().sorted_by_key(|image| image.name.contains("neuron"));
@@ -115,12 +115,12 @@ fn image_ids(fields: &Fields, selector: &str, images: Images, status: &Status) -
 
 /// What a term selects.
 #[derive(Clone, Copy)]
-pub(super) enum Selects {
+pub(super) enum SelectorTarget {
     Subnets,
     SecurityGroups,
 }
 
-impl Selects {
+impl SelectorTarget {
     /// Checks a term that stood in `field`.
     pub(super) fn check(self, fields: &Fields, field: &str, term: SelectorTerm) -> Result<SelectorTerm, InputError> {
         fields.check(field, |probe| match self {

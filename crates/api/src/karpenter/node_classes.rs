@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::Name;
 
-use super::fields::{Fields, Notes};
+use super::fields::{Fields, ImportNotes};
 use super::kind::Kind;
 use crate::{Document, InputError};
 
 /// The EC2NodeClasses or the AWSNodeTemplates, which are read once a pool refers to them.
-pub(super) struct Classes<'a> {
+pub(super) struct NodeClasses<'a> {
     kind: Kind,
     documents: BTreeMap<Name, Document>,
     used: BTreeSet<Name>,
-    notes: &'a Notes,
+    notes: &'a ImportNotes,
 }
 
-impl<'a> Classes<'a> {
-    pub(super) fn new(kind: Kind, documents: BTreeMap<Name, Document>, notes: &'a Notes) -> Self {
+impl<'a> NodeClasses<'a> {
+    pub(super) fn new(kind: Kind, documents: BTreeMap<Name, Document>, notes: &'a ImportNotes) -> Self {
         Self { kind, documents, used: BTreeSet::new(), notes }
     }
 

@@ -7,10 +7,10 @@ use tenon_model::provisioner::{DisruptionSettings, ImageFamily, NodeBudget, Node
 use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::constraints::{self, ONLY_WHEN_EMPTY};
-use super::error::Refusal;
+use super::error::ImportError;
 use super::fields::Fields;
-use super::launch::{self, Images, Selects, Status};
-use super::node_classes::Classes;
+use super::launch::{self, ImageSelection, NodeClassStatus, SelectorTarget};
+use super::node_classes::NodeClasses;
 use crate::InputError;
 
 const DEFAULT_EXPIRY: PeriodOrNever = PeriodOrNever(Some(SignedDuration::from_hours(720)));
@@ -27,7 +27,7 @@ enum ConsolidationPolicy {
     WhenEmptyOrUnderutilized,
 }
 
-pub(super) fn node_pool(mut pool: Fields, classes: &mut Classes) -> Result<ProvisionerSpec, Refusal> {
+pub(super) fn node_pool(mut pool: Fields, classes: &mut NodeClasses) -> Result<ProvisionerSpec, ImportError> {
     pool.skip(&["status"]);
     let mut fields = pool.child("spec")?;
     let mut spec = ProvisionerSpec { weight: fields.take("weight")?.unwrap_or(0), ..ProvisionerSpec::default() };
@@ -88,8 +88,8 @@ fn budget(mut fields: Fields) -> Result<NodeBudget, InputError> {
     Ok(budget)
 }
 
-fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refusal> {
-    let status: Status = class.take("status")?.unwrap_or_default();
+fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), ImportError> {
+    let status: NodeClassStatus = class.take("status")?.unwrap_or_default();
     let mut fields = class.child("spec")?;
     spec.kubelet = launch::kubelet(fields.child("kubelet")?)?;
     let aws = &mut spec.aws;
@@ -97,8 +97,11 @@ fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refus
     let (family, images) = images(&mut fields)?;
     launch::image(&mut fields, &family, ("amiSelectorTerms", images), &status, aws)?;
     aws.instance_profile = instance_profile(&mut fields, &status)?;
-    aws.subnets =
-        fields.list("subnetSelectorTerms")?.into_iter().map(|item| term(item, Selects::Subnets)).try_collect()?;
+    aws.subnets = fields
+        .list("subnetSelectorTerms")?
+        .into_iter()
+        .map(|item| term(item, SelectorTarget::Subnets))
+        .try_collect()?;
     aws.security_groups = security_groups(&mut fields, &status)?;
     launch::instance(&mut fields, aws)?;
     launch::metadata_options(fields.child("metadataOptions")?);
@@ -108,25 +111,25 @@ fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refus
 }
 
 /// The family's name, and which of its images are selected.
-fn images(fields: &mut Fields) -> Result<(String, Images), InputError> {
+fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
     let mut family: Option<String> = fields.take("amiFamily")?;
-    let (mut ids, mut sought) = (Vec::new(), false);
+    let (mut ids, mut searched) = (Vec::new(), false);
     for mut term in fields.list("amiSelectorTerms")? {
         if let Some(alias) = term.take::<String>("alias")? {
             let (aliased, release) =
                 alias.split_once('@').ok_or_else(|| term.error("alias", "is not like al2023@latest"))?;
             let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
-            sought |= release != "latest" || !is_own;
+            searched |= release != "latest" || !is_own;
         }
         ids.extend(term.take::<Name>("id")?);
         let searches = ["name", "owner", "tags", "ssmParameter"];
-        sought |= searches.iter().any(|search| term.has(search));
+        searched |= searches.iter().any(|search| term.has(search));
         term.skip(&searches);
     }
     let images = match ids.is_empty() {
-        _ if sought => Images::Sought(ids),
-        true => Images::Recommended,
-        false => Images::Listed(ids),
+        _ if searched => ImageSelection::Searched(ids),
+        true => ImageSelection::Recommended,
+        false => ImageSelection::Listed(ids),
     };
     let family = family.unwrap_or_else(|| {
         fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 stands in");
@@ -136,7 +139,7 @@ fn images(fields: &mut Fields) -> Result<(String, Images), InputError> {
 }
 
 /// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.
-fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>, InputError> {
+fn instance_profile(fields: &mut Fields, status: &NodeClassStatus) -> Result<Option<Name>, InputError> {
     Ok(match (fields.take("instanceProfile")?, fields.take::<Name>("role")?, &status.instance_profile) {
         (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set beside instanceProfile")),
         (profile, None, _) => profile,
@@ -152,10 +155,10 @@ fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>
     })
 }
 
-fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<SelectorTerm>, InputError> {
+fn security_groups(fields: &mut Fields, status: &NodeClassStatus) -> Result<Vec<SelectorTerm>, InputError> {
     let (by_name, others): (Vec<_>, Vec<_>) =
         fields.list("securityGroupSelectorTerms")?.into_iter().partition(|item| item.has("name"));
-    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, Selects::SecurityGroups)).try_collect()?;
+    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, SelectorTarget::SecurityGroups)).try_collect()?;
     for mut item in by_name {
         let name: String = item.require("name")?;
         match status.security_groups.iter().find(|group| group.name == name) {
@@ -166,7 +169,7 @@ fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<SelectorT
     Ok(terms)
 }
 
-fn term(mut item: Fields, selects: Selects) -> Result<SelectorTerm, InputError> {
+fn term(mut item: Fields, target: SelectorTarget) -> Result<SelectorTerm, InputError> {
     let term = SelectorTerm { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
-    selects.check(&item, "", term)
+    target.check(&item, "", term)
 }

@@ -6,10 +6,10 @@ use tenon_model::provisioner::{Aws, DisruptionSettings, SelectorTerm};
 use tenon_model::{Labels, Name, Operator, Period, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::constraints::{self, ONLY_WHEN_EMPTY};
-use super::error::Refusal;
+use super::error::ImportError;
 use super::fields::Fields;
-use super::launch::{self, Images, Selects, Status};
-use super::node_classes::Classes;
+use super::launch::{self, ImageSelection, NodeClassStatus, SelectorTarget};
+use super::node_classes::NodeClasses;
 use crate::InputError;
 
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
@@ -18,7 +18,7 @@ const DEFAULT_FAMILY: &str = "AL2";
 /// The keys of a selector whose value is a list of IDs.
 const ID_KEYS: [&str; 2] = ["aws-ids", "aws::ids"];
 
-pub(super) fn provisioner(mut pool: Fields, templates: &mut Classes) -> Result<ProvisionerSpec, Refusal> {
+pub(super) fn provisioner(mut pool: Fields, templates: &mut NodeClasses) -> Result<ProvisionerSpec, ImportError> {
     pool.skip(&["status"]);
     pool.note("", format_args!("pods that select karpenter.sh/provisioner-name must select {}", label::PROVISIONER));
     let mut fields = pool.child("spec")?;
@@ -41,7 +41,7 @@ pub(super) fn provisioner(mut pool: Fields, templates: &mut Classes) -> Result<P
             spec.aws = provider(template.child("spec")?, &status)?;
         }
     } else if fields.has("provider") {
-        spec.aws = provider(fields.child("provider")?, &Status::default())?;
+        spec.aws = provider(fields.child("provider")?, &NodeClassStatus::default())?;
     }
     Ok(spec)
 }
@@ -68,7 +68,7 @@ fn seconds(fields: &mut Fields, name: &'static str) -> Result<PeriodOrNever, Inp
 }
 
 /// An AWSNodeTemplate's spec, or the same fields inside a Provisioner.
-fn provider(mut fields: Fields, status: &Status) -> Result<Aws, Refusal> {
+fn provider(mut fields: Fields, status: &NodeClassStatus) -> Result<Aws, ImportError> {
     fields.skip(&["apiVersion", "kind"]);
     let mut aws = Aws { instance_profile: fields.take("instanceProfile")?, ..Aws::default() };
     if aws.instance_profile.is_none() {
@@ -76,13 +76,13 @@ fn provider(mut fields: Fields, status: &Status) -> Result<Aws, Refusal> {
     }
     let family = fields.take("amiFamily")?.unwrap_or_else(|| DEFAULT_FAMILY.to_owned());
     let images = match selector(&mut fields, "amiSelector")? {
-        (ids, searches) if !searches.is_empty() => Images::Sought(ids),
-        (ids, _) if ids.is_empty() => Images::Recommended,
-        (ids, _) => Images::Listed(ids),
+        (ids, searches) if !searches.is_empty() => ImageSelection::Searched(ids),
+        (ids, _) if ids.is_empty() => ImageSelection::Recommended,
+        (ids, _) => ImageSelection::Listed(ids),
     };
     launch::image(&mut fields, &family, ("amiSelector", images), status, &mut aws)?;
-    aws.subnets = terms(&mut fields, "subnetSelector", Selects::Subnets)?;
-    aws.security_groups = terms(&mut fields, "securityGroupSelector", Selects::SecurityGroups)?;
+    aws.subnets = terms(&mut fields, "subnetSelector", SelectorTarget::Subnets)?;
+    aws.security_groups = terms(&mut fields, "securityGroupSelector", SelectorTarget::SecurityGroups)?;
     launch::instance(&mut fields, &mut aws)?;
     fields.unsupported("launchTemplate", "tenon writes its own launch templates");
     let options = fields.child("metadataOptions")?;
@@ -101,7 +101,7 @@ fn selector(fields: &mut Fields, name: &'static str) -> Result<(Vec<Name>, Label
 }
 
 /// A selector's entries must all hold, and each may list alternatives. Terms are alternatives that list none.
-fn terms(fields: &mut Fields, name: &'static str, selects: Selects) -> Result<Vec<SelectorTerm>, InputError> {
+fn terms(fields: &mut Fields, name: &'static str, target: SelectorTarget) -> Result<Vec<SelectorTerm>, InputError> {
     /// As many as an EC2NodeClass may have.
     const MOST: usize = 30;
     let (ids, tags) = selector(fields, name)?;
@@ -117,7 +117,7 @@ fn terms(fields: &mut Fields, name: &'static str, selects: Selects) -> Result<Ve
     if terms.len() > MOST {
         return Err(fields.error(name, format_args!("comes to more than {MOST} alternatives")));
     }
-    terms.into_iter().map(|term| selects.check(fields, name, term)).collect()
+    terms.into_iter().map(|term| target.check(fields, name, term)).collect()
 }
 
 fn alternatives(list: &str) -> Vec<Name> {

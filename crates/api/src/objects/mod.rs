@@ -19,4 +19,4 @@ pub use metadata::{key, meta, wants_surge};
 pub use node::{ebs_attachments, node};
 pub use pod::TrackedPod;
 pub(crate) use requests::amounts;
-pub(crate) use template::Template;
+pub(crate) use template::PodTemplate;

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{Resource, Resources};
 
-use crate::field::{At, each, fault};
+use crate::field::{At, each, invalid};
 
 /// What a pod takes of its node, with one pod slot and without its volumes.
 pub(super) fn effective(spec: &PodSpec, status: Option<&PodStatus>) -> Result<Resources, FieldError> {
@@ -56,7 +56,7 @@ pub(crate) fn amounts<'a>(list: impl IntoIterator<Item = (&'a String, &'a Quanti
 
 fn amount(name: &str, quantity: &Quantity) -> Result<(Resource, i64), FieldError> {
     let resource = Resource::named(name);
-    let units = resource.units(quantity.0.parse().map_err(fault).at(name)?);
+    let units = resource.units(quantity.0.parse().map_err(invalid).at(name)?);
     Ok((resource, units))
 }
 

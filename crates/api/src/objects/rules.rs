@@ -11,7 +11,7 @@ use tenon_model::{
 
 use super::metadata::present;
 use super::{requests, selector};
-use crate::field::{At, each, fault, parse};
+use crate::field::{At, each, invalid, parse};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -73,7 +73,7 @@ fn toleration(toleration: &core::Toleration) -> Result<Option<Toleration>, Field
         "Equal" => Some(toleration.value.as_deref().unwrap_or_default().into()),
         "Exists" => None,
         "Gt" | "Lt" => return Ok(None),
-        other => return Err(fault(format_args!("{other:?} is neither Equal nor Exists"))).at("operator"),
+        other => return Err(invalid(format_args!("{other:?} is neither Equal nor Exists"))).at("operator"),
     };
     let effect = present(&toleration.effect).map(effect).transpose()?;
     Ok(Some(Toleration { key: present(&toleration.key).map(Name::from), value, effect }))
@@ -85,7 +85,7 @@ fn host_ports(spec: &core::PodSpec) -> Result<Vec<HostPort>, FieldError> {
             let on_host_network = spec.host_network.unwrap_or_default().then_some(port.container_port);
             let number = port.host_port.filter(|&number| number != 0).or(on_host_network).unwrap_or(0);
             Ok(HostPort {
-                port: number.try_into().map_err(|_| fault(format_args!("{number} is not a port")))?,
+                port: number.try_into().map_err(|_| invalid(format_args!("{number} is not a port")))?,
                 protocol: present(&port.protocol).unwrap_or("TCP").into(),
                 // To the scheduler, `::` is an address like any other.
                 address: present(&port.host_ip).filter(|&ip| ip != "0.0.0.0").and_then(|ip| ip.parse().ok()),
@@ -166,7 +166,7 @@ fn add_spread(pod: &mut PodSpec, constraint: &core::TopologySpreadConstraint) ->
         merge_keys(labels, &constraint.match_label_keys, Operator::In, &pod.labels);
     }
     let positive =
-        |number: i32| u32::try_from(number).ok().filter(|&n| n > 0).ok_or_else(|| fault("must be at least 1"));
+        |number: i32| u32::try_from(number).ok().filter(|&n| n > 0).ok_or_else(|| invalid("must be at least 1"));
     let spread = Spread {
         key: topology_key(&constraint.topology_key)?,
         selector: PodSelector {
@@ -184,7 +184,7 @@ fn add_spread(pod: &mut PodSpec, constraint: &core::TopologySpreadConstraint) ->
         "DoNotSchedule" | "" => pod.spreads.push(spread),
         "ScheduleAnyway" => pod.preferences.spreads.push(spread),
         other => {
-            return Err(fault(format_args!("{other:?} is neither DoNotSchedule nor ScheduleAnyway")))
+            return Err(invalid(format_args!("{other:?} is neither DoNotSchedule nor ScheduleAnyway")))
                 .at("whenUnsatisfiable");
         }
     }
@@ -192,7 +192,7 @@ fn add_spread(pod: &mut PodSpec, constraint: &core::TopologySpreadConstraint) ->
 }
 
 fn topology_key(key: &str) -> Result<Name, FieldError> {
-    if key.is_empty() { Err(fault("is missing")).at("topologyKey") } else { Ok(key.into()) }
+    if key.is_empty() { Err(invalid("is missing")).at("topologyKey") } else { Ok(key.into()) }
 }
 
 /// Narrows `selector` by the pod's own values of `keys`, unless the API server has done so already.

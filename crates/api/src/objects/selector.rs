@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{LabelSelector, NodeSelector, NodeTerm, Requirement};
 
-use crate::field::{At, each, fault, parse};
+use crate::field::{At, each, invalid, parse};
 
 pub(super) fn labels(selector: &meta::LabelSelector) -> Result<LabelSelector, FieldError> {
     let equalities = selector.match_labels.iter().flatten().map(|(key, value)| Requirement::equals(key, value));
@@ -32,6 +32,6 @@ pub(super) fn node_term(term: &core::NodeSelectorTerm) -> Result<NodeTerm, Field
 fn requirement(key: &str, operator: &str, values: &Option<Vec<String>>) -> Result<Requirement, FieldError> {
     let operator = parse(serde_json::Value::from(operator)).at("operator")?;
     let requirement = Requirement::new(key, operator, values.iter().flatten());
-    requirement.check_arity().map_err(fault).at("values")?;
+    requirement.check_arity().map_err(invalid).at("values")?;
     Ok(requirement)
 }

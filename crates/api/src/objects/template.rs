@@ -10,11 +10,11 @@ use super::metadata::{key, labels, present};
 use super::pod::{forbids_disruption, mounts};
 use super::storage::Mount;
 use super::{Context, requests, rules};
-use crate::field::{At, fault};
+use crate::field::{At, invalid};
 
 /// A controller's pod template, after admission.
 #[derive(Clone, Debug)]
-pub(crate) struct Template {
+pub(crate) struct PodTemplate {
     pod: PodSpec,
     mounts: Vec<Mount>,
     /// Its pods start with a scheduling gate, so that they ask for no node.
@@ -22,7 +22,7 @@ pub(crate) struct Template {
     pub(crate) do_not_disrupt: bool,
 }
 
-impl Template {
+impl PodTemplate {
     /// `added` are the labels that the controller gives its pods.
     pub(crate) fn new(
         context: &Context,
@@ -32,7 +32,7 @@ impl Template {
     ) -> Result<Self, FieldError> {
         let mut spec = template.spec.clone().unwrap_or_default();
         if spec.containers.is_empty() {
-            return Err(fault("is missing")).at("spec.containers");
+            return Err(invalid("is missing")).at("spec.containers");
         }
         requests::check_limits(&spec).at("spec")?;
         context.admission.admit(&workload.key.namespace, &mut spec);
@@ -82,6 +82,6 @@ impl Context {
             tolerate(spec, "node.kubernetes.io/network-unavailable", "NoSchedule");
         }
         let workload = Workload { key: key(&daemon_set.metadata), kind: WorkloadKind::DaemonSet };
-        Ok(Template::new(self, workload, &template, Labels::new()).at("spec.template")?.shape(self))
+        Ok(PodTemplate::new(self, workload, &template, Labels::new()).at("spec.template")?.shape(self))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use jiff::SignedDuration;
 use serde_json::json;
-use tenon_aws::{Account, AwsCloud, Settings};
+use tenon_aws::{Account, AwsCloud, AwsSettings};
 use tenon_aws_calls::ApiAction::{CreateLaunchTemplate, DescribeCluster, DescribeInstances, TerminateInstances};
 use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::ImageFamily;
@@ -185,7 +185,7 @@ async fn an_id_that_the_policy_finds_no_tag_for_is_unknown() {
 /// One that never did would fail the health check.
 #[tokio::test(start_paused = true)]
 async fn with_no_queue_a_poll_still_ends() {
-    let settings = Settings { cluster_name: "shop".into(), cluster: None, interruption_queue: None };
+    let settings = AwsSettings { cluster_name: "shop".into(), cluster: None, interruption_queue: None };
     let cloud = AwsCloud::in_account(Account::new(&config("http://127.0.0.1:1")).unwrap(), settings);
     assert_eq!(tokio::time::timeout(std::time::Duration::from_mins(1), cloud.notices()).await, Ok(Ok(Vec::new())));
 }

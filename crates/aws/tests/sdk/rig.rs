@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ec2::config::{Credentials, SharedCredentialsProvider};
 use jiff::{SignedDuration, Timestamp};
-use tenon_aws::{Account, AwsCloud, ClusterFacts, Settings};
+use tenon_aws::{Account, AwsCloud, AwsSettings, ClusterFacts};
 use tenon_aws_calls::ApiAction;
 use tenon_engine::Clock;
 use tenon_model::provisioner::Aws;
@@ -89,7 +89,8 @@ pub(crate) fn config(url: &str) -> SdkConfig {
 }
 
 pub(crate) fn client(config: &SdkConfig, cluster_name: &str, cluster: Option<ClusterFacts>) -> AwsCloud {
-    let settings = Settings { cluster_name: cluster_name.into(), cluster, interruption_queue: Some("notices".into()) };
+    let settings =
+        AwsSettings { cluster_name: cluster_name.into(), cluster, interruption_queue: Some("notices".into()) };
     AwsCloud::in_account(Account::new(config).expect("a region"), settings)
 }
 

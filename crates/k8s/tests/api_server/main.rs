@@ -3,4 +3,4 @@
 mod other_versions;
 mod pods;
 mod records;
-mod view;
+mod watched;

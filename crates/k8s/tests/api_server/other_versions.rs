@@ -10,14 +10,15 @@ use tenon_model::{Machine, MachineStatus, Phase, Provisioner, ProvisionerStatus}
 use tenon_testbed::eventually;
 
 use crate::records::machine;
-use crate::view::View;
+use crate::watched::WatchedCluster;
 
 const AT: &str = "2026-01-01T00:00:00Z";
 
 /// One test, since the control plane takes far longer to start than all of this takes to run.
 #[tokio::test]
 async fn a_write_keeps_what_another_version_has_stored() {
-    let view = View::of("{apiVersion: tenon.sh/v1alpha1, kind: Provisioner, metadata: {name: general}}").await;
+    let view =
+        WatchedCluster::of("{apiVersion: tenon.sh/v1alpha1, kind: Provisioner, metadata: {name: general}}").await;
     let_crds_store_any_field(&view).await;
 
     a_machine_keeps_its_unknown_fields(&view).await;
@@ -27,7 +28,7 @@ async fn a_write_keeps_what_another_version_has_stored() {
 }
 
 /// Stands for the CRDs of a newer version, which a rollback leaves in place.
-async fn let_crds_store_any_field(view: &View) {
+async fn let_crds_store_any_field(view: &WatchedCluster) {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let patch = json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": schema}]);
     for kind in ["machines", "provisioners"] {
@@ -41,7 +42,7 @@ async fn let_crds_store_any_field(view: &View) {
     }
 }
 
-async fn a_machine_keeps_its_unknown_fields(view: &View) {
+async fn a_machine_keeps_its_unknown_fields(view: &WatchedCluster) {
     let seat = |workload, count| json!({"workload": workload, "footprint": "00ff", "count": count, "newer": workload});
     let mut json = json!(Stored::from(&machine("newer")));
     json["spec"]["newer"] = json!(1);
@@ -75,7 +76,7 @@ async fn a_machine_keeps_its_unknown_fields(view: &View) {
     assert_eq!(stored.status, expected);
 }
 
-async fn a_cancellation_outlasts_the_message_that_stood_for_it(view: &View) {
+async fn a_cancellation_outlasts_the_message_that_stood_for_it(view: &WatchedCluster) {
     let mut json = json!(Stored::from(&machine("older")));
     json["status"] = json!({"phase": "Running", "since": AT, "message": "no room came for its pods"});
     let read = store_machine(view, &json).await;
@@ -87,14 +88,14 @@ async fn a_cancellation_outlasts_the_message_that_stood_for_it(view: &View) {
 }
 
 /// `kubectl get` would otherwise leave the columns of an idle Provisioner blank.
-async fn a_first_status_has_its_zeros(view: &View) {
+async fn a_first_status_has_its_zeros(view: &WatchedCluster) {
     let status = ProvisionerStatus { last_good_scale_up: Some(Timestamp::now()), ..ProvisionerStatus::default() };
     view.cluster.update_provisioner(&Provisioner::from(&provisioner(view).await), &status).await.expect("a write");
     let stored = provisioner(view).await.status;
     assert_eq!((&stored["usage"]["nodes"], stored["costPerHour"].as_f64()), (&json!(0), Some(0.0)));
 }
 
-async fn an_unreadable_field_stays_until_there_is_a_value_for_it(view: &View) {
+async fn an_unreadable_field_stays_until_there_is_a_value_for_it(view: &WatchedCluster) {
     let unreadable = json!({
         "backoff": {"cause": "Newer"}, "costPerHour": "much", "unavailable": {"quotas": [{"familyClass": "newer"}]},
     });
@@ -121,16 +122,16 @@ async fn an_unreadable_field_stays_until_there_is_a_value_for_it(view: &View) {
     assert_eq!(read.status, status);
 }
 
-async fn store_machine(view: &View, json: &Value) -> Machine {
+async fn store_machine(view: &WatchedCluster, json: &Value) -> Machine {
     view.plane.apply(&json.to_string()).await;
     let name = json["metadata"]["name"].as_str().expect("a name");
     Machine::try_from(&stored_machine(view, name).await).expect("a readable Machine")
 }
 
-async fn stored_machine(view: &View, name: &str) -> Stored<Machine> {
+async fn stored_machine(view: &WatchedCluster, name: &str) -> Stored<Machine> {
     Api::all(view.plane.client()).get(name).await.expect("the Machine exists")
 }
 
-async fn provisioner(view: &View) -> Stored<Provisioner> {
+async fn provisioner(view: &WatchedCluster) -> Stored<Provisioner> {
     Api::all(view.plane.client()).get("general").await.expect("the Provisioner exists")
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tenon_engine::{Cluster, ClusterError};
 use tenon_model::{Event, EventReason, Key, Pod, Scheduling};
 
-use crate::view::View;
+use crate::watched::WatchedCluster;
 
 const WEB: &str = "
 apiVersion: v1
@@ -22,7 +22,7 @@ spec:
 
 #[tokio::test]
 async fn a_write_reaches_the_pod_that_was_read_and_never_its_namesake() {
-    let mut view = View::of(WEB).await;
+    let mut view = WatchedCluster::of(WEB).await;
     let (key, node) = (Key::new("default", "web"), "node-a".into());
     let pod = view.snapshot.pods.get(&key).unwrap().clone();
     let namesake = Pod { uid: "00000000-0000-0000-0000-000000000000".into(), ..Pod::clone(&pod) };
@@ -47,7 +47,7 @@ async fn a_write_reaches_the_pod_that_was_read_and_never_its_namesake() {
 
 #[tokio::test]
 async fn budgets_refuse_an_eviction_and_a_repeated_restart_changes_nothing() {
-    let mut view = View::of(WEB).await;
+    let mut view = WatchedCluster::of(WEB).await;
     let pod = view.snapshot.pods.get(&Key::new("default", "web")).unwrap().clone();
     view.plane.kubectl(r#"patch pod web --subresource=status --patch={"status":{"phase":"Running"}}"#).await;
     for (budget, objection) in [("one", "disruption budget one"), ("two", "more than one")] {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::{Change, Machine, MachineStatus, Meta, NodePatch, Phase, Taint};
 
-use crate::view::View;
+use crate::watched::WatchedCluster;
 
 const PROVISIONER: &str = "
 apiVersion: tenon.sh/v1alpha1
@@ -39,7 +39,7 @@ pub(crate) fn machine(name: &str) -> Machine {
 
 #[tokio::test]
 async fn a_node_keeps_what_others_put_on_it() {
-    let view = View::of(NODE).await;
+    let view = WatchedCluster::of(NODE).await;
     let stored = async || serde_json::from_str::<Value>(&view.plane.kubectl("get node a -o json").await).unwrap();
     let node = view.snapshot.node("a").unwrap();
     let patch = NodePatch {
@@ -68,7 +68,7 @@ async fn a_node_keeps_what_others_put_on_it() {
 
 #[tokio::test]
 async fn a_write_from_an_old_version_is_a_conflict() {
-    let View { cluster, snapshot, .. } = &View::of(PROVISIONER).await;
+    let WatchedCluster { cluster, snapshot, .. } = &WatchedCluster::of(PROVISIONER).await;
 
     let draft = machine("a");
     let created = cluster.create_machine(&draft).await.unwrap();
@@ -111,7 +111,7 @@ async fn a_write_from_an_old_version_is_a_conflict() {
 
 #[tokio::test]
 async fn the_watch_is_stale_while_the_api_server_is_down_and_then_catches_up() {
-    let mut view = View::of(PROVISIONER).await;
+    let mut view = WatchedCluster::of(PROVISIONER).await;
     let created = view.cluster.create_machine(&machine("a")).await.unwrap();
     view.snapshot.apply(Change::Machine(created.clone().into()), Timestamp::now());
 

@@ -16,7 +16,7 @@ use kube::Api;
 use kube::api::{ListParams, PostParams};
 use serde_json::Value;
 use tenon_aws_calls::ApiAction;
-use tenon_testbed::{Boot, Daemon, PATIENCE, Testbed, eventually, within};
+use tenon_testbed::{BootSettings, DaemonProcess, PATIENCE, Testbed, eventually, within};
 use tokio::time::sleep;
 
 /// How long any one stage of filling the cluster may take.
@@ -30,7 +30,7 @@ const LONE_PODS: u32 = 5;
 
 /// Fills a cluster, and measures the daemon once it is quiet and again after a restart.
 #[derive(Parser)]
-struct Arguments {
+struct LargeClusterArguments {
     /// The `tenon` binary
     #[arg(long)]
     tenon: PathBuf,
@@ -53,7 +53,8 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Arguments { tenon, catalog, nodes, pods, deployments, quiet_seconds } = Arguments::parse();
+    let LargeClusterArguments { tenon, catalog, nodes, pods, deployments, quiet_seconds } =
+        LargeClusterArguments::parse();
     ensure!(pods.checked_div(nodes).is_some_and(|each| (10..=50).contains(&each)), "a node takes 10 to 50 pods");
     ensure!((2..=pods - nodes).contains(&deployments), "--deployments must be from 2 to {}", pods - nodes);
     let tenon = tenon.canonicalize().with_context(|| format!("cannot find {}", tenon.display()))?;
@@ -61,7 +62,7 @@ async fn main() -> Result<()> {
     let quiet = Duration::from_secs(quiet_seconds);
 
     eprintln!("starting the control plane");
-    let boot = Boot { delay: Duration::ZERO..=LONGEST_BOOT, heartbeat: HEARTBEAT, ..Boot::default() };
+    let boot = BootSettings { delay: Duration::ZERO..=LONGEST_BOOT, heartbeat: HEARTBEAT, ..BootSettings::default() };
     let testbed = Testbed::start(tenon, catalog.unwrap_or_else(tenon_api::built_in_catalog), boot).await;
     testbed.plane.apply(&manifests::provisioner().to_string()).await;
     let mut daemon = start_daemon(&testbed).await;
@@ -90,7 +91,7 @@ async fn main() -> Result<()> {
 }
 
 /// A daemon that has read the cluster and holds the lease.
-async fn start_daemon(testbed: &Testbed) -> Daemon {
+async fn start_daemon(testbed: &Testbed) -> DaemonProcess {
     let (started, daemon) = (Instant::now(), testbed.daemon());
     within(PATIENCE, "the daemon is ready and leads", async || {
         daemon.get("/readyz").await?;
@@ -101,7 +102,7 @@ async fn start_daemon(testbed: &Testbed) -> Daemon {
     daemon
 }
 
-async fn metric(daemon: &Daemon, series: &str) -> Option<f64> {
+async fn metric(daemon: &DaemonProcess, series: &str) -> Option<f64> {
     daemon.get("/metrics").await?.lines().find_map(|line| line.strip_prefix(series))?.trim().parse().ok()
 }
 
@@ -124,7 +125,7 @@ async fn deploy(testbed: &Testbed, manifest: Value) -> Result<()> {
 }
 
 /// Waits until every instance is a node in service. The daemon's metrics tell, which spares listing the Machines.
-async fn await_in_service(testbed: &Testbed, daemon: &Daemon) {
+async fn await_in_service(testbed: &Testbed, daemon: &DaemonProcess) {
     let series = format!(r#"tenon_machines{{provisioner="{}",phase="Running"}}"#, manifests::PROVISIONER);
     within(LIMIT, "every node is in service", async || {
         sleep(PROGRESS).await;
@@ -162,7 +163,7 @@ async fn describe(testbed: &Testbed) -> Result<()> {
     Ok(())
 }
 
-async fn measure_idle(when: &str, testbed: &Testbed, daemon: &Daemon) {
+async fn measure_idle(when: &str, testbed: &Testbed, daemon: &DaemonProcess) {
     eprintln!("measuring for {IDLE:?}");
     let (started, before, churned) = (Instant::now(), daemon.usage(), churn(testbed));
     sleep(IDLE).await;

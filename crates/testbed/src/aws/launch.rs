@@ -14,7 +14,7 @@ use super::user_data;
 use super::wire::{items, page, passes, tags, text, texts};
 
 #[derive(Debug)]
-struct Template {
+struct StoredTemplate {
     input: Value,
     created: Timestamp,
     node: NodeSettings,
@@ -23,7 +23,7 @@ struct Template {
 /// What the wire has, and the simulated region does not.
 #[derive(Debug, Default)]
 pub(super) struct Launches {
-    templates: BTreeMap<String, Template>,
+    templates: BTreeMap<String, StoredTemplate>,
     /// The parameters that each token was first used with.
     fleets: BTreeMap<String, Value>,
 }
@@ -49,7 +49,7 @@ impl Launches {
         }
         let node = node_settings(&input["LaunchTemplateData"])
             .map_err(|why| error("InvalidUserData.Malformed", format!("{why:#}")))?;
-        self.templates.insert(name.into(), Template { input: input.clone(), created: region.now(), node });
+        self.templates.insert(name.into(), StoredTemplate { input: input.clone(), created: region.now(), node });
         Ok(json!({"launchTemplate": {"launchTemplateName": name}}))
     }
 

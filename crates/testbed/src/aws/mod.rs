@@ -2,10 +2,10 @@
 //!
 //! Any cluster name exists, and any tag selects every subnet and the one security group.
 
+mod catalog;
 mod discovery;
 mod instances;
 mod launch;
-mod market;
 mod user_data;
 mod wire;
 
@@ -34,12 +34,12 @@ const SILENCE: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub struct AwsServer {
     address: SocketAddr,
-    account: Arc<Account>,
+    account: Arc<SimulatedAccount>,
     task: JoinHandle<()>,
 }
 
 #[derive(Debug)]
-struct Account {
+struct SimulatedAccount {
     cloud: SimCloud,
     launches: Mutex<Launches>,
 }
@@ -49,7 +49,7 @@ impl AwsServer {
     pub async fn start(cloud: SimCloud) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a free loopback port");
         let address = listener.local_addr().expect("a bound socket");
-        let account = Arc::new(Account { cloud, launches: Mutex::default() });
+        let account = Arc::new(SimulatedAccount { cloud, launches: Mutex::default() });
         let routes = Router::new().route("/", post(call)).route("/clusters/{name}", get(describe_cluster));
         let server = axum::serve(listener, routes.with_state(account.clone()));
         Self { address, account, task: tokio::spawn(async { server.await.expect("the server never stops") }) }
@@ -78,7 +78,7 @@ impl Drop for AwsServer {
 }
 
 /// SSM and Pricing name the action in a header and send JSON. EC2 sends a form.
-async fn call(State(account): State<Arc<Account>>, request: Request) -> Response {
+async fn call(State(account): State<Arc<SimulatedAccount>>, request: Request) -> Response {
     let (name, input) = match request.headers().get("x-amz-target").and_then(|target| target.to_str().ok()) {
         Some(target) => {
             let name = target.rsplit('.').next().unwrap_or_default().to_owned();
@@ -93,11 +93,11 @@ async fn call(State(account): State<Arc<Account>>, request: Request) -> Response
     account.respond(name.parse().unwrap_or_else(|_| panic!("{name:?} is not among tenon's actions")), &input).await
 }
 
-async fn describe_cluster(State(account): State<Arc<Account>>, Path(name): Path<String>) -> Response {
+async fn describe_cluster(State(account): State<Arc<SimulatedAccount>>, Path(name): Path<String>) -> Response {
     account.respond(ApiAction::DescribeCluster, &name.into()).await
 }
 
-impl Account {
+impl SimulatedAccount {
     async fn respond(&self, action: ApiAction, input: &Value) -> Response {
         let answer = self.answer(action, input);
         if answer.as_ref().is_err_and(|error| error.code == ApiError::NO_ANSWER) {
@@ -117,10 +117,10 @@ impl Account {
             ApiAction::DescribeLaunchTemplates => Ok(launches.describe_templates(input)),
             ApiAction::DescribeInstances => instances::describe(region, &ids, input),
             ApiAction::TerminateInstances => instances::terminate(region, &ids),
-            ApiAction::DescribeInstanceTypes => Ok(market::instance_types(region.catalog(), input)),
-            ApiAction::DescribeInstanceTypeOfferings => Ok(market::offerings(region.catalog(), input)),
-            ApiAction::DescribeSpotPriceHistory => Ok(market::spot_prices(region, input)),
-            ApiAction::GetProducts => Ok(market::products(region.catalog(), input)),
+            ApiAction::DescribeInstanceTypes => Ok(catalog::instance_types(region.catalog(), input)),
+            ApiAction::DescribeInstanceTypeOfferings => Ok(catalog::offerings(region.catalog(), input)),
+            ApiAction::DescribeSpotPriceHistory => Ok(catalog::spot_prices(region, input)),
+            ApiAction::GetProducts => Ok(catalog::products(region.catalog(), input)),
             ApiAction::DescribeSubnets => Ok(discovery::subnets(region, input)),
             ApiAction::DescribeSecurityGroups => Ok(discovery::security_groups(input)),
             ApiAction::DescribeImages => Ok(discovery::images(region, input)),

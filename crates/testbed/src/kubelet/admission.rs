@@ -2,17 +2,17 @@
 
 use tenon_model::{Effect, Node, Shape};
 
-/// Why the kubelet of `node`, which runs `residents`, would fail `pod`: the reason in the pod's status.
+/// Why the kubelet of `node`, which runs `admitted`, would fail `pod`: the reason in the pod's status.
 pub(super) fn rejection<'a>(
     pod: &Shape,
     node: &Node,
-    residents: impl Iterator<Item = &'a Shape> + Clone,
+    admitted: impl Iterator<Item = &'a Shape> + Clone,
 ) -> Option<String> {
     let mut room = node.allocatable.clone();
-    for resident in residents.clone() {
-        room -= &resident.requests;
+    for other in admitted.clone() {
+        room -= &other.requests;
     }
-    let mut ports = residents.flat_map(|resident| &resident.host_ports);
+    let mut ports = admitted.flat_map(|other| &other.host_ports);
     if let Some(resource) = pod.requests.short_of(&room) {
         Some(format!("OutOf{}", resource.name()))
     } else if !pod.node_selector.matches(&node.labels) {

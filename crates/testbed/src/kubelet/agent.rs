@@ -20,21 +20,21 @@ use super::{admission, registration};
 const REPORT: Duration = Duration::from_mins(5);
 const RETRY: Duration = Duration::from_millis(500);
 
-pub(super) struct PodNews {
+pub(super) struct PodEvent {
     pub(super) pod: core::Pod,
     pub(super) gone: bool,
 }
 
-pub(super) struct Agent {
+pub(super) struct FakeKubelet {
     client: Client,
     node: Node,
     /// The pods that it has admitted, by UID.
-    residents: HashMap<Name, Shape>,
+    admitted: HashMap<Name, Shape>,
 }
 
-impl Agent {
+impl FakeKubelet {
     pub(super) fn new(client: Client, node: Node) -> Self {
-        Self { client, node, residents: HashMap::new() }
+        Self { client, node, admitted: HashMap::new() }
     }
 
     /// Registers after `delay`, and then keeps its lease and runs its pods.
@@ -42,7 +42,7 @@ impl Agent {
         mut self,
         delay: Duration,
         heartbeat: Duration,
-        mut inbox: mpsc::UnboundedReceiver<PodNews>,
+        mut inbox: mpsc::UnboundedReceiver<PodEvent>,
     ) {
         sleep(delay).await;
         self.register().await;
@@ -54,7 +54,7 @@ impl Agent {
                 biased;
                 _ = heartbeat.tick() => self.renew_lease().await,
                 _ = report.tick() => self.post(registration::unchanged_condition()).await,
-                Some(news) = inbox.recv() => self.take(news).await,
+                Some(events) = inbox.recv() => self.take(events).await,
             }
         }
     }
@@ -81,46 +81,46 @@ impl Agent {
         persist(|| leases.patch(&self.node.meta.name, &params, &lease)).await;
     }
 
-    async fn take(&mut self, PodNews { pod, gone }: PodNews) {
+    async fn take(&mut self, PodEvent { pod, gone }: PodEvent) {
         let (name, uid) = (pod.name_any(), Name::from(pod.uid().unwrap_or_default()));
         let pods = Api::<core::Pod>::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
         if gone {
-            self.residents.remove(&uid);
+            self.admitted.remove(&uid);
         } else if pod.metadata.deletion_timestamp.is_some() {
             let this_one = Preconditions { uid: pod.uid(), resource_version: None };
             let at_once = DeleteParams::default().grace_period(0).preconditions(this_one);
             persist(|| pods.delete(&name, &at_once)).await;
-            self.residents.remove(&uid);
+            self.admitted.remove(&uid);
         } else if let Some(TrackedPod { pod: model, .. }) = TrackedPod::new(&pod, &Context::default()) {
-            // The node controller can mark a new pod as not Ready on old news of its node, which a kubelet undoes.
+            // The node controller can mark a new pod as not Ready from a stale view of its node, which a kubelet undoes.
             let is_misreported = !model.ready && pod.status.as_ref().is_some_and(|it| it.start_time.is_some());
-            if !self.residents.contains_key(&uid) || is_misreported {
-                self.residents.remove(&uid);
+            if !self.admitted.contains_key(&uid) || is_misreported {
+                self.admitted.remove(&uid);
                 let status = self.admit(&uid, model.shape).await;
                 let patch = Patch::Strategic(json!({"metadata": {"uid": uid}, "status": status}));
                 let params = PatchParams::default();
                 persist(|| pods.patch_status(&name, &params, &patch)).await;
             }
         } else {
-            self.residents.remove(&uid);
+            self.admitted.remove(&uid);
         }
     }
 
     /// Runs or fails a new pod, and returns its status.
     async fn admit(&mut self, uid: &Name, shape: Shape) -> Value {
-        let mut rejection = admission::rejection(&shape, &self.node, self.residents.values());
+        let mut rejection = admission::rejection(&shape, &self.node, self.admitted.values());
         if rejection.is_some() {
             // Like a real kubelet, it looks at its Node again first: labels may have come, and taints gone.
             let nodes = Api::<core::Node>::all(self.client.clone());
             if let Some(stored) = persist(|| nodes.get(&self.node.meta.name)).await {
                 self.node = tenon_api::node(&stored, None).expect("a readable Node");
             }
-            rejection = admission::rejection(&shape, &self.node, self.residents.values());
+            rejection = admission::rejection(&shape, &self.node, self.admitted.values());
         }
         if let Some(reason) = rejection {
             return json!({"phase": "Failed", "reason": reason, "message": "Pod was rejected"});
         }
-        self.residents.insert(uid.clone(), shape);
+        self.admitted.insert(uid.clone(), shape);
         let now = Timestamp::now().to_string();
         let holds = |kind| json!({"type": kind, "status": "True", "lastTransitionTime": now});
         json!({"phase": "Running", "startTime": now, "conditions": [holds("ContainersReady"), holds("Ready")]})

@@ -21,11 +21,11 @@ use tenon_sim::cloud::SimCloud;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use agent::{Agent, PodNews};
+use agent::{FakeKubelet, PodEvent};
 
 /// How instances become nodes.
 #[derive(Clone, Debug)]
-pub struct Boot {
+pub struct BootSettings {
     /// How long after its launch an instance registers. With a range, nodes arrive in random order.
     pub delay: RangeInclusive<Duration>,
     /// What the delays are drawn from.
@@ -36,13 +36,13 @@ pub struct Boot {
     pub heartbeat: Duration,
 }
 
-impl Boot {
+impl BootSettings {
     fn is_broken(&self, node: &Node) -> bool {
         self.broken_provisioner.as_ref().is_some_and(|broken| node.labels.get(label::PROVISIONER) == Some(broken))
     }
 }
 
-impl Default for Boot {
+impl Default for BootSettings {
     fn default() -> Self {
         Self {
             delay: Duration::from_millis(500)..=Duration::from_secs(2),
@@ -70,7 +70,7 @@ pub struct Kubelets {
 
 impl Kubelets {
     /// Starts them for the instances that `cloud` has, and those that it will launch.
-    pub fn start(client: Client, cloud: SimCloud, boot: Boot) -> Self {
+    pub fn start(client: Client, cloud: SimCloud, boot: BootSettings) -> Self {
         let instances = stream::unfold((cloud.changes(), cloud), async |(mut changes, cloud)| {
             let instance = changes.next().await;
             let power = match instance.ended {
@@ -83,32 +83,36 @@ impl Kubelets {
     }
 
     /// Starts and stops them as the instances of any cloud come and go.
-    pub fn following(client: Client, instances: impl Stream<Item = Power> + Send + 'static, boot: Boot) -> Self {
+    pub fn following(
+        client: Client,
+        instances: impl Stream<Item = Power> + Send + 'static,
+        boot: BootSettings,
+    ) -> Self {
         Self { _task: AbortOnDropHandle::new(tokio::spawn(supervise(client, instances, boot))) }
     }
 }
 
-struct Running {
-    inbox: mpsc::UnboundedSender<PodNews>,
+struct RunningKubelet {
+    inbox: mpsc::UnboundedSender<PodEvent>,
     _task: AbortOnDropHandle<()>,
 }
 
-/// Starts and stops kubelets with their instances, and passes each the news of its pods from one shared watch.
-async fn supervise(client: Client, instances: impl Stream<Item = Power>, boot: Boot) {
+/// Starts and stops kubelets with their instances, and passes each the events of its pods from one shared watch.
+async fn supervise(client: Client, instances: impl Stream<Item = Power>, boot: BootSettings) {
     let mut rng = StdRng::seed_from_u64(boot.seed);
     let mut instances = pin!(instances.fuse());
     let bound = watcher::Config::default().fields("spec.nodeName!=");
     let mut pods = pin!(watcher(Api::<Pod>::all(client.clone()), bound).default_backoff());
-    let mut kubelets = HashMap::<Name, Running>::new();
+    let mut kubelets = HashMap::<Name, RunningKubelet>::new();
     loop {
         tokio::select! {
             Some(power) = instances.next() => match power {
                 Power::On(node) if boot.is_broken(&node) => {}
                 Power::On(node) => {
-                    let (name, (inbox, news)) = (node.meta.name.clone(), mpsc::unbounded_channel());
+                    let (name, (inbox, events)) = (node.meta.name.clone(), mpsc::unbounded_channel());
                     let delay = rng.random_range(boot.delay.clone());
-                    let agent = Agent::new(client.clone(), *node).run(delay, boot.heartbeat, news);
-                    kubelets.insert(name, Running { inbox, _task: AbortOnDropHandle::new(tokio::spawn(agent)) });
+                    let agent = FakeKubelet::new(client.clone(), *node).run(delay, boot.heartbeat, events);
+                    kubelets.insert(name, RunningKubelet { inbox, _task: AbortOnDropHandle::new(tokio::spawn(agent)) });
                 }
                 Power::Off(name) => drop(kubelets.remove(&name)),
             },
@@ -120,7 +124,7 @@ async fn supervise(client: Client, instances: impl Stream<Item = Power>, boot: B
                 };
                 let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
                 if let Some(kubelet) = node.and_then(|node| kubelets.get(node)) {
-                    kubelet.inbox.send(PodNews { pod, gone }).expect("a kubelet runs as long as its instance");
+                    kubelet.inbox.send(PodEvent { pod, gone }).expect("a kubelet runs as long as its instance");
                 }
             }
         }

@@ -24,7 +24,7 @@ pub(super) fn ready_condition(ready: bool) -> Value {
     json!({"type": "Ready", "status": status, "reason": reason, "lastHeartbeatTime": now, "lastTransitionTime": now})
 }
 
-/// What a report changes of the `Ready` condition when there is no news.
+/// What a report changes of the `Ready` condition when nothing has happened.
 pub(super) fn unchanged_condition() -> Value {
     json!({"type": "Ready", "lastHeartbeatTime": Timestamp::now().to_string()})
 }

@@ -8,7 +8,7 @@ use crate::karpenter;
 use crate::objects::is_read_annotation;
 
 /// An object's identity, and the rest as compact JSON.
-pub(super) struct Slim {
+pub(super) struct TrimmedObject {
     pub(super) api_version: Name,
     pub(super) kind: Name,
     pub(super) namespace: Name,
@@ -18,7 +18,7 @@ pub(super) struct Slim {
     pub(super) json: Box<str>,
 }
 
-impl Slim {
+impl TrimmedObject {
     pub(super) fn new(fields: Map<String, Value>) -> Self {
         let mut object = Value::Object(fields);
         let text = |pointer| Name::from(object.pointer(pointer).and_then(Value::as_str).unwrap_or_default());

@@ -18,15 +18,15 @@ pub(super) const STEERING: &str = "steering.example.com/";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 /// The node that the scheduler chose, or its reasons for choosing none.
-pub(super) type Verdict = Result<String, String>;
+pub(super) type SchedulingResult = Result<String, String>;
 
-pub(super) struct Judge {
+pub(super) struct RealScheduler {
     client: Client,
     /// Numbers the pods.
     serial: Cell<u32>,
 }
 
-impl Judge {
+impl RealScheduler {
     pub(super) fn new(client: Client) -> Self {
         Self { client, serial: Cell::new(0) }
     }
@@ -93,7 +93,7 @@ impl Judge {
     /// Asks for a place for one more pod of `workload`, on `node` if one is given. A refused pod is removed.
     ///
     /// Also returns the pod as admission left it.
-    pub(super) async fn submit(&self, workload: &Value, node: Option<&str>) -> (Verdict, Value) {
+    pub(super) async fn submit(&self, workload: &Value, node: Option<&str>) -> (SchedulingResult, Value) {
         let mut pod = self.pod_of(workload);
         if let Some(node) = node {
             pod["spec"]["containers"][0]["resources"]["limits"][format!("{STEERING}{node}")] = "1".into();
@@ -106,11 +106,11 @@ impl Judge {
             pod["spec"]["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
         }
         let pod = self.create(&pod).await;
-        let verdict = self.await_verdict(&pod, claim.as_ref(), false).await;
-        if verdict.is_err() {
+        let result = self.await_result(&pod, claim.as_ref(), false).await;
+        if result.is_err() {
             self.delete(&pod, 0).await;
         }
-        (verdict, pod)
+        (result, pod)
     }
 
     /// Waits until the scheduler knows every node and pod so far, by having it place a last pod on a last node.
@@ -122,7 +122,7 @@ impl Judge {
         self.create(&node).await;
         let container = json!({"name": "main", "image": "app", "resources": {"limits": {own: "1"}}});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "default"}, "spec": {"containers": [container]}});
-        self.await_verdict(&self.create(&pod).await, None, true).await.expect("patience takes no refusal");
+        self.await_result(&self.create(&pod).await, None, true).await.expect("patience takes no refusal");
     }
 
     /// Removes every pod and node.
@@ -143,7 +143,7 @@ impl Judge {
         self.serial.replace(self.serial.get() + 1)
     }
 
-    async fn await_verdict(&self, pod: &Value, claim: Option<&Value>, patient: bool) -> Verdict {
+    async fn await_result(&self, pod: &Value, claim: Option<&Value>, patient: bool) -> SchedulingResult {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             tokio::time::sleep(Duration::from_millis(3) + start.elapsed() / 4).await;

@@ -1,4 +1,4 @@
-//! Turns sightings of Kubernetes objects into the model's changes, and leaves out those that change nothing.
+//! Turns updates of Kubernetes objects into the model's changes, and leaves out those that change nothing.
 
 mod pods;
 #[cfg(test)]
@@ -17,14 +17,14 @@ use kube::core::{DeserializeGuard, PartialObjectMeta};
 use tenon_api::{Context, Stored};
 use tenon_model::{Change, Key, Machine, Name, Node, PodDisruptionBudget, Provisioner, Resource, Shape};
 
-use crate::follow::Sighting;
-use pods::Pods;
+use crate::list_watch::ObjectUpdate;
+use pods::PodCache;
 
-/// As much of the cluster as it takes to convert an object that depends on others, and to tell what is news.
+/// As much of the cluster as it takes to convert an object that depends on others, and to tell what has changed.
 #[derive(Default)]
-pub(crate) struct Mirror {
+pub(crate) struct ObjectCache {
     context: Context,
-    pods: Pods,
+    pods: PodCache,
     nodes: BTreeMap<Name, Arc<Node>>,
     ebs_attachments: BTreeMap<Name, u32>,
     daemon_sets: BTreeMap<Key, DaemonSet>,
@@ -37,7 +37,7 @@ pub(crate) struct Mirror {
     changes: Vec<Change>,
 }
 
-impl Mirror {
+impl ObjectCache {
     /// The changes since the last call.
     pub(crate) fn take_changes(&mut self) -> Vec<Change> {
         self.changes.extend(self.pods.refresh(&self.context));
@@ -59,11 +59,11 @@ impl Mirror {
         self.unlisted.remove(kind);
     }
 
-    pub(crate) fn pod(&mut self, sighting: Sighting<core::Pod>) {
-        self.changes.extend(self.pods.take(sighting, &self.context));
+    pub(crate) fn pod(&mut self, update: ObjectUpdate<core::Pod>) {
+        self.changes.extend(self.pods.take(update, &self.context));
     }
 
-    pub(crate) fn node(&mut self, Sighting { key: Key { name, .. }, uid, object }: Sighting<core::Node>) {
+    pub(crate) fn node(&mut self, ObjectUpdate { key: Key { name, .. }, uid, object }: ObjectUpdate<core::Node>) {
         match object.map(|node| tenon_api::node(&node, self.ebs_attachments.get(&name).copied())) {
             Some(Ok(node)) => self.put_node(node),
             Some(Err(error)) => unreadable("Node", &name, &error),
@@ -74,7 +74,7 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn csi_node(&mut self, Sighting { key: Key { name, .. }, object, .. }: Sighting<CSINode>) {
+    pub(crate) fn csi_node(&mut self, ObjectUpdate { key: Key { name, .. }, object, .. }: ObjectUpdate<CSINode>) {
         let limit = object.as_ref().and_then(tenon_api::ebs_attachments);
         if replace(&mut self.ebs_attachments, &name, limit)
             && let Some(node) = self.nodes.get(&name)
@@ -93,7 +93,7 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn daemon_set(&mut self, Sighting { key, object, .. }: Sighting<DaemonSet>) {
+    pub(crate) fn daemon_set(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<DaemonSet>) {
         replace(&mut self.daemon_sets, &key, object);
         self.reshape_daemon(key);
     }
@@ -108,14 +108,14 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn budget(&mut self, Sighting { key, object, .. }: Sighting<policy::PodDisruptionBudget>) {
+    pub(crate) fn budget(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<policy::PodDisruptionBudget>) {
         let budget = object.as_ref().map(tenon_api::disruption_budget);
         if replace(&mut self.budgets, &key, budget.clone()) {
             self.changes.push(Change::PodDisruptionBudget(key, budget));
         }
     }
 
-    pub(crate) fn deployment(&mut self, Sighting { key, object, .. }: Sighting<PartialObjectMeta<Deployment>>) {
+    pub(crate) fn deployment(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<PartialObjectMeta<Deployment>>) {
         let wanted = object.is_some_and(|deployment| tenon_api::wants_surge(&deployment.metadata));
         let changed = if wanted { self.surging.insert(key.clone()) } else { self.surging.remove(&key) };
         if changed {
@@ -123,7 +123,10 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn namespace(&mut self, Sighting { key, object, .. }: Sighting<PartialObjectMeta<core::Namespace>>) {
+    pub(crate) fn namespace(
+        &mut self,
+        ObjectUpdate { key, object, .. }: ObjectUpdate<PartialObjectMeta<core::Namespace>>,
+    ) {
         if self.context.set_namespace(key.name.clone(), object.as_ref().map(|namespace| &namespace.metadata)) {
             self.pods.outdate_namespace(&key.name);
             let inside = self.daemon_sets.keys().filter(|daemon| daemon.namespace == key.name);
@@ -133,26 +136,26 @@ impl Mirror {
         }
     }
 
-    pub(crate) fn claim(&mut self, Sighting { key, object, .. }: Sighting<core::PersistentVolumeClaim>) {
+    pub(crate) fn claim(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<core::PersistentVolumeClaim>) {
         self.pods.storage_changed |= self.context.set_claim(key, object.as_ref());
     }
 
-    pub(crate) fn volume(&mut self, Sighting { key, object, .. }: Sighting<core::PersistentVolume>) {
+    pub(crate) fn volume(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<core::PersistentVolume>) {
         self.pods.storage_changed |= self.context.set_volume(key.name, object.as_ref());
     }
 
-    pub(crate) fn storage_class(&mut self, Sighting { key, object, .. }: Sighting<StorageClass>) {
+    pub(crate) fn storage_class(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<StorageClass>) {
         self.pods.storage_changed |= self.context.set_storage_class(key.name, object.as_ref());
     }
 
-    pub(crate) fn provisioner(&mut self, Sighting { key, uid, object }: Sighting<Stored<Provisioner>>) {
+    pub(crate) fn provisioner(&mut self, ObjectUpdate { key, uid, object }: ObjectUpdate<Stored<Provisioner>>) {
         self.changes.push(match object {
             Some(stored) => Change::Provisioner(Arc::new(Provisioner::from(&stored))),
             None => Change::ProvisionerRemoved(key.name, uid),
         });
     }
 
-    pub(crate) fn machine(&mut self, Sighting { key, uid, object }: Sighting<Stored<Machine>>) {
+    pub(crate) fn machine(&mut self, ObjectUpdate { key, uid, object }: ObjectUpdate<Stored<Machine>>) {
         match object.as_ref().map(Machine::try_from) {
             Some(Ok(machine)) => self.changes.push(Change::Machine(Arc::new(machine))),
             Some(Err(error)) => unreadable("Machine", &key.name, &error),
@@ -163,12 +166,12 @@ impl Mirror {
 
 /// `take`, for a kind of which one object that does not parse must not fail its whole list.
 pub(crate) fn guarded<K: kube::Resource<DynamicType = ()>>(
-    take: fn(&mut Mirror, Sighting<K>),
-) -> impl Fn(&mut Mirror, Sighting<DeserializeGuard<K>>) + Copy {
-    move |mirror, Sighting { key, uid, object }| match object {
-        Some(DeserializeGuard(Ok(object))) => take(mirror, Sighting { key, uid, object: Some(object) }),
+    take: fn(&mut ObjectCache, ObjectUpdate<K>),
+) -> impl Fn(&mut ObjectCache, ObjectUpdate<DeserializeGuard<K>>) + Copy {
+    move |cache, ObjectUpdate { key, uid, object }| match object {
+        Some(DeserializeGuard(Ok(object))) => take(cache, ObjectUpdate { key, uid, object: Some(object) }),
         Some(DeserializeGuard(Err(error))) => unreadable(&K::kind(&()), &key.name, &error),
-        None => take(mirror, Sighting { key, uid, object: None }),
+        None => take(cache, ObjectUpdate { key, uid, object: None }),
     }
 }
 

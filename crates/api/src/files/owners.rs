@@ -1,4 +1,4 @@
-//! The pods that stand in the files, counted by their owners.
+//! The pods in the files, grouped by owner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,11 +22,11 @@ const REVISION_LABELS: [(WorkloadKind, &str); 6] = [
 
 /// The pods in the files, by the kind and the name of their owner.
 #[derive(Default)]
-pub(super) struct Census(BTreeMap<(Name, Key), Brood>);
+pub(super) struct PodsByOwner(BTreeMap<(Name, Key), OwnedPods>);
 
 /// The pods of one owner.
 #[derive(Default)]
-pub(super) struct Brood {
+pub(super) struct OwnedPods {
     pub(super) active: BTreeSet<Name>,
     pub(super) succeeded: u32,
     newest: Revision,
@@ -40,48 +40,48 @@ struct Revision {
     labels: Labels,
 }
 
-impl Census {
+impl PodsByOwner {
     pub(super) fn count(&mut self, pod: &Pod) {
         let Some(owner) = owner(&pod.metadata) else { return };
         let is_stateful = owner.0 == "StatefulSet";
-        let brood = self.0.entry(owner).or_default();
+        let owned = self.0.entry(owner).or_default();
         let meta = meta(&pod.metadata);
         match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
-            Some("Succeeded") => brood.succeeded += 1,
+            Some("Succeeded") => owned.succeeded += 1,
             Some("Failed") => {}
             _ => {
                 // A successor is made at once, unless it has to take the same name.
                 let is_active = !meta.deleting || is_stateful;
-                brood.active.extend(is_active.then_some(meta.name));
-                if (is_active, meta.created) >= (brood.newest.is_active, brood.newest.created) {
-                    brood.newest = Revision { is_active, created: meta.created, labels: revision_labels(pod) };
+                owned.active.extend(is_active.then_some(meta.name));
+                if (is_active, meta.created) >= (owned.newest.is_active, owned.newest.created) {
+                    owned.newest = Revision { is_active, created: meta.created, labels: revision_labels(pod) };
                 }
             }
         }
     }
 
-    /// The brood of one owner, if it has pods.
-    pub(super) fn of(&self, kind: &str, key: &Key) -> Vec<&Brood> {
+    /// The pods of one owner, if it has any.
+    pub(super) fn of(&self, kind: &str, key: &Key) -> Vec<&OwnedPods> {
         Vec::from_iter(self.0.get(&(kind.into(), key.clone())))
     }
 
-    /// Every brood, with the kind and the name of its owner.
-    pub(super) fn broods(&self) -> impl Iterator<Item = (&(Name, Key), &Brood)> {
+    /// The pods of each owner, with its kind and name.
+    pub(super) fn groups(&self) -> impl Iterator<Item = (&(Name, Key), &OwnedPods)> {
         self.0.iter()
     }
 }
 
-/// The kind and the name of an object's controller or, for want of one, of another owner.
+/// The kind and the name of an object's controller or, if it has none, of another owner.
 pub(super) fn owner(metadata: &ObjectMeta) -> Option<(Name, Key)> {
     let owner = metadata.owner_references.iter().flatten().max_by_key(|owner| owner.controller)?;
     Some(((&owner.kind).into(), Key::new(key(metadata).namespace, &owner.name)))
 }
 
 /// The revision labels of a workload's next pod: its newest pod's. With no pods yet, any value of its own serves.
-pub(super) fn next_revision(workload: &Workload, broods: &[&Brood]) -> Labels {
+pub(super) fn next_revision(workload: &Workload, groups: &[&OwnedPods]) -> Labels {
     let keys = REVISION_LABELS.iter().filter(|(kind, _)| *kind == workload.kind);
     let stand_ins = keys.map(|&(_, key)| (key.into(), workload.key.name.clone()));
-    let newest = broods.iter().map(|brood| &brood.newest).max();
+    let newest = groups.iter().map(|owned| &owned.newest).max();
     stand_ins.chain(newest.into_iter().flat_map(|newest| newest.labels.clone())).collect()
 }
 

@@ -1,8 +1,8 @@
-//! The testbed and the manifests that the tests are set in.
+//! The testbed and the manifests that the tests share.
 
 use serde_json::{Value, json};
 use tenon_model::Catalog;
-use tenon_testbed::{Boot, Testbed};
+use tenon_testbed::{BootSettings, Testbed};
 
 pub(crate) const TENON: &str = env!("CARGO_BIN_EXE_tenon");
 
@@ -15,7 +15,7 @@ pub(crate) fn catalog() -> Catalog {
 
 /// A testbed that sells [`catalog`], and whose cluster holds `objects`.
 pub(crate) async fn testbed(objects: &[Value]) -> Testbed {
-    let testbed = Testbed::start(TENON, catalog(), Boot::default()).await;
+    let testbed = Testbed::start(TENON, catalog(), BootSettings::default()).await;
     apply(&testbed, objects).await;
     testbed
 }

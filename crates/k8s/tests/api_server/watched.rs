@@ -10,14 +10,14 @@ use tenon_k8s::KubeCluster;
 use tenon_model::{Change, Snapshot};
 use tenon_testbed::{Components, ControlPlane, PATIENCE};
 
-pub(crate) struct View {
+pub(crate) struct WatchedCluster {
     pub(crate) cluster: KubeCluster,
     pub(crate) snapshot: Snapshot,
     changes: BoxStream<'static, Change>,
     pub(crate) plane: ControlPlane,
 }
 
-impl View {
+impl WatchedCluster {
     /// A synced view of a new cluster that holds `manifests`.
     pub(crate) async fn of(manifests: &str) -> Self {
         let plane = ControlPlane::start(Components::ApiServer).await;
@@ -37,7 +37,7 @@ impl View {
     pub(crate) async fn until(&mut self, what: &str, holds: impl Fn(&Snapshot) -> bool) {
         while !holds(&self.snapshot) {
             let change = tokio::time::timeout(PATIENCE, self.changes.next()).await.ok().flatten();
-            self.snapshot.apply(change.unwrap_or_else(|| panic!("waited in vain until {what}")), Timestamp::now());
+            self.snapshot.apply(change.unwrap_or_else(|| panic!("timed out waiting until {what}")), Timestamp::now());
         }
     }
 }

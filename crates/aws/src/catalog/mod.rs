@@ -22,15 +22,15 @@ const SPOT_ESTIMATE: u32 = 32;
 
 /// A region's instance types and prices, each kept until it is old and a newer answer has come.
 #[derive(Debug)]
-pub struct Market {
+pub struct CatalogProvider {
     account: Account,
     products: Cached<Vec<Product>>,
     on_demand: Cached<OnDemandPrices>,
     spot: Cached<SpotPrices>,
 }
 
-impl Market {
-    /// The market of the account's region.
+impl CatalogProvider {
+    /// A provider for the account's region.
     pub fn new(account: Account) -> Self {
         Self { account, products: Cached::default(), on_demand: Cached::default(), spot: Cached::default() }
     }

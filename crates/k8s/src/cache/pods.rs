@@ -7,23 +7,23 @@ use k8s_openapi::api::core::v1 as core;
 use tenon_api::{Context, TrackedPod};
 use tenon_model::{Change, Key, Name, Shape};
 
-use crate::follow::Sighting;
+use crate::list_watch::ObjectUpdate;
 
 #[derive(Default)]
-pub(super) struct Pods {
+pub(super) struct PodCache {
     all: BTreeMap<Key, TrackedPod>,
     with_claims: BTreeSet<Key>,
     /// Those whose shape may no longer be what the context makes it.
     outdated: BTreeSet<Key>,
     /// A claim, a volume or a class has changed, which outdates every pod with claims.
     pub(super) storage_changed: bool,
-    shapes: Shapes,
+    shapes: SharedShapes,
 }
 
-impl Pods {
-    /// Takes in a sighting, and returns the change if the model can see one.
-    pub(super) fn take(&mut self, sighting: Sighting<core::Pod>, context: &Context) -> Option<Change> {
-        let Sighting { key, uid, object } = sighting;
+impl PodCache {
+    /// Applies an update, and returns the change if the model can see one.
+    pub(super) fn take(&mut self, update: ObjectUpdate<core::Pod>, context: &Context) -> Option<Change> {
+        let ObjectUpdate { key, uid, object } = update;
         let Some(mut tracked) = object.and_then(|pod| TrackedPod::new(&pod, context)) else {
             self.with_claims.remove(&key);
             return self.all.remove(&key).map(|_| Change::PodRemoved(key, uid));
@@ -34,7 +34,7 @@ impl Pods {
         if tracked.claims().next().is_some() {
             self.with_claims.insert(key.clone());
         }
-        let change = self.shapes.announce(&mut tracked);
+        let change = self.shapes.share(&mut tracked);
         self.all.insert(key, tracked);
         Some(change)
     }
@@ -52,7 +52,7 @@ impl Pods {
         let outdated = std::mem::take(&mut self.outdated);
         let refresh = |key| {
             let tracked = self.all.get_mut(key)?;
-            tracked.refresh(context).then(|| self.shapes.announce(tracked))
+            tracked.refresh(context).then(|| self.shapes.share(tracked))
         };
         outdated.iter().filter_map(refresh).collect()
     }
@@ -60,15 +60,15 @@ impl Pods {
 
 /// One copy of each shape, which all pods of that shape share.
 #[derive(Default)]
-struct Shapes {
+struct SharedShapes {
     shared: HashSet<Shape>,
     /// The size at which shapes without pods are next dropped.
     sweep_at: usize,
 }
 
-impl Shapes {
-    /// Gives a pod the shared copy of its shape, and returns the news of it.
-    fn announce(&mut self, tracked: &mut TrackedPod) -> Change {
+impl SharedShapes {
+    /// Gives a pod the shared copy of its shape, and returns the pod as a change.
+    fn share(&mut self, tracked: &mut TrackedPod) -> Change {
         let pod = &mut tracked.pod;
         match self.shared.get(&pod.shape) {
             Some(shared) => pod.shape = shared.clone(),

@@ -1,4 +1,4 @@
-//! Following one kind of object through lists, watches and their failures.
+//! Listing and watching one kind of object, and starting again after a failure.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -27,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// An object that is new, may have changed, or is gone.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Sighting<K> {
+pub(crate) struct ObjectUpdate<K> {
     /// The namespace is empty if it is cluster-scoped.
     pub(crate) key: Key,
     pub(crate) uid: Name,
@@ -35,7 +35,7 @@ pub(crate) struct Sighting<K> {
     pub(crate) object: Option<K>,
 }
 
-impl<K: Resource> Sighting<K> {
+impl<K: Resource> ObjectUpdate<K> {
     /// An object that is there.
     pub(crate) fn of(object: K) -> Self {
         let (key, uid) = identity(&object);
@@ -43,28 +43,28 @@ impl<K: Resource> Sighting<K> {
     }
 }
 
-/// What has become of one kind of object.
+/// An event in the watch of one kind of object.
 #[derive(Debug, PartialEq)]
-pub(crate) enum News<K> {
-    /// Something has happened to one of them.
-    Of(Sighting<K>),
+pub(crate) enum WatchEvent<K> {
+    /// One of them was added, changed or deleted.
+    Changed(ObjectUpdate<K>),
     /// All of them have been reported.
     Listed,
-    /// Changes may be missed until the next [`News::Listed`].
+    /// Changes may be missed until the next [`WatchEvent::Listed`].
     Broken,
 }
 
-impl<K> News<K> {
+impl<K> WatchEvent<K> {
     fn gone(key: Key, uid: Name) -> Self {
-        Self::Of(Sighting { key, uid, object: None })
+        Self::Changed(ObjectUpdate { key, uid, object: None })
     }
 }
 
 /// The UIDs of the objects that the engine has heard of, whether from a watch or from its own writes.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Known(Arc<Mutex<BTreeMap<Key, Name>>>);
+pub(crate) struct KnownObjects(Arc<Mutex<BTreeMap<Key, Name>>>);
 
-impl Known {
+impl KnownObjects {
     /// Notes an object, and returns the UID of another that had its name.
     pub(crate) fn note(&self, object: &impl Resource) -> Option<Name> {
         let (key, uid) = identity(object);
@@ -76,16 +76,16 @@ impl Known {
     }
 }
 
-/// Turns a watcher's events into news. A list says nothing of what has gone, so that is worked out here.
+/// Translates kube's events. A list does not say what has been deleted, so that is worked out here.
 #[derive(Debug, Default)]
-struct Reporter {
-    known: Known,
+struct EventTranslator {
+    known: KnownObjects,
     /// What was known before the list in progress began, and is not in it so far.
     unlisted: BTreeMap<Key, Name>,
 }
 
-impl Reporter {
-    fn report<K: Resource>(&mut self, event: Event<K>) -> Vec<News<K>> {
+impl EventTranslator {
+    fn translate<K: Resource>(&mut self, event: Event<K>) -> Vec<WatchEvent<K>> {
         match event {
             Event::Init => {
                 self.unlisted = self.known.lock().clone();
@@ -94,20 +94,23 @@ impl Reporter {
             Event::InitApply(object) | Event::Apply(object) => {
                 let (key, uid) = identity(&object);
                 self.unlisted.remove(&key);
-                let replaced = self.known.note(&object).map(|earlier| News::gone(key.clone(), earlier));
-                replaced.into_iter().chain([News::Of(Sighting { key, uid, object: Some(object) })]).collect()
+                let replaced = self.known.note(&object).map(|earlier| WatchEvent::gone(key.clone(), earlier));
+                replaced
+                    .into_iter()
+                    .chain([WatchEvent::Changed(ObjectUpdate { key, uid, object: Some(object) })])
+                    .collect()
             }
             Event::Delete(object) => vec![self.forget(identity(&object))],
             Event::InitDone => {
                 let gone = std::mem::take(&mut self.unlisted).into_iter().map(|object| self.forget(object));
-                gone.chain([News::Listed]).collect()
+                gone.chain([WatchEvent::Listed]).collect()
             }
         }
     }
 
-    fn forget<K>(&self, (key, uid): (Key, Name)) -> News<K> {
+    fn forget<K>(&self, (key, uid): (Key, Name)) -> WatchEvent<K> {
         self.known.lock().remove(&key);
-        News::gone(key, uid)
+        WatchEvent::gone(key, uid)
     }
 }
 
@@ -115,16 +118,20 @@ fn identity(object: &impl Resource) -> (Key, Name) {
     (Key::new(object.namespace().unwrap_or_default(), object.name_any()), object.uid().unwrap_or_default().into())
 }
 
-/// Tells `listener` all news of the objects of `api` that `fields` selects, for ever.
+/// Sends `listener` every event about the objects of `api` that `fields` selects, for ever.
 ///
 /// Any failure leads to a new list: a watch that resumes gives no sign of when it has caught up.
-pub(crate) async fn follow<K, F>(api: Api<K>, fields: &str, known: Known, mut listener: impl FnMut(News<K>) -> F)
-where
+pub(crate) async fn list_and_watch<K, F>(
+    api: Api<K>,
+    fields: &str,
+    known: KnownObjects,
+    mut listener: impl FnMut(WatchEvent<K>) -> F,
+) where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     F: Future<Output = ()>,
 {
     let config = watcher::Config::default().fields(fields).page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-    let mut reporter = Reporter { known, ..Reporter::default() };
+    let mut translator = EventTranslator { known, ..EventTranslator::default() };
     let mut pause = FIRST_PAUSE;
     loop {
         let mut events = pin!(watcher(api.clone(), config.clone()));
@@ -140,15 +147,15 @@ where
             if matches!(event, Event::InitDone) {
                 listed_at = Some(Instant::now());
             }
-            for news in reporter.report(event) {
-                listener(news).await;
+            for event in translator.translate(event) {
+                listener(event).await;
             }
         };
         if listed_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE) {
             pause = FIRST_PAUSE;
         }
         tracing::warn!(kind = %K::kind(&()), %error, retry_in = ?pause, "cannot watch the cluster");
-        listener(News::Broken).await;
+        listener(WatchEvent::Broken).await;
         sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
@@ -183,8 +190,8 @@ mod tests {
         Node { metadata, ..Node::default() }
     }
 
-    fn gone(name: &str, uid: &str) -> News<Node> {
-        News::gone(Key::new("", name), uid.into())
+    fn gone(name: &str, uid: &str) -> WatchEvent<Node> {
+        WatchEvent::gone(Key::new("", name), uid.into())
     }
 
     #[test]
@@ -202,41 +209,44 @@ mod tests {
 
     #[test]
     fn a_list_removes_what_it_lacks_even_if_only_our_own_write_showed_it() {
-        let mut reporter = Reporter::default();
-        reporter.report(Event::Apply(node("kept", "1")));
-        reporter.report(Event::Apply(node("watched", "2")));
-        reporter.known.note(&node("written", "3"));
+        let mut translator = EventTranslator::default();
+        translator.translate(Event::Apply(node("kept", "1")));
+        translator.translate(Event::Apply(node("watched", "2")));
+        translator.known.note(&node("written", "3"));
 
-        reporter.report(Event::<Node>::Init);
-        reporter.report(Event::InitApply(node("kept", "1")));
-        assert_eq!(reporter.report(Event::InitDone), [gone("watched", "2"), gone("written", "3"), News::Listed]);
+        translator.translate(Event::<Node>::Init);
+        translator.translate(Event::InitApply(node("kept", "1")));
+        assert_eq!(
+            translator.translate(Event::InitDone),
+            [gone("watched", "2"), gone("written", "3"), WatchEvent::Listed]
+        );
     }
 
     #[test]
     fn a_list_says_nothing_of_what_was_written_after_it_began() {
-        let mut reporter = Reporter::default();
-        reporter.report(Event::<Node>::Init);
-        reporter.known.note(&node("late", "1"));
-        assert_eq!(reporter.report(Event::<Node>::InitDone), [News::Listed]);
+        let mut translator = EventTranslator::default();
+        translator.translate(Event::<Node>::Init);
+        translator.known.note(&node("late", "1"));
+        assert_eq!(translator.translate(Event::<Node>::InitDone), [WatchEvent::Listed]);
     }
 
     #[test]
     fn a_list_that_breaks_off_leaves_the_removals_to_the_next() {
-        let mut reporter = Reporter::default();
-        reporter.report(Event::Apply(node("a", "1")));
-        reporter.report(Event::<Node>::Init);
-        reporter.report(Event::InitApply(node("a", "1")));
+        let mut translator = EventTranslator::default();
+        translator.translate(Event::Apply(node("a", "1")));
+        translator.translate(Event::<Node>::Init);
+        translator.translate(Event::InitApply(node("a", "1")));
 
-        assert_eq!(reporter.report(Event::<Node>::Init), []);
-        assert_eq!(reporter.report(Event::InitDone), [gone("a", "1"), News::Listed]);
+        assert_eq!(translator.translate(Event::<Node>::Init), []);
+        assert_eq!(translator.translate(Event::InitDone), [gone("a", "1"), WatchEvent::Listed]);
     }
 
     #[test]
     fn a_reused_name_removes_its_earlier_holder_first() {
-        let mut reporter = Reporter::default();
-        reporter.report(Event::Apply(node("a", "1")));
-        let news = reporter.report(Event::InitApply(node("a", "2")));
-        let successor = Sighting { key: Key::new("", "a"), uid: "2".into(), object: Some(node("a", "2")) };
-        assert_eq!(news, [gone("a", "1"), News::Of(successor)]);
+        let mut translator = EventTranslator::default();
+        translator.translate(Event::Apply(node("a", "1")));
+        let event = translator.translate(Event::InitApply(node("a", "2")));
+        let successor = ObjectUpdate { key: Key::new("", "a"), uid: "2".into(), object: Some(node("a", "2")) };
+        assert_eq!(event, [gone("a", "1"), WatchEvent::Changed(successor)]);
     }
 }

@@ -1,4 +1,4 @@
-//! Bounds on calls to the API server.
+//! Limits on calls to the API server.
 
 use std::time::Duration;
 
@@ -8,20 +8,20 @@ use tokio::time::timeout;
 
 use crate::error::classify;
 
-/// Calls of one sort. Each takes a connection, so only so many run at once, and a burst delays no other lane.
+/// Limits the concurrent calls of one kind, since each takes a connection. A burst of one kind delays no other kind.
 #[derive(Debug)]
-pub(crate) struct Lane {
+pub(crate) struct CallLimiter {
     slots: Semaphore,
     limit: Duration,
 }
 
-impl Lane {
-    /// A lane for `width` calls at once, each of which may take `limit`, its wait included.
+impl CallLimiter {
+    /// A limiter for `width` calls at once, each of which may take `limit`, its wait included.
     pub(crate) fn new(width: usize, limit: Duration) -> Self {
         Self { slots: Semaphore::new(width), limit }
     }
 
-    /// Makes `call` once there is room.
+    /// Makes `call` once a slot is free.
     pub(crate) async fn run<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, ClusterError> {
         let queued = async {
             let _slot = self.slots.acquire().await;
@@ -38,8 +38,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_that_hangs_times_out_and_frees_its_slot() {
-        let lane = Lane::new(1, Duration::from_secs(5));
-        assert!(matches!(lane.run::<()>(std::future::pending()).await, Err(ClusterError::Unavailable(_))));
-        assert_eq!(lane.run(async { Ok(7) }).await, Ok(7));
+        let limiter = CallLimiter::new(1, Duration::from_secs(5));
+        assert!(matches!(limiter.run::<()>(std::future::pending()).await, Err(ClusterError::Unavailable(_))));
+        assert_eq!(limiter.run(async { Ok(7) }).await, Ok(7));
     }
 }
