@@ -1,15 +1,16 @@
-//! Good input with a few random slips in it: either it is refused by name, or it can be planned.
+//! Good input with a few random mistakes in it: either it is refused by name, or it can be planned.
 //!
-//! `TENON_SEEDS=0..100000` tries more.
+//! `PROPTEST_CASES=100000` tries more, and `PROPTEST_RNG_SEED=1` tries others.
 
-use std::ops::Range;
-use std::panic::catch_unwind;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rand::rngs::ChaCha8Rng;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed, TestRunner, contextualize_config};
 use tenon_api::{InputError, Manifests, read_catalog};
 use tenon_model::{Catalog, Period, Quantity, Snapshot, fixture};
 use tenon_solver::{Effort, check, lower_bound};
@@ -20,39 +21,40 @@ const NUMBERS: &str = "0 -1 1.5 1e-9 1e18 1e400 65536 2147483647 -2147483648 429
                        99999999999999999999999999999999999999999 7Ei 100% 87600h 0s";
 const SYNTAX: &str = "null [] {} '' ~ *db &x !!binary --- : , [ { } \" # \\ \t \n \0 é \u{feff} .nan - . e";
 
-/// Replaces one to three numbers in `text` with extreme ones, or stretches of it with stray syntax.
-fn mutate(text: &str, rng: &mut ChaCha8Rng) -> String {
-    let mut text = text.to_owned();
-    for _ in 0..rng.random_range(1..=3) {
-        let of_number = rng.random_ratio(3, 4);
-        let starts = text.char_indices().filter(|&(_, c)| !of_number || c.is_ascii_digit());
-        let Some(&(at, _)) = Vec::from_iter(starts).choose(rng) else { break };
-        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '.';
-        let word =
-            text[..at].trim_end_matches(is_word).len()..text.len() - text[at..].trim_start_matches(is_word).len();
-        let slips = Vec::from_iter(if of_number { NUMBERS } else { SYNTAX }.split(' '));
-        text.replace_range(word, slips.choose(rng).unwrap());
-    }
-    text
+/// `text` with one to three numbers replaced by extreme ones, or words by stray syntax.
+fn damaged(text: &str) -> impl Strategy<Value = String> {
+    let one_of = |words: &'static str| select(Vec::from_iter(words.split(' ')));
+    let number = (any::<Index>(), Just(true), one_of(NUMBERS));
+    let syntax = (any::<Index>(), Just(false), one_of(SYNTAX));
+    vec(prop_oneof![3 => number, 1 => syntax], 1..=3).prop_map(move |edits| {
+        let mut text = text.to_owned();
+        for (place, only_numbers, replacement) in edits {
+            replace_word(&mut text, place, only_numbers, replacement);
+        }
+        text
+    })
 }
 
-/// Tries `judge` on mutants of `text`. It must accept some and refuse others, or the mutants reach nothing.
-fn try_mutants(text: &str, judge: fn(&str) -> bool) {
-    let seeds: Range<u64> = std::env::var("TENON_SEEDS").map_or(0..100, |range| {
-        let (from, to) = range.split_once("..").expect("TENON_SEEDS is a range such as 0..1000");
-        from.parse().unwrap()..to.parse().unwrap()
+fn replace_word(text: &mut String, place: Index, only_numbers: bool, replacement: &str) {
+    let places = Vec::from_iter(text.char_indices().filter(|&(_, c)| !only_numbers || c.is_ascii_digit()));
+    if !places.is_empty() {
+        let (before, after) = text.split_at(place.get(&places).0);
+        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '.';
+        *text = [before.trim_end_matches(is_word), replacement, after.trim_start_matches(is_word)].concat();
+    }
+}
+
+/// Runs `accepts` on damaged copies of `text`. It must accept some and refuse others, or the damage tests nothing.
+fn try_mutants(text: &str, accepts: fn(&str) -> bool) {
+    let config = Config { cases: 100, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
+    let answers = RefCell::new(BTreeSet::new());
+    let result = TestRunner::new(contextualize_config(config)).run(&damaged(text), |mutant| {
+        let answer = accepts(&mutant);
+        answers.borrow_mut().insert(answer);
+        Ok(())
     });
-    let verdicts = seeds.map(|seed| {
-        let mutant = mutate(text, &mut ChaCha8Rng::seed_from_u64(seed));
-        catch_unwind(|| judge(&mutant)).map_err(|_| {
-            let changed = mutant.lines().filter(|line| !text.lines().any(|own| own == *line));
-            format!("seed {seed}: {:?}", Vec::from_iter(changed))
-        })
-    });
-    let verdicts = Vec::from_iter(verdicts);
-    let panics = Vec::from_iter(verdicts.iter().filter_map(|verdict| verdict.clone().err()));
-    assert!(panics.is_empty(), "{}", panics.join("\n"));
-    assert!(verdicts.contains(&Ok(true)) && verdicts.contains(&Ok(false)));
+    result.unwrap_or_else(|failure| panic!("{failure}"));
+    assert_eq!(answers.into_inner(), [false, true].into());
 }
 
 /// Whether the input was good. If it was, its plan must be valid.

@@ -41,15 +41,20 @@ fn instance_id(value: &Value) -> Option<InstanceId> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
     use serde_json::json;
-    use sha2::{Digest, Sha256};
 
     use super::*;
 
     const SPOT: &str = "EC2 Spot Instance Interruption Warning";
     const REBALANCE: &str = "EC2 Instance Rebalance Recommendation";
     const STATE: &str = "EC2 Instance State-change Notification";
-    const SLIPS: &str = r#"null 7 -1 1e400 true [] {} [[7]] "" "\ud800" " \ , : { ] é"#;
+    const MISTAKES: &str = r#"null 7 -1 1e400 true [] {} [[7]] "" "\ud800" " \ , : { ] é"#;
 
     fn event(source: &str, kind: &str, detail: &Value) -> Value {
         json!({"source": source, "detail-type": kind, "detail": detail})
@@ -78,19 +83,19 @@ mod tests {
         Some(vec![(InstanceId("i-1".into()), kind)])
     }
 
-    /// Replaces one to three tokens of compact JSON with values of another type, or with stray syntax.
-    fn mutate(text: &str, seed: u32) -> String {
-        let mut dice = Sha256::digest(seed.to_le_bytes()).into_iter();
-        let mut roll = |sides: usize| usize::from(dice.next().unwrap()) % sides;
+    /// Compact JSON with one to three tokens replaced by values of another type, or by stray syntax.
+    fn damaged(text: &str) -> impl Strategy<Value = String> {
         let is_mark = |c: char| "{}[]:,".contains(c);
         let pieces = text.split_inclusive(is_mark).map(|piece| piece.split_at(piece.len() - 1));
-        let mut tokens = Vec::from_iter(pieces.flat_map(<[&str; 2]>::from).filter(|token| !token.is_empty()));
-        let slips = Vec::from_iter(SLIPS.split(' '));
-        for _ in 0..=roll(3) {
-            let at = roll(tokens.len());
-            tokens[at] = slips[roll(slips.len())];
-        }
-        tokens.concat()
+        let tokens = Vec::from_iter(pieces.flat_map(<[&str; 2]>::from).filter(|token| !token.is_empty()));
+        let edit = (0..tokens.len(), select(Vec::from_iter(MISTAKES.split(' '))));
+        vec(edit, 1..=3).prop_map(move |edits| {
+            let mut tokens = tokens.clone();
+            for (at, mistake) in edits {
+                tokens[at] = mistake;
+            }
+            tokens.concat()
+        })
     }
 
     #[test]
@@ -137,22 +142,25 @@ mod tests {
 
     #[test]
     fn a_damaged_event_is_unreadable_or_says_only_what_it_holds() {
-        let (mut unreadable, mut heeded) = (0, 0);
+        let (unreadable, heeded) = (Cell::new(false), Cell::new(false));
         for (event, kind) in samples() {
-            for seed in 0..2000 {
-                let mutant = mutate(&event.to_string(), seed);
+            let config =
+                Config { cases: 2000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
+            let result = TestRunner::new(config).run(&damaged(&event.to_string()), |mutant| {
                 let Some(notices) = read(&mutant) else {
-                    unreadable += 1;
-                    continue;
+                    unreadable.set(true);
+                    return Ok(());
                 };
                 // Only text in the place of a word that sorts events can make one foreign or harmless.
-                assert!(!notices.is_empty() || mutant.contains(r#":"""#), "{mutant} is passed over in silence");
+                prop_assert!(!notices.is_empty() || mutant.contains(r#":"""#), "it is passed over in silence");
                 for (InstanceId(id), found) in notices {
-                    assert!(found == kind && ["i-1", "i-2"].contains(&id.as_str()), "{mutant} names {id}");
-                    heeded += 1;
+                    prop_assert!(found == kind && ["i-1", "i-2"].contains(&id.as_str()), "it names {id}");
+                    heeded.set(true);
                 }
-            }
+                Ok(())
+            });
+            result.unwrap_or_else(|failure| panic!("{failure}"));
         }
-        assert!(unreadable > 0 && heeded > 0);
+        assert!(unreadable.get() && heeded.get());
     }
 }

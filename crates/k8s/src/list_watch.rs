@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Resource, ResourceExt};
@@ -22,8 +23,11 @@ const PAGE_SIZE: u32 = 100;
 pub(crate) const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A watch is renewed this often, which bounds how long a dead connection passes for a quiet one.
 const WATCH_SECONDS: u32 = 60;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 
 /// An object that is new, may have changed, or is gone.
 #[derive(Debug, PartialEq)]
@@ -132,7 +136,7 @@ pub(crate) async fn list_and_watch<K, F>(
 {
     let config = watcher::Config::default().fields(fields).page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
     let mut translator = EventTranslator { known, ..EventTranslator::default() };
-    let mut pause = FIRST_PAUSE;
+    let mut pauses = BACKOFF.build();
     loop {
         let mut events = pin!(watcher(api.clone(), config.clone()));
         let mut listed_at = None;
@@ -152,12 +156,12 @@ pub(crate) async fn list_and_watch<K, F>(
             }
         };
         if listed_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE) {
-            pause = FIRST_PAUSE;
+            pauses = BACKOFF.build();
         }
+        let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
         tracing::warn!(kind = %K::kind(&()), %error, retry_in = ?pause, "cannot watch the cluster");
         listener(WatchEvent::Broken).await;
         sleep(pause).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 
