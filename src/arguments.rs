@@ -23,7 +23,7 @@ pub(crate) enum Command {
     Explain(crate::explain::ExplainArguments),
     /// Check Provisioners, and the manifests beside them, without a cluster
     Validate(crate::validate::ValidateArguments),
-    /// Print Karpenter's NodePools as Provisioners, and name what cannot be carried over
+    /// Print Karpenter's NodePools as Provisioners, and list the settings that cannot be carried over
     Import(crate::import::ImportArguments),
     /// Work with catalogs of instance types and prices
     #[command(subcommand)]

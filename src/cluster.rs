@@ -112,9 +112,11 @@ pub(crate) enum DaemonState {
 impl Display for DaemonState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Leading { leader } => write!(f, "{leader} leads"),
-            Self::Absent => f.write_str("no daemon leads, so nothing is bought or removed, and statuses may be stale"),
-            Self::Unknown { error } => write!(f, "it is not known whether a daemon leads: {error}"),
+            Self::Leading { leader } => write!(f, "{leader} is the leader"),
+            Self::Absent => f.write_str(
+                "no daemon is running as leader, so no nodes are launched or removed, and statuses may be out of date",
+            ),
+            Self::Unknown { error } => write!(f, "cannot tell whether a daemon is running: {error}"),
         }
     }
 }

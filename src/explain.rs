@@ -28,7 +28,7 @@ pub(crate) struct ExplainArguments {
     target: ClusterTarget,
     #[command(flatten)]
     prices: CatalogArguments,
-    /// The form of the result
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -88,7 +88,7 @@ pub(crate) fn run(arguments: &ExplainArguments) -> anyhow::Result<ExitCode> {
             let node = snapshot.node(name).with_context(|| format!("there is no node {name}"))?;
             (
                 format!("node/{name}"),
-                progress::showing("Surveying", |_| explain_node(&snapshot, node, Timestamp::now())),
+                progress::showing("Checking the node", |_| explain_node(&snapshot, node, Timestamp::now())),
             )
         }
     };

@@ -16,7 +16,7 @@ pub(crate) struct ImportArguments {
 pub(crate) fn run(arguments: &ImportArguments) -> anyhow::Result<ExitCode> {
     let provisioners = arguments.files.read()?.import.provisioners;
     if provisioners.is_empty() {
-        let message = "the files hold no NodePool or karpenter.sh Provisioner that can be imported";
+        let message = "the files contain no NodePool or karpenter.sh Provisioner that can be imported";
         return Err(InputError::in_file(&"".into(), message).into());
     }
     output::print(tenon_api::provisioners_yaml(&provisioners))?;

@@ -58,5 +58,5 @@ pub(crate) fn tell_notes(manifests: &Manifests) {
 pub(crate) fn ensure_provisioner(manifests: &mut Manifests) -> Option<String> {
     manifests
         .ensure_provisioner()
-        .then(|| "there is no Provisioner, so a default one serves: on-demand, amd64, linux".into())
+        .then(|| "there is no Provisioner, so a default one is used: on-demand, amd64, linux".into())
 }

@@ -90,8 +90,41 @@ pub(crate) fn clock(time: SignedDuration) -> String {
     format!("{}:{:02}:{:02}", time.as_hours(), time.as_mins() % 60, time.as_secs() % 60)
 }
 
+/// A length of time in its two largest units, such as "15 days" or "4 minutes 30 seconds".
+pub(crate) fn duration(time: SignedDuration) -> String {
+    const UNITS: [(&str, i64); 4] = [("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)];
+    let seconds = time.as_secs().abs();
+    let Some(&[(large, large_size), (small, small_size)]) = UNITS.windows(2).find(|pair| seconds >= pair[0].1) else {
+        return counted(seconds, "second");
+    };
+    let rounded = (seconds + small_size / 2) / small_size * small_size;
+    match (rounded / large_size, rounded % large_size / small_size) {
+        (whole, 0) => counted(whole, large),
+        (whole, rest) => format!("{} {}", counted(whole, large), counted(rest, small)),
+    }
+}
+
 /// Such as "1 pod" or "3 pods".
 pub(crate) fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_is_rounded_to_its_two_largest_units() {
+        for (time, text) in [
+            ("0s", "0 seconds"),
+            ("1.9s", "1 second"),
+            ("-4m30s", "4 minutes 30 seconds"),
+            ("1h0m29s", "1 hour"),
+            ("25h", "1 day 1 hour"),
+            ("359h57m23s", "15 days"),
+        ] {
+            assert_eq!(duration(time.parse().unwrap()), text);
+        }
+    }
 }

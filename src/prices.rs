@@ -36,10 +36,11 @@ impl CatalogArguments {
             if let Some(path) = &self.catalog {
                 let file = path.display();
                 format!(
-                    "some prices in {file} are estimates; to get your account's own, the export needs {PERMISSIONS}"
+                    "some prices in {file} are estimates; \
+                     to get your account's prices, the export needs {PERMISSIONS}"
                 )
             } else {
-                let advice = "`tenon catalog export` gives your account's own, for --catalog";
+                let advice = "for your account's prices, run `tenon catalog export` and pass its output to --catalog";
                 format!("prices are estimates for {}; {advice}", catalog.region)
             }
         });
@@ -61,9 +62,10 @@ impl LoadedCatalog {
         if self.built_in {
             let region = snapshot.nodes().find_map(|node| node.labels.get(label::REGION));
             self.move_to(region, &zones);
-            self.caveats.push(format!("each built-in type is taken to be sold in {}", zones.iter().join(", ")));
+            self.caveats
+                .push(format!("every built-in instance type is assumed to be offered in {}", zones.iter().join(", ")));
         } else {
-            self.caveats.push(format!("the catalog sells nothing in {}", zones.difference(&sold).join(", ")));
+            self.caveats.push(format!("the catalog has no offerings in {}", zones.difference(&sold).join(", ")));
         }
     }
 

@@ -23,7 +23,7 @@ pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> a
     if catalog.estimated && !arguments.estimates {
         output::remark(
             "note",
-            format_args!("some prices are built-in estimates; the account's own need {PERMISSIONS}"),
+            format_args!("some prices are built-in estimates; to get the account's prices, allow {PERMISSIONS}"),
         );
     }
     output::print(one_type_a_line(&catalog)?)?;
@@ -33,7 +33,7 @@ pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> a
 fn keep_zones(catalog: &mut Catalog, zones: &[Name]) -> anyhow::Result<()> {
     for zone in zones {
         let mut listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
-        ensure!(listings.any(|listing| listing.zone == *zone), "--zone: {} sells nothing in {zone}", catalog.region);
+        ensure!(listings.any(|listing| listing.zone == *zone), "--zone: {} has no offerings in {zone}", catalog.region);
     }
     for instance_type in &mut catalog.instance_types {
         Arc::make_mut(instance_type).offerings.retain(|Listing { zone, .. }| zones.contains(zone));

@@ -18,7 +18,7 @@ pub(crate) struct Export {
     /// Only these availability zones
     #[arg(long = "zone", value_name = "ZONE", value_delimiter = ',')]
     zones: Vec<Name>,
-    /// Use the built-in prices in place of AWS's, and leave out the types that have none
+    /// Use the built-in prices instead of AWS's, and leave out the types that have none
     #[arg(long)]
     estimates: bool,
 }

@@ -12,12 +12,12 @@ use crate::output::Format;
 pub(crate) struct PlanArguments {
     #[command(flatten)]
     pub(super) inputs: Inputs,
-    /// Start from the kubeconfig's cluster, which is only read. Files come on top of it
+    /// Start from the kubeconfig's cluster, without changing it. Objects in files are added to it
     #[arg(long)]
     pub(super) cluster: bool,
     #[command(flatten)]
     pub(super) target: ClusterTarget,
-    /// Plan the running pods afresh too, and set today's nodes and cost beside that plan
+    /// Also plan the running pods from scratch, and compare that plan with today's nodes and cost
     #[arg(long)]
     pub(super) repack: bool,
     /// How hard to look for a cheaper plan
@@ -26,10 +26,10 @@ pub(crate) struct PlanArguments {
     /// Exit with status 1 if any pod does not fit
     #[arg(long)]
     pub(super) strict: bool,
-    /// Also write the plan as a page, with the packing of each node
+    /// Also write an HTML report that shows the pods on each node
     #[arg(long, value_name = "FILE.html")]
     pub(super) report: Option<PathBuf>,
-    /// The form of the result
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub(super) output: Format,
 }
@@ -39,7 +39,7 @@ pub(super) enum EffortArgument {
     /// As hard as the daemon does
     #[default]
     Fast,
-    /// For seconds, to gain the last percent
+    /// Search for several seconds, to save about one percent more
     Thorough,
 }
 

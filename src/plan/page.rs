@@ -33,7 +33,7 @@ pub(super) fn page(report: &PlanReport, notes: &[String]) -> Markup {
         (painter.sections("Today's nodes", replaced))
         @if let Some(Comparison { kept, .. }) = report.repack.as_ref().filter(|it| !it.kept.is_empty()) {
             section {
-                h2 { "Nodes that stay, and count on neither side" }
+                h2 { "Nodes that stay, and are left out of both costs" }
                 (html::folded(kept, |Kept { name, reason, .. }| html! { div.entry { b { (name) } span { (reason) } } }))
             }
         }
@@ -59,7 +59,7 @@ fn tiles(report: &PlanReport) -> Markup {
     let pods = counted(report.nodes.iter().map(NodeReport::pod_count).sum::<u32>(), "pod");
     let elsewhere = match report.pods_on_existing_nodes {
         0 => String::new(),
-        count => format!("; {count} fit on others"),
+        count => format!("; {count} more fit on existing nodes"),
     };
     let (cpu, memory) = (fill(&nodes, &Resource::Cpu), fill(&nodes, &Resource::Memory));
     let bound = report.lower_bound_per_hour.dollars();
@@ -92,7 +92,7 @@ fn versus(report: &PlanReport, comparison: &Comparison) -> Markup {
             }
             @if comparison.added_pods > 0 {
                 @let pods = counted(comparison.added_pods, "pod");
-                p.aside { "The plan also has room for " (pods) " without a node today." }
+                p.aside { "The plan also has room for " (pods) " that cannot be scheduled today." }
             }
         }
     }

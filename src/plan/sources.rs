@@ -73,5 +73,7 @@ fn counted_twice(cluster: &Snapshot, files: &Manifests) -> Option<String> {
     let running: BTreeSet<_> = cluster.pods.iter().map(|pod| &pod.shape.workload).collect();
     let added = files.workloads.iter().flat_map(|workload| &workload.missing).map(|(shape, _)| &shape.workload);
     let both = added.filter(|workload| running.contains(workload)).dedup().join(", ");
-    (!both.is_empty()).then(|| format!("the files' pods come on top of those that the cluster has already, for {both}"))
+    (!both.is_empty()).then(|| {
+        format!("the cluster already runs pods of {both}; the pods in the files are planned in addition to those")
+    })
 }

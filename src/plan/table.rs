@@ -25,7 +25,7 @@ impl Display for PlanReport {
             self.write_cost(f)?;
         }
         if self.pods_on_existing_nodes > 0 {
-            writeln!(f, "The nodes that are there already take {}.", counted(self.pods_on_existing_nodes, "pod"))?;
+            writeln!(f, "Existing nodes have room for {}.", counted(self.pods_on_existing_nodes, "pod"))?;
         }
         if let Some(comparison) = &self.repack {
             write_saving(comparison, f)?;
@@ -65,7 +65,7 @@ fn write_today(
         writeln!(f, "{nodes} for {pods}: {}.\n", output::cost(*cost))?;
     }
     if !kept.is_empty() {
-        writeln!(f, "Nodes that stay, and count on neither side:")?;
+        writeln!(f, "Nodes that stay, and are left out of both costs:")?;
         kept.iter()
             .try_for_each(|Kept { name, reason, .. }| writeln!(f, "  {}: {}", printable(name), printable(reason)))?;
         writeln!(f)?;
@@ -83,7 +83,7 @@ fn write_saving(comparison: &Comparison, f: &mut Formatter<'_>) -> fmt::Result {
     }
     match comparison.added_pods {
         0 => Ok(()),
-        added => writeln!(f, "It also has room for {} without a node today.", counted(added, "pod")),
+        added => writeln!(f, "It also has room for {} that cannot be scheduled today.", counted(added, "pod")),
     }
 }
 

@@ -14,8 +14,8 @@ pub(super) async fn warn_of_active_pools(cluster: Arc<KubeCluster>) {
             Ok(pools) if pools.is_empty() => {}
             Ok(pools) => tracing::warn!(
                 pools = pools.join(", "),
-                "Karpenter can still launch nodes for these pools, so a pod that also fits a Provisioner gets two; \
-                 set the cpu limit of each pool that has moved to 0"
+                "Karpenter can still launch nodes for these pools, so a pod that also fits a Provisioner gets two \
+                 nodes; set the cpu limit to 0 on each pool that has moved to tenon"
             ),
             // The engine reports an API server that does not answer.
             Err(error) => tracing::debug!(%error, "cannot list Karpenter's pools"),

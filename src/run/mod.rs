@@ -31,7 +31,7 @@ pub(crate) struct RunArguments {
     /// The SQS queue that EventBridge sends interruption notices to
     #[arg(long, value_name = "NAME|URL", value_parser = NonEmptyStringValueParser::new())]
     interruption_queue: Option<String>,
-    /// The form of the logs. RUST_LOG sets their level
+    /// The log format. RUST_LOG sets their level
     #[arg(long, value_enum, default_value_t)]
     log_format: LogFormat,
     /// The namespace of the leader's lease, and of the daemon's own pod [default: the kubeconfig's]

@@ -21,19 +21,19 @@ use timeline::Timeline;
 pub(crate) struct SimulateArguments {
     #[command(flatten)]
     inputs: Inputs,
-    /// Draw a cluster and its faults from the seed, in place of reading files
+    /// Generate a random cluster and faults from the seed, instead of reading files
     #[arg(long, conflicts_with_all = ["paths", "catalog"])]
     chaos: bool,
-    /// Print the manifests that --chaos draws, and run nothing
+    /// Print the manifests that --chaos generates, and run nothing
     #[arg(long, requires = "chaos", conflicts_with_all = ["paths", "output", "report"])]
     print: bool,
-    /// Decides all that is left to chance. The same seed gives the same run
+    /// The seed of every random choice. The same seed gives the same run
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Also write the run as a page: nodes, cost, pending pods and events over time
+    /// Also write an HTML report of nodes, cost, pending pods and events over time
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
-    /// The form of the result
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

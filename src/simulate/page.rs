@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use tenon_model::{EventReason, Price};
 use tenon_sim::{Outcome, START, State};
 
-use super::report::SimulationReport;
+use super::report::{SimulationReport, wait};
 use super::timeline::{Line, Timeline};
 use crate::html::chart::TimeAxis;
 use crate::html::{self, dollars, tile};
@@ -33,7 +33,7 @@ pub(super) fn page(outcome: &Outcome, report: &SimulationReport, notes: &[String
             (tile("Cost", &dollars(*cost), &format!("over {duration}")))
             (tile("Instances launched", &launched.to_string(), &format!("{terminated} terminated")))
             (tile("Evictions", &evictions.to_string(), "by tenon"))
-            (tile("Median wait of a pod", &format!("{:.0} s", waits.p50), &format!("99% within {:.0} s", waits.p99)))
+            (tile("Median wait of a pod", &wait(waits.p50), &format!("99% within {}", wait(waits.p99))))
             (tile("At the end", &counted(end.nodes, "node"), &format!("{} pending", counted(end.pending_pods, "pod"))))
         }
         @if !violations.is_empty() {

@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use jiff::SignedDuration;
 use serde::Serialize;
-use tenon_model::{Period, Price};
+use tenon_model::Price;
 use tenon_sim::Outcome;
 
-use crate::output::{counted, printable};
+use crate::output::{self, counted, printable};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +22,7 @@ pub(super) struct SimulationReport {
     events: Vec<EventReport>,
     pub(super) violations: Vec<String>,
     #[serde(skip)]
-    pub(super) duration: Period,
+    pub(super) duration: String,
 }
 
 #[derive(Serialize)]
@@ -72,18 +73,26 @@ impl SimulationReport {
             },
             events: events.collect(),
             violations: outcome.violations.iter().map(ToString::to_string).collect(),
-            duration: Period(jiff::SignedDuration::from_secs(outcome.duration.as_secs())),
+            duration: output::duration(outcome.duration),
         }
     }
+}
+
+/// A wait of so many `seconds`, for people.
+pub(super) fn wait(seconds: f64) -> String {
+    output::duration(SignedDuration::from_secs_f64(seconds.round()))
 }
 
 impl Display for SimulationReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { cost, terminated, duration, seconds_to_running: Percentiles { p50, p99 }, end, .. } = self;
         let (launched, evictions) = (counted(self.launched, "instance"), counted(self.evictions, "eviction"));
-        writeln!(f, "{duration} cost ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}.")?;
+        writeln!(
+            f,
+            "Simulated {duration}, at a cost of ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}."
+        )?;
         if *p99 > 0.0 {
-            writeln!(f, "Half of the pods ran within {p50:.0} s, and 99% within {p99:.0} s.")?;
+            writeln!(f, "Half of the pods were Running within {}, and 99% within {}.", wait(*p50), wait(*p99))?;
         }
         let (nodes, pending) = (counted(end.nodes, "node"), counted(end.pending_pods, "pod"));
         writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending} pending.", end.cost_per_hour.dollars())?;

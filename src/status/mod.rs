@@ -17,7 +17,7 @@ use report::StatusReport;
 pub(crate) struct StatusArguments {
     #[command(flatten)]
     target: ClusterTarget,
-    /// The form of the result
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

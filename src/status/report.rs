@@ -103,7 +103,7 @@ impl ProvisionerReport {
             _ if meta.deleting => Some("it is being deleted".into()),
             Err(error) => Some(error.to_string()),
             Ok(_) if status.conditions.is_empty() && status_errors.is_empty() => {
-                Some("no daemon has looked at it yet".into())
+                Some("no daemon has checked it yet".into())
             }
             Ok(_) => unmet(provisioner, "Ready"),
         };

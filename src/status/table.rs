@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use comfy_table::Table;
 use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tenon_model::provisioner::{Backoff, Limits};
-use tenon_model::{Name, Period, Quantity, Shortages};
+use tenon_model::{Name, Quantity, Shortages};
 
 use super::report::{Expiry, InFlight, ProvisionerReport, StatusReport};
 use crate::output::{self, counted, printable};
@@ -43,7 +43,7 @@ impl Display for StatusReport {
         section(f, &["NEXT TO EXPIRE", "PROVISIONER", "DEADLINE"], expiries)?;
 
         let (instances, cost) = (counted(self.instances, "instance"), output::cost(self.cost_per_hour));
-        let qualifier = if self.estimate { ", by the daemon's built-in estimates" } else { "" };
+        let qualifier = if self.estimate { ", at the daemon's built-in price estimates" } else { "" };
         writeln!(f, "\n{instances}: {cost}{qualifier}.")?;
         if self.unschedulable_pods > 0 {
             let pods = counted(self.unschedulable_pods, "pod");
@@ -83,7 +83,7 @@ impl StatusReport {
         ProvisionerReport { name, not_ready, status_errors, backoff, .. }: &ProvisionerReport,
     ) -> Vec<String> {
         let backoff = backoff.as_ref().map(|Backoff { cause, message, failures, retry_at, .. }| {
-            let next = if self.time < *retry_at { self.when(*retry_at) } else { "when pods need it".into() };
+            let next = if self.time < *retry_at { self.when(*retry_at) } else { "when a pod needs a node".into() };
             format!(
                 "{name} has failed {} in a row ({cause}): {message}; next try {next}",
                 counted(failures, "scale-up")
@@ -95,11 +95,10 @@ impl StatusReport {
         not_ready.chain(backoff).chain(unreadable).collect()
     }
 
-    /// Such as `in 4m30s` or `12s ago`.
+    /// Such as "in 15 days" or "12 seconds ago".
     fn when(&self, time: Timestamp) -> String {
-        let seconds = time.duration_since(self.time).as_secs();
-        let span = Period(SignedDuration::from_secs(seconds.abs()));
-        if seconds > 0 { format!("in {span}") } else { format!("{span} ago") }
+        let span = output::duration(time.duration_since(self.time));
+        if time > self.time { format!("in {span}") } else { format!("{span} ago") }
     }
 }
 
@@ -130,6 +129,6 @@ fn section(f: &mut Formatter<'_>, header: &[&str], mut rows: impl Iterator<Item 
     }
     match rows.count() {
         0 => Ok(()),
-        more => writeln!(f, "and {more} more, which -o json lists"),
+        more => writeln!(f, "and {more} more; -o json lists them all"),
     }
 }

@@ -38,8 +38,8 @@ fn use_stands_against_each_limit_and_a_backoff_has_its_cause_and_next_try() {
         [
             "PROVISIONER STATE NODES CPU MEMORY NVIDIA.COM/GPU $/HOUR",
             "gpu BackingOff 3 12/100 48Gi/1024Gi 3/8 1.5780",
-            r"gpu has failed 2 scale-ups in a row (NotRegistered): no node\u{1b}[2J came; next try in 10m",
-            "0 instances: $0.0000 an hour, $0.00 a month, by the daemon's built-in estimates.",
+            r"gpu has failed 2 scale-ups in a row (NotRegistered): no node\u{1b}[2J came; next try in 10 minutes",
+            "0 instances: $0.0000 an hour, $0.00 a month, at the daemon's built-in price estimates.",
         ]
     );
 }
@@ -54,9 +54,9 @@ fn shortages_that_are_over_are_left_out_and_a_long_list_is_cut_after_the_widest(
                        "failures": 1, "until": in_minutes(5)});
     let lines =
         lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(shortage)), "quotas": [quota]}}));
-    assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5m");
-    assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1m");
-    assert_eq!(lines[13], "and 3 more, which -o json lists");
+    assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5 minutes");
+    assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1 minute");
+    assert_eq!(lines[13], "and 3 more; -o json lists them all");
 }
 
 #[test]

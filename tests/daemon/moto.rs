@@ -89,5 +89,7 @@ async fn the_built_in_catalog_is_what_an_export_from_moto_gives() {
     let exported = export("--estimates --zone us-east-1a,us-east-1b,us-east-1c").success();
     let exported: Catalog = serde_json::from_slice(&exported.get_output().stdout).unwrap();
     assert!(exported == tenon_api::built_in_catalog(), "regenerate it as docs/aws.md says");
-    export("--estimates --zone us-east-1z").failure().stderr("error: --zone: us-east-1 sells nothing in us-east-1z\n");
+    export("--estimates --zone us-east-1z")
+        .failure()
+        .stderr("error: --zone: us-east-1 has no offerings in us-east-1z\n");
 }

@@ -49,7 +49,7 @@ fn a_pod_that_does_not_fit_fails_only_a_strict_plan() {
 #[test]
 fn the_default_provisioner_and_the_built_in_prices_are_owned_up_to() {
     let notes = tenon("plan -f -", &web(1, "1", "")).err;
-    assert!(notes.contains("a default one serves") && notes.contains("prices are estimates"), "{notes}");
+    assert!(notes.contains("a default one is used") && notes.contains("prices are estimates"), "{notes}");
 
     let catalog = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&catalog, json!(tenon_model::fixture::catalog()).to_string()).unwrap();

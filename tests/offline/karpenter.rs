@@ -40,7 +40,7 @@ fn a_budget_of_zero_that_loses_its_reasons_says_what_it_now_stops() {
         let spec = format!("{{disruption: {{budgets: {budgets}}}, template: {{spec: {{nodeClassRef: {{name: a}}}}}}}}");
         let pool = format!("{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: a}}, spec: {spec}}}");
         let notes = tenon("import -f -", &pool).err;
-        assert!(notes.contains("now holds for every reason"), "{notes}");
-        assert_eq!(notes.contains("no node is consolidated or expired, even an empty one"), stops_all, "{notes}");
+        assert!(notes.contains("now applies to every reason"), "{notes}");
+        assert_eq!(notes.contains("no node is consolidated or expired, not even an empty one"), stops_all, "{notes}");
     }
 }

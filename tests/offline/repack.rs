@@ -94,7 +94,10 @@ fn the_built_in_catalog_follows_a_cluster_to_its_zones_and_says_so() {
     let plan = repack(&files);
     assert_eq!((&plan["nodes"][0]["zone"], &plan["repack"]["savingPerHour"]), (&json!("eu-west-1b"), &json!(1.056)));
     let notes = tenon("plan --repack -f -", &files.concat()).err;
-    assert!(notes.contains("estimates for us-east-1") && notes.contains("taken to be sold in eu-west-1b"), "{notes}");
+    assert!(
+        notes.contains("estimates for us-east-1") && notes.contains("assumed to be offered in eu-west-1b"),
+        "{notes}"
+    );
 }
 
 #[test]

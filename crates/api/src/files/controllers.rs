@@ -189,7 +189,10 @@ impl WorkloadReader<'_> {
             u32::try_from(replicas).map_err(|_| object.origin.error(field, format_args!("{replicas} is negative")))?;
         self.total += replicas;
         if self.total > limit::REPLICAS {
-            let message = format_args!("{replicas} takes the files past the limit of {} replicas", limit::REPLICAS);
+            let message = format_args!(
+                "{replicas} brings the total in the files above the limit of {} replicas",
+                limit::REPLICAS
+            );
             return Err(object.origin.error(field, message));
         }
         Ok(replicas)

@@ -146,7 +146,9 @@ impl Manifests {
         for imported in &self.import.provisioners {
             let name = &imported.meta.name;
             match self.provisioners.binary_search_by(|own| own.meta.name.cmp(name)) {
-                Ok(_) => self.notes.push(format!("the Provisioner {name} stands in for Karpenter's pool of that name")),
+                Ok(_) => self
+                    .notes
+                    .push(format!("the Provisioner {name} is used instead of Karpenter's pool of the same name")),
                 Err(place) => self.provisioners.insert(place, imported.clone()),
             }
         }
@@ -192,11 +194,13 @@ impl Manifests {
         let nodes: HashSet<_> = self.nodes.iter().map(|node| &node.meta.name).collect();
         let adrift = self.pods.iter().filter(|pod| pod.node().is_some_and(|node| !nodes.contains(node))).count();
         if adrift > 0 {
-            self.notes.push(format!("pods on nodes that are not in the files are left where they are: {adrift}"));
+            self.notes.push(format!("pods whose nodes are not in the files are left where they are ({adrift} in all)"));
         }
         if self.daemons.is_empty() && self.pods.iter().any(|pod| pod.shape.workload.kind == WorkloadKind::DaemonSet) {
-            self.notes
-                .push("the files hold pods of DaemonSets but no DaemonSet, so new nodes keep no room for them".into());
+            self.notes.push(
+                "the files contain DaemonSet pods but no DaemonSets, so the plan leaves no room for them on new nodes"
+                    .into(),
+            );
         }
     }
 }
@@ -205,7 +209,7 @@ impl Manifests {
 fn add_text(objects: &mut ObjectsByKind, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
     let all = stream::objects(text).map_err(|message| InputError::in_file(file, message))?;
     if all.iter().all(|trimmed| found && trimmed.kind.is_empty() && trimmed.name.is_empty()) {
-        objects.notes.push(format!("{file}: holds no Kubernetes object"));
+        objects.notes.push(format!("{file}: contains no Kubernetes object"));
         return Ok(());
     }
     all.into_iter().enumerate().try_for_each(|(position, trimmed)| objects.add(file, position, trimmed))

@@ -119,11 +119,16 @@ impl ObjectsByKind {
             }
             let object = InputObject { origin, key: key.clone(), json };
             if let Some(earlier) = self.by_kind.entry(filed_under).or_default().insert(key, object) {
-                self.notes
-                    .push(earlier.origin.error("", format_args!("replaced by a later one in {file}")).to_string());
+                self.notes.push(
+                    earlier
+                        .origin
+                        .error("", format_args!("replaced by a later object of the same name in {file}"))
+                        .to_string(),
+                );
             }
         } else if has_pod_template(&json) {
-            let message = format_args!("skipped with its pod template: tenon does not read this kind of {api_version}");
+            let message =
+                format_args!("skipped, so its pods are not planned: tenon does not read this kind from {api_version}");
             self.notes.push(origin.error("", message).to_string());
         }
         Ok(())
@@ -169,7 +174,7 @@ fn is_read(origin: &Origin, api_version: &str, group: &str, kind: &str) -> Resul
         Err(origin.error("kind", format_args!("{api_version} has no kind `{kind}`{advice}")))
     };
     if kind.is_empty() {
-        return Err(origin.error("kind", "is missing, so this is no Kubernetes object"));
+        return Err(origin.error("kind", "is missing, so this is not a Kubernetes object"));
     }
     if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return unknown(nearest(kind, BUILT_IN.map(|(known, _)| known).into_iter().chain(OWN)));

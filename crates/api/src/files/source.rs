@@ -45,7 +45,7 @@ impl Source {
             }
         }
         if sources.is_empty() {
-            return Err(InputError::in_file(&whole.name, "the folder holds no .yaml, .yml or .json file"));
+            return Err(InputError::in_file(&whole.name, "the folder contains no .yaml, .yml or .json file"));
         }
         Ok(sources)
     }

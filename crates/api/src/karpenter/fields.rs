@@ -59,7 +59,7 @@ impl<'a> Fields<'a> {
         for list in ["labels", "annotations"] {
             let own = metadata.take::<BTreeMap<String, Value>>(list)?.unwrap_or_default().into_keys();
             for key in own.filter(|key| !BOOKKEEPING.iter().any(|start| key.starts_with(start))) {
-                metadata.lose(format_args!("{list}.{key}"), "it is about the object, not its nodes");
+                metadata.lose(format_args!("{list}.{key}"), "it describes the object itself, not its nodes");
             }
         }
         metadata.left.clear();

@@ -36,7 +36,7 @@ impl Import {
             let mut classes = NodeClasses::new(kind, objects(kind), &notes);
             for (name, pool) in objects(pool_kind) {
                 if specs.contains_key(&name) {
-                    notes.add(pool.origin.error("", "skipped for the NodePool of the same name"));
+                    notes.add(pool.origin.error("", "skipped, because a NodePool has the same name"));
                     continue;
                 }
                 let before = notes.len();

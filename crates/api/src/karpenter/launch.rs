@@ -43,7 +43,7 @@ pub(super) enum ImageSelection {
 
 /// Takes a kubelet's settings.
 pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError> {
-    fields.fixed("containerRuntime", "containerd", "the images have containerd alone");
+    fields.fixed("containerRuntime", "containerd", "the images have only containerd");
     let kubelet = KubeletSettings {
         max_pods: fields.take("maxPods")?,
         kube_reserved: fields.take("kubeReserved")?.unwrap_or_default(),
@@ -70,7 +70,7 @@ pub(super) fn image(
         "bottlerocket" => ImageFamily::Bottlerocket,
         "custom" => ImageFamily::Custom,
         "al2" | "ubuntu" => {
-            let stand_in = format!("tenon does not launch {family}, so the recommended AL2023 image stands in");
+            let stand_in = format!("tenon does not launch {family}, so the recommended AL2023 image is used instead");
             fields.lose(if matches!(images, ImageSelection::Recommended) { "amiFamily" } else { selector }, stand_in);
             if aws.user_data.is_some() {
                 fields.note("userData", format_args!("was written for {family}; AL2023 has no bootstrap.sh"));
@@ -85,11 +85,14 @@ pub(super) fn image(
     aws.images = image_ids(fields, selector, images, status).into_iter().unique().map(|id| ImageId { id }).collect();
     fields.check(selector, |probe| probe.aws.images.clone_from(&aws.images))?;
     if aws.image_family == ImageFamily::Custom && aws.images.is_empty() {
-        fields.lose("amiFamily", "Custom needs images by ID, so AL2023 stands in, without the userData");
+        fields.lose("amiFamily", "Custom needs images by ID, so AL2023 is used instead, without the userData");
         (aws.image_family, aws.user_data) = (ImageFamily::AL2023, None);
     }
     if aws.user_data.as_ref().is_some_and(|text| text.contains(UNREGISTERED_TAINT)) {
-        fields.note("userData", format_args!("take {UNREGISTERED_TAINT} out of it: only Karpenter removes that taint"));
+        fields.note(
+            "userData",
+            format_args!("remove {UNREGISTERED_TAINT} from it, since only Karpenter removes that taint"),
+        );
     }
     Ok(())
 }
@@ -105,7 +108,7 @@ fn image_ids(fields: &Fields, selector: &str, images: ImageSelection, status: &N
             ids
         }
         ImageSelection::Searched(_) => {
-            fields.note(selector, "tenon pins images only by ID, so those in the status stand in");
+            fields.note(selector, "tenon pins images only by ID, so the images in the status are used");
             // tenon would take an image for Neuron devices to suit every type without a GPU.
             let images = status.amis.iter().sorted_by_key(|image| image.name.contains("neuron"));
             images.map(|image| image.id.clone()).collect()
@@ -148,7 +151,7 @@ pub(super) fn instance(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputEr
 /// Takes the options of the instance metadata service.
 pub(super) fn metadata_options(mut options: Fields) {
     options.fixed("httpEndpoint", "enabled", "the metadata service is always on");
-    options.fixed("httpProtocolIPv6", "disabled", "the metadata service answers on IPv4 alone");
+    options.fixed("httpProtocolIPv6", "disabled", "the metadata service answers only on IPv4");
     options.fixed("httpPutResponseHopLimit", 1, ONE_HOP);
     options.fixed("httpTokens", "required", "the metadata service always asks for a token");
 }

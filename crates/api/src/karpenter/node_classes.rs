@@ -36,7 +36,7 @@ impl<'a> NodeClasses<'a> {
         reference.skip(&["group", "apiVersion"]);
         let Some(document) = self.documents.get(&name).filter(|_| kind == self.kind.to_string()) else {
             let wanted = self.kind;
-            reference.note("", format_args!("the files hold no {wanted} {name}, so `aws` is left at its defaults"));
+            reference.note("", format_args!("the files contain no {wanted} {name}, so `aws` is left at its defaults"));
             return Ok(None);
         };
         self.used.insert(name);

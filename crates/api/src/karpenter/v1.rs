@@ -41,7 +41,10 @@ pub(super) fn node_pool(mut pool: Fields, classes: &mut NodeClasses) -> Result<P
     constraints::requirements(&mut node, &mut spec)?;
     for (key, values @ [first, second]) in OPEN_UNLESS_NAMED {
         if !constraints::names(&spec, key) {
-            node.note("requirements", format_args!("none is on {key}, so both {first} and {second} are allowed"));
+            node.note(
+                "requirements",
+                format_args!("there is no requirement on {key}, so both {first} and {second} are allowed"),
+            );
             spec.requirements.push(Requirement::new(key, Operator::In, values));
         }
     }
@@ -79,11 +82,11 @@ fn budget(mut fields: Fields) -> Result<NodeBudget, InputError> {
     if reasons.is_some_and(|named| DISRUPTION_REASONS.iter().any(|reason| named.iter().all(|it| it != reason))) {
         let effect = match budget.nodes {
             NodeCount::Exactly(0) | NodeCount::Percent(0) => {
-                ", so while it holds no node is consolidated or expired, even an empty one"
+                ", so while it is active no node is consolidated or expired, not even an empty one"
             }
             _ => "",
         };
-        fields.lose("reasons", format_args!("this budget of {} now holds for every reason{effect}", budget.nodes));
+        fields.lose("reasons", format_args!("this budget of {} now applies to every reason{effect}", budget.nodes));
     }
     Ok(budget)
 }
@@ -117,7 +120,7 @@ fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
     for mut term in fields.list("amiSelectorTerms")? {
         if let Some(alias) = term.take::<String>("alias")? {
             let (aliased, release) =
-                alias.split_once('@').ok_or_else(|| term.error("alias", "is not like al2023@latest"))?;
+                alias.split_once('@').ok_or_else(|| term.error("alias", "must look like al2023@latest"))?;
             let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
             searched |= release != "latest" || !is_own;
         }
@@ -132,7 +135,7 @@ fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
         false => ImageSelection::Listed(ids),
     };
     let family = family.unwrap_or_else(|| {
-        fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 stands in");
+        fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 is used");
         ImageFamily::AL2023.to_string()
     });
     Ok((family, images))
@@ -141,10 +144,10 @@ fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
 /// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.
 fn instance_profile(fields: &mut Fields, status: &NodeClassStatus) -> Result<Option<Name>, InputError> {
     Ok(match (fields.take("instanceProfile")?, fields.take::<Name>("role")?, &status.instance_profile) {
-        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set beside instanceProfile")),
+        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set together with instanceProfile")),
         (profile, None, _) => profile,
         (None, Some(_), Some(made)) => {
-            let caveat = "which Karpenter made and will delete; put the role in one of your own";
+            let caveat = "which Karpenter created and will delete; put the role in an instance profile of your own";
             fields.note("role", format_args!("becomes the instance profile {made}, {caveat}"));
             Some(made.clone())
         }

@@ -52,7 +52,9 @@ fn disruption(fields: &mut Fields) -> Result<DisruptionSettings, InputError> {
     let consolidate_after = seconds(fields, "ttlSecondsAfterEmpty")?;
     let usual = DisruptionSettings { max_age, consolidate_after, ..DisruptionSettings::default() };
     match (fields.child("consolidation")?.take("enabled")?.unwrap_or(false), consolidate_after.0) {
-        (true, Some(_)) => Err(fields.error("ttlSecondsAfterEmpty", "cannot be set beside consolidation.enabled")),
+        (true, Some(_)) => {
+            Err(fields.error("ttlSecondsAfterEmpty", "cannot be set together with consolidation.enabled"))
+        }
         (true, None) => {
             Ok(DisruptionSettings { consolidate_after: PeriodOrNever(Some(SignedDuration::ZERO)), ..usual })
         }
@@ -72,7 +74,7 @@ fn provider(mut fields: Fields, status: &NodeClassStatus) -> Result<Aws, ImportE
     fields.skip(&["apiVersion", "kind"]);
     let mut aws = Aws { instance_profile: fields.take("instanceProfile")?, ..Aws::default() };
     if aws.instance_profile.is_none() {
-        fields.note("instanceProfile", "is left to Karpenter's aws.defaultInstanceProfile; set aws.instanceProfile");
+        fields.note("instanceProfile", "is not set, so Karpenter used its default; set aws.instanceProfile");
     }
     let family = fields.take("amiFamily")?.unwrap_or_else(|| DEFAULT_FAMILY.to_owned());
     let images = match selector(&mut fields, "amiSelector")? {
@@ -115,7 +117,7 @@ fn terms(fields: &mut Fields, name: &'static str, target: SelectorTarget) -> Res
         ids.into_iter().map(|id| SelectorTerm { id: Some(id), ..SelectorTerm::default() }).collect()
     };
     if terms.len() > MOST {
-        return Err(fields.error(name, format_args!("comes to more than {MOST} alternatives")));
+        return Err(fields.error(name, format_args!("expands to more than {MOST} terms")));
     }
     terms.into_iter().map(|term| target.check(fields, name, term)).collect()
 }

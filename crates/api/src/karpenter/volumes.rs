@@ -33,9 +33,9 @@ fn device(mut mapping: Fields, data_device: &str) -> Result<Option<BlockDevice>,
     };
     ebs.check("volumeSize", |probe| probe.aws.volume_size = volume_size)?;
     ebs.fixed("encrypted", true, "every volume is encrypted");
-    ebs.fixed("deleteOnTermination", true, "every volume goes with its instance");
+    ebs.fixed("deleteOnTermination", true, "every volume is deleted with its instance");
     let volume_type = if ebs.is("volumeType", "standard") {
-        ebs.unsupported("volumeType", "gp3 stands in for magnetic volumes");
+        ebs.unsupported("volumeType", "gp3 is used instead of magnetic volumes");
         VolumeType::Gp3
     } else {
         ebs.take("volumeType")?.unwrap_or_default()

@@ -63,7 +63,7 @@ fn unmodelled(spec: &core::PodSpec) -> Option<&'static str> {
     if spec.resource_claims.as_ref().is_some_and(|claims| !claims.is_empty()) {
         Some("resourceClaims (dynamic resource allocation)")
     } else {
-        spec.volumes.iter().flatten().any(is_disk).then_some("a disk that is named in the pod, not through a claim")
+        spec.volumes.iter().flatten().any(is_disk).then_some("a disk that the pod names directly, without a claim")
     }
 }
 

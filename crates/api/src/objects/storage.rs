@@ -203,7 +203,7 @@ impl Storage {
                 return Err(waits("which is not bound yet, and whose StorageClass binds immediately"));
             }
             Some(Class { provides: None, .. }) => {
-                return Err(Obstacle::Unmodelled("a claim that picks among existing volumes".into()));
+                return Err(Obstacle::Unmodelled("a claim that selects an existing volume".into()));
             }
             Some(Class { provides: Some(volume), .. }) => volume.clone(),
         };

@@ -47,7 +47,7 @@ fn what_would_silently_lose_a_workload_is_refused() {
         (web.replace("name", "title"), "metadata.name"),
         (format!("{web}spec:\n  a: b\n c: d"), "line 6"),
         (format!("{web}{{{{- if .Values.on }}}}\nspec: 1"), "helm template"),
-        ("just some words".into(), "no Kubernetes object"),
+        ("just some words".into(), "not a Kubernetes object"),
     ] {
         assert!(refusal(&text).contains(words), "{}", refusal(&text));
     }

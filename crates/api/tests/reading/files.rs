@@ -104,11 +104,11 @@ fn what_is_skipped_or_replaced_is_noted() {
     let files = read(&[WEB, &workload("Deployment", "replicas: 5", "nodeSelecter: {a: b}")]);
     assert_eq!(files.workloads[0].replicas, 5);
     let expected = [
-        "app.yaml: Deployment default/web: replaced by a later one in app.yaml",
+        "app.yaml: Deployment default/web: replaced by a later object of the same name in app.yaml",
         "app.yaml: Deployment default/web: spec.template.spec.nodeSelecter: unknown field, ignored",
     ];
     assert_eq!(files.notes, expected);
-    assert_eq!(read(&[""]).notes, ["app.yaml: holds no Kubernetes object"]);
+    assert_eq!(read(&[""]).notes, ["app.yaml: contains no Kubernetes object"]);
 }
 
 #[test]

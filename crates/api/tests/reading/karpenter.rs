@@ -284,7 +284,7 @@ fn each_pool_of_windows_nodes_is_skipped_with_one_note() {
 #[test]
 fn a_pool_without_its_class_and_a_class_without_a_pool_are_both_noted() {
     let notes = notes(&v1("", "", "").replace("nodeClassRef: {name: a}", "nodeClassRef: {name: b}")).join("\n");
-    assert!(notes.contains("nodeClassRef: the files hold no EC2NodeClass b"), "{notes}");
+    assert!(notes.contains("nodeClassRef: the files contain no EC2NodeClass b"), "{notes}");
     assert!(notes.contains("EC2NodeClass a: skipped"), "{notes}");
 }
 
@@ -292,7 +292,7 @@ fn a_pool_without_its_class_and_a_class_without_a_pool_are_both_noted() {
 fn a_sketch_that_karpenter_would_find_incomplete_can_still_be_planned() {
     let said = notes(&object("karpenter.sh/v1", "NodePool", "templat: {}")).join("\n");
     assert!(said.contains("nodeClassRef.name: is missing") && said.contains("did you mean `template`?"), "{said}");
-    assert!(notes(&v1("", "", "amiSelectorTerms: []")).iter().any(|note| note.ends_with("AL2023 stands in")));
+    assert!(notes(&v1("", "", "amiSelectorTerms: []")).iter().any(|note| note.ends_with("AL2023 is used")));
 }
 
 #[test]
