@@ -33,7 +33,8 @@ pub(super) struct ProvisionerReport {
     pub(super) name: Name,
     /// Why it can launch nothing.
     pub(super) not_ready: Option<String>,
-    /// What is wrong with each field of its stored status that cannot be read. The fields below have defaults for those.
+    /// What is wrong with each field of its stored status that cannot be read. The fields below have defaults for
+    /// those.
     pub(super) status_errors: Vec<String>,
     pub(super) usage: Usage,
     pub(super) limits: BTreeMap<Name, Quantity>,

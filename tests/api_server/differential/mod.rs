@@ -1,7 +1,7 @@
 //! Plans for random clusters, checked against the real kube-scheduler.
 //!
-//! It must accept each planned pod on its planned node, agree with `SchedulerFilters` about further pods on random nodes,
-//! and find no node that a Provisioner could make for a pod that the plan calls unschedulable.
+//! It must accept each planned pod on its planned node, agree with `SchedulerFilters` about further pods on random
+//! nodes, and find no node that a Provisioner could make for a pod that the plan calls unschedulable.
 //! `TENON_SEEDS=0..1000` chooses the clusters. `TENON_SEEDS=7..8` also prints that one's manifests.
 
 mod generate;

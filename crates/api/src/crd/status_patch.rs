@@ -41,8 +41,9 @@ impl StatusPatch {
         Self { version, old: json!(old), new: json!(new), unreadable: Vec::new() }
     }
 
-    /// Whether [`Self::body`] needs the status as it is stored. A merge patch replaces a list whole, so it has to repeat
-    /// the unknown fields of the entries that stay. To replace an unreadable field, it has to name all that is in it.
+    /// Whether [`Self::body`] needs the status as it is stored. A merge patch replaces a list whole, so it has to
+    /// repeat the unknown fields of the entries that stay. To replace an unreadable field, it has to name all that is
+    /// in it.
     pub fn needs_stored_status(&self) -> bool {
         self.fields()
             .any(|name| self.is_unreadable(name) || has_entries(&self.old[name]) && has_entries(&self.new[name]))

@@ -54,7 +54,7 @@ impl FakeKubelet {
                 biased;
                 _ = heartbeat.tick() => self.renew_lease().await,
                 _ = report.tick() => self.post(registration::unchanged_condition()).await,
-                Some(events) = inbox.recv() => self.take(events).await,
+                Some(event) = inbox.recv() => self.take(event).await,
             }
         }
     }
@@ -92,7 +92,8 @@ impl FakeKubelet {
             persist(|| pods.delete(&name, &at_once)).await;
             self.admitted.remove(&uid);
         } else if let Some(TrackedPod { pod: model, .. }) = TrackedPod::new(&pod, &Context::default()) {
-            // The node controller can mark a new pod as not Ready from a stale view of its node, which a kubelet undoes.
+            // The node controller can mark a new pod as not Ready from a stale view of its node, which a kubelet
+            // undoes.
             let is_misreported = !model.ready && pod.status.as_ref().is_some_and(|it| it.start_time.is_some());
             if !self.admitted.contains_key(&uid) || is_misreported {
                 self.admitted.remove(&uid);
