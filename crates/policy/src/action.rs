@@ -11,7 +11,7 @@ use tenon_model::{
 };
 
 /// One call to the cloud or the cluster. Each is safe to repeat. Its name is a label of `tenon_actions_total`.
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Action {
     /// Fetch the instance types and prices.

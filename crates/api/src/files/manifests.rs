@@ -8,10 +8,11 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use tenon_model::{Change, Name, Node, Pod, PodDisruptionBudget, Provisioner, ProvisionerSpec, Shape, WorkloadKind};
 
-use super::census::Census;
-use super::object::Objects;
+use super::object::ObjectsByKind;
+use super::owners::PodsByOwner;
 use super::source::Source;
-use super::{Controller, Document, InputError, controllers, provisioner, settings, stream};
+use super::{WorkloadManifest, controllers, provisioner, settings, stream};
+use crate::document::{Document, InputError};
 use crate::karpenter::Import;
 use crate::{Context, TrackedPod, disruption_budget, ebs_attachments, node};
 
@@ -23,7 +24,7 @@ pub struct Manifests {
     /// What Karpenter's objects come to.
     pub import: Import,
     /// The Deployments, StatefulSets, ReplicaSets, Jobs and CronJobs, by kind.
-    pub workloads: Vec<Controller>,
+    pub workloads: Vec<WorkloadManifest>,
     /// The shapes of the DaemonSets' pods.
     pub daemons: Vec<Shape>,
     /// The nodes.
@@ -31,7 +32,7 @@ pub struct Manifests {
     /// The pods that stand in the files themselves, less those that have finished.
     pub pods: Vec<Pod>,
     /// The PodDisruptionBudgets.
-    pub budgets: Vec<Budget>,
+    pub budgets: Vec<PdbManifest>,
     /// The Scenarios.
     pub scenarios: Vec<Document>,
     /// What was skipped or assumed, for the user to hear.
@@ -43,7 +44,7 @@ pub struct Manifests {
 
 /// A PodDisruptionBudget, with the spec that a simulated cluster works its status out from.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Budget {
+pub struct PdbManifest {
     /// The budget, with the status that the file gives.
     pub budget: PodDisruptionBudget,
     /// Its spec.
@@ -53,7 +54,7 @@ pub struct Budget {
 impl Manifests {
     /// Reads files, folders with all below them, and `-` for standard input.
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         for path in paths {
             for source in Source::all_at(path.as_ref())? {
                 source.with_text(|text| add_text(&mut objects, &source.name, text, source.found))?;
@@ -64,14 +65,14 @@ impl Manifests {
 
     /// Reads `text`, which errors call `file`.
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         add_text(&mut objects, &file.into(), text, false)?;
         Self::convert(objects, Context::of_files())
     }
 
     /// Reads one further object by itself, in the light of these files' namespaces, storage and admission settings.
     pub fn read_later(&self, document: &Document) -> Result<Self, InputError> {
-        let mut objects = Objects::default();
+        let mut objects = ObjectsByKind::default();
         objects.add_json(&document.origin.file, &document.json)?;
         Self::convert(objects, self.context.clone())
     }
@@ -95,7 +96,7 @@ impl Manifests {
         let budgets = self
             .budgets
             .iter()
-            .map(|Budget { budget, .. }| Change::PodDisruptionBudget(budget.key.clone(), Some(budget.clone())));
+            .map(|PdbManifest { budget, .. }| Change::PodDisruptionBudget(budget.key.clone(), Some(budget.clone())));
         provisioners.chain(nodes).chain(daemons).chain(pods).chain(budgets).chain([Change::Synced])
     }
 
@@ -104,7 +105,7 @@ impl Manifests {
         self.workloads.iter().flat_map(|workload| workload.missing.iter().cloned()).collect()
     }
 
-    fn convert(mut objects: Objects, context: Context) -> Result<Self, InputError> {
+    fn convert(mut objects: ObjectsByKind, context: Context) -> Result<Self, InputError> {
         let mut all = Self {
             provisioners: objects
                 .take("Provisioner")
@@ -126,15 +127,15 @@ impl Manifests {
         all.adopt_imports();
         settings::read(&mut objects, &mut all.context, &mut all.notes)?;
         all.read_nodes(&mut objects)?;
-        let census = all.read_pods(&mut objects)?;
-        all.workloads = controllers::read(&mut objects, &all.context, &census, &mut all.notes)?;
+        let by_owner = all.read_pods(&mut objects)?;
+        all.workloads = controllers::read(&mut objects, &all.context, &by_owner, &mut all.notes)?;
         for object in objects.take("DaemonSet") {
             let shape = all.context.daemon(&object.parse(&mut all.notes)?);
-            all.daemons.push(shape.map_err(|error| object.origin.blame(error))?);
+            all.daemons.push(shape.map_err(|error| object.origin.field_error(error))?);
         }
         for object in objects.take("PodDisruptionBudget") {
             let parsed = object.parse(&mut all.notes)?;
-            all.budgets.push(Budget { budget: disruption_budget(&parsed), spec: parsed.spec.unwrap_or_default() });
+            all.budgets.push(PdbManifest { budget: disruption_budget(&parsed), spec: parsed.spec.unwrap_or_default() });
         }
         all.note_gaps();
         Ok(all)
@@ -145,13 +146,15 @@ impl Manifests {
         for imported in &self.import.provisioners {
             let name = &imported.meta.name;
             match self.provisioners.binary_search_by(|own| own.meta.name.cmp(name)) {
-                Ok(_) => self.notes.push(format!("the Provisioner {name} stands in for Karpenter's pool of that name")),
+                Ok(_) => self
+                    .notes
+                    .push(format!("the Provisioner {name} is used instead of Karpenter's pool of the same name")),
                 Err(place) => self.provisioners.insert(place, imported.clone()),
             }
         }
     }
 
-    fn read_nodes(&mut self, objects: &mut Objects) -> Result<(), InputError> {
+    fn read_nodes(&mut self, objects: &mut ObjectsByKind) -> Result<(), InputError> {
         let mut attachments = BTreeMap::new();
         for object in objects.take("CSINode") {
             attachments.insert(object.key.name.clone(), ebs_attachments(&object.parse(&mut self.notes)?));
@@ -159,7 +162,7 @@ impl Manifests {
         for object in objects.take("Node") {
             let parsed: core::Node = object.parse(&mut self.notes)?;
             let attachments = attachments.get(&object.key.name).copied().flatten();
-            let mut node = node(&parsed, attachments).map_err(|error| object.origin.blame(error))?;
+            let mut node = node(&parsed, attachments).map_err(|error| object.origin.field_error(error))?;
             // A node that was written by hand seldom has conditions, and is meant to work.
             node.ready |= parsed.status.is_some_and(|status| status.conditions.is_none());
             self.nodes.push(node);
@@ -167,13 +170,14 @@ impl Manifests {
         Ok(())
     }
 
-    fn read_pods(&mut self, objects: &mut Objects) -> Result<Census, InputError> {
-        let mut census = Census::default();
+    fn read_pods(&mut self, objects: &mut ObjectsByKind) -> Result<PodsByOwner, InputError> {
+        let mut by_owner = PodsByOwner::default();
         let mut shapes = HashSet::<Shape>::new();
         for object in objects.take("Pod") {
             let parsed: core::Pod = object.parse(&mut self.notes)?;
-            census.count(&parsed);
-            let tracked = TrackedPod::from_file(parsed, &self.context).map_err(|error| object.origin.blame(error))?;
+            by_owner.count(&parsed);
+            let tracked =
+                TrackedPod::from_file(parsed, &self.context).map_err(|error| object.origin.field_error(error))?;
             let Some(TrackedPod { mut pod, .. }) = tracked else { continue };
             shapes.insert(pod.shape.clone());
             pod.shape = shapes.get(&pod.shape).cloned().unwrap_or(pod.shape);
@@ -182,7 +186,7 @@ impl Manifests {
             }
             self.pods.push(pod);
         }
-        Ok(census)
+        Ok(by_owner)
     }
 
     /// Notes what a dump should have held as well.
@@ -190,21 +194,23 @@ impl Manifests {
         let nodes: HashSet<_> = self.nodes.iter().map(|node| &node.meta.name).collect();
         let adrift = self.pods.iter().filter(|pod| pod.node().is_some_and(|node| !nodes.contains(node))).count();
         if adrift > 0 {
-            self.notes.push(format!("pods on nodes that are not in the files are left where they are: {adrift}"));
+            self.notes.push(format!("pods whose nodes are not in the files are left where they are ({adrift} in all)"));
         }
         if self.daemons.is_empty() && self.pods.iter().any(|pod| pod.shape.workload.kind == WorkloadKind::DaemonSet) {
-            self.notes
-                .push("the files hold pods of DaemonSets but no DaemonSet, so new nodes keep no room for them".into());
+            self.notes.push(
+                "the files contain DaemonSet pods but no DaemonSets, so the plan leaves no room for them on new nodes"
+                    .into(),
+            );
         }
     }
 }
 
 /// `found` says that the file merely lay in a folder, as a chart's values or a catalog might.
-fn add_text(objects: &mut Objects, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
+fn add_text(objects: &mut ObjectsByKind, file: &Name, text: &str, found: bool) -> Result<(), InputError> {
     let all = stream::objects(text).map_err(|message| InputError::in_file(file, message))?;
-    if all.iter().all(|slim| found && slim.kind.is_empty() && slim.name.is_empty()) {
-        objects.notes.push(format!("{file}: holds no Kubernetes object"));
+    if all.iter().all(|trimmed| found && trimmed.kind.is_empty() && trimmed.name.is_empty()) {
+        objects.notes.push(format!("{file}: contains no Kubernetes object"));
         return Ok(());
     }
-    all.into_iter().enumerate().try_for_each(|(position, slim)| objects.add(file, position, slim))
+    all.into_iter().enumerate().try_for_each(|(position, trimmed)| objects.add(file, position, trimmed))
 }

@@ -6,9 +6,11 @@ use serde::Deserialize;
 use tenon_model::provisioner::{DisruptionSettings, ImageFamily, NodeBudget, NodeCount, SelectorTerm};
 use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
+use super::constraints::{self, ONLY_WHEN_EMPTY};
+use super::error::ImportError;
 use super::fields::Fields;
-use super::launch::{self, Images, Selects, Status};
-use super::{Classes, ONLY_WHEN_EMPTY, Refusal, constraints};
+use super::launch::{self, ImageSelection, NodeClassStatus, SelectorTarget};
+use super::node_classes::NodeClasses;
 use crate::InputError;
 
 const DEFAULT_EXPIRY: PeriodOrNever = PeriodOrNever(Some(SignedDuration::from_hours(720)));
@@ -25,7 +27,7 @@ enum ConsolidationPolicy {
     WhenEmptyOrUnderutilized,
 }
 
-pub(super) fn node_pool(mut pool: Fields, classes: &mut Classes) -> Result<ProvisionerSpec, Refusal> {
+pub(super) fn node_pool(mut pool: Fields, classes: &mut NodeClasses) -> Result<ProvisionerSpec, ImportError> {
     pool.skip(&["status"]);
     let mut fields = pool.child("spec")?;
     let mut spec = ProvisionerSpec { weight: fields.take("weight")?.unwrap_or(0), ..ProvisionerSpec::default() };
@@ -39,7 +41,10 @@ pub(super) fn node_pool(mut pool: Fields, classes: &mut Classes) -> Result<Provi
     constraints::requirements(&mut node, &mut spec)?;
     for (key, values @ [first, second]) in OPEN_UNLESS_NAMED {
         if !constraints::names(&spec, key) {
-            node.note("requirements", format_args!("none is on {key}, so both {first} and {second} are allowed"));
+            node.note(
+                "requirements",
+                format_args!("there is no requirement on {key}, so both {first} and {second} are allowed"),
+            );
             spec.requirements.push(Requirement::new(key, Operator::In, values));
         }
     }
@@ -77,17 +82,17 @@ fn budget(mut fields: Fields) -> Result<NodeBudget, InputError> {
     if reasons.is_some_and(|named| DISRUPTION_REASONS.iter().any(|reason| named.iter().all(|it| it != reason))) {
         let effect = match budget.nodes {
             NodeCount::Exactly(0) | NodeCount::Percent(0) => {
-                ", so while it holds no node is consolidated or expired, even an empty one"
+                ", so while it is active no node is consolidated or expired, not even an empty one"
             }
             _ => "",
         };
-        fields.lose("reasons", format_args!("this budget of {} now holds for every reason{effect}", budget.nodes));
+        fields.lose("reasons", format_args!("this budget of {} now applies to every reason{effect}", budget.nodes));
     }
     Ok(budget)
 }
 
-fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refusal> {
-    let status: Status = class.take("status")?.unwrap_or_default();
+fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), ImportError> {
+    let status: NodeClassStatus = class.take("status")?.unwrap_or_default();
     let mut fields = class.child("spec")?;
     spec.kubelet = launch::kubelet(fields.child("kubelet")?)?;
     let aws = &mut spec.aws;
@@ -95,8 +100,11 @@ fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refus
     let (family, images) = images(&mut fields)?;
     launch::image(&mut fields, &family, ("amiSelectorTerms", images), &status, aws)?;
     aws.instance_profile = instance_profile(&mut fields, &status)?;
-    aws.subnets =
-        fields.list("subnetSelectorTerms")?.into_iter().map(|item| term(item, Selects::Subnets)).try_collect()?;
+    aws.subnets = fields
+        .list("subnetSelectorTerms")?
+        .into_iter()
+        .map(|item| term(item, SelectorTarget::Subnets))
+        .try_collect()?;
     aws.security_groups = security_groups(&mut fields, &status)?;
     launch::instance(&mut fields, aws)?;
     launch::metadata_options(fields.child("metadataOptions")?);
@@ -106,40 +114,40 @@ fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), Refus
 }
 
 /// The family's name, and which of its images are selected.
-fn images(fields: &mut Fields) -> Result<(String, Images), InputError> {
+fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
     let mut family: Option<String> = fields.take("amiFamily")?;
-    let (mut ids, mut sought) = (Vec::new(), false);
+    let (mut ids, mut searched) = (Vec::new(), false);
     for mut term in fields.list("amiSelectorTerms")? {
         if let Some(alias) = term.take::<String>("alias")? {
             let (aliased, release) =
-                alias.split_once('@').ok_or_else(|| term.error("alias", "is not like al2023@latest"))?;
+                alias.split_once('@').ok_or_else(|| term.error("alias", "must look like al2023@latest"))?;
             let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
-            sought |= release != "latest" || !is_own;
+            searched |= release != "latest" || !is_own;
         }
         ids.extend(term.take::<Name>("id")?);
         let searches = ["name", "owner", "tags", "ssmParameter"];
-        sought |= searches.iter().any(|search| term.has(search));
+        searched |= searches.iter().any(|search| term.has(search));
         term.skip(&searches);
     }
     let images = match ids.is_empty() {
-        _ if sought => Images::Sought(ids),
-        true => Images::Recommended,
-        false => Images::Listed(ids),
+        _ if searched => ImageSelection::Searched(ids),
+        true => ImageSelection::Recommended,
+        false => ImageSelection::Listed(ids),
     };
     let family = family.unwrap_or_else(|| {
-        fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 stands in");
+        fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 is used");
         ImageFamily::AL2023.to_string()
     });
     Ok((family, images))
 }
 
 /// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.
-fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>, InputError> {
+fn instance_profile(fields: &mut Fields, status: &NodeClassStatus) -> Result<Option<Name>, InputError> {
     Ok(match (fields.take("instanceProfile")?, fields.take::<Name>("role")?, &status.instance_profile) {
-        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set beside instanceProfile")),
+        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set together with instanceProfile")),
         (profile, None, _) => profile,
         (None, Some(_), Some(made)) => {
-            let caveat = "which Karpenter made and will delete; put the role in one of your own";
+            let caveat = "which Karpenter created and will delete; put the role in an instance profile of your own";
             fields.note("role", format_args!("becomes the instance profile {made}, {caveat}"));
             Some(made.clone())
         }
@@ -150,10 +158,10 @@ fn instance_profile(fields: &mut Fields, status: &Status) -> Result<Option<Name>
     })
 }
 
-fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<SelectorTerm>, InputError> {
+fn security_groups(fields: &mut Fields, status: &NodeClassStatus) -> Result<Vec<SelectorTerm>, InputError> {
     let (by_name, others): (Vec<_>, Vec<_>) =
         fields.list("securityGroupSelectorTerms")?.into_iter().partition(|item| item.has("name"));
-    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, Selects::SecurityGroups)).try_collect()?;
+    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, SelectorTarget::SecurityGroups)).try_collect()?;
     for mut item in by_name {
         let name: String = item.require("name")?;
         match status.security_groups.iter().find(|group| group.name == name) {
@@ -164,7 +172,7 @@ fn security_groups(fields: &mut Fields, status: &Status) -> Result<Vec<SelectorT
     Ok(terms)
 }
 
-fn term(mut item: Fields, selects: Selects) -> Result<SelectorTerm, InputError> {
+fn term(mut item: Fields, target: SelectorTarget) -> Result<SelectorTerm, InputError> {
     let term = SelectorTerm { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
-    selects.check(&item, "", term)
+    target.check(&item, "", term)
 }
