@@ -15,6 +15,7 @@ mod field;
 mod files;
 pub mod karpenter;
 mod objects;
+mod validation;
 
 pub use crd::{CustomKind, GROUP, StatusPatch, Stored, definitions, definitions_yaml, provisioners_yaml};
 pub use document::{Document, InputError, Origin};

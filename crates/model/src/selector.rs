@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labelled, Name, PodSpec};
+use crate::{Labelled, Name};
 
 /// How a label's value is compared.
 #[derive(
@@ -154,15 +154,6 @@ pub struct PodSelector {
     pub namespace_selector: Option<LabelSelector>,
     /// The pods' labels, with `matchLabelKeys` and `mismatchLabelKeys` merged in. `None` matches no pod.
     pub labels: Option<LabelSelector>,
-}
-
-impl PodSelector {
-    /// Whether it selects pods like `pod`.
-    pub fn matches(&self, pod: &PodSpec) -> bool {
-        let by_name = self.namespaces.contains(pod.namespace());
-        (by_name || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&pod.namespace_labels)))
-            && self.labels.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-    }
 }
 
 #[cfg(test)]

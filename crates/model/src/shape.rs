@@ -192,6 +192,15 @@ impl PodSpec {
     }
 }
 
+impl PodSelector {
+    /// Whether it selects pods like `pod`.
+    pub fn matches(&self, pod: &PodSpec) -> bool {
+        let by_name = self.namespaces.contains(pod.namespace());
+        (by_name || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&pod.namespace_labels)))
+            && self.labels.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+    }
+}
+
 /// A digest of a workload and of what its pods ask of a node. A pod and its successor have the same.
 #[derive(Clone, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct ShapeDigest(Name);

@@ -14,6 +14,7 @@ use super::group::{API_VERSION, CustomKind, GROUP, VERSION};
 use super::tolerant;
 use crate::field::{At, parse};
 use crate::objects::meta;
+use crate::validation::{check_name, check_spec};
 
 /// A Provisioner or a Machine on the wire, for use with `kube::Api`.
 ///
@@ -70,9 +71,9 @@ impl<K: CustomKind> k8s_openapi::Metadata for Stored<K> {
 
 /// Reads and validates a Provisioner's spec, which may be left out.
 pub(crate) fn provisioner_spec(name: &str, json: &Value) -> Result<ProvisionerSpec, FieldError> {
-    Provisioner::validate_name(name)?;
+    check_name(name)?;
     let spec = parse::<Option<ProvisionerSpec>>(json).at("spec")?.unwrap_or_default();
-    spec.validate()?;
+    check_spec(&spec)?;
     Ok(spec)
 }
 

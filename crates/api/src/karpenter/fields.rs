@@ -10,6 +10,7 @@ use tenon_model::ProvisionerSpec;
 use tenon_model::provisioner::FieldError;
 
 use crate::field::{self, At};
+use crate::validation::check_spec;
 use crate::{Document, InputError, Origin};
 
 /// How the annotations start that kubectl and Karpenter keep their own books in.
@@ -187,5 +188,5 @@ impl Drop for Fields<'_> {
 pub(super) fn validation_error(setting: impl FnOnce(&mut ProvisionerSpec)) -> Option<FieldError> {
     let mut spec = ProvisionerSpec::default();
     setting(&mut spec);
-    spec.validate().err()
+    check_spec(&spec).err()
 }

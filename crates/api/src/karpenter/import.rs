@@ -10,6 +10,7 @@ use super::fields::{Fields, ImportNotes};
 use super::kind::Kind;
 use super::node_classes::NodeClasses;
 use super::{v1, v1alpha5};
+use crate::validation::{check_name, check_spec};
 use crate::{Document, InputError};
 
 /// What Karpenter's objects come to.
@@ -68,6 +69,6 @@ impl Import {
 
 /// Each part was checked where it stood. This finds what is wrong only with the parts together.
 fn validate(pool: &Document, name: &str, spec: &ProvisionerSpec) -> Result<(), InputError> {
-    Provisioner::validate_name(name).map_err(|error| pool.origin.field_error(error))?;
-    spec.validate().map_err(|error| pool.origin.error("spec", format_args!("makes an invalid Provisioner: {error}")))
+    check_name(name).map_err(|error| pool.origin.field_error(error))?;
+    check_spec(spec).map_err(|error| pool.origin.error("spec", format_args!("makes an invalid Provisioner: {error}")))
 }

@@ -6,6 +6,7 @@ use tenon_model::provisioner::FieldError;
 use tenon_model::{LabelSelector, NodeSelector, NodeTerm, Requirement};
 
 use crate::field::{At, each, invalid, parse};
+use crate::validation::check_arity;
 
 pub(super) fn labels(selector: &meta::LabelSelector) -> Result<LabelSelector, FieldError> {
     let equalities = selector.match_labels.iter().flatten().map(|(key, value)| Requirement::equals(key, value));
@@ -32,6 +33,6 @@ pub(super) fn node_term(term: &core::NodeSelectorTerm) -> Result<NodeTerm, Field
 fn requirement(key: &str, operator: &str, values: &Option<Vec<String>>) -> Result<Requirement, FieldError> {
     let operator = parse(serde_json::Value::from(operator)).at("operator")?;
     let requirement = Requirement::new(key, operator, values.iter().flatten());
-    requirement.check_arity().map_err(invalid).at("values")?;
+    check_arity(&requirement).map_err(invalid).at("values")?;
     Ok(requirement)
 }

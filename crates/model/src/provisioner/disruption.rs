@@ -96,7 +96,8 @@ impl NodeBudget {
         }
     }
 
-    pub(super) fn zone(&self) -> Result<TimeZone, jiff::Error> {
+    /// The time zone of its schedule.
+    pub fn zone(&self) -> Result<TimeZone, jiff::Error> {
         self.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get)
     }
 }

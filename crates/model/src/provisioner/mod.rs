@@ -5,7 +5,6 @@ mod disruption;
 mod spare;
 mod spec;
 mod status;
-mod validation;
 
 pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, SelectorTerm, Subnet, VolumeType};
 pub use disruption::{AtLimit, DisruptionSettings, NodeBudget, NodeCount};
@@ -15,9 +14,18 @@ pub use status::{
     Backoff, ClaimedShare, Condition, ConditionStatus, FailedPlacement, FailureCause, ObservedAllocatable,
     ProvisionerStatus,
 };
-pub use validation::FieldError;
 
-use crate::{Meta, Name};
+use crate::{Meta, Name, Pod};
+
+/// What is wrong with one field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {message}")]
+pub struct FieldError {
+    /// Its path from the top of the object, such as `spec.taints[0].key`.
+    pub field: String,
+    /// What is wrong with it.
+    pub message: String,
+}
 
 /// A Provisioner as it is stored, valid or not.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,5 +52,11 @@ impl Provisioner {
             status: ProvisionerStatus::default(),
             status_errors: Vec::new(),
         }
+    }
+
+    /// Its `spareRoom`, as pods that exist only in plans.
+    pub fn headroom_pods(&self) -> impl Iterator<Item = Pod> {
+        let entries = self.spec.iter().flat_map(|spec| &spec.spare_room);
+        entries.flat_map(|spare| std::iter::repeat_n(spare.pod(&self.meta), spare.pods as usize))
     }
 }

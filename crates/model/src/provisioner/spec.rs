@@ -89,7 +89,7 @@ impl ProvisionerSpec {
     }
 
     /// The requirements that give nodes a label of the user's own, with whichever value the pods need.
-    pub(crate) fn open_labels(&self) -> impl Iterator<Item = &Requirement> {
+    pub fn open_labels(&self) -> impl Iterator<Item = &Requirement> {
         let is_open = |Requirement { key, operator, .. }: &&Requirement| {
             *operator == Operator::In && !label::is_derived(key) && !self.labels.contains_key(key)
         };

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 use tenon_model::label;
-use tenon_model::provisioner::Aws;
 
 use super::schema::{FieldKeywords, cel};
+use crate::validation::MAX_TAGS;
 
 const MAX_USER_DATA_BYTES: u32 = 16 << 10;
 const VOLUME_SIZES: &str = "must be between 1Gi and 64Ti, such as 100Gi";
@@ -65,7 +65,7 @@ fn tags() -> Vec<FieldKeywords> {
         format!("tags that start with {} are reserved", reserved.join(", ")),
     );
     vec![
-        ("aws.tags", json!({"maxProperties": Aws::MAX_TAGS})),
+        ("aws.tags", json!({"maxProperties": MAX_TAGS})),
         ("aws.tags", not_reserved),
         ("aws.tags", cel("self.all(k, size(k) >= 1 && size(k) <= 128)", "a key must have 1 to 128 characters")),
         ("aws.tags.*", json!({"maxLength": 256})),

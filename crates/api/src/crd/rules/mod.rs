@@ -1,6 +1,6 @@
 //! What the API server checks of a Provisioner at apply, beyond its types.
 //!
-//! These are the rules of `ProvisionerSpec::validate` that a schema or CEL can state. The daemon checks all of them
+//! These are the rules of `validation` that a schema or CEL can state. The daemon checks all of them
 //! again. Each file lists schema keywords by the path of their field, where `[]` is any item and `*` any map value.
 //!
 //! Kubernetes 1.30 sets two limits that the API server of the tests does not, so tests check the schema for them:

@@ -1,10 +1,10 @@
 //! Rules for limits, resources, prices and the kubelet's settings.
 
 use serde_json::{Value, json};
-use tenon_model::provisioner::KubeletSettings;
 
 use super::labels::is_key;
 use super::schema::{FieldKeywords, cel};
+use crate::validation::{EVICTION_SIGNALS, RESERVABLE};
 
 const QUANTITY: &str = r"\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?";
 const UP_TO_100_PERCENT: &str = r"\+?0*(100(\.0*)?|[0-9]{1,2}(\.[0-9]*)?|\.[0-9]+)%";
@@ -63,11 +63,11 @@ fn kubelet() -> Vec<FieldKeywords> {
     };
     let address = json!({"anyOf": [{"format": "ipv4"}, {"format": "ipv6"}], "pattern": NO_LEADING_ZEROS});
     vec![
-        ("kubelet.kubeReserved", keys_among(&KubeletSettings::RESERVABLE)),
+        ("kubelet.kubeReserved", keys_among(&RESERVABLE)),
         ("kubelet.kubeReserved.*", not_negative()),
-        ("kubelet.systemReserved", keys_among(&KubeletSettings::RESERVABLE)),
+        ("kubelet.systemReserved", keys_among(&RESERVABLE)),
         ("kubelet.systemReserved.*", not_negative()),
-        ("kubelet.evictionHard", keys_among(&KubeletSettings::SIGNALS)),
+        ("kubelet.evictionHard", keys_among(&EVICTION_SIGNALS)),
         ("kubelet.evictionHard.*", json!({"minimum": 0, "pattern": format!("^({QUANTITY}|{UP_TO_100_PERCENT})$")})),
         ("kubelet.clusterDNS.[]", address),
     ]

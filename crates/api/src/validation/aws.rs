@@ -1,0 +1,78 @@
+//! The checks of `spec.aws`.
+
+use tenon_model::provisioner::{Aws, ImageFamily, SelectorTerm, VolumeType};
+use tenon_model::{Quantity, label};
+
+use super::require::{Checked, require};
+
+/// How many tags a user may add. EC2 allows 50, and the rest are kept for tenon's own.
+pub(crate) const MAX_TAGS: usize = 40;
+
+pub(super) fn check_aws(aws: &Aws) -> Checked {
+    let profile = aws.instance_profile.as_ref();
+    require(profile.is_none_or(|name| !name.is_empty()), "spec.aws.instanceProfile", "is empty")?;
+    let has_images = aws.image_family != ImageFamily::Custom || !aws.images.is_empty();
+    require(has_images, "spec.aws.images", "is needed with the image family Custom")?;
+    for (index, image) in aws.images.iter().enumerate() {
+        check_id(&format!("spec.aws.images[{index}].id"), &image.id, "ami-")?;
+    }
+    for (list, terms, prefix) in [("subnets", &aws.subnets, "subnet-"), ("securityGroups", &aws.security_groups, "sg-")]
+    {
+        for (index, SelectorTerm { id, tags }) in terms.iter().enumerate() {
+            let field = format!("spec.aws.{list}[{index}]");
+            require(id.is_some() == tags.is_empty(), &field, "needs either id or tags")?;
+            id.iter().try_for_each(|id| check_id(&format!("{field}.id"), id, prefix))?;
+        }
+    }
+    check_volume_size("spec.aws.volumeSize", aws.volume_size)?;
+    check_block_devices(aws)?;
+    let bytes = aws.user_data.as_ref().map_or(0, String::len);
+    require(
+        bytes <= 16 << 10,
+        "spec.aws.userData",
+        format_args!("has {bytes} bytes; EC2 takes 16 KiB with tenon's own"),
+    )?;
+    check_tags(aws)
+}
+
+fn check_block_devices(aws: &Aws) -> Checked {
+    for (index, device) in aws.block_devices.iter().enumerate() {
+        let field = |name| format!("spec.aws.blockDevices[{index}].{name}");
+        require(!device.device_name.is_empty(), field("deviceName"), "is empty")?;
+        let is_first = aws.block_devices[..index].iter().all(|other| other.device_name != device.device_name);
+        require(is_first, field("deviceName"), "is given twice")?;
+        check_volume_size(&field("volumeSize"), device.volume_size)?;
+        let kind = device.volume_type;
+        match kind {
+            VolumeType::Gp3 => {}
+            VolumeType::Io1 | VolumeType::Io2 => {
+                require(device.iops.is_some(), field("iops"), format_args!("is needed for {kind}"))?;
+            }
+            _ => require(device.iops.is_none(), field("iops"), format_args!("cannot be set for {kind}"))?,
+        }
+        require(device.throughput.is_none() || kind == VolumeType::Gp3, field("throughput"), "is for gp3 alone")?;
+    }
+    Ok(())
+}
+
+fn check_tags(aws: &Aws) -> Checked {
+    require(aws.tags.len() <= MAX_TAGS, "spec.aws.tags", format_args!("has more than {MAX_TAGS} tags"))?;
+    for (key, value) in &aws.tags {
+        let field = format!("spec.aws.tags.{key}");
+        let is_reserved = label::RESERVED_TAG_PREFIXES.iter().any(|prefix| key.to_lowercase().starts_with(prefix));
+        require(!is_reserved, &field, "is reserved: AWS, tenon or Karpenter tells its own instances by it")?;
+        require((1..=128).contains(&key.chars().count()), &field, "a key has from 1 to 128 characters")?;
+        require(value.chars().count() <= 256, &field, "a value has at most 256 characters")?;
+    }
+    Ok(())
+}
+
+fn check_id(field: &str, id: &str, prefix: &str) -> Checked {
+    let holds = id.strip_prefix(prefix).is_some_and(|rest| !rest.is_empty());
+    require(holds, field, format_args!("{id:?} is no ID such as {prefix}0123456789abcdef0"))
+}
+
+fn check_volume_size(field: &str, size: Quantity) -> Checked {
+    let holds = (1 << 30..=64 << 40).contains(&size.to_whole());
+    require(holds, field, format_args!("{size} bytes is not between 1Gi and 64Ti; write a size such as 100Gi"))
+}

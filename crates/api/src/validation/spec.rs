@@ -1,0 +1,176 @@
+//! The checks of a Provisioner's name and spec.
+
+use std::collections::BTreeMap;
+
+use croner::Cron;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::provisioner::{FieldError, KubeletSettings, Limits, NodeBudget, SpareRoom};
+use tenon_model::{Name, Operator, Period, ProvisionerSpec, Quantity, Requirement, Resource, Taint, label};
+
+use super::aws::check_aws;
+use super::require::{Checked, require};
+use super::syntax::{check_key, check_value, is_domain, is_extended, is_ours};
+
+/// Each combination of the values of a Provisioner's own labels multiplies the offerings that a plan weighs.
+const MAX_LABEL_COMBINATIONS: usize = 64;
+/// What `kubeReserved` and `systemReserved` can name.
+pub(crate) const RESERVABLE: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
+/// What `evictionHard` can name.
+pub(crate) const EVICTION_SIGNALS: [&str; 6] = [
+    "memory.available",
+    "nodefs.available",
+    "nodefs.inodesFree",
+    "imagefs.available",
+    "imagefs.inodesFree",
+    "pid.available",
+];
+
+/// Checks a Provisioner's name, which its nodes carry as a label and its Machines' names start with.
+pub(crate) fn check_name(name: &str) -> Checked {
+    let message = "must be at most 63 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
+    require(name.len() <= 63 && is_domain(name), "metadata.name", message)
+}
+
+/// Checks that a requirement has as many values as its operator takes.
+pub(crate) fn check_arity(requirement: &Requirement) -> Result<(), String> {
+    let (holds, wanted) = match requirement.operator {
+        Operator::In | Operator::NotIn => (!requirement.values.is_empty(), "at least one value"),
+        Operator::Exists | Operator::DoesNotExist => (requirement.values.is_empty(), "no values"),
+        Operator::Gt | Operator::Lt => (requirement.values.len() == 1, "exactly one value"),
+    };
+    if holds { Ok(()) } else { Err(format!("{} takes {wanted}", requirement.operator)) }
+}
+
+/// Finds the first field that is well-formed and still cannot work.
+pub(crate) fn check_spec(spec: &ProvisionerSpec) -> Checked {
+    for (key, value) in &spec.labels {
+        let field = format!("spec.labels.{key}");
+        check_key(&field, key)?;
+        require(!label::is_derived(key), &field, "follows from the instance; choose it under requirements")?;
+        require(!is_ours(key), &field, "is reserved")?;
+        check_value(&field, value)?;
+    }
+    for (index, requirement) in spec.requirements.iter().enumerate() {
+        check_requirement(spec, &format!("spec.requirements[{index}]"), requirement)?;
+    }
+    let combinations = spec.open_labels().fold(1_usize, |all, open| all.saturating_mul(open.values.len()));
+    let message =
+        format_args!("labels of your own combine in {combinations} ways; the most is {MAX_LABEL_COMBINATIONS}");
+    require(combinations <= MAX_LABEL_COMBINATIONS, "spec.requirements", message)?;
+    check_taints(spec)?;
+    check_resources(spec)?;
+    check_kubelet(&spec.kubelet)?;
+    let timeout = spec.registration_timeout.0;
+    require(timeout.is_positive(), "spec.registrationTimeout", "must be longer than 0s")?;
+    for (index, discount) in spec.pricing.discounts.iter().enumerate() {
+        require(discount.percent < 100, format_args!("spec.pricing.discounts[{index}].percent"), "must be below 100")?;
+    }
+    for (index, spare) in spec.spare_room.iter().enumerate() {
+        let message = format!("must be at most {}", SpareRoom::MAX_PODS);
+        require(spare.pods <= SpareRoom::MAX_PODS, format_args!("spec.spareRoom[{index}].pods"), message)?;
+    }
+    let max_age = spec.disruption.max_age.0;
+    require(max_age.is_none_or(|age| age.is_positive()), "spec.disruption.maxAge", "must be longer than 0s, or Never")?;
+    for (index, budget) in spec.disruption.budgets.iter().enumerate() {
+        check_budget(budget, &format!("spec.disruption.budgets[{index}]"))?;
+    }
+    check_aws(&spec.aws)
+}
+
+fn check_requirement(spec: &ProvisionerSpec, field: &str, requirement: &Requirement) -> Checked {
+    let Requirement { key, operator, values } = requirement;
+    let (key_field, values_field) = (format!("{field}.key"), format!("{field}.values"));
+    check_key(&key_field, key)?;
+    require(key != label::HOSTNAME, &key_field, "a node's name is not known before it starts")?;
+    if key.starts_with("karpenter.k8s.aws/") {
+        let is_known = key.strip_prefix(label::INSTANCE_PREFIX).is_some_and(|rest| label::HARDWARE.contains(&rest));
+        let message =
+            format_args!("no node has {key}; after {} come {}", label::INSTANCE_PREFIX, label::HARDWARE.join(", "));
+        require(is_known, &key_field, message)?;
+    }
+    require(label::is_derived(key) || !is_ours(key), &key_field, format_args!("no node has {key}"))?;
+
+    check_arity(requirement).or_else(|message| require(false, &values_field, message))?;
+    for (index, value) in values.iter().enumerate() {
+        let field = format!("{values_field}[{index}]");
+        check_value(&field, value)?;
+        let compares = matches!(operator, Operator::Gt | Operator::Lt);
+        require(!compares || value.parse::<i64>().is_ok(), &field, format_args!("{value:?} is not a whole number"))?;
+        let choices: &[&str] = match label::canonical(key) {
+            label::CAPACITY_TYPE => &["spot", "on-demand"],
+            label::ARCH => &["amd64", "arm64"],
+            label::OS => &["linux"],
+            _ => continue,
+        };
+        let exists = *operator != Operator::In || choices.contains(&value.as_str());
+        require(exists, &field, format_args!("a node is {}, never {value:?}", choices.join(" or ")))?;
+    }
+    if !label::is_derived(key) && !spec.open_labels().any(|open| open.key == *key) {
+        let message = format_args!("no node can meet it: give {key} a value under labels, or list values with In");
+        require(requirement.matches(&spec.labels), field, message)?;
+    }
+    Ok(())
+}
+
+fn check_taints(spec: &ProvisionerSpec) -> Checked {
+    let mut seen = Vec::new();
+    for (list, taints) in [("taints", &spec.taints), ("startupTaints", &spec.startup_taints)] {
+        for (index, Taint { key, value, effect }) in taints.iter().enumerate() {
+            let field = format!("spec.{list}[{index}]");
+            check_key(&format!("{field}.key"), key)?;
+            require(!key.starts_with("tenon.sh/"), format_args!("{field}.key"), "is reserved")?;
+            check_value(&format!("{field}.value"), value)?;
+            require(!seen.contains(&(key, effect)), &field, "an earlier taint has the same key and effect")?;
+            seen.push((key, effect));
+        }
+    }
+    Ok(())
+}
+
+fn check_resources(spec: &ProvisionerSpec) -> Checked {
+    for (name, &amount) in &spec.limits.0 {
+        let field = format!("spec.limits.{name}");
+        let is_counted = ["cpu", "memory", Limits::NODES].contains(&name.as_str()) || is_extended(name);
+        require(is_counted, &field, "a limit is on nodes, cpu, memory, or a resource such as nvidia.com/gpu")?;
+        require(
+            name != Limits::NODES || Quantity::whole(amount.to_whole()) == amount,
+            &field,
+            "must be a whole number",
+        )?;
+    }
+    for (resource, _) in spec.resources.iter() {
+        let holds = matches!(&resource, Resource::Extended(name) if is_extended(name));
+        let message = "must be huge pages such as hugepages-2Mi, or have a domain as example.com/device has";
+        require(holds, format_args!("spec.resources.{resource}"), message)?;
+    }
+    Ok(())
+}
+
+fn check_kubelet(kubelet: &KubeletSettings) -> Checked {
+    fn check_keys<T>(field: &str, map: &BTreeMap<Name, T>, known: &[&str]) -> Checked {
+        map.keys().try_for_each(|key| {
+            let message = format_args!("is none of {}", known.join(", "));
+            require(known.contains(&key.as_str()), format_args!("spec.kubelet.{field}.{key}"), message)
+        })
+    }
+    require(kubelet.max_pods != Some(0), "spec.kubelet.maxPods", "must be at least 1")?;
+    check_keys("kubeReserved", &kubelet.kube_reserved, &RESERVABLE)?;
+    check_keys("systemReserved", &kubelet.system_reserved, &RESERVABLE)?;
+    check_keys("evictionHard", &kubelet.eviction_hard, &EVICTION_SIGNALS)
+}
+
+fn check_budget(budget: &NodeBudget, field: &str) -> Checked {
+    let invalid = |name: &str, message: String| FieldError { field: format!("{field}.{name}"), message };
+    let zone = budget.zone().map_err(|error| invalid("timeZone", error.to_string()))?;
+    let Some(schedule) = &budget.schedule else {
+        let is_plain = budget.duration.is_none() && budget.time_zone.is_none();
+        return require(is_plain, format_args!("{field}.schedule"), "is needed with duration or timeZone");
+    };
+    let cron: Cron = schedule
+        .parse()
+        .map_err(|error| invalid("schedule", format!("{schedule:?} is no cron expression: {error}")))?;
+    let ever = cron.find_next_occurrence(&Timestamp::UNIX_EPOCH.to_zoned_datetime(zone), true).is_ok();
+    require(ever, format_args!("{field}.schedule"), format_args!("{schedule:?} never comes"))?;
+    let lasts = budget.duration > Some(Period(SignedDuration::ZERO));
+    require(lasts, format_args!("{field}.duration"), "is needed with a schedule, and must be longer than 0s")
+}
