@@ -63,33 +63,23 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
         match action {
             Action::FetchCatalog => Box::pin(cloud.catalog()).await.map(Observation::Catalog).into(),
             Action::Resolve(provisioner, settings) => {
-                let result = Box::pin(cloud.resolve(settings)).await;
+                let (provisioner, settings) = (provisioner.clone(), settings.clone());
+                let result = Box::pin(cloud.resolve(&settings)).await;
                 let failure = result.as_ref().err().cloned().map(CallFailure::from);
-                CallResult {
-                    observation: Observation::Resolved {
-                        provisioner: provisioner.clone(),
-                        settings: settings.clone(),
-                        result,
-                    },
-                    failure,
-                }
+                CallResult { observation: Observation::Resolved { provisioner, settings, result }, failure }
             }
             Action::ListInstances => self.list_instances().await.into(),
             Action::ListMachines => {
-                let at = self.clock.now();
-                Box::pin(cluster.machine_versions())
-                    .await
-                    .map(|all| Observation::MachineList(at, all.into_keys().collect()))
-                    .into()
+                let (at, versions) = (self.clock.now(), Box::pin(cluster.machine_versions()).await);
+                versions.map(|all| Observation::MachineList(at, all.into_keys().collect())).into()
             }
             Action::DescribeInstance(id) => {
                 self.describing.ask(id).await.map(|found| Observation::Described(id.clone(), found)).into()
             }
             Action::LookUpName(id) => Observation::Named(id.clone(), self.look_up_name(id, seed).await).into(),
-            Action::Launch(request) => Box::pin(cloud.launch(request))
-                .await
-                .map(|outcome| Observation::Launched(request.clone(), outcome))
-                .into(),
+            Action::Launch(request) => {
+                Box::pin(cloud.launch(request)).await.map(|it| Observation::Launched(request.clone(), it)).into()
+            }
             Action::Terminate(id) => self.terminate(id).await,
             // A clean-up that fails is not retried before the next is due.
             Action::DeleteLaunchTemplates(pending) => CallResult {
@@ -102,22 +92,11 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
                 let failure = Box::pin(cloud.acknowledge(receipt)).await.err().map(CallFailure::from);
                 CallResult { observation: Observation::Acknowledged(receipt.clone()), failure }
             }
-            Action::CreateMachine(machine) => {
-                self.write(
-                    || cluster.create_machine(machine),
-                    None,
-                    |stored| Observation::Stored(Change::Machine(stored.into())),
-                )
-                .await
-            }
+            Action::CreateMachine(new) => self.write(|| cluster.create_machine(new), None, machine_stored).await,
             Action::UpdateMachine(machine, status) => self.update_machine(machine, status).await,
             Action::RemoveMachine(machine) => {
-                self.write(
-                    || cluster.remove_machine(machine),
-                    Some(machine_gone(machine)),
-                    |()| removed(machine_gone(machine)),
-                )
-                .await
+                let gone = machine_gone(machine);
+                self.write(|| cluster.remove_machine(machine), Some(gone.clone()), |()| removed(gone)).await
             }
             Action::UpdateProvisioner(provisioner, status) => {
                 // A status that cannot be found is no proof that the Provisioner is gone, which would remove its nodes.
@@ -133,12 +112,8 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
             }
             Action::Bind(bindings) => Box::pin(self.bind(bindings)).await,
             Action::Nominate(pod, node) => {
-                self.write(
-                    || cluster.nominate(pod, node),
-                    Some(pod_gone(pod)),
-                    |()| Observation::Nominated((pod.clone(), node.clone())),
-                )
-                .await
+                let observation = |()| Observation::Nominated((pod.clone(), node.clone()));
+                self.write(|| cluster.nominate(pod, node), Some(pod_gone(pod)), observation).await
             }
             Action::Evict(pod) => {
                 self.write(|| cluster.evict(pod), Some(pod_gone(pod)), |()| Observation::Evicted(pod.clone())).await
@@ -164,8 +139,7 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
     }
 
     async fn update_machine(&self, machine: &Machine, status: &MachineStatus) -> CallResult {
-        let observation = |stored: Machine| Observation::Stored(Change::Machine(stored.into()));
-        self.write(|| self.cluster.update_machine(machine, status), Some(machine_gone(machine)), observation).await
+        self.write(|| self.cluster.update_machine(machine, status), Some(machine_gone(machine)), machine_stored).await
     }
 
     /// The result of an action if `precondition` does not hold, or cannot be checked.
@@ -219,17 +193,9 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
         let jitter = move |delay| delay + rng.random_range(Duration::ZERO..MAX_JITTER);
         let delays = backoff::doubling(Duration::from_secs(1), Duration::MAX).build().take(5).map(jitter);
         let attempt = || async {
-            let found = self
-                .describing
-                .ask(id)
-                .await
-                .inspect_err(|error| tracing::warn!(instance = %id, %error, "look-up failed"));
-            found
-                .ok()
-                .flatten()
-                .and_then(|instance| instance.private_dns_name)
-                .filter(|name| !name.is_empty())
-                .ok_or(())
+            let warn = |error: &CloudError| tracing::warn!(instance = %id, %error, "look-up failed");
+            let found = self.describing.ask(id).await.inspect_err(warn).ok().flatten();
+            found.and_then(|instance| instance.private_dns_name).filter(|name| !name.is_empty()).ok_or(())
         };
         attempt.retry(delays).await.ok()
     }
@@ -268,6 +234,10 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
         }
         CallResult { observation: Observation::Bound { bound, refused }, failure }
     }
+}
+
+fn machine_stored(machine: Machine) -> Observation {
+    Observation::Stored(Change::Machine(machine.into()))
 }
 
 fn pod_gone(pod: &Pod) -> Change {

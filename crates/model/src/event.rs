@@ -6,9 +6,8 @@ use crate::provisioner::FailureCause;
 use crate::{Machine, Meta, Name, Node, Pod, Provisioner};
 
 /// The reason of a Kubernetes event.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumIter, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(strum::Display, strum::EnumIter, strum::IntoStaticStr)]
 pub enum EventReason {
     /// A pod has room reserved on a Machine, or a Provisioner scales up.
     Planned,

@@ -135,21 +135,8 @@ impl MachineStatus {
 }
 
 /// A step in a Machine's life, in order. A voluntary disruption can be cancelled until its node is drained.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumIter,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumIter)]
 pub enum Phase {
     /// It is recorded, and no instance is known yet.
     Launching,
@@ -251,21 +238,8 @@ pub struct Disruption {
 }
 
 /// Why a node is removed.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumIter,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumIter)]
 pub enum DisruptionReason {
     /// Someone deleted the Machine or the node.
     Deleted,

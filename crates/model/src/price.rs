@@ -12,25 +12,8 @@ const NANOS_PER_DOLLAR: f64 = 1e9;
 const MAX_DOLLARS: f64 = 9000.0;
 
 /// US dollars an hour.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Add,
-    AddAssign,
-    Sub,
-    SubAssign,
-    Sum,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Add, AddAssign, Sub, SubAssign, Sum, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Price(i64);
 

@@ -10,21 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Labelled, Name};
 
 /// How a label's value is compared.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
 pub enum Operator {
     /// It is one of the values.
     In,

@@ -8,21 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::Name;
 
 /// What a taint does to pods that do not tolerate it.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
 pub enum Effect {
     /// They are not scheduled.
     NoSchedule,
