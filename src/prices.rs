@@ -13,21 +13,21 @@ pub(crate) const PERMISSIONS: &str = "pricing:GetProducts and ec2:DescribeSpotPr
 
 /// The catalog.
 #[derive(clap::Args)]
-pub(crate) struct Prices {
+pub(crate) struct CatalogArguments {
     /// Instance types and prices, from `tenon catalog export` [default: built-in estimates for us-east-1]
     #[arg(long, value_name = "FILE")]
     catalog: Option<PathBuf>,
 }
 
 /// A catalog, and what its user should hear about it.
-pub(crate) struct Quote {
+pub(crate) struct LoadedCatalog {
     pub(crate) catalog: Catalog,
     pub(crate) caveats: Vec<String>,
     built_in: bool,
 }
 
-impl Prices {
-    pub(crate) fn read(&self) -> Result<Quote, InputError> {
+impl CatalogArguments {
+    pub(crate) fn read(&self) -> Result<LoadedCatalog, InputError> {
         let catalog = match &self.catalog {
             Some(path) => tenon_api::read_catalog(path)?,
             None => tenon_api::built_in_catalog(),
@@ -36,18 +36,19 @@ impl Prices {
             if let Some(path) = &self.catalog {
                 let file = path.display();
                 format!(
-                    "some prices in {file} are estimates; to get your account's own, the export needs {PERMISSIONS}"
+                    "some prices in {file} are estimates; \
+                     to get your account's prices, the export needs {PERMISSIONS}"
                 )
             } else {
-                let advice = "`tenon catalog export` gives your account's own, for --catalog";
+                let advice = "for your account's prices, run `tenon catalog export` and pass its output to --catalog";
                 format!("prices are estimates for {}; {advice}", catalog.region)
             }
         });
-        Ok(Quote { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
+        Ok(LoadedCatalog { catalog, caveats: caveat.into_iter().collect(), built_in: self.catalog.is_none() })
     }
 }
 
-impl Quote {
+impl LoadedCatalog {
     /// Moves the built-in catalog to the zones of a cluster that lies outside its own. The user's is left as it is.
     pub(crate) fn fit_to(&mut self, snapshot: &Snapshot) {
         let subnets = snapshot.provisioners().flat_map(|it| &it.status.resolved).flat_map(|it| &it.subnets);
@@ -61,9 +62,10 @@ impl Quote {
         if self.built_in {
             let region = snapshot.nodes().find_map(|node| node.labels.get(label::REGION));
             self.move_to(region, &zones);
-            self.caveats.push(format!("each built-in type is taken to be sold in {}", zones.iter().join(", ")));
+            self.caveats
+                .push(format!("every built-in instance type is assumed to be offered in {}", zones.iter().join(", ")));
         } else {
-            self.caveats.push(format!("the catalog sells nothing in {}", zones.difference(&sold).join(", ")));
+            self.caveats.push(format!("the catalog has no offerings in {}", zones.difference(&sold).join(", ")));
         }
     }
 

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use tenon_api::Manifests;
 use tenon_model::{Host, Pool, Price, Shape, Snapshot};
 use tenon_solver::{Effort, Problem, lower_bound, solve};
-use tenon_testbed::Usage;
+use tenon_testbed::ResourceUsage;
 
 /// The flag, followed by an index, that has this program measure one row.
 const ONLY: &str = "--only=";
@@ -89,7 +89,7 @@ fn measured<T>(work: impl FnOnce() -> T) -> (T, String) {
     let started = Instant::now();
     let result = work();
     let seconds = started.elapsed().as_secs_f64();
-    let usage = Usage::of(std::process::id()).filter(|_| peak_is_reset);
+    let usage = ResourceUsage::of(std::process::id()).filter(|_| peak_is_reset);
     let peak = usage.map(|usage| (usage.peak_kib / 1024).to_string()).unwrap_or_default();
     (result, format!("{seconds:.3} | {peak}"))
 }

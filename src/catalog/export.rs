@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
-use tenon_aws::{Account, Market};
+use tenon_aws::{Account, CatalogProvider};
 use tenon_model::{Catalog, Listing, Name};
 
-use super::Command;
+use super::CatalogCommand;
 use crate::output;
 use crate::prices::PERMISSIONS;
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<ExitCode> {
-    let market = Market::new(Account::from_environment().await?);
-    let catalog = if arguments.estimates { market.estimates().await } else { market.catalog().await };
+pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> anyhow::Result<ExitCode> {
+    let provider = CatalogProvider::new(Account::from_environment().await?);
+    let catalog = if arguments.estimates { provider.estimates().await } else { provider.catalog().await };
     let mut catalog = catalog.context("cannot list the instance types")?;
     if !arguments.zones.is_empty() {
         keep_zones(&mut catalog, &arguments.zones)?;
@@ -23,7 +23,7 @@ pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<
     if catalog.estimated && !arguments.estimates {
         output::remark(
             "note",
-            format_args!("some prices are built-in estimates; the account's own need {PERMISSIONS}"),
+            format_args!("some prices are built-in estimates; to get the account's prices, allow {PERMISSIONS}"),
         );
     }
     output::print(one_type_a_line(&catalog)?)?;
@@ -33,7 +33,7 @@ pub(crate) async fn run(Command::Export(arguments): &Command) -> anyhow::Result<
 fn keep_zones(catalog: &mut Catalog, zones: &[Name]) -> anyhow::Result<()> {
     for zone in zones {
         let mut listings = catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
-        ensure!(listings.any(|listing| listing.zone == *zone), "--zone: {} sells nothing in {zone}", catalog.region);
+        ensure!(listings.any(|listing| listing.zone == *zone), "--zone: {} has no offerings in {zone}", catalog.region);
     }
     for instance_type in &mut catalog.instance_types {
         Arc::make_mut(instance_type).offerings.retain(|Listing { zone, .. }| zones.contains(zone));

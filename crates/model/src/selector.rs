@@ -7,24 +7,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labelled, Name, PodSpec};
+use crate::{Labelled, Name};
 
 /// How a label's value is compared.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
 pub enum Operator {
     /// It is one of the values.
     In,
@@ -154,15 +141,6 @@ pub struct PodSelector {
     pub namespace_selector: Option<LabelSelector>,
     /// The pods' labels, with `matchLabelKeys` and `mismatchLabelKeys` merged in. `None` matches no pod.
     pub labels: Option<LabelSelector>,
-}
-
-impl PodSelector {
-    /// Whether it selects pods like `pod`.
-    pub fn matches(&self, pod: &PodSpec) -> bool {
-        let by_name = self.namespaces.contains(pod.namespace());
-        (by_name || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&pod.namespace_labels)))
-            && self.labels.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-    }
 }
 
 #[cfg(test)]

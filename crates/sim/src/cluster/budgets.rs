@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use tenon_api::Budget;
+use tenon_api::PdbManifest;
 use tenon_engine::ClusterError;
 use tenon_model::{Change, Key, Pod};
 
@@ -22,11 +22,11 @@ fn pods(amount: &IntOrString, expected: u32) -> Option<u32> {
 /// Keeps the status of each PodDisruptionBudget up to date.
 #[derive(Default)]
 pub(super) struct PdbController {
-    specs: BTreeMap<Key, Budget>,
+    specs: BTreeMap<Key, PdbManifest>,
 }
 
 impl PdbController {
-    pub(super) fn apply(&mut self, store: &mut ObjectStore, workloads: &WorkloadControllers, budget: &Budget) {
+    pub(super) fn apply(&mut self, store: &mut ObjectStore, workloads: &WorkloadControllers, budget: &PdbManifest) {
         self.specs.insert(budget.budget.key.clone(), budget.clone());
         self.update_status(store, workloads, &budget.budget.key);
     }
@@ -65,7 +65,7 @@ impl PdbController {
     }
 
     pub(super) fn update_status(&self, store: &mut ObjectStore, workloads: &WorkloadControllers, key: &Key) {
-        let Some(Budget { mut budget, spec }) = self.specs.get(key).cloned() else { return };
+        let Some(PdbManifest { mut budget, spec }) = self.specs.get(key).cloned() else { return };
         let covered = store.state.pods.values().filter(|pod| budget.covers(pod)).collect_vec();
         let healthy = covered.iter().filter(|pod| pod.ready && !pod.is_deleting()).count() as u32;
         let owners = covered.iter().counts_by(|pod| &pod.shape.workload);
