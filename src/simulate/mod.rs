@@ -15,30 +15,30 @@ use tenon_sim::chaos::ClusterSize;
 use crate::input::{self, Inputs};
 use crate::output::{self, Format};
 use crate::{html, progress};
-use report::Report;
+use report::SimulationReport;
 use timeline::Timeline;
 
 #[derive(clap::Args)]
 #[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("chaos")))]
-pub(crate) struct Arguments {
+pub(crate) struct SimulateArguments {
     #[command(flatten)]
     inputs: Inputs,
-    /// Draw a cluster and its faults from the seed, in place of reading files
+    /// Generate a random cluster and faults from the seed, instead of reading files
     #[arg(long, conflicts_with_all = ["paths", "catalog"])]
     chaos: bool,
-    /// What --chaos draws: up to 21 pods under many faults, or 200 to 2,000 pods over many hours
+    /// What --chaos generates: up to 21 pods under many faults, or 200 to 2,000 pods over many hours
     #[arg(long, requires = "chaos", conflicts_with = "paths", default_value_t, value_parser = sizes())]
     size: ClusterSize,
-    /// Print the manifests that --chaos draws, and run nothing
+    /// Print the manifests that --chaos generates, and run nothing
     #[arg(long, requires = "chaos", conflicts_with_all = ["paths", "output", "report"])]
     print: bool,
-    /// Decides all that is left to chance. The same seed gives the same run
+    /// The seed of every random choice. The same seed gives the same run
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Also write the run as a page: nodes, cost, pending pods and events over time
+    /// Also write an HTML report of nodes, cost, pending pods and events over time
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
-    /// The form of the result
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -47,7 +47,7 @@ fn sizes() -> impl TypedValueParser<Value = ClusterSize> {
     PossibleValuesParser::new(["small", "large"]).try_map(|name| name.parse::<ClusterSize>())
 }
 
-pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(arguments: &SimulateArguments) -> anyhow::Result<ExitCode> {
     if arguments.print {
         output::print(arguments.size.manifests(arguments.seed))?;
         return Ok(ExitCode::SUCCESS);
@@ -56,15 +56,15 @@ pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let simulation = if arguments.chaos {
         arguments.size.simulation(arguments.seed)
     } else {
-        let (mut manifests, quote) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
-        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(quote.caveats));
+        let (mut manifests, loaded) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
+        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(loaded.caveats));
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
-        Simulation::new(manifests, Arc::new(quote.catalog))?
+        Simulation::new(manifests, Arc::new(loaded.catalog))?
     };
     let outcome = progress::showing("Simulating", |spinner| {
         simulation.run_watched(arguments.seed, |passed| spinner.set_message(format!(" {}", output::clock(passed))))
     });
-    let report = Report::new(&outcome);
+    let report = SimulationReport::new(&outcome);
     match arguments.output {
         Format::Table => output::print(format_args!("{}\n{report}", Timeline(&outcome)))?,
         Format::Json => output::print_json(&report)?,

@@ -2,26 +2,27 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use jiff::SignedDuration;
 use serde::Serialize;
-use tenon_model::{Period, Price};
+use tenon_model::Price;
 use tenon_sim::Outcome;
 
-use crate::output::{counted, printable};
+use crate::output::{self, counted, printable};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Report {
+pub(super) struct SimulationReport {
     pub(super) cost: f64,
     pub(super) launched: usize,
     pub(super) terminated: usize,
     pub(super) evictions: usize,
     pub(super) seconds_to_running: Percentiles,
     #[serde(rename = "final")]
-    pub(super) end: End,
-    events: Vec<Event>,
+    pub(super) end: FinalState,
+    events: Vec<EventReport>,
     pub(super) violations: Vec<String>,
     #[serde(skip)]
-    pub(super) duration: Period,
+    pub(super) duration: String,
 }
 
 #[derive(Serialize)]
@@ -32,7 +33,7 @@ pub(super) struct Percentiles {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct End {
+pub(super) struct FinalState {
     pub(super) nodes: usize,
     instances: usize,
     pending_pods: usize,
@@ -53,17 +54,17 @@ impl End {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Event {
+struct EventReport {
     at_seconds: f64,
     reason: &'static str,
     object: String,
     message: String,
 }
 
-impl Report {
+impl SimulationReport {
     pub(super) fn new(outcome: &Outcome) -> Self {
         let wait = |percent| outcome.wait_percentile(percent).unwrap_or_default().as_millis_f64() / 1000.0;
-        let events = outcome.events.iter().map(|(at, event)| Event {
+        let events = outcome.events.iter().map(|(at, event)| EventReport {
             at_seconds: at.as_millis_f64() / 1000.0,
             reason: event.reason.into(),
             object: event.subject.to_string(),
@@ -76,7 +77,7 @@ impl Report {
             terminated: outcome.instances.len() - instances,
             evictions: outcome.evictions.len(),
             seconds_to_running: Percentiles { p50: wait(50), p99: wait(99) },
-            end: End {
+            end: FinalState {
                 nodes: outcome.end.nodes.len(),
                 instances,
                 pending_pods: outcome.end.pending().count(),
@@ -85,18 +86,26 @@ impl Report {
             },
             events: events.collect(),
             violations: outcome.violations.iter().map(ToString::to_string).collect(),
-            duration: Period(jiff::SignedDuration::from_secs(outcome.duration.as_secs())),
+            duration: output::duration(outcome.duration),
         }
     }
 }
 
-impl Display for Report {
+/// A wait of so many `seconds`, for people.
+pub(super) fn wait(seconds: f64) -> String {
+    output::duration(SignedDuration::from_secs_f64(seconds.round()))
+}
+
+impl Display for SimulationReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { cost, terminated, duration, seconds_to_running: Percentiles { p50, p99 }, end, .. } = self;
         let (launched, evictions) = (counted(self.launched, "instance"), counted(self.evictions, "eviction"));
-        writeln!(f, "{duration} cost ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}.")?;
+        writeln!(
+            f,
+            "Simulated {duration}, at a cost of ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}."
+        )?;
         if *p99 > 0.0 {
-            writeln!(f, "Half of the pods ran within {p50:.0} s, and 99% within {p99:.0} s.")?;
+            writeln!(f, "Half of the pods were Running within {}, and 99% within {}.", wait(*p50), wait(*p99))?;
         }
         let (nodes, pending) = (counted(end.nodes, "node"), end.pending());
         writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending}.", end.cost_per_hour.dollars())?;

@@ -2,10 +2,11 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use tenon_api::Stored;
 use tenon_model::{Change, Provisioner, Snapshot, fixture};
 
-use super::Report;
-use crate::cluster::Daemon;
+use super::StatusReport;
+use crate::cluster::DaemonState;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -18,10 +19,12 @@ fn lines(mut status: serde_json::Value) -> Vec<String> {
     status["conditions"] = json!([{"type": "LivePrices", "status": "False", "reason": "Estimated", "message": "",
                                    "observedGeneration": 1, "lastTransitionTime": NOW}]);
     let spec = fixture::spec(json!({"limits": {"cpu": "100", "memory": "1Ti", "nvidia.com/gpu": "8"}}));
-    let provisioner = Provisioner { status: serde_json::from_value(status).unwrap(), ..Provisioner::new("gpu", spec) };
+    let mut stored = Stored::from(&Provisioner::new("gpu", spec));
+    stored.status = status;
+    let provisioner = Provisioner::from(&stored);
     let mut snapshot = Snapshot::default();
     snapshot.apply(Change::Provisioner(Arc::new(provisioner)), NOW);
-    let table = Report::new(&snapshot, Daemon::Absent, NOW).to_string();
+    let table = StatusReport::new(&snapshot, DaemonState::Absent, NOW).to_string();
     table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).filter(|it| !it.is_empty()).collect()
 }
 
@@ -35,22 +38,31 @@ fn use_stands_against_each_limit_and_a_backoff_has_its_cause_and_next_try() {
         [
             "PROVISIONER STATE NODES CPU MEMORY NVIDIA.COM/GPU $/HOUR",
             "gpu BackingOff 3 12/100 48Gi/1024Gi 3/8 1.5780",
-            r"gpu has failed 2 scale-ups in a row (NotRegistered): no node\u{1b}[2J came; next try in 10m",
-            "0 instances: $0.0000 an hour, $0.00 a month, by the daemon's built-in estimates.",
+            r"gpu has failed 2 scale-ups in a row (NotRegistered): no node\u{1b}[2J came; next try in 10 minutes",
+            "0 instances: $0.0000 an hour, $0.00 a month, at the daemon's built-in price estimates.",
         ]
     );
 }
 
 #[test]
-fn holds_that_have_run_out_are_left_out_and_a_long_list_is_cut_after_the_widest() {
-    let hold = |minutes: i64| {
+fn shortages_that_are_over_are_left_out_and_a_long_list_is_cut_after_the_widest() {
+    let shortage = |minutes: i64| {
         json!({"instanceType": format!("g{minutes}.xlarge"), "zone": "us-east-1a", "capacityType": "spot",
                "failures": 1, "until": in_minutes(minutes)})
     };
     let quota = json!({"familyClass": "g", "capacityType": "spot", "refusedVcpus": 4, "usedVcpus": 0,
                        "failures": 1, "until": in_minutes(5)});
-    let lines = lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(hold)), "quotas": [quota]}}));
-    assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5m");
-    assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1m");
-    assert_eq!(lines[13], "and 3 more, which -o json lists");
+    let lines =
+        lines(json!({"unavailable": {"offerings": Vec::from_iter((-5..=12).map(shortage)), "quotas": [quota]}}));
+    assert_eq!(lines[3], "All G and VT Spot Instance Requests at its vCPU quota in 5 minutes");
+    assert_eq!(lines[4], "g1.xlarge spot in us-east-1a no capacity in 1 minute");
+    assert_eq!(lines[13], "and 3 more; -o json lists them all");
+}
+
+#[test]
+fn an_unreadable_field_is_reported_and_the_others_are_shown() {
+    let lines = lines(json!({"usage": {"nodes": 3}, "backoff": {"cause": "SolarFlare"}}));
+    assert_eq!(lines[1], "gpu Ready 3 0/100 0Gi/1024Gi 0/8 0.0000");
+    let expected = "Part of the status of gpu cannot be read: status.backoff.cause: unknown variant `SolarFlare`";
+    assert!(lines[2].starts_with(expected), "{}", lines[2]);
 }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use tenon_model::Name;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{InputError, limit};
+use super::limit;
+use crate::document::InputError;
 
 /// A file to read.
 pub(super) struct Source {
@@ -44,7 +45,7 @@ impl Source {
             }
         }
         if sources.is_empty() {
-            return Err(InputError::in_file(&whole.name, "the folder holds no .yaml, .yml or .json file"));
+            return Err(InputError::in_file(&whole.name, "the folder contains no .yaml, .yml or .json file"));
         }
         Ok(sources)
     }

@@ -30,7 +30,7 @@ mod workloads;
 mod writes;
 
 use jiff::Timestamp;
-use tenon_api::Budget;
+use tenon_api::PdbManifest;
 use tenon_engine::ClusterError;
 use tenon_model::{Host, Key, Name, Node, Pod, Scheduling, Shape};
 use tenon_solver::SchedulerFilters;
@@ -135,7 +135,7 @@ impl SimCluster {
         self.budgets.evict(&mut self.store, &self.workloads, pod)
     }
 
-    pub(crate) fn apply_budget(&mut self, budget: &Budget) {
+    pub(crate) fn apply_budget(&mut self, budget: &PdbManifest) {
         self.budgets.apply(&mut self.store, &self.workloads, budget);
     }
 

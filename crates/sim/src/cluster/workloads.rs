@@ -18,7 +18,7 @@ use super::work_queue::WorkItem;
 /// A Deployment, ReplicaSet, StatefulSet or Job.
 #[derive(Debug)]
 struct WorkloadState {
-    spec: tenon_api::Controller,
+    spec: tenon_api::WorkloadManifest,
     /// Incremented when its pods have to be replaced.
     revision: u32,
     restarted_at: Option<Timestamp>,
@@ -36,7 +36,7 @@ pub(crate) struct WorkloadControllers {
 
 /// What `kubectl` does.
 impl WorkloadControllers {
-    pub(crate) fn apply(&mut self, store: &mut ObjectStore, spec: &tenon_api::Controller) {
+    pub(crate) fn apply(&mut self, store: &mut ObjectStore, spec: &tenon_api::WorkloadManifest) {
         let workload = &spec.shape.workload;
         let new =
             || WorkloadState { spec: spec.clone(), revision: 0, restarted_at: None, volume_zones: BTreeMap::new() };
