@@ -41,7 +41,7 @@ pub(super) struct FinalState {
     cost_per_hour: Price,
 }
 
-impl End {
+impl FinalState {
     /// Such as `2 pods pending`, or `0 pods and 1 DaemonSet pod pending`.
     pub(super) fn pending(&self) -> String {
         let pods = counted(self.pending_pods, "pod");

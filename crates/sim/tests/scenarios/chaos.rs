@@ -1,7 +1,10 @@
 //! Faults at every single call, and faults generated from seeds.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use rayon::prelude::*;
+use serde_json::Value;
 use tenon_sim::Call;
 use tenon_sim::chaos::ClusterSize;
 
@@ -38,6 +41,52 @@ fn a_seed_always_gives_the_same_run() {
             "{size} {seed}"
         );
     }
+}
+
+/// Adds the path of each field under `schema`, such as `.disruption.budgets.nodes`.
+fn add_declared_fields(schema: &Value, path: &str, fields: &mut BTreeSet<String>) {
+    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}.{name}");
+        add_declared_fields(inner.get("items").unwrap_or(inner), &path, fields);
+        fields.insert(path);
+    }
+}
+
+/// Removes the path of each field that `value` has.
+fn remove_drawn_fields(value: &Value, path: &str, fields: &mut BTreeSet<String>) {
+    fields.remove(path);
+    for item in value.as_array().into_iter().flatten() {
+        remove_drawn_fields(item, path, fields);
+    }
+    for (name, inner) in value.as_object().into_iter().flatten() {
+        remove_drawn_fields(inner, &format!("{path}.{name}"), fields);
+    }
+}
+
+#[test]
+fn the_large_generator_draws_every_field_of_a_provisioner() {
+    let definitions = tenon_api::definitions().into_iter().map(|crd| serde_json::to_value(crd).unwrap());
+    let crd = definitions.filter(|crd| crd["spec"]["names"]["kind"] == "Provisioner").exactly_one().unwrap();
+    let mut fields = BTreeSet::new();
+    add_declared_fields(
+        &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
+        "",
+        &mut fields,
+    );
+    assert!(fields.contains(".disruption.budgets.nodes"), "{fields:?}");
+    for manifests in (0..300).map(|seed| ClusterSize::Large.manifests(seed)) {
+        // Each object is one line of JSON.
+        let objects = manifests.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        for provisioner in objects.filter(|object| object["kind"] == "Provisioner") {
+            remove_drawn_fields(&provisioner["spec"], "", &mut fields);
+        }
+    }
+    assert!(fields.is_empty(), "src/chaos/large never draws {fields:?}");
+}
+
+#[test]
+fn large_seeds_are_valid_input() {
+    (0..100).into_par_iter().for_each(|seed| drop(ClusterSize::Large.simulation(seed)));
 }
 
 /// Runs `cluster` once for each fault at each call that the daemon makes between 5m and 7m.

@@ -121,3 +121,41 @@ fn a_cordon_keeps_off_workload_pods_and_no_daemon_set() {
     let run = cluster.with(daemon_set("huge", "cpu=5")).run_alone("1m");
     assert_eq!((run.ready("agent", "1m"), run.pending(), run.end.pending_daemon_pods().count()), (1, 1, 1));
 }
+
+#[test]
+fn the_scheduler_takes_a_node_with_a_soft_taint_only_when_the_others_are_full() {
+    let taint = "spec: {taints: [{key: example.com/old, effect: PreferNoSchedule}]}, status:";
+    let cluster = scenario().with(node("a", ZONES[0]).replace("status:", taint)).with(node("b", ZONES[1]));
+    let run = cluster.with(deployment("web", 4, "cpu=1")).scale("1m", "web", 5).run_alone("2m");
+    assert_eq!([&run.state("50s"), &run.end].map(|state| nodes_of(state, "web")), ["bbbb", "abbbb"]);
+}
+
+#[test]
+fn a_lagging_scheduler_binds_to_a_node_that_has_just_been_tainted() {
+    let tainted = node("a", ZONES[0]).replace("status:", "spec: {taints: [{key: a, effect: NoSchedule}]}, status:");
+    let cluster = scenario().with(node("a", ZONES[0])).with(deployment("web", 0, "cpu=1"));
+    let pending = |cluster: Builder| cluster.apply("60s", &tainted).scale("61s", "web", 1).run_alone("2m").pending();
+    assert_eq!(pending(cluster.clone()), 1);
+    assert_eq!(pending(cluster.at("30s", "schedulerLag: {delay: 3s, of: nodes}")), 0);
+}
+
+#[test]
+fn the_pods_of_a_recurring_job_end_by_themselves() {
+    let cluster = three_nodes().with(deployment("report", 0, "cpu=1").kind("Job"));
+    let run = cluster.at("1m", "runJob: {workload: report, pods: 2, runTime: 1m, every: 5m, for: 8m}").run_alone("15m");
+    assert_eq!(["90s", "3m", "390s", "690s"].map(|when| run.ready("report", when)), [2, 0, 2, 0]);
+}
+
+#[test]
+fn a_sidecar_enlarges_the_pods_of_a_daemon_set_and_not_its_template() {
+    let cluster = scenario().with(daemon_set("agent", "cpu=100m")).apply("1m", node("a", ZONES[0]));
+    let run = cluster.at("0s", "injectSidecar: {daemonSet: agent, requests: {cpu: 5}}").run_alone("2m");
+    assert_eq!(run.end.pending_daemon_pods().count(), 1);
+    assert!(run.end.daemon_sets.values().all(|template| template.requests.fits_in(&run.end.nodes["a"].allocatable)));
+}
+
+#[test]
+fn a_node_from_the_files_can_become_unreachable() {
+    let run = three_nodes().at("1m", "unreachable: {node: b, for: 5m}").run_alone("7m");
+    assert_eq!(["50s", "2m", "7m"].map(|when| run.state(when).nodes["b"].ready), [true, false, true]);
+}

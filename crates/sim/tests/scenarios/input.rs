@@ -17,6 +17,10 @@ fn a_bad_step_is_refused_with_its_file_its_object_and_its_field() {
         ("scale: {workload: web, replicas: 1, for: 1m}", ".scale.for: scale happens once"),
         ("interrupt: {provisioner: gpu}", ".interrupt.provisioner: gpu is not in the files"),
         ("delete: {kind: Job, name: web}", ".delete.name: no Job web is in the files"),
+        ("runJob: {workload: web, runTime: 1m}", ".runJob.workload: no Job web is in the files"),
+        ("runJob: {workload: web, runTime: 1m, every: 0s}", ".runJob.every: must be at least 1s"),
+        ("injectSidecar: {daemonSet: web, requests: {}}", ".injectSidecar.daemonSet: no DaemonSet web is in the files"),
+        ("unreachable: {node: a}", ".unreachable.node: no Node a is in the files"),
         ("restart: {}, standby: {}", ": a step has `at` and one action"),
         (
             "apply: {apiVersion: tenon.sh/v1alpha1, kind: Provisioner, metadata: {name: a}, spec: {wieght: 1}}",

@@ -7,15 +7,17 @@ use itertools::Itertools;
 use tenon_engine::{Cloud, Cluster};
 use tenon_model::fixture::ZONES;
 use tenon_model::{
-    CapacityType, Change, Cordon, InstanceId, LaunchRequest, Launched, Machine, MachineSpec, MachineStatus, Meta, Node,
-    NodePatch, NodeSettings, Override, Phase, Price, Resources, Taint,
+    CapacityType, Change, Cordon, DisruptionReason, LaunchRequest, Machine, MachineSpec, NodePatch, Taint,
 };
 use tenon_sim::{Rule, START, SimClient};
 use tokio::time::sleep;
 
-use crate::builder::{deployment, node, provisioner, scenario};
-use crate::run::Run;
-use crate::script::{list_all, pod_of, run_script};
+use crate::builder::{daemon_set, deployment, node, provisioner, scenario};
+use crate::run::{Run, time};
+use crate::script::{
+    disrupt, evict_one, launch, launch_as, launch_cordoned, list_all, pod_of, record, request, run_script, spec_of,
+    start_drain,
+};
 
 #[track_caller]
 fn assert_breaks(run: &Run, rules: &[Rule]) {
@@ -27,74 +29,13 @@ fn assert_breaks(run: &Run, rules: &[Rule]) {
     );
 }
 
-/// A request for one m5.large of the Provisioner `default`.
-fn request(token: &str) -> LaunchRequest {
-    let (instance_type, subnet) = ("m5.large".into(), "subnet-00000000000000001".into());
-    LaunchRequest {
-        token: token.into(),
-        count: 1,
-        provisioner: "default".into(),
-        capacity_type: CapacityType::OnDemand,
-        overrides: vec![Override {
-            instance_type,
-            zone: ZONES[0].into(),
-            subnet,
-            image: "ami-1".into(),
-            max_pods: None,
-        }],
-        node: NodeSettings::default(),
-    }
+/// For a script that leaves its work unfinished, and so breaks other rules too.
+fn breaks(run: &Run, rule: Rule) -> bool {
+    run.violations.iter().any(|violation| violation.rule == rule)
 }
 
-async fn record(client: &SimClient, name: &str, request: LaunchRequest) -> Machine {
-    let spec = MachineSpec {
-        decided_at: START,
-        provisioner_generation: 1,
-        planned: request.offering(&request.overrides[0]),
-        max_capacity: Resources::default(),
-        launch: Arc::new(request),
-        index: 0,
-    };
-    let machine = Machine { meta: Meta::named(name), spec, status: MachineStatus::new(Phase::Launching, START) };
-    client.create_machine(&machine).await.expect("a new Machine")
-}
-
-/// Launches a node without breaking a rule, and waits until it has been Ready for over two minutes.
-async fn launch(client: &SimClient, name: &str, taints: &[Taint]) -> (Machine, InstanceId, Arc<Node>) {
-    let settings = NodeSettings { taints: taints.to_vec(), ..NodeSettings::default() };
-    let mut machine = record(client, name, LaunchRequest { node: settings, ..request(name) }).await;
-    let (id, Override { subnet, image, .. }) =
-        client.launch(&machine.spec.launch).await.expect("a launch").instances.remove(0);
-    machine.status.phase = Phase::Running;
-    machine.status.instance = Some(Launched {
-        id: id.clone(),
-        offering: machine.spec.planned.clone(),
-        subnet,
-        image,
-        price_per_hour: Price::ZERO,
-        capacity: Resources::default(),
-        launched_at: START,
-        private_dns_name: None,
-    });
-    let machine = client.update_machine(&machine, &machine.status).await.expect("no conflict");
-    sleep(Duration::from_mins(3)).await;
-    let node = list_all(client).await.into_iter().find_map(|change| match change {
-        Change::Node(node) if node.instance.as_ref() == Some(&id) => Some(node),
-        _ => None,
-    });
-    (machine, id, node.expect("a node"))
-}
-
-/// Launches a node with the hold's taint, and swaps that for `cordon`.
-async fn launch_cordoned(client: &SimClient, name: &str, cordon: Cordon) -> (Machine, InstanceId, Arc<Node>) {
-    let (machine, id, node) = launch(client, name, &[Taint::held()]).await;
-    let swap = NodePatch { remove_taints: vec![Taint::held()], cordon: Some(Some(cordon)), ..NodePatch::default() };
-    (machine, id, Arc::new(client.patch_node(&node, &swap).await.expect("no conflict")))
-}
-
-async fn start_drain(client: &SimClient, mut machine: Machine) {
-    machine.status.phase = Phase::Draining;
-    client.update_machine(&machine, &machine.status).await.expect("no conflict");
+async fn launch_one(client: Arc<SimClient>) {
+    launch(&client, "one", &[]).await;
 }
 
 #[test]
@@ -105,8 +46,7 @@ fn a_daemon_that_keeps_the_rules_breaks_none() {
         start_drain(&client, machine).await;
         let leaving = NodePatch { add_taints: vec![Taint::leaving()], ..Default::default() };
         client.patch_node(&node, &leaving).await.unwrap();
-        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
-        sleep(Duration::from_secs(10)).await;
+        evict_one(&client).await;
         client.terminate(&[id]).await.unwrap();
     });
     assert_breaks(&run, &[]);
@@ -129,7 +69,7 @@ fn a_retry_with_a_new_token_is_a_second_instance_and_a_leak() {
 fn two_machines_may_not_record_one_instance() {
     let run = run_script(&scenario(), "5m", async |client| {
         let (Machine { status, .. }, ..) = launch(&client, "one", &[]).await;
-        client.update_machine(&record(&client, "two", request("two")).await, &status).await.unwrap();
+        client.update_machine(&record(&client, "two", spec_of(request("two"))).await, &status).await.unwrap();
     });
     assert_breaks(&run, &[Rule::OneInstancePerMachine]);
 }
@@ -168,6 +108,8 @@ fn a_binding_that_the_scheduler_would_refuse_is_caught() {
     let spread = scenario().with(node("b", ZONES[1]).replace("cpu: 4", "cpu: 0"));
     let spread = spread.with(deployment("web", 2, "cpu=500m").spread_over_zones());
     assert_breaks(&run_script(&spread, "5m", bind_all), &[Rule::Binding]);
+    let apart = scenario().with(deployment("web", 2, "cpu=500m").one_per_node());
+    assert_breaks(&run_script(&apart, "5m", bind_all), &[Rule::Binding]);
 }
 
 #[test]
@@ -189,7 +131,7 @@ fn two_nodes_that_leave_on_a_budget_of_one_are_caught_unless_a_user_deleted_them
 fn an_eviction_or_a_termination_that_bypasses_the_gate_is_caught() {
     let evicts = run_script(&scenario().with(deployment("web", 1, "cpu=1")), "5m", async |client| {
         launch(&client, "one", &[]).await;
-        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        evict_one(&client).await;
     });
     assert_breaks(&evicts, &[Rule::Gate]);
     let terminates = run_script(&scenario(), "5m", async |client| {
@@ -203,7 +145,7 @@ fn evicting_a_do_not_disrupt_pod_voluntarily_is_caught() {
     let cluster = scenario().with(deployment("web", 1, "cpu=1").pods_annotated("tenon.sh/do-not-disrupt"));
     let run = run_script(&cluster, "5m", async |client| {
         start_drain(&client, launch(&client, "one", &[]).await.0).await;
-        client.evict(&list_all(&client).await.into_iter().find_map(pod_of).unwrap()).await.unwrap();
+        evict_one(&client).await;
     });
     assert_breaks(&run, &[Rule::Gate]);
 }
@@ -305,4 +247,142 @@ fn a_held_node_needs_no_gate_until_it_has_had_a_workload_pod() {
 fn a_cordon_left_from_a_hold_is_caught() {
     let held = async |client: Arc<SimClient>| drop(launch_cordoned(&client, "one", Cordon::Held).await);
     assert_breaks(&run_script(&scenario().ending_at_rest(), "1h", held), &[Rule::Tidy]);
+}
+
+#[test]
+fn a_binding_before_a_daemon_set_has_its_pod_there_is_caught() {
+    let bind = async |client: Arc<SimClient>| {
+        let (.., node) = launch(&client, "one", &[Taint::held()]).await;
+        let mut pods = list_all(&client).await.into_iter().filter_map(pod_of);
+        client.bind(&pods.find(|pod| pod.node().is_none()).unwrap(), &node.meta.name).await.unwrap();
+    };
+    let (web, agent) = (scenario().with(deployment("web", 1, "cpu=1")), daemon_set("agent", "cpu=100m"));
+    assert_breaks(&run_script(&web.clone().with(&agent), "5m", bind), &[Rule::DaemonSetsRun]);
+    assert_breaks(&run_script(&web.with(agent.pod("tolerations: [{operator: Exists}]")), "5m", bind), &[]);
+}
+
+#[test]
+fn a_node_without_room_for_a_daemon_set_is_caught_unless_no_node_would_have_room() {
+    let web = scenario().with(deployment("web", 1, "cpu=1500m")).ending_at_rest();
+    let run = |requests| run_script(&web.clone().apply("10m", daemon_set("agent", requests)), "2h", launch_one);
+    assert_breaks(&run("cpu=100m"), &[]);
+    assert_breaks(&run("cpu=800m"), &[Rule::DaemonSetsRun]);
+    assert_breaks(&run("cpu=100"), &[]);
+}
+
+#[test]
+fn an_eviction_is_caught_once_nothing_has_changed_for_hours() {
+    let evict_after = |cluster, hours| {
+        run_script(cluster, "8h", move |client| async move {
+            let (machine, ..) = launch(&client, "one", &[]).await;
+            sleep(Duration::from_hours(hours)).await;
+            start_drain(&client, machine).await;
+            evict_one(&client).await;
+        })
+    };
+    let web = scenario().with(deployment("web", 1, "cpu=1")).ending_at_rest();
+    assert!(breaks(&evict_after(&web, 5), Rule::Steady));
+    assert!(!breaks(&evict_after(&web, 3), Rule::Steady));
+    assert!(!breaks(&evict_after(&web.clone().at("2h", "rollout: {workload: web}"), 5), Rule::Steady));
+}
+
+#[test]
+fn a_mark_that_comes_and_goes_in_a_steady_hour_is_caught() {
+    let mark = |times| {
+        let web = scenario().with(deployment("web", 1, "cpu=1")).ending_at_rest();
+        run_script(&web, "6h", move |client| async move {
+            let mut node = Arc::unwrap_or_clone(launch(&client, "one", &[]).await.2);
+            sleep(Duration::from_hours(5)).await;
+            for cordon in [Some(Cordon::Removal), None].repeat(times) {
+                let patch = NodePatch { cordon: Some(cordon), ..NodePatch::default() };
+                node = client.patch_node(&node, &patch).await.unwrap();
+            }
+        })
+    };
+    assert_breaks(&mark(2), &[]);
+    assert_breaks(&mark(3), &[Rule::Steady]);
+}
+
+#[test]
+fn evictions_and_launches_out_of_proportion_to_the_load_are_caught() {
+    let web = scenario().with(deployment("web", 1, "cpu=1")).ending_at_rest();
+    let churns = |launches: u32, evictions: u32| {
+        let run = run_script(&web, "2h", move |client| async move {
+            start_drain(&client, launch(&client, "one", &[]).await.0).await;
+            for _ in 0..evictions {
+                evict_one(&client).await;
+            }
+            for index in 1..launches {
+                let (_, id, _) = launch(&client, &format!("spare-{index}"), &[Taint::held()]).await;
+                client.terminate(&[id]).await.unwrap();
+            }
+        });
+        breaks(&run, Rule::Churn)
+    };
+    assert_eq!([churns(10, 10), churns(1, 30), churns(35, 0)], [false, true, true]);
+}
+
+#[test]
+fn a_consolidation_that_takes_away_a_preference_is_caught() {
+    let zone = format!("{{key: topology.kubernetes.io/zone, operator: In, values: [{}]}}", ZONES[0]);
+    let terms = format!("[{{weight: 1, preference: {{matchExpressions: [{zone}]}}}}]");
+    let prefers = format!("affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: {terms}}}}}");
+    let web = scenario().with(deployment("web", 1, "cpu=1").pod(prefers)).ending_at_rest();
+    let consolidate = |another_stays| {
+        run_script(&web, "15m", move |client| async move {
+            let (machine, _, node) = launch(&client, "one", &[]).await;
+            if another_stays {
+                launch(&client, "two", &[]).await;
+            }
+            disrupt(&client, machine, &node, DisruptionReason::Underused).await;
+        })
+    };
+    assert!(breaks(&consolidate(false), Rule::NoWorse));
+    assert!(!breaks(&consolidate(true), Rule::NoWorse));
+}
+
+#[test]
+fn an_empty_node_that_is_kept_for_hours_is_caught_unless_consolidation_is_off() {
+    let run = |fields| run_script(&scenario().with(provisioner("default", fields)).ending_at_rest(), "4h", launch_one);
+    assert_breaks(&run(""), &[Rule::NoWaste]);
+    assert_breaks(&run("disruption: {consolidateAfter: Never}"), &[]);
+}
+
+#[test]
+fn a_roll_that_moves_a_pod_twice_is_caught_once_it_has_an_up_to_date_node() {
+    let web = scenario().with(deployment("web", 1, "cpu=1")).ending_at_rest();
+    let roll = |has_new_node| {
+        run_script(&web, "20m", move |client| async move {
+            let (one, two) = (launch(&client, "one", &[]).await, launch(&client, "two", &[]).await);
+            disrupt(&client, one.0, &one.2, DisruptionReason::Drifted).await;
+            if has_new_node {
+                // Its taint makes the scheduler choose the other drifted node.
+                let mut request = request("new");
+                request.node.taints.push(Taint::no_schedule("example.com/busy"));
+                launch_as(&client, "new", MachineSpec { decided_at: START + time("7m"), ..spec_of(request) }).await;
+            }
+            evict_one(&client).await;
+            disrupt(&client, two.0, &two.2, DisruptionReason::Drifted).await;
+            evict_one(&client).await;
+        })
+    };
+    assert!(breaks(&roll(true), Rule::MovedOnce));
+    assert!(!breaks(&roll(false), Rule::MovedOnce));
+}
+
+#[test]
+fn an_expired_or_a_dead_node_that_is_not_replaced_is_caught() {
+    let cluster = |fields| scenario().with(provisioner("default", fields)).ending_at_rest();
+    assert_breaks(&run_script(&cluster("disruption: {maxAge: 1h}"), "3h", launch_one), &[Rule::MaxAge]);
+    let dies = |fields| run_script(&cluster(fields).at("5m", "notReady: {}"), "2h", launch_one);
+    assert_breaks(&dies(""), &[Rule::Repair]);
+    assert_breaks(&dies("disruption: {repairAfter: Never}"), &[]);
+}
+
+#[test]
+fn an_interruption_that_is_ignored_is_caught() {
+    let run = run_script(&scenario().ending_at_rest().at("10m", "interrupt: {}"), "15m", async |client| {
+        launch_as(&client, "one", spec_of(LaunchRequest { capacity_type: CapacityType::Spot, ..request("one") })).await;
+    });
+    assert!(breaks(&run, Rule::Interruption));
 }
