@@ -44,7 +44,10 @@ impl RuleChecker<'_> {
     pub(super) fn check_marks(&mut self, node: &Node) {
         let (now, is_steady, mark) = (self.cluster.now(), self.is_steady(), removal_mark(node));
         let uid = &node.meta.uid;
-        let Some(mark) = mark else { return drop(self.history.marked_nodes.remove(uid)) };
+        let Some(mark) = mark else {
+            self.history.marked_nodes.remove(uid);
+            return;
+        };
         if !self.history.marked_nodes.insert(uid.clone()) || !is_steady {
             return;
         }

@@ -135,13 +135,14 @@ impl GeneratedCluster {
     }
 
     fn add_services(&mut self, draws: &mut Draws, outline: &Outline) {
-        let has_tiers = self.spec_of(GENERAL).is_some_and(|spec| spec["requirements"].to_string().contains(TIER));
+        let offers = |text| self.spec_of(GENERAL).is_some_and(|spec| spec["requirements"].to_string().contains(text));
+        let (has_tiers, capacity_type) = (offers(TIER), if offers("on-demand") { "on-demand" } else { "spot" });
         let daemon_set = self.others.iter().any(|workload| workload.name == LOGS).then_some(LOGS);
         let mut left = outline.pods.saturating_sub(self.others.iter().map(|workload| workload.replicas).sum());
         while left > 0 {
             let mut service = service(draws, &format!("service-{}", self.services.len()), left, outline.pods / 200);
             let workload = self.services.last().map(|previous| previous.name.as_str());
-            scheduling::draw(draws, &mut service, &Neighbours { workload, daemon_set, has_tiers });
+            scheduling::draw(draws, &mut service, &Neighbours { workload, daemon_set, has_tiers, capacity_type });
             if draws.chance(if outline.has(Theme::Drains) { 70 } else { 25 }) {
                 self.budgets.push(budget(draws, &service));
             }

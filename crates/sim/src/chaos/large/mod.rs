@@ -26,10 +26,11 @@ use crate::rules::SETTLING_TIME;
 /// From the last change to the end, in seconds: an hour for a roll to finish, the settling time, and a steady hour or two.
 const TAIL: u32 = SETTLING_TIME.as_secs() as u32 + 150 * 60;
 
+/// Only the types that a Provisioner may allow, since each plan goes through the whole catalog.
 pub(super) static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
     let mut catalog = tenon_api::built_in_catalog();
     let is_drawn = |family: &str| provisioners::FAMILIES.contains(&family);
-    catalog.instance_types.retain(|instance_type| instance_type.labels.label(label::FAMILY).is_some_and(is_drawn));
+    catalog.instance_types.retain(|it| it.vcpus <= 32 && it.labels.label(label::FAMILY).is_some_and(is_drawn));
     Arc::new(catalog)
 });
 

@@ -58,7 +58,7 @@ fn general(draws: &mut Draws, outline: &Outline) -> Value {
     };
     let mut spec = common(draws, outline, families, capacity_types);
     if outline.has(Theme::Limits) || draws.chance(10) {
-        spec["limits"] = json!({"cpu": outline.cpus() * draws.one_of(&[1, 2, 3])});
+        spec["limits"] = json!({"cpu": outline.cpus() * draws.one_of(&[3, 4, 6]) / 2});
     }
     if outline.has(Theme::Expiry) {
         spec["disruption"]["maxAge"] = draws.one_of(&["2h", "3h"]).into();

@@ -39,6 +39,7 @@ impl SchedulingRule {
 }
 
 /// What a workload's rules may refer to.
+#[derive(Default)]
 pub(super) struct Neighbours<'a> {
     /// Another workload that runs on the same Provisioners.
     pub(super) workload: Option<&'a str>,
@@ -46,6 +47,8 @@ pub(super) struct Neighbours<'a> {
     pub(super) daemon_set: Option<&'a str>,
     /// Some Provisioner offers the label [`TIER`].
     pub(super) has_tiers: bool,
+    /// A capacity type that the main Provisioner offers.
+    pub(super) capacity_type: &'a str,
 }
 
 /// Gives `workload` up to two rules.
@@ -96,7 +99,8 @@ fn add(draws: &mut Draws, workload: &mut GeneratedWorkload, rule: SchedulingRule
             workload.pod["nodeSelector"][TIER] = draws.one_of(&["front", "back"]).into()
         }
         NodeSelector => {
-            let (key, value) = draws.one_of(&[(label::ARCH, "amd64"), (label::CAPACITY_TYPE, "on-demand")]);
+            let (key, value) =
+                draws.one_of(&[(label::ARCH, "amd64"), (label::CAPACITY_TYPE, neighbours.capacity_type)]);
             workload.pod["nodeSelector"][key] = value.into();
         }
         RequiredNodeAffinity => require(workload, node_expression(draws)),
@@ -156,5 +160,5 @@ pub(super) fn require(workload: &mut GeneratedWorkload, expression: Value) {
 pub(super) fn prefer_apart(draws: &mut Draws, workload: &mut GeneratedWorkload) {
     use SchedulingRule::{PreferredAntiAffinity, SoftHostSpread, SoftZoneSpread};
     let rule = draws.one_of(&[PreferredAntiAffinity, SoftZoneSpread, SoftHostSpread]);
-    add(draws, workload, rule, &Neighbours { workload: None, daemon_set: None, has_tiers: false });
+    add(draws, workload, rule, &Neighbours::default());
 }
