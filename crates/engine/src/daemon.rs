@@ -178,7 +178,7 @@ impl<K: Cluster, C: Cloud> ControlLoop<K, C> {
         let (now, Some(state)) = (self.settings.clock.now(), &mut self.state) else { return };
         match &mut self.dry_run {
             Some(dry_run) => dry_run.log_disruptions(&self.snapshot, &scan.proposals, now),
-            None => state.proposals = scan.proposals,
+            None => (state.proposals, state.marks) = (scan.proposals, scan.marks),
         }
         scan.events.into_iter().for_each(|event| self.recorder.record(event, now));
     }

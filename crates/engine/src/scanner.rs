@@ -74,8 +74,8 @@ impl Scanner {
         let Some(ended) = self.running.join_next().await else { return std::future::pending().await };
         let (scan, not_before) = resume_panic(ended);
         (self.wake, self.not_before) = (scan.wake, not_before);
-        // If the gate rejects a proposal, nothing changes, and the node still has to go.
-        self.changed |= !scan.proposals.is_empty();
+        // If the gate rejects a proposal or a mark cannot be written, nothing changes, and the node still has to go.
+        self.changed |= !scan.proposals.is_empty() || !scan.marks.is_empty();
         scan
     }
 }

@@ -39,6 +39,10 @@ pub enum EventReason {
     Disrupting,
     /// A node should leave and cannot.
     DisruptionBlocked,
+    /// A Provisioner pauses consolidation, after moves that failed or did not save what they promised.
+    ConsolidationBackingOff,
+    /// A node gets a taint or a cordon, so that it empties ahead of its removal.
+    RemovalCandidate,
     /// The cloud takes an instance.
     Interrupted,
     /// An instance is gone.
@@ -50,8 +54,8 @@ pub enum EventReason {
 impl EventReason {
     /// Whether its events are of type `Warning`.
     pub fn is_warning(self) -> bool {
-        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, Terminated};
-        !matches!(self, Planned | Launched | Ready | Recovered | Disrupting | Terminated)
+        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, RemovalCandidate, Terminated};
+        !matches!(self, Planned | Launched | Ready | Recovered | RemovalCandidate | Disrupting | Terminated)
     }
 }
 

@@ -106,6 +106,9 @@ pub struct MachineStatus {
     /// The ID of the disruption for whose pods it was launched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
+    /// Its node is opened before that disruption's drain, so that the scheduler can meet the pods' preferences on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opens_before_drain: bool,
     /// Why it is being removed.
     #[serde(rename = "departure", default, skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
@@ -131,6 +134,7 @@ impl MachineStatus {
             reservations: Vec::new(),
             binding_lease: None,
             serves: None,
+            opens_before_drain: false,
             disruption: None,
             cancellations: None,
             failure: None,

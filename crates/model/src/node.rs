@@ -59,8 +59,7 @@ impl Node {
 
     /// Since when it has had the taint [`Taint::removal_candidate`].
     pub fn removal_candidate_since(&self) -> Option<Timestamp> {
-        let key = Taint::removal_candidate(Timestamp::UNIX_EPOCH).key;
-        Timestamp::from_second(self.taints.iter().find(|taint| taint.key == key)?.value.parse().ok()?).ok()
+        self.taints.iter().find_map(Taint::removal_candidate_since)
     }
 }
 

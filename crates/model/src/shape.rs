@@ -113,6 +113,13 @@ pub struct Preferences {
     pub anti_affinity: Vec<Weighted<AffinityTerm>>,
 }
 
+impl Preferences {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// What a pod's persistent volumes ask of its node. Their attachments are among its requests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Volumes {

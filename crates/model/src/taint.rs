@@ -33,6 +33,8 @@ pub struct Taint {
     pub effect: Effect,
 }
 
+const REMOVAL_CANDIDATE: &str = "tenon.sh/removal-candidate";
+
 /// How the keys start of the taints that Kubernetes and well-known agents take off a new node once it is usable.
 const STARTUP_KEYS: [&str; 11] = [
     "node.kubernetes.io/not-ready",
@@ -72,7 +74,13 @@ impl Taint {
     /// Steers new pods away from a node that consolidation has wanted to remove `since` this time.
     pub fn removal_candidate(since: Timestamp) -> Self {
         let value = since.as_second().to_string().into();
-        Self { key: "tenon.sh/removal-candidate".into(), value, effect: Effect::PreferNoSchedule }
+        Self { key: REMOVAL_CANDIDATE.into(), value, effect: Effect::PreferNoSchedule }
+    }
+
+    /// The time of a [`Taint::removal_candidate`], if it is one. A time that cannot be read counts as long ago.
+    pub fn removal_candidate_since(&self) -> Option<Timestamp> {
+        let since = || Timestamp::from_second(self.value.parse().ok()?).ok();
+        (self.key == REMOVAL_CANDIDATE).then(|| since().unwrap_or_default())
     }
 
     /// How the scheduler reads a cordon.
@@ -87,7 +95,16 @@ impl Taint {
 
     /// Whether it keeps off a pod with these tolerations.
     pub fn repels(&self, tolerations: &[Toleration]) -> bool {
-        self.effect != Effect::PreferNoSchedule && !tolerations.iter().any(|toleration| toleration.tolerates(self))
+        self.effect != Effect::PreferNoSchedule && !self.is_tolerated(tolerations)
+    }
+
+    /// Whether it makes the scheduler prefer other nodes for a pod with these tolerations.
+    pub fn discourages(&self, tolerations: &[Toleration]) -> bool {
+        self.effect == Effect::PreferNoSchedule && !self.is_tolerated(tolerations)
+    }
+
+    fn is_tolerated(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|toleration| toleration.tolerates(self))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Delays that double with each failure.
+//! Delays that grow with each failure.
 
 use std::time::Duration;
 
@@ -6,6 +6,10 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 
 /// How long a Provisioner, or a quota, is not tried after a failure.
 pub(crate) const SCALE_UP: ExponentialBuilder = doubling(Duration::from_mins(5), Duration::from_mins(30));
+
+/// How long a Provisioner's pods are not moved to save money, after moves that failed or did not pay.
+pub(crate) const CONSOLIDATION: ExponentialBuilder =
+    doubling(Duration::from_mins(5), Duration::from_hours(12)).with_factor(3.0);
 
 /// Delays that start at `first` and double up to `longest`, without end.
 pub const fn doubling(first: Duration, longest: Duration) -> ExponentialBuilder {

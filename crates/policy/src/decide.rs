@@ -17,6 +17,7 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
     state.catch_up(snapshot, now);
     // Every stage reads the state as the pass found it, so none depends on what another has written.
     let found = state.clone();
+    state.marks.clear();
     let pass = Pass::new(snapshot, &found, now);
     let mut decision = Decision::default();
     discovery::refresh(&pass, &mut decision);

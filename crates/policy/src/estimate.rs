@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Choice, Machine, NodeTemplate, Offering, ProvisionerSpec, Snapshot};
+use tenon_model::{Choice, Machine, NodeTemplate, Offering, Price, ProvisionerSpec, Snapshot};
 
 /// `machine`'s node, from the settings that it was launched with. `None` if the catalog lacks its type.
 pub(crate) fn node(snapshot: &Snapshot, machine: &Machine) -> Option<Choice> {
     node_as(snapshot, machine, machine.offering())
 }
 
-/// The same, if it were launched as `offering`.
+/// What `machine` costs at today's prices.
+pub(crate) fn price(snapshot: &Snapshot, machine: &Machine) -> Price {
+    let paid = || machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
+    node(snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
+}
+
+/// `machine`'s node, if it were launched as `offering`.
 pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offering) -> Option<Choice> {
     let catalog = snapshot.catalog.as_ref()?;
     let (settings, current) = (&machine.spec.launch.node, snapshot.spec_of(machine));

@@ -87,8 +87,8 @@ mod slots;
 
 pub use bound::lower_bound;
 pub use fallbacks::fallbacks;
-pub use filters::{FilterFailure, PodBinding, PreFilterState, SchedulerFilters, check};
+pub use filters::{FilterFailure, PodBinding, PreFilterState, PreferenceState, SchedulerFilters, check};
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
 pub use reason::UnschedulableReason;
-pub use solve::solve;
+pub use solve::{solve, solve_without_preferences};

@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 use itertools::Itertools;
 use typed_index_collections::{TiSlice, TiVec, ti_vec};
 
-use crate::compile::{CompiledProblem, RuleKind};
+use crate::compile::{CompiledProblem, PodRule, RuleKind};
 use crate::counts::add_to;
 use crate::distribute::{Distribution, PodBundle, distribute};
 use crate::id_set::IdSet;
@@ -80,8 +80,7 @@ fn merge_into_items<'b>(
     bundles: &'b [PodBundle],
 ) -> (TiVec<ItemId, Item>, TiVec<ItemId, Vec<&'b PodBundle>>) {
     let rules = compiled.groups.iter().flat_map(|group| &group.inter_pod.rules);
-    let capped =
-        rules.filter(|rule| rule.per_node && rule.kind != RuleKind::Affinity).map(|rule| rule.counter).collect();
+    let capped = rules.filter(|rule| cap_per_node(rule).is_some()).map(|rule| rule.counter).collect();
     let mut items = Interner::default();
     let mut bundles_of = TiVec::<ItemId, Vec<_>>::new();
     for bundle in bundles {
@@ -104,16 +103,22 @@ fn item(compiled: &CompiledProblem, bundle: &PodBundle, capped: &IdSet<CounterId
         for &counter in group.inter_pod.counted_by.iter().filter(|&&counter| capped.contains(counter)) {
             add_to(&mut increments, counter, count);
         }
-        caps.extend(group.inter_pod.rules.iter().filter(|rule| rule.per_node).filter_map(|rule| match rule.kind {
-            RuleKind::AntiAffinity => Some((rule.counter, u32::from(rule.counts_self))),
-            // One more node would be empty, so a node's skew is its own count.
-            RuleKind::Spread { max_skew, .. } => Some((rule.counter, max_skew)),
-            RuleKind::Affinity => None,
-        }));
+        caps.extend(group.inter_pod.rules.iter().filter_map(|rule| Some((rule.counter, cap_per_node(rule)?))));
         // Priority matters only where a limit can leave pods out.
         priority = priority.max(if compiled.limits.is_empty() { 0 } else { group.priority });
     }
     Item::new(compiled.total_requests(&bundle.pods), bundle.profiles.clone(), increments, caps, priority)
+}
+
+/// How many of the pods that `rule` counts a new node may have.
+fn cap_per_node(rule: &PodRule) -> Option<u32> {
+    match rule.kind {
+        RuleKind::AntiAffinity if rule.per_node => Some(u32::from(rule.counts_self)),
+        // One more node would be empty, so a node's skew is its own count. A preferred spread asks only for an even
+        // share of the nodes that there are, and not for more of them.
+        RuleKind::Spread { max_skew, .. } if rule.per_node && rule.is_required() => Some(max_skew),
+        RuleKind::AntiAffinity | RuleKind::Spread { .. } | RuleKind::Affinity => None,
+    }
 }
 
 /// An offer for each of the `packed` nodes. Among equal prices, the emptiest zone wins.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tenon_model::{Effect, Preferences};
+use tenon_model::Effect;
 
 use crate::compile::CompiledProblem;
 use crate::ids::{GroupId, ProfileId};
@@ -36,6 +36,11 @@ pub fn solve(problem: &Problem) -> Plan {
     to_plan(partial)
 }
 
+/// The same as [`solve()`], as if no pod had preferences.
+pub fn solve_without_preferences(problem: &Problem) -> Plan {
+    to_plan(place_all(&CompiledProblem::without_preferences(problem)))
+}
+
 /// Places every pod of `compiled` that can be placed.
 fn place_all<'a>(compiled: &'a CompiledProblem<'a>) -> PartialPlan<'a> {
     let (start, order) = (PartialPlan::new(compiled), order(compiled));
@@ -47,7 +52,7 @@ fn place_all<'a>(compiled: &'a CompiledProblem<'a>) -> PartialPlan<'a> {
 fn has_preferences(problem: &Problem) -> bool {
     let of_pools = problem.pools.iter().flat_map(|pool| &pool.spec.taints);
     let mut taints = of_pools.chain(problem.hosts.iter().flat_map(|host| &host.taints));
-    problem.demand.iter().any(|(shape, _)| shape.preferences != Preferences::default())
+    problem.demand.iter().any(|(shape, _)| !shape.preferences.is_empty())
         || taints.any(|taint| taint.effect == Effect::PreferNoSchedule)
 }
 

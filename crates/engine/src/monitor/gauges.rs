@@ -68,6 +68,9 @@ fn of_provisioners(registry: &mut Registry, LastPass { snapshot, now, .. }: &Las
     gauge("cost_dollars_per_hour", "What its instances cost", &|it| it.status.cost_per_hour.dollars());
     gauge("invalid", "1 while its settings are invalid or match nothing", &|it| it.status.not_ready().is_some().into());
     gauge("backing_off", "1 from a failed scale-up until it recovers", &|it| it.status.backoff.is_some().into());
+    gauge("consolidation_backing_off", "1 while it pauses after moves that failed or did not pay", &|it| {
+        it.status.consolidation_paused_until(*now).is_some().into()
+    });
     gauge("unavailable_offerings", "Its offerings that are unavailable for lack of capacity", &|it| {
         it.status.unavailable.offerings.len() as f64
     });

@@ -20,6 +20,10 @@ pub struct DisruptionSettings {
     pub consolidate_after: PeriodOrNever,
     /// Dollars an hour that a consolidation must save for each pod that it evicts.
     pub min_saving_per_pod: Price,
+    /// The longest that a node which consolidation would remove is given to empty by itself, before its pods are
+    /// evicted. The more its removal saves, the less it is given. If left out, 1h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_to_empty: Option<Period>,
     /// The age by which a node is replaced, or Never. Deadlines are staggered over the second half of it.
     pub max_age: PeriodOrNever,
     /// How long a node may stay NotReady before it is replaced, or Never.
@@ -36,6 +40,7 @@ impl Default for DisruptionSettings {
         Self {
             consolidate_after: PeriodOrNever(Some(SignedDuration::from_mins(5))),
             min_saving_per_pod: Price::from_nanos(5_000_000),
+            wait_to_empty: None,
             max_age: PeriodOrNever(None),
             repair_after: PeriodOrNever(Some(SignedDuration::from_mins(10))),
             at_limit: AtLimit::Wait,
@@ -50,6 +55,11 @@ impl Default for DisruptionSettings {
 }
 
 impl DisruptionSettings {
+    /// `waitToEmpty` or its default. The CRD has no default, which an earlier release would refuse after a rollback.
+    pub fn wait_to_empty(&self) -> SignedDuration {
+        self.wait_to_empty.map_or(SignedDuration::from_hours(1), |period| period.0)
+    }
+
     /// How many of `nodes` nodes may be leaving at `now`.
     pub fn allowed(&self, nodes: u32, now: Timestamp) -> u32 {
         let active = self.budgets.iter().filter(|budget| budget.is_active(now));

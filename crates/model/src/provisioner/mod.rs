@@ -11,8 +11,8 @@ pub use disruption::{AtLimit, DisruptionSettings, NodeBudget, NodeCount};
 pub use spare::SpareRoom;
 pub use spec::{Discount, KubeletSettings, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
 pub use status::{
-    Backoff, ClaimedShare, Condition, ConditionStatus, FailedPlacement, FailureCause, ObservedAllocatable,
-    ProvisionerStatus,
+    Backoff, ClaimedShare, Condition, ConditionStatus, ConsolidationBackoff, ConsolidationRound, FailedPlacement,
+    FailureCause, ObservedAllocatable, ProvisionerStatus,
 };
 
 use crate::{Meta, Name, Pod};

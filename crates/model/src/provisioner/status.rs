@@ -44,6 +44,12 @@ pub struct ProvisionerStatus {
     /// Nodes that joined and could not take the pods that they were launched for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<FailedPlacement>,
+    /// The consolidation that is under way, until its saving has been measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consolidating: Option<ConsolidationRound>,
+    /// Its last consolidation that failed or did not pay, until the load changes or the cluster gets cheaper.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consolidation_backoff: Option<ConsolidationBackoff>,
 }
 
 impl ProvisionerStatus {
@@ -56,6 +62,11 @@ impl ProvisionerStatus {
     pub fn paused_until(&self, now: Timestamp) -> Option<Timestamp> {
         let backoff = self.backoff.as_ref()?;
         (backoff.cause != FailureCause::QuotaExceeded && now < backoff.retry_at).then_some(backoff.retry_at)
+    }
+
+    /// Until when none of its pods is moved to save money.
+    pub fn consolidation_paused_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.consolidation_backoff.as_ref().map(|backoff| backoff.retry_at).filter(|&retry_at| now < retry_at)
     }
 }
 
@@ -123,6 +134,45 @@ pub struct Backoff {
     #[schemars(with = "String")]
     pub retry_at: Timestamp,
     /// The generation of the spec that failed. A change of the spec ends the backoff.
+    pub generation: i64,
+}
+
+/// Consolidation moves that overlap in time, and are therefore measured together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConsolidationRound {
+    /// The IDs of their disruptions.
+    pub moves: Vec<Name>,
+    /// When the first began.
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    /// When any was last seen to be under way.
+    #[schemars(with = "String")]
+    pub active_at: Timestamp,
+    /// What they are meant to save together, in dollars an hour.
+    pub promised: Price,
+    /// What all of tenon's nodes cost before them, in dollars an hour.
+    pub cost_before: Price,
+    /// What all pods requested before them.
+    pub requests_before: Resources,
+}
+
+/// A pause of consolidation after moves that failed or did not pay.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConsolidationBackoff {
+    /// What went wrong.
+    pub message: String,
+    /// How far the pause has grown: by one for moves that were cancelled, and by two for moves that did not pay.
+    pub failures: u32,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub retry_at: Timestamp,
+    /// The least that all of tenon's nodes have cost under this load, in dollars an hour.
+    pub lowest_cost: Price,
+    /// What all pods requested at the first failure.
+    pub requests: Resources,
+    /// The generation of the spec. A change of the spec ends the backoff.
     pub generation: i64,
 }
 

@@ -1,12 +1,12 @@
 //! The pods, indexed by where they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use jiff::Timestamp;
 
-use crate::{Key, Name, Pod, Scheduling};
+use crate::{Key, Name, Pod, Scheduling, Shape, WorkloadKind};
 
 /// The pods that are bound or nominated to one node.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,23 @@ struct NodePods {
     pods: BTreeMap<Key, Arc<Pod>>,
     /// When the daemon last saw a workload's pod come, start to go, or go.
     changed: Timestamp,
+    /// The same, leaving out the pods of Jobs.
+    changed_except_jobs: Timestamp,
+    /// The latest pods of Jobs that have ended here, each with the time of its end.
+    ended_jobs: VecDeque<(Timestamp, Shape)>,
+}
+
+/// How many ended pods of Jobs are remembered for each node.
+const MAX_ENDED_JOBS: usize = 32;
+
+impl NodePods {
+    fn record_change(&mut self, pod: &Pod, now: Timestamp) {
+        match pod.shape.workload.kind {
+            _ if pod.shape.is_node_bound() => {}
+            WorkloadKind::Job => self.changed = now,
+            _ => (self.changed, self.changed_except_jobs) = (now, now),
+        }
+    }
 }
 
 /// A pod without a node.
@@ -84,6 +101,16 @@ impl PodIndex {
         self.by_node.get(node).map(|node_pods| node_pods.changed)
     }
 
+    /// The same, leaving out the pods of Jobs.
+    pub fn changed_except_jobs_on(&self, node: &str) -> Option<Timestamp> {
+        self.by_node.get(node).map(|node_pods| node_pods.changed_except_jobs)
+    }
+
+    /// The latest pods of Jobs that have ended on `node`, each with the time of its end.
+    pub fn ended_jobs_on<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a (Timestamp, Shape)> + use<'a> {
+        self.by_node.get(node).into_iter().flat_map(|node_pods| &node_pods.ended_jobs)
+    }
+
     /// Adds or replaces a pod. A binding and a deletion cannot be undone, so a version without one is out of date.
     pub(super) fn put(&mut self, mut pod: Arc<Pod>, now: Timestamp) {
         let known = self.all.get(&pod.key).filter(|known| known.uid == pod.uid).cloned();
@@ -102,8 +129,8 @@ impl PodIndex {
         }
         if let Some(node) = place(&pod) {
             let node_pods = Arc::make_mut(self.by_node.entry(node.clone()).or_default());
-            if !pod.shape.is_node_bound() && unmoved.is_none_or(|known| known.is_deleting() != pod.is_deleting()) {
-                node_pods.changed = now;
+            if unmoved.is_none_or(|known| known.is_deleting() != pod.is_deleting()) {
+                node_pods.record_change(&pod, now);
             }
             node_pods.pods.insert(pod.key.clone(), pod.clone());
         }
@@ -119,8 +146,10 @@ impl PodIndex {
         self.unbound.remove(key);
         if let Some(node_pods) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
             node_pods.pods.remove(key);
-            if !pod.shape.is_node_bound() {
-                node_pods.changed = now;
+            node_pods.record_change(&pod, now);
+            if pod.shape.workload.kind == WorkloadKind::Job && pod.node().is_some() {
+                node_pods.ended_jobs.push_front((now, pod.shape.clone()));
+                node_pods.ended_jobs.truncate(MAX_ENDED_JOBS);
             }
         }
     }

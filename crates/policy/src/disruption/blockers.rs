@@ -9,21 +9,21 @@ use super::candidate::Candidate;
 use crate::reason::Blocker;
 use crate::view::{View, surge};
 
-/// What forbids removing `node` for `reason`. An exhausted PodDisruptionBudget comes last, as it may soon recover.
+/// What forbids removing `node` for `reason`. What may soon end by itself comes last.
 pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
     find(snapshot, node, reason, |pod| of_pod(snapshot, pod, reason))
 }
 
-/// Keeps the `candidates` that nothing forbids consolidating. Pods that are alike are checked once for all nodes.
-pub(super) fn retain_unblocked(snapshot: &Snapshot, candidates: &mut Vec<Candidate>) {
+/// What forbids consolidating each of the `candidates`. Pods that are alike are checked once for all nodes.
+pub(super) fn of_candidates(snapshot: &Snapshot, candidates: &[Candidate]) -> Vec<Option<Blocker>> {
     let (reason, mut known) = (DisruptionReason::Underused, HashMap::new());
-    candidates.retain(|candidate| {
-        let blocker = find(snapshot, candidate.node, reason, |pod| {
+    let of_candidate = |candidate: &Candidate| {
+        find(snapshot, candidate.node, reason, |pod| {
             let alike = known.entry((&pod.shape, pod.ready, pod.do_not_disrupt));
             alike.or_insert_with(|| of_pod(snapshot, pod, reason)).clone()
-        });
-        blocker.is_none()
-    });
+        })
+    };
+    candidates.iter().map(of_candidate).collect()
 }
 
 /// What makes the state of the cluster too uncertain to start removing `node`.
@@ -51,7 +51,8 @@ fn find<'a>(
     // The pods of a dead node are not running, so there is nothing left to protect.
     let pods =
         snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting() && reason != DisruptionReason::Unhealthy);
-    pods.filter_map(|pod| of_pod(pod)).min_by_key(|blocker| matches!(blocker, Blocker::Pdb { .. }))
+    pods.filter_map(|pod| of_pod(pod))
+        .min_by_key(|blocker| (matches!(blocker, Blocker::Pdb { .. }), matches!(blocker, Blocker::Job(_))))
 }
 
 fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Blocker> {
@@ -60,7 +61,7 @@ fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Bl
         WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
         WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
         WorkloadKind::DaemonSet | WorkloadKind::Static => None,
-        _ if surge::is_asked_for(snapshot, pod) => None,
+        _ if surge::would_apply(snapshot, pod) => None,
         _ => of_pdbs(snapshot, pod),
     }
 }

@@ -2,10 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::{Machine, Name, Node, Phase, Snapshot, label};
+
+use crate::pass::Pass;
 
 /// A node in service, and its Machine.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +21,18 @@ pub(super) struct Candidate<'a> {
 pub(super) type ImageKind<'a> = (&'a Name, Option<&'a Name>, Option<&'a Name>);
 
 impl<'a> Candidate<'a> {
+    /// The nodes whose Machines are in one of `phases`, and are not being deleted.
+    pub(super) fn all(snapshot: &'a Snapshot, phases: RangeInclusive<Phase>) -> impl Iterator<Item = Self> {
+        let machines = snapshot.machines().filter(move |it| phases.contains(&it.status.phase) && !it.meta.deleting);
+        machines.filter_map(|machine| Some(Self { machine, node: snapshot.node_of(machine)? }))
+    }
+
+    /// Whether the daemon's own pod is on it.
+    pub(super) fn runs_own_pod(self, pass: &Pass) -> bool {
+        let own_pod = pass.state.identity.pod.as_ref().and_then(|key| pass.snapshot.pods.get(key));
+        own_pod.is_some_and(|pod| pod.node() == Some(&self.node.meta.name))
+    }
+
     pub(super) fn image_kind(self) -> ImageKind<'a> {
         (self.machine.provisioner(), self.node.labels.get(label::ARCH), self.node.labels.get(label::GPU_MANUFACTURER))
     }

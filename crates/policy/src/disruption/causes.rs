@@ -4,7 +4,7 @@ use tenon_model::provisioner::{AtLimit, DisruptionSettings};
 use tenon_model::{DisruptionReason, Machine, Snapshot};
 
 use super::candidate::Candidate;
-use super::{drift, expiry};
+use super::{daemon_pods, drift, expiry};
 use crate::pass::Pass;
 use crate::reason::DisruptionCause;
 
@@ -17,7 +17,8 @@ pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) ->
         return waited.map(DisruptionCause::NotReady);
     }
     let expired = expiry::deadline(machine, node, settings, pass.now).filter(|&deadline| pass.is_due(deadline));
-    expired.map(DisruptionCause::Expired).or_else(|| drift::of(pass.snapshot, machine).map(DisruptionCause::Drifted))
+    let drift = || drift::of(pass.snapshot, machine).or_else(|| daemon_pods::without_room(pass, node));
+    expired.map(DisruptionCause::Expired).or_else(|| drift().map(DisruptionCause::Drifted))
 }
 
 /// Whether a node is drained for `reason` even if its pods will have to wait for room.

@@ -31,8 +31,19 @@ fn changed_setting(spec: &ProvisionerSpec, launched: &NodeSettings) -> Option<&'
         && launched.labels.keys().all(|key| is_wanted(key.as_str()));
     let set = |taints: &[Taint]| taints.iter().cloned().collect::<BTreeSet<_>>();
     // Selectors count through what they resolve to, and new tags are no reason to evict anything.
-    let (Aws { instance_profile, image_family, volume_size, block_devices, user_data, network, .. }, old) =
-        (&spec.aws, &launched.aws);
+    let Aws {
+        images: _,
+        subnets: _,
+        security_groups: _,
+        tags: _,
+        instance_profile,
+        image_family,
+        volume_size,
+        block_devices,
+        user_data,
+        network,
+    } = &spec.aws;
+    let old = &launched.aws;
     let fields = [
         ("labels", labels_match),
         ("taints", set(&spec.taints) == set(&launched.taints)),

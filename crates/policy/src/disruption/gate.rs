@@ -9,8 +9,9 @@ use tenon_model::provisioner::ClaimedShare;
 use tenon_model::{Machine, Name, Phase, Resources};
 
 use super::blockers;
+use crate::reason::{Consolidation, DisruptionCause};
 use crate::state::{ControllerState, Proposal};
-use crate::status::StatusAdditions;
+use crate::status::{PromisedSaving, StatusAdditions};
 use crate::view::View;
 
 /// After this long, the snapshot behind a proposal is too old to act on.
@@ -41,6 +42,11 @@ pub(crate) fn admit(
             for mut replacement in Arc::make_mut(&mut proposal).replacements.drain(..) {
                 (replacement.spec.decided_at, replacement.status.since) = (view.now, view.now);
                 state.add_pending(replacement);
+            }
+            if let DisruptionCause::Underused(Consolidation { saving, .. }) = proposal.cause {
+                additions
+                    .moves
+                    .push((provisioner.clone(), PromisedSaving { id: proposal.disruption.id.clone(), saving }));
             }
             admitted.extend(names().map(|name| (name, proposal.clone())));
         }

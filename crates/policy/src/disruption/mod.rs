@@ -2,18 +2,31 @@
 //!
 //! In the background, `scan` proposes the nodes that have one of the `causes` to be replaced, or else the best move
 //! that `consolidation` finds. In a pass, the `gate` admits proposals as far as the budget and the `blockers` allow.
+//! Ahead of that, `outdated` and `waiting` steer new pods away from the nodes that are to go.
+//!
+//! Consolidation has its own parts: `search` tries `moves`, the `simulator` plans each one's `displacement`, and
+//! `verify` checks that it leaves nothing worse.
 
 pub(crate) mod blockers;
 mod candidate;
 mod causes;
 mod consolidation;
+mod daemon_pods;
+mod displacement;
 mod drift;
 mod expiry;
 mod gate;
+mod moves;
+mod outdated;
 mod scan;
+mod search;
 mod simulator;
+mod verify;
+mod waiting;
 
 pub(crate) use causes::may_drain_without_room;
+pub(crate) use daemon_pods::lacks_room;
+pub(crate) use displacement::recent_jobs;
 pub(crate) use expiry::schedule_expiry;
 pub(crate) use gate::admit;
 pub(crate) use scan::{Assessment, assess};

@@ -1,8 +1,7 @@
 //! The search for nodes to remove.
 
-use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -14,25 +13,28 @@ use tenon_model::{
 };
 
 use super::candidate::{self, Candidate};
-use super::consolidation::{self, Move};
+use super::consolidation::{self, Consolidator, RETRY_EVERY};
+use super::displacement::Displacement;
+use super::moves::Move;
+use super::outdated::Rolls;
 use super::simulator::DisruptionSimulator;
-use super::{blockers, causes, drift};
+use super::{blockers, causes, waiting};
 use crate::pass::Pass;
 use crate::reason::{Blocker, DisruptionCause};
-use crate::state::{ControllerState, Proposal};
+use crate::state::{ControllerState, Mark, Proposal};
 use crate::text;
 use crate::view::{RemainingBudget, View};
 
 /// How long a node is left alone after its disruption was cancelled.
 const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
-/// How often to scan while a node is blocked, since a budget's schedule can change while the cluster does not.
-const RETRY_EVERY: SignedDuration = SignedDuration::from_mins(1);
 
 /// What a scan found.
 #[derive(Clone, Debug, Default)]
 pub struct Scan {
     /// The disruptions that it proposes, the most urgent first.
     pub proposals: Vec<Arc<Proposal>>,
+    /// By Machine, the soft taints and cordons that have to change.
+    pub marks: BTreeMap<Name, Mark>,
     /// What blocks the nodes that should be removed and cannot be.
     pub events: Vec<Event>,
     /// When the next scan is due, if nothing changes before.
@@ -54,17 +56,26 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
         return Scan::default();
     }
     let view = View::new(Pass::new(snapshot, state, now));
-    let DisruptionScan { proposals, blocked, .. } = DisruptionScan::run(&view, seed);
+    let DisruptionScan { proposals, blocked, mut marks, .. } = DisruptionScan::run(&view, seed);
+    let changed_marks = in_service(snapshot).filter_map(|Candidate { machine, node }| {
+        let mark = marks.remove(machine.name()).unwrap_or_default();
+        (!mark.is_on(node)).then(|| (machine.name().clone(), mark))
+    });
     let reported = blocked.into_iter().filter(|(.., blocker)| *blocker != Blocker::OtherNodesFirst);
     let events = reported.flat_map(|(machine, cause, blocker)| {
         let message = format!("{} should be removed because {cause}, but {blocker}", text::title(machine));
         text::events(snapshot, machine, EventReason::DisruptionBlocked, &message)
     });
-    Scan { proposals: proposals.into_iter().map(Arc::new).collect(), events: events.collect(), wake: view.wake() }
+    Scan {
+        proposals: proposals.into_iter().map(Arc::new).collect(),
+        marks: changed_marks.collect(),
+        events: events.collect(),
+        wake: view.wake(),
+    }
 }
 
 /// Runs a scan, and says what it makes of one Running Machine. If it passes the node over, that node alone is tried.
-pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &Machine, node: &Node, seed: u64) -> Assessment {
+pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Node, seed: u64) -> Assessment {
     let (scan, candidate) = (DisruptionScan::run(view, seed), Candidate { machine, node });
     if let Some(proposal) = scan.proposals.iter().find(|proposal| proposal.machines.contains(machine.name())) {
         return Assessment::Remove(proposal.cause.clone());
@@ -74,47 +85,89 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &Machine, node: &Node, see
     }
     let outage = blockers::of_cluster(view, node);
     let of_node = blockers::of_node(view.snapshot, node, DisruptionReason::Underused);
-    let blockers = outage.into_iter().chain(of_node).chain(scan.cause_of(candidate).err()).collect_vec();
+    let not_yet = match scan.classify(candidate) {
+        Ok(NodeState::Changing(blocker)) | Err(blocker) => Some(blocker),
+        Ok(NodeState::Due(_) | NodeState::Stable) => None,
+    };
+    let backoff = consolidation::backoff(view, candidate);
+    let blockers = [outage, of_node, not_yet, backoff].into_iter().flatten().collect_vec();
     if !blockers.is_empty() {
         return Assessment::Keep(blockers);
     }
-    match consolidation::evaluate(&scan.simulator, candidate) {
-        Ok(cause) => Assessment::Blocked(cause, budget_blocker(&scan.budgets[machine.provisioner()])),
+    let budget = &scan.budgets[machine.provisioner()];
+    let wait = waiting::end_of_wait(view, candidate).filter(|_| !budget.is_zero()).map(Blocker::WaitingToEmpty);
+    match Move::of_one(&scan.simulator, candidate) {
+        Ok(found) => Assessment::Blocked(found.cause(), wait.unwrap_or_else(|| budget_blocker(budget))),
         Err(blocker) => Assessment::Keep(vec![blocker]),
     }
+}
+
+/// How far a node in service is from being removed.
+enum NodeState {
+    /// It should be removed, whatever happens to other nodes.
+    Due(DisruptionCause),
+    /// It may be consolidated.
+    Stable,
+    /// It may be given time to empty, but its pods may not be evicted yet.
+    Changing(Blocker),
 }
 
 /// One scan, as far as it has got.
 struct DisruptionScan<'a> {
     view: &'a View<'a>,
     simulator: DisruptionSimulator<'a>,
+    rolls: Rolls<'a>,
     /// What is left once the proposals so far have taken their share.
     budgets: BTreeMap<&'a Name, RemainingBudget>,
     proposals: Vec<Proposal>,
+    /// The marks that nodes should have. The others should have none.
+    marks: BTreeMap<&'a Name, Mark>,
     blocked: Vec<(&'a Machine, DisruptionCause, Blocker)>,
 }
 
 impl<'a> DisruptionScan<'a> {
     fn run(view: &'a View<'a>, seed: u64) -> Self {
-        let (simulator, budgets) = (DisruptionSimulator::new(view), view.budgets().clone());
-        let mut scan = Self { view, simulator, budgets, proposals: Vec::new(), blocked: Vec::new() };
-        let (mut due, mut stable) = (BTreeMap::new(), Vec::new());
+        let mut scan = Self {
+            view,
+            simulator: DisruptionSimulator::new(view),
+            rolls: Rolls::new(view),
+            budgets: view.budgets().clone(),
+            proposals: Vec::new(),
+            marks: BTreeMap::new(),
+            blocked: Vec::new(),
+        };
+        let (mut due, mut others) = (BTreeMap::new(), Vec::new());
         for candidate in in_service(view.snapshot) {
-            match scan.cause_of(candidate) {
-                Ok(Some(cause)) => drop(due.insert(candidate.machine.name(), (candidate, cause))),
-                Ok(None) => stable.push(candidate),
+            match scan.classify(candidate) {
+                Ok(NodeState::Due(cause)) => {
+                    // An empty node keeps what has emptied it.
+                    let mark = match cause {
+                        DisruptionCause::Empty => waiting::kept_mark(view, candidate, false),
+                        _ => scan.rolls.mark(candidate, &cause),
+                    };
+                    scan.marks.insert(candidate.machine.name(), mark);
+                    due.insert(candidate.machine.name(), (candidate, cause));
+                }
+                Ok(NodeState::Stable) => others.push((candidate, true)),
+                Ok(NodeState::Changing(_)) => others.push((candidate, false)),
                 Err(_) => {}
             }
         }
         scan.propose_due(&due);
+
+        let (consolidator, mut rng) = (Consolidator::new(view, others), ChaCha8Rng::seed_from_u64(seed));
+        scan.marks.extend(consolidator.kept_marks());
         if scan.proposals.is_empty() {
-            scan.propose_consolidation(stable, &mut ChaCha8Rng::seed_from_u64(seed));
+            scan.proposals.extend(consolidator.propose(&scan.simulator, &scan.budgets, &mut rng));
+        }
+        if scan.proposals.is_empty() {
+            scan.marks.extend(consolidator.new_marks(&mut rng));
         }
         scan
     }
 
-    /// Why the node should be removed by itself, or `None` if it may be consolidated, or else why it may not.
-    fn cause_of(&self, candidate @ Candidate { machine, node }: Candidate) -> Result<Option<DisruptionCause>, Blocker> {
+    /// How far the node is from being removed, or why it is left alone.
+    fn classify(&self, candidate @ Candidate { machine, node }: Candidate) -> Result<NodeState, Blocker> {
         let (view, snapshot, since) = (self.view, self.view.snapshot, machine.status.since);
         if let Some(Err(error)) = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.spec) {
             return Err(Blocker::InvalidProvisioner(error.clone()));
@@ -123,15 +176,24 @@ impl<'a> DisruptionScan<'a> {
             return Err(Blocker::RecentlyCancelled(since + COOLDOWN));
         }
         if let Some(cause) = causes::to_replace(view, candidate) {
-            return Ok(Some(cause));
+            return Ok(NodeState::Due(cause));
         }
-        let changed = snapshot.pods.changed_on(&node.meta.name).unwrap_or_default().max(since);
-        match snapshot.spec_of(machine).and_then(|spec| spec.disruption.consolidate_after.0) {
+        // Recurring Jobs would never let a node rest, so beside other pods they are given room instead of time.
+        let (is_empty, name) = (!snapshot.has_workload(node), &node.meta.name);
+        let changed =
+            if is_empty { snapshot.pods.changed_on(name) } else { snapshot.pods.changed_except_jobs_on(name) };
+        let changed = changed.unwrap_or_default().max(since);
+        let after = snapshot.spec_of(machine).and_then(|spec| spec.disruption.consolidate_after.0);
+        match after {
             _ if !node.ready => Err(Blocker::NotReady(node.ready_changed)),
             None => Err(Blocker::ConsolidationOff),
-            Some(after) if !view.is_due(changed + after) => Err(Blocker::PodsChanged(changed + after)),
-            Some(_) if self.simulator.is_room_needed(node) => Err(Blocker::RoomNeeded),
-            Some(_) => Ok((!snapshot.has_workload(node)).then_some(DisruptionCause::Empty)),
+            Some(after) if !view.is_due(since + after) => Err(Blocker::PodsChanged(changed + after)),
+            Some(after) if !view.is_due(changed + after) => {
+                Ok(NodeState::Changing(Blocker::PodsChanged(changed + after)))
+            }
+            Some(_) if self.simulator.is_room_needed(node) => Ok(NodeState::Changing(Blocker::RoomNeeded)),
+            Some(_) if is_empty && self.simulator.can_spare(node) => Ok(NodeState::Due(DisruptionCause::Empty)),
+            Some(_) => Ok(NodeState::Stable),
         }
     }
 
@@ -143,31 +205,32 @@ impl<'a> DisruptionScan<'a> {
             // A deleted Provisioner has no status to claim its budget in, so two leaders must choose the same nodes.
             let name =
                 snapshot.provisioner(candidate.machine.provisioner()).is_none().then_some(candidate.machine.name());
-            (Reverse((self.runs_own_pod(*candidate), cause.reason(), deadline, name)), *candidate)
+            (Reverse((candidate.runs_own_pod(self.view), cause.reason(), deadline, name)), *candidate)
         };
-        let up_to_date = LazyCell::new(|| {
-            let working = in_service(snapshot).filter(|it| it.node.ready && drift::of(snapshot, it.machine).is_none());
-            working.map(Candidate::image_kind).collect::<BTreeSet<_>>()
-        });
         for candidate in candidate::order(snapshot, due.values().map(urgency).collect(), now) {
             let (machine, cause) = (candidate.machine, due[candidate.machine.name()].1.clone());
             // A roll takes one node at a time until an up-to-date node with the same kind of image is in service.
             let is_canary = cause.reason() == DisruptionReason::Drifted
                 && snapshot.provisioner(machine.provisioner()).is_some()
-                && !up_to_date.contains(&candidate.image_kind());
+                && !self.rolls.has_working_successor(candidate);
             if let Some(blocker) = self.blocker(candidate, cause.reason(), is_canary) {
                 self.blocked.push((machine, cause, blocker));
                 continue;
             }
             let machines = vec![machine.name().clone()];
-            self.budgets.get_mut(machine.provisioner()).map(|budget| budget.take(&machines));
+            if let Some(budget) = self.budgets.get_mut(machine.provisioner()) {
+                budget.take(&machines);
+            }
+            if cause == DisruptionCause::Empty && snapshot.headroom_pods().next().is_some() {
+                self.simulator.assume_removed(&Displacement::forced(snapshot, candidate.node));
+            }
             let disruption =
                 Disruption { reason: cause.reason(), id: machine.name().clone(), replacements: Vec::new() };
             self.proposals.push(Proposal { at: now, disruption, cause, machines, replacements: Vec::new() });
         }
     }
 
-    fn blocker(&self, candidate: Candidate, reason: DisruptionReason, is_canary: bool) -> Option<Blocker> {
+    fn blocker(&self, candidate: Candidate<'a>, reason: DisruptionReason, is_canary: bool) -> Option<Blocker> {
         let (view, Candidate { machine, node }) = (self.view, candidate);
         let budget = &self.budgets[machine.provisioner()];
         if let Some(blocker) = blockers::of_cluster(view, node) {
@@ -175,7 +238,9 @@ impl<'a> DisruptionScan<'a> {
         }
         // Room is checked for each node alone, so one whose disruption was cancelled may have lost it to another.
         let goes_alone = machine.status.cancellations.is_some() && !self.proposals.is_empty();
-        if goes_alone || self.runs_own_pod(candidate) && !budget.is_unused() {
+        // Of two empty nodes, the headroom may need either.
+        let is_needed = || reason == DisruptionReason::Empty && !self.simulator.can_spare(node);
+        if goes_alone || candidate.runs_own_pod(view) && !budget.is_unused() || is_needed() {
             return Some(Blocker::OtherNodesFirst);
         }
         blockers::of_node(view.snapshot, node, reason)
@@ -191,34 +256,10 @@ impl<'a> DisruptionScan<'a> {
                 blocker.inspect(|_| view.wake_at(view.now + RETRY_EVERY))
             })
     }
-
-    /// Proposes the one move with the highest gain. The daemon's own node is moved only when no other can be.
-    fn propose_consolidation(&mut self, mut candidates: Vec<Candidate<'a>>, rng: &mut ChaCha8Rng) {
-        candidates.retain(|it| blockers::of_cluster(self.view, it.node).is_none());
-        blockers::retain_unblocked(self.view.snapshot, &mut candidates);
-        let groups = candidates.into_iter().into_group_map_by(|it| (self.runs_own_pod(*it), it.machine.provisioner()));
-        let mut best: Option<Move> = None;
-        for ((is_own, provisioner), candidates) in groups.into_iter().sorted_by_key(|&(group, _)| group) {
-            let budget = &self.budgets[provisioner];
-            if budget.left() == 0 || is_own && (best.is_some() || !budget.is_unused()) {
-                self.view.wake_at(self.view.now + RETRY_EVERY);
-            } else {
-                let found = consolidation::best_move(&self.simulator, candidates, budget.left(), rng);
-                best = best.into_iter().chain(found).max_by_key(|it| it.gain);
-            }
-        }
-        self.proposals.extend(best.map(|best| best.into_proposal(&self.simulator, rng)));
-    }
-
-    fn runs_own_pod(&self, candidate: Candidate) -> bool {
-        let own_pod = self.view.state.identity.pod.as_ref().and_then(|key| self.view.snapshot.pods.get(key));
-        own_pod.is_some_and(|pod| pod.node() == Some(&candidate.node.meta.name))
-    }
 }
 
 fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = Candidate<'_>> {
-    let running = snapshot.machines().filter(|it| it.status.phase == Phase::Running && !it.meta.deleting);
-    running.filter_map(|machine| Some(Candidate { machine, node: snapshot.node_of(machine)? }))
+    Candidate::all(snapshot, Phase::Running..=Phase::Running)
 }
 
 fn budget_blocker(budget: &RemainingBudget) -> Blocker {

@@ -1,40 +1,70 @@
 //! What would happen to the pods if some nodes were removed.
 
 use std::cell::{OnceCell, RefCell, RefMut};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tenon_model::{Host, Machine, Node, Phase, Pod, Price, Resources, Shape};
-use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve};
+use tenon_model::{Node, Phase, Pool, Price, Resources, Shape};
+use tenon_solver::{Effort, Plan, Problem, solve, solve_without_preferences};
 
-use crate::estimate;
+use super::displacement::Displacement;
 use crate::reason::Blocker;
-use crate::view::{FreeRoom, ReservedPods, View, hosts, surge};
+use crate::view::{FreeRoom, View};
 
-/// How many random orders a move is tried in, and how many pods that may add up to. Order matters most in small moves.
-const MAX_ORDERS: usize = 32;
-const MAX_ORDERED_PODS: usize = 256;
+/// How a move plans for pods with preferences. Each way costs at least as much as the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Strategy {
+    /// They take the free room, and the rest get the cheapest nodes. That is enough if the preferences are not met now.
+    IgnorePreferences,
+    /// They take the free room, and the rest get nodes that meet their preferences.
+    FillFreeRoom,
+    /// They get new nodes wherever the free room would break a preference. Only the scheduler can prefer those, so
+    /// they are opened before the drain.
+    KeepPreferences,
+}
+
+impl Strategy {
+    pub(super) const ALL: [Self; 3] = [Self::IgnorePreferences, Self::FillFreeRoom, Self::KeepPreferences];
+
+    pub(super) fn solve(self, problem: &Problem) -> Plan {
+        if self == Self::IgnorePreferences { solve_without_preferences(problem) } else { solve(problem) }
+    }
+
+    /// Whether the solver chooses the node of such a pod, even if the free room would take it.
+    pub(super) fn leaves_to_solver(self, shape: &Shape) -> bool {
+        self == Self::KeepPreferences && !shape.preferences.is_empty()
+    }
+}
 
 /// Simulates disruptions. The free room is worked out only if a scan needs it.
 pub(super) struct DisruptionSimulator<'a> {
     pub view: &'a View<'a>,
     room: OnceCell<RefCell<FreeRoom>>,
     daemons: Vec<Shape>,
+    /// By weight, the pools that may replace a node of that weight. Empty if all Provisioners weigh the same.
+    pools_by_weight: BTreeMap<i32, OnceCell<Vec<Pool>>>,
 }
 
 impl<'a> DisruptionSimulator<'a> {
     pub(super) fn new(view: &'a View<'a>) -> Self {
-        Self { view, room: OnceCell::new(), daemons: view.snapshot.daemon_sets.shapes().cloned().collect() }
+        let specs = view.snapshot.provisioners().filter_map(|provisioner| provisioner.spec.as_ref().ok());
+        let mut pools_by_weight: BTreeMap<_, _> = specs.map(|spec| (spec.weight, OnceCell::new())).collect();
+        if pools_by_weight.len() == 1 {
+            pools_by_weight.clear();
+        }
+        let daemons = view.snapshot.daemon_sets.shapes().cloned().collect();
+        Self { view, room: OnceCell::new(), daemons, pools_by_weight }
     }
 
     /// The free room that is left once the disruptions under way have finished.
-    fn room(&self) -> RefMut<'_, FreeRoom> {
+    pub(super) fn room(&self) -> RefMut<'_, FreeRoom> {
         let room = self.room.get_or_init(|| {
             let mut room = FreeRoom::new(self.view, &self.view.reservations);
             let unreserved = self.view.reservations.unreserved.iter();
             let replacing =
                 unreserved.filter(|it| it.displaced_from().is_some_and(|it| it.status.phase == Phase::Replacing));
             room.schedule(replacing.map(|pending| pending.pod));
+            room.reduce_headroom_to_what_fits();
             RefCell::new(room)
         });
         room.borrow_mut()
@@ -45,77 +75,62 @@ impl<'a> DisruptionSimulator<'a> {
         !self.view.reservations.unreserved.is_empty() && self.room().is_needed(&node.meta.name)
     }
 
-    /// The pods that would have to move if `node` were removed.
-    pub(super) fn pods_to_move(&self, node: &Node) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {
-        self.view.snapshot.workload_on(node).filter(|pod| !pod.is_deleting())
+    /// Whether the headroom would still fit without this empty node.
+    pub(super) fn can_spare(&self, node: &Node) -> bool {
+        self.view.snapshot.headroom_pods().next().is_none()
+            || self.room().try_out(|room| {
+                room.vacate(&[node], &[]);
+                room.has_headroom()
+            })
     }
 
-    /// Applies `question` to the problem that is left once `nodes` are drained and their pods have taken the free room.
-    pub(super) fn without<T>(&self, nodes: &[&Node], question: impl FnOnce(&Problem) -> T) -> T {
+    /// Takes the nodes out of all later simulations, if their pods and the headroom fit on the others.
+    pub(super) fn assume_removed(&self, displacement: &Displacement) {
+        let drain = |room: &mut FreeRoom| {
+            room.vacate(&displacement.nodes, &[]);
+            room.schedule_shapes(displacement.pods.clone()).is_empty() && room.has_headroom()
+        };
+        let mut room = self.room();
+        if room.try_out(drain) {
+            drain(&mut room);
+        }
+    }
+
+    /// Applies `question` to the problem that is left once a move's pods have taken the free room.
+    pub(super) fn after_move<T>(&self, of: &Displacement, how: Strategy, question: impl FnOnce(&Problem) -> T) -> T {
         self.room().try_out(|room| {
-            room.vacate(nodes, &self.surging(nodes));
-            let demand = room.schedule(nodes.iter().flat_map(|node| self.pods_to_move(node)));
-            let (pools, daemons) = (&self.view.supply().pools, &self.daemons);
-            question(&Problem { demand: &demand, hosts: room.hosts(), pools, daemons, effort: Effort::Fast })
+            let mut demand = drain(room, of, how);
+            if !room.has_headroom() {
+                demand.extend(room.headroom().iter().cloned());
+            }
+            question(&self.problem(&demand, room, of))
         })
     }
 
     /// What would have to be launched for the pods of `node`, or why one of them would have nowhere to go.
-    pub(super) fn plan_replacement(&self, node: &Node) -> Result<Plan, Blocker> {
-        let plan = self.without(&[node], solve);
-        match plan.unschedulable.first() {
-            Some(left) => Err(Blocker::NoRoom(left.shape.workload.clone(), left.reason.clone())),
-            None => Ok(plan),
-        }
+    pub(super) fn plan_replacement(&self, node: &'a Node) -> Result<Plan, Blocker> {
+        let displacement = Displacement::forced(self.view.snapshot, node);
+        placing_all(self.room().try_out(|room| {
+            let demand = drain(room, &displacement, Strategy::FillFreeRoom);
+            solve(&self.problem(&demand, room, &displacement))
+        }))
     }
 
-    /// Whether the pods of `nodes` would really find room, on the other nodes and on those of `plan`.
-    ///
-    /// A pod that did not would launch a node like the removed one, and the same move would be made again and again.
-    pub(super) fn pods_would_fit(&self, nodes: &[&Node], plan: &Plan) -> bool {
-        let surging = self.surging(nodes);
-        // Of a Deployment's several pods, the first successor finds all still there, and the last may find none.
-        self.fit_beside(nodes, plan, &surging) && (surging.len() < 2 || self.fit_beside(nodes, plan, &[]))
+    fn problem<'p>(&'p self, demand: &'p [(Shape, u32)], room: &'p FreeRoom, of: &Displacement) -> Problem<'p> {
+        let pools = self.pools(of.least_weight);
+        Problem { demand, hosts: room.hosts(), pools, daemons: &self.daemons, effort: Effort::Fast }
     }
 
-    fn fit_beside(&self, nodes: &[&Node], plan: &Plan, staying: &[&Shape]) -> bool {
-        let pods = nodes.iter().flat_map(|node| self.pods_to_move(node)).collect_vec();
-        let are_held =
-            !plan.nodes.is_empty() && plan.nodes.iter().all(|node| self.view.supply().pools[node.pool].spec.seating);
-        self.room().try_out(|room| {
-            // The new nodes may add a zone, which changes where the pods that were not planned for them may go.
-            let new_hosts = plan.nodes.iter().enumerate().map(|(index, node)| self.empty_host(node, index));
-            let added = new_hosts.map(|host| room.add(Host { closed: are_held, ..host })).collect_vec();
-            room.vacate(nodes, staying);
-            if are_held {
-                let reserved = added.into_iter().zip(plan.nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
-                let cases = [ReservedPods::BoundLast, ReservedPods::ScheduledElsewhere];
-                return cases.into_iter().all(|case| room.fits_with_reservations(&pods, &reserved, case));
+    /// The pools, at their indices in the supply. Those of at least `weight` compete on price, and the others are empty.
+    fn pools(&self, weight: i32) -> &[Pool] {
+        let all = &self.view.supply().pools;
+        let level = |mut pool: Pool| {
+            if std::mem::replace(&mut pool.spec.weight, weight) < weight {
+                pool.choices.clear();
             }
-            // The scheduler takes the pods in any order, and knows nothing of the plan.
-            let orders = (MAX_ORDERED_PODS / pods.len().max(1)).clamp(1, MAX_ORDERS) as u64;
-            (0..orders).all(|seed| room.fits_in_random_order(&pods, seed))
-        })
-    }
-
-    /// The shape of each pod of `nodes` that would stay until its successor runs.
-    fn surging(&self, nodes: &[&Node]) -> Vec<&'a Shape> {
-        let pods = nodes.iter().flat_map(|node| self.pods_to_move(node));
-        pods.filter(|pod| surge::would_apply(self.view.snapshot, pod)).map(|pod| &pod.shape).collect()
-    }
-
-    /// A planned node with only its DaemonSets' pods.
-    fn empty_host(&self, node: &PlannedNode, index: usize) -> Host {
-        let pool = &self.view.supply().pools[node.pool];
-        let mut host = pool.choices[node.choice].host(format!("new node {index}").into(), &pool.spec);
-        hosts::add_missing_daemons(self.view.snapshot, &mut host);
-        host
-    }
-
-    /// What the Machine costs at today's prices.
-    pub(super) fn price(&self, machine: &Machine) -> Price {
-        let paid = || machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
-        estimate::node(self.view.snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
+            pool
+        };
+        self.pools_by_weight.get(&weight).map_or(all, |it| it.get_or_init(|| all.iter().cloned().map(level).collect()))
     }
 
     /// The lowest price of each size of node on offer, with the room that its DaemonSets leave, the cheapest first.
@@ -129,4 +144,22 @@ impl<'a> DisruptionSimulator<'a> {
         });
         offered.sorted_by_key(|&(price, _)| price).collect()
     }
+}
+
+/// `plan`, unless it leaves a pod out.
+pub(super) fn placing_all(plan: Plan) -> Result<Plan, Blocker> {
+    match plan.unschedulable.first() {
+        Some(left) => Err(Blocker::NoRoom(left.shape.workload.clone(), left.reason.clone())),
+        None => Ok(plan),
+    }
+}
+
+/// Moves the pods into the free room, and returns those that are left for the solver.
+fn drain(room: &mut FreeRoom, displacement: &Displacement, strategy: Strategy) -> Vec<(Shape, u32)> {
+    room.vacate(&displacement.nodes, &displacement.surging);
+    room.require_weight(displacement.least_weight);
+    let (mut left, others): (Vec<_>, _) =
+        displacement.pods.iter().cloned().partition(|(shape, _)| strategy.leaves_to_solver(shape));
+    left.extend(room.schedule_shapes(others));
+    left
 }

@@ -72,9 +72,16 @@ fn in_service(assessment: Assessment) -> Explanation {
             Explanation { from_catalog: is_priced(&cause), ..Explanation::new(Verdict::Blocked, reason) }
         }
         Assessment::Keep(blockers) => {
-            use Blocker::{DependsOnOrder, NoRoom, NoSaving, SavingTooSmall};
-            let from_catalog =
-                matches!(blockers[0], NoRoom(..) | NoSaving { .. } | SavingTooSmall { .. } | DependsOnOrder);
+            use Blocker::{DependsOnOrder, LighterProvisioner, NoRoom, NoSaving, Preferences, SavingTooSmall};
+            let from_catalog = matches!(
+                blockers[0],
+                NoRoom(..)
+                    | NoSaving { .. }
+                    | SavingTooSmall { .. }
+                    | DependsOnOrder
+                    | Preferences(_)
+                    | LighterProvisioner(_)
+            );
             Explanation { from_catalog, ..Explanation::new(Verdict::Staying, &blockers[0]).with(&blockers[1..]) }
         }
     }

@@ -11,6 +11,7 @@ use tenon_model::{Machine, Pod, Scheduling, Snapshot};
 use tenon_solver::SchedulerFilters;
 
 use super::explanation::{Explanation, SEED, Verdict};
+use crate::disruption::lacks_room;
 use crate::pass::Pass;
 use crate::provision::{PodOutcome, ScaleUp};
 use crate::state::{ControllerState, Identity};
@@ -30,7 +31,8 @@ pub fn explain_pod(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanatio
             Explanation::new(Verdict::Placed, format!("it is on node {node}, and {state}"))
         }
         _ if pod.is_deleting() => waiting("it is being deleted, so no node is launched for it"),
-        _ if pod.shape.is_node_bound() => waiting("it belongs to one node, so no other is launched for it"),
+        _ if pod.shape.is_node_bound() => waiting("it belongs to one node, so no other is launched for it")
+            .with(replacement_of_its_node(snapshot, pod)),
         Scheduling::Gated => waiting("it has a scheduling gate, so the scheduler and tenon both ignore it"),
         Scheduling::Nominated(node) if hosts::is_nomination_live(snapshot, pod, now) => {
             waiting(&format!("it is nominated to node {node}, where the scheduler is expected to put it"))
@@ -40,6 +42,13 @@ pub fn explain_pod(snapshot: &Snapshot, pod: &Pod, now: Timestamp) -> Explanatio
             pending(pod, &View::new(Pass::new(snapshot, &state, now)))
         }
     }
+}
+
+fn replacement_of_its_node(snapshot: &Snapshot, pod: &Pod) -> Option<String> {
+    let Scheduling::Nominated(name) = &pod.scheduling else { return None };
+    let node = snapshot.node(name).filter(|node| snapshot.machine_of(node).is_some())?;
+    lacks_room(snapshot, node, pod)
+        .then(|| format!("node {name} has no room for it, so tenon replaces that node, as its budget allows"))
 }
 
 fn pending(pod: &Pod, view: &View) -> Explanation {

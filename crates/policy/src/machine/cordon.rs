@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Machine, Node, NodePatch, Taint, label};
+use tenon_model::{Cordon, EventReason, Machine, Node, NodePatch, Taint, label};
 
 use super::hold;
 use super::step::Step;
 use crate::action::{Action, Precondition, Task};
 use crate::pass::Pass;
+use crate::text;
 
 /// The label's value, by which tenon knows that it was the one to take the node out of load balancers.
 const OURS: &str = "tenon";
@@ -21,8 +22,15 @@ pub(super) fn cordon(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<Task> {
     (!node.taints.contains(&Taint::leaving())).then(|| guarded(machine, node, patch))
 }
 
-/// Undoes [`cordon`] on a node that is in service, and lifts a hold that was left on it.
-pub(super) fn uncordon(machine: &Arc<Machine>, pass: &Pass) -> Step {
+/// Keeps new pods off `node` and leaves its traffic alone, unless that is done.
+pub(super) fn keep_pods_off(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<Task> {
+    let mut patch = NodePatch::default();
+    patch.set_cordon(node, Some(Cordon::Removal));
+    (!patch.is_empty()).then(|| guarded(machine, node, patch))
+}
+
+/// Gives a node in service the mark that the last scan wants, undoes [`cordon`], and lifts a hold that was left on it.
+pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Step {
     let Some(node) = pass.snapshot.node_of(machine) else { return Step::wait() };
     let mut patch = hold::lift(node);
     if node.taints.contains(&Taint::leaving()) {
@@ -30,7 +38,17 @@ pub(super) fn uncordon(machine: &Arc<Machine>, pass: &Pass) -> Step {
         let is_ours = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
         patch.remove_labels.extend(is_ours.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()));
     }
-    (!patch.is_empty()).then(|| guarded(machine, node, patch)).into()
+    let mut events = Vec::new();
+    if let Some(mark) = pass.state.marks.get(machine.name()) {
+        mark.add_to(&mut patch, node);
+        if let Some(cause) = &mark.cause {
+            let effect = if mark.is_cordoned { "is cordoned" } else { "gets a PreferNoSchedule taint" };
+            let message =
+                format!("{} {effect}, so that it empties before it is removed: {cause}", text::title(machine));
+            events = text::events(pass.snapshot, machine, EventReason::RemovalCandidate, &message);
+        }
+    }
+    (!patch.is_empty()).then(|| Task { events, ..guarded(machine, node, patch) }).into()
 }
 
 /// A second leader whose watch lags can be wrong about the Machine's phase, and would undo the first one's change.

@@ -22,6 +22,7 @@ mod terminating;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod unneeded;
 
 use std::sync::Arc;
 
@@ -34,7 +35,7 @@ use crate::view::View;
 
 /// What to do next about `machine`. `admitted` is the voluntary disruption that the gate has admitted for it, if any.
 pub(crate) fn step(machine: &Arc<Machine>, view: &View, admitted: Option<&Arc<Proposal>>) -> Step {
-    if let Some(transition) = involuntary::transition(machine, view) {
+    if let Some(transition) = involuntary::transition(machine, view).or_else(|| unneeded::give_back(machine, view)) {
         return transition.into();
     }
     match machine.status.phase {
@@ -43,7 +44,7 @@ pub(crate) fn step(machine: &Arc<Machine>, view: &View, admitted: Option<&Arc<Pr
         Phase::Seating => starting::record_late_dns_name(machine, view).and(seating::await_pods(machine, view)),
         Phase::Running => match admitted {
             Some(proposal) => Transition::Disrupt(proposal.clone()).into(),
-            None => starting::record_late_dns_name(machine, view).and(cordon::uncordon(machine, view)),
+            None => starting::record_late_dns_name(machine, view).and(cordon::keep_in_service(machine, view)),
         },
         Phase::Replacing => replacing::await_room(machine, view),
         Phase::Draining => draining::drain(machine, view),

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Disruption, DisruptionReason, Machine, Name, Node};
+use tenon_model::{Disruption, DisruptionReason, Machine, Name, Node, Phase, Taint};
 
-use super::cordon::cordon;
+use super::cordon::{cordon, keep_pods_off};
 use super::step::Step;
 use super::transition::Transition;
-use crate::disruption::{blockers, may_drain_without_room};
+use crate::disruption::{blockers, may_drain_without_room, recent_jobs};
 use crate::reason::Blocker;
 use crate::view::{ReplacementRoom, View};
 
@@ -16,6 +16,8 @@ use crate::view::{ReplacementRoom, View};
 const PLANNING_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
 /// How long it waits for room in all, through launches that fail and are repeated.
 const ROOM_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
+/// How long a roll's drain waits, once there is room, for the other outdated nodes to be cordoned.
+const CORDON_TIMEOUT: SignedDuration = SignedDuration::from_secs(20);
 
 pub(super) fn await_room(machine: &Arc<Machine>, view: &View) -> Step {
     let (Some(disruption), Some(room)) = (&machine.status.disruption, view.replacement_room(machine)) else {
@@ -23,16 +25,38 @@ pub(super) fn await_room(machine: &Arc<Machine>, view: &View) -> Step {
     };
     let Some(node) = view.snapshot.node_of(machine) else { return Transition::Terminate.into() };
     let timed_out = deadline(machine, disruption, room).is_some_and(|deadline| view.is_due(deadline));
-    if let Some(blocker) = reason_to_cancel(machine, node, disruption, view) {
+    if let Some(blocker) = reason_to_cancel_move(machine, node, disruption, view) {
         Transition::CancelDisruption(blocker).into()
-    } else if room == ReplacementRoom::Ready
+    } else if room == ReplacementRoom::Ready && !awaits_cordons(machine, node, view)
         || timed_out && may_drain_without_room(view.snapshot, machine, disruption.reason)
     {
         // The drain begins only if these checks pass again with the node cordoned, so no pod can arrive after them.
         cordon(machine, node).map_or_else(|| Transition::Drain.into(), Step::from)
+    } else if timed_out {
+        Transition::CancelDisruption(Blocker::RoomTimedOut).into()
     } else {
-        timed_out.then_some(Transition::CancelDisruption(Blocker::RoomTimedOut)).into()
+        // The next run of a recurring Job would cancel a consolidation. It has room on the replacement instead.
+        let expects_jobs = disruption.reason.is_consolidation() && !recent_jobs(view, machine, node).is_empty();
+        expects_jobs.then(|| keep_pods_off(machine, node)).flatten().into()
     }
+}
+
+/// Whether the scheduler could still put the pods of an outdated node on another, from which they would move again.
+fn awaits_cordons(machine: &Machine, node: &Node, view: &View) -> bool {
+    let is_outdated = |node: &Node| node.taints.contains(&Taint::outdated());
+    let is_open = |other: &Arc<Machine>| {
+        other.status.phase <= Phase::Replacing
+            && other.name() != machine.name()
+            && view.snapshot.node_of(other).is_some_and(|node| is_outdated(node) && !node.is_cordoned())
+    };
+    let room_since = || {
+        let replacements = view.snapshot.machines().filter(|other| other.is_replacement_for(machine));
+        replacements.map(|it| it.status.since).fold(machine.status.since, Timestamp::max)
+    };
+    is_outdated(node)
+        && machine.disruption_reason().is_some_and(DisruptionReason::is_voluntary)
+        && view.snapshot.machines().any(is_open)
+        && !view.is_due(room_since() + CORDON_TIMEOUT)
 }
 
 /// Until when `machine` waits for room that is not there.
@@ -46,6 +70,19 @@ fn deadline(machine: &Machine, disruption: &Disruption, room: ReplacementRoom) -
         }
         ReplacementRoom::Launching | ReplacementRoom::Missing(_) => Some(latest),
     }
+}
+
+/// A consolidation saves only as a whole, so a reason to keep one of its nodes keeps all that are not yet draining.
+fn reason_to_cancel_move(machine: &Machine, node: &Node, disruption: &Disruption, view: &View) -> Option<Blocker> {
+    let is_in_move =
+        |other: &&Arc<Machine>| other.status.phase == Phase::Replacing && other.disruption_id() == Some(&disruption.id);
+    let of_others = || {
+        view.snapshot.machines().filter(is_in_move).find_map(|other| {
+            reason_to_cancel(other, view.snapshot.node_of(other)?, other.status.disruption.as_ref()?, view)
+        })
+    };
+    let own = reason_to_cancel(machine, node, disruption, view);
+    own.or_else(|| (disruption.reason == DisruptionReason::Underused).then(of_others)?)
 }
 
 /// Why a voluntary disruption should not go ahead after all.

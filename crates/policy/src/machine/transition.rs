@@ -34,6 +34,8 @@ pub(super) enum Transition {
         failure: StartFailure,
         drain: bool,
     },
+    /// The disruption that it was launched for has been cancelled, and no other pod needs it.
+    GiveBack,
     /// The gate has admitted a voluntary disruption.
     Disrupt(Arc<Proposal>),
     /// Someone else has ended the node. The Machine skips ahead to this phase, unless it is already past it.
@@ -76,7 +78,7 @@ impl Transition {
             Self::ForceDisruption(_, phase) => from.max(*phase),
             Self::Drain | Self::FailToStart { drain: true, .. } => Phase::Draining,
             Self::AwaitDetachment => Phase::Detaching,
-            Self::Terminate | Self::FailToStart { drain: false, .. } => Phase::Terminating,
+            Self::Terminate | Self::GiveBack | Self::FailToStart { drain: false, .. } => Phase::Terminating,
             Self::FailToLaunch(_) | Self::Finish { .. } => Phase::Gone,
         }
     }
@@ -100,6 +102,7 @@ impl Transition {
             Self::TakeBindingLease => status.binding_lease = lease(),
             Self::EnterService => (status.reservations, status.binding_lease) = (Vec::new(), None),
             Self::FailToStart { failure, .. } => (status.failure, status.message) = failed(failure),
+            Self::GiveBack => status.message = "the disruption that it was launched for is cancelled".into(),
             Self::Disrupt(it) => {
                 (status.disruption, status.message) = (Some(it.disruption.clone()), it.cause.to_string());
             }
@@ -164,7 +167,7 @@ impl Transition {
             Self::FailToStart { .. } => {
                 on_machine(EventReason::NotRegistered, format!("{}; terminating it", status.message))
             }
-            Self::Disrupt(_) | Self::ForceDisruption(..) => {
+            Self::Disrupt(_) | Self::ForceDisruption(..) | Self::GiveBack => {
                 let is_interrupted =
                     status.disruption.as_ref().is_some_and(|it| it.reason == DisruptionReason::Interrupted);
                 let reason = if is_interrupted { EventReason::Interrupted } else { EventReason::Disrupting };

@@ -65,7 +65,9 @@ impl<'a> ScaleUp<'a> {
         let any_is_overdue = pods.iter().any(|pending| is_overdue(view, pending));
         let is_stalled = |machine: &Machine| any_is_overdue && is_drain_stalled(view, machine);
         let pods = pods.into_iter().filter(|pending| !pending.displaced_from().is_some_and(is_stalled)).collect_vec();
-        let hosts = view.reservations.hosts_with_pods_of(view, is_stalled);
+        let mut hosts = view.reservations.hosts_with_pods_of(view, is_stalled);
+        // No node is bought to keep pods off one that is only waiting to empty.
+        hosts.iter_mut().for_each(|host| host.taints.retain(|taint| taint.removal_candidate_since().is_none()));
         let demand = demand(pods.iter().map(|pending| pending.pod));
         let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
         let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };

@@ -54,6 +54,10 @@ pub(crate) enum Blocker {
     PodsChanged(Timestamp),
     #[display("pending or evicted pods need its free room")]
     RoomNeeded,
+    #[display("its Provisioner's consolidation is backing off until {_0:.0}")]
+    ConsolidationBackingOff(Timestamp),
+    #[display("it is given time to empty by itself, until {_0:.0} at the latest")]
+    WaitingToEmpty(Timestamp),
 
     // Not worth consolidating.
     #[display("it costs {price}, and room for its {} elsewhere would cost {elsewhere}", count(*pods, "pod"))]
@@ -66,6 +70,12 @@ pub(crate) enum Blocker {
     SavingTooSmall { price: Price, pods: usize, saving: Price, required: Price },
     #[display("the other nodes have room for its pods only in an order that the scheduler may not find")]
     DependsOnOrder,
+    #[display("its Provisioner's spareRoom needs its free room")]
+    HeadroomNeeded,
+    #[display("the pods of {_0} would have their scheduling preferences met less well")]
+    Preferences(Workload),
+    #[display("its pods would move to node {_0}, whose Provisioner has a lower weight")]
+    LighterProvisioner(Name),
 
     // After the gate.
     #[display("it is Ready again")]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use derive_more::Display;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{DisruptionReason, InstanceId, Name, NoticeKind, Price, Requirement};
+use tenon_model::{DisruptionReason, InstanceId, Name, NoticeKind, Price, Requirement, Workload};
 
 use crate::text::{count, duration};
 
@@ -63,6 +63,8 @@ pub enum Drift {
     Subnet(Name),
     #[display("its security groups have changed")]
     SecurityGroups,
+    #[display("it has no room for the pod of DaemonSet {_0}")]
+    NoRoomForDaemonSet(Workload),
 }
 
 /// What a consolidation does, and saves.

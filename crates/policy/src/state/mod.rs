@@ -4,6 +4,7 @@
 //! out again.
 
 mod leases;
+mod mark;
 mod unavailable;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use tenon_model::{Disruption, InstanceId, Key, Machine, Name, Reservation, Snapshot};
 
 pub(crate) use self::leases::ForeignLeases;
+pub use self::mark::Mark;
 pub(crate) use self::unavailable::{UnavailableOfferings, quota_usage};
 use crate::reason::DisruptionCause;
 
@@ -38,6 +40,8 @@ pub struct ControllerState {
     pub(crate) last_plan: LastPlan,
     /// What the latest scan proposed and the gate has not finished with, the most urgent first.
     pub proposals: Vec<Arc<Proposal>>,
+    /// By Machine, the marks that the latest scan wants changed. The next pass writes them.
+    pub marks: BTreeMap<Name, Mark>,
     pub(crate) unavailable: UnavailableOfferings,
     pub(crate) foreign_leases: ForeignLeases,
     /// Since when each instance without a Machine has had none.
@@ -54,6 +58,7 @@ impl ControllerState {
             extra_reservations: BTreeMap::new(),
             last_plan: LastPlan::default(),
             proposals: Vec::new(),
+            marks: BTreeMap::new(),
             unavailable: UnavailableOfferings::restore(snapshot),
             foreign_leases: ForeignLeases::restore(snapshot, &identity.name, now),
             orphaned_since: BTreeMap::new(),

@@ -6,6 +6,7 @@
 mod allocatable;
 mod backoff;
 mod conditions;
+mod consolidation;
 mod desired;
 mod placements;
 mod unavailable;
@@ -13,6 +14,7 @@ mod write;
 
 pub(crate) use allocatable::corrected_allocatable;
 pub(crate) use backoff::{is_accounted_for, is_failure_pending};
+pub(crate) use consolidation::PromisedSaving;
 pub(crate) use desired::DesiredStatuses;
 pub(crate) use placements::{GivenUp, PlacementFailure, given_up};
 pub(crate) use write::{StatusAdditions, write};

@@ -5,6 +5,7 @@ use tenon_model::provisioner::ClaimedShare;
 use tenon_model::{Name, ProvisionerStatus};
 
 use super::conditions;
+use super::consolidation::PromisedSaving;
 use super::desired::{DesiredStatus, DesiredStatuses};
 use super::placements::PlacementFailure;
 use crate::action::{Action, Decision, Task};
@@ -20,16 +21,18 @@ pub(crate) struct StatusAdditions {
     pub launch_claims: Vec<(Name, ClaimedShare)>,
     pub disruption_claims: Vec<(Name, ClaimedShare)>,
     pub placement_failures: Vec<(Name, PlacementFailure)>,
+    pub moves: Vec<(Name, PromisedSaving)>,
 }
 
 impl StatusAdditions {
-    fn apply(&self, provisioner: &Name, status: &mut ProvisionerStatus) {
+    fn apply(&self, pass: &Pass, provisioner: &Name, status: &mut ProvisionerStatus) {
         fn of<'a, T>(provisioner: &Name, all: &'a [(Name, T)]) -> impl Iterator<Item = &'a T> {
             all.iter().filter(move |(name, _)| name == provisioner).map(|(_, addition)| addition)
         }
         status.launching.extend(of(provisioner, &self.launch_claims).cloned());
         status.disrupting.extend(of(provisioner, &self.disruption_claims).cloned());
         of(provisioner, &self.placement_failures).for_each(|failure| failure.record_in(status));
+        of(provisioner, &self.moves).for_each(|promise| promise.record_in(pass, status));
     }
 }
 
@@ -41,9 +44,10 @@ pub(crate) fn write(
     state: &mut ControllerState,
     decision: &mut Decision,
 ) {
-    for (provisioner, DesiredStatus { status, events }) in pass.snapshot.provisioners().zip(statuses.0.values()) {
-        let (name, stored, mut status) = (&provisioner.meta.name, &provisioner.status, status.clone());
-        additions.apply(name, &mut status);
+    for (name, DesiredStatus { status, events }) in &statuses.0 {
+        let Some(provisioner) = pass.snapshot.provisioner(name) else { continue };
+        let (stored, mut status) = (&provisioner.status, status.clone());
+        additions.apply(pass, name, &mut status);
         let interval_has_passed = || state.status_written_at.get(name).is_none_or(|&at| pass.is_due(at + MIN_INTERVAL));
         if status != *stored && (is_urgent(stored, &status) || interval_has_passed()) {
             state.status_written_at.insert(name.clone(), pass.now);
@@ -54,8 +58,9 @@ pub(crate) fn write(
     }
 }
 
-/// Whether a launch, a disruption or the deletion of a Machine waits for this change to be stored.
+/// Whether a launch, a disruption or the deletion of a Machine waits for this change, or only this pass knows of it.
 fn is_urgent(stored: &ProvisionerStatus, new: &ProvisionerStatus) -> bool {
     (&stored.launching, &stored.disrupting, &stored.backoff, &stored.learned, &stored.misses)
         != (&new.launching, &new.disrupting, &new.backoff, &new.learned, &new.misses)
+        || stored.consolidating != new.consolidating
 }

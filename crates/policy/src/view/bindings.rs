@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use tenon_model::{Host, Machine, Name, Node, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, label};
 use tenon_solver::{FilterFailure, SchedulerFilters};
 
-use super::hold::{DAEMON_TIMEOUT, Hold, SCHEDULER_LAG};
+use super::hold::{Hold, SCHEDULER_LAG};
 use super::hosts;
 use super::pending_pods::{PendingPod, PodQueues};
 use super::reservations::{self, Reservations};
@@ -112,11 +112,10 @@ impl<'a> BindingPlan<'a> {
 
 impl<'a> BindingTarget<'a> {
     fn new(pass: &Pass<'a>, machine: &'a Machine, node: &'a Node, host: usize, queues: &PodQueues) -> Self {
-        let (snapshot, since) = (pass.snapshot, machine.status.since);
         let (unfilled, hold) = (reservations::unfilled(pass, machine), Hold::of(pass, machine, node));
         let has_work = node.is_held()
-            && snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
-            && (hold.missing_daemons.is_empty() || pass.is_due(since + DAEMON_TIMEOUT))
+            && pass.snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
+            && !hold.awaits_daemons
             && unfilled.keys().any(|digest| queues.peek(digest).is_some())
             && pass.now + SCHEDULER_LAG < hold.deadline;
         let progress = BindingProgress { lease: lease_state(pass, machine), has_work, hold, unbound: Vec::new() };

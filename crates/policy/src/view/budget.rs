@@ -1,4 +1,4 @@
-//! How many more of a Provisioner's nodes may be removed voluntarily. Every rule of the disruption budget is here.
+//! How many more of a Provisioner's nodes may be removed voluntarily.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,6 +40,11 @@ impl RemainingBudget {
             claimed.contains(it.name()) || it.disruption_reason().is_some_and(DisruptionReason::is_voluntary)
         });
         Self { allowed: allowed as usize, taken: taken.map(|machine| machine.name().clone()).collect() }
+    }
+
+    /// How many nodes may be leaving at once.
+    pub(crate) fn allowed(&self) -> usize {
+        self.allowed
     }
 
     /// How many more nodes may be removed.

@@ -16,7 +16,7 @@ const REPLACEMENT_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 /// How long the scheduler may take to see a binding. The hold outlasts the last binding by this much.
 pub(crate) const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
 /// How long bindings wait for DaemonSets' pods. Those that come later still find their room kept.
-pub(super) const DAEMON_TIMEOUT: SignedDuration = SignedDuration::from_secs(40);
+const DAEMON_TIMEOUT: SignedDuration = SignedDuration::from_secs(40);
 
 /// The hold of a Seating Machine's node.
 pub(crate) struct Hold<'a> {
@@ -26,6 +26,8 @@ pub(crate) struct Hold<'a> {
     pub serves_a_drain: bool,
     /// The DaemonSets that belong on the node, and have no pod bound to it.
     pub missing_daemons: Vec<&'a Shape>,
+    /// No pod is bound yet, because of those.
+    pub awaits_daemons: bool,
 }
 
 impl<'a> Hold<'a> {
@@ -37,10 +39,12 @@ impl<'a> Hold<'a> {
             |it: &&Arc<Machine>| if it.status.phase == Phase::Replacing { pass.now } else { it.status.since };
         let last_binding = machine.status.serves.as_ref().and_then(|_| snapshot.pods.changed_on(&node.meta.name));
         let last_progress = served.iter().map(drain_began).chain(last_binding).fold(since, Timestamp::max);
+        let missing_daemons = missing_daemons(snapshot, node);
         Self {
             deadline: (last_progress + HOLD_TIMEOUT).min(since + REPLACEMENT_HOLD_TIMEOUT),
             serves_a_drain: !served.is_empty(),
-            missing_daemons: missing_daemons(snapshot, node),
+            awaits_daemons: !missing_daemons.is_empty() && !pass.is_due(since + DAEMON_TIMEOUT),
+            missing_daemons,
         }
     }
 }
@@ -53,13 +57,14 @@ fn missing_daemons<'a>(snapshot: &'a Snapshot, node: &Node) -> Vec<&'a Shape> {
     snapshot.daemon_sets.shapes().filter(|daemon| daemon.may_run_on(&host, &host.taints) && !is_bound(daemon)).collect()
 }
 
-/// Whether `replacement` was launched for the pods that `other` still has to evict.
+/// Whether `replacement` is held for the pods that `other` still has to evict.
 fn serves(pass: &Pass, replacement: &Machine, other: &Machine) -> bool {
     // The daemon's own successor has to find the node open, since no daemon may be left to bind it.
     let has_only_own_pod = |node: &Arc<Node>| {
         pass.snapshot.workload_on(node).exactly_one().is_ok_and(|pod| pass.state.is_own_pod(&pod.key))
     };
     replacement.is_replacement_for(other)
+        && !replacement.status.opens_before_drain
         && other.status.phase.is_displacing()
         && !(other.status.phase == Phase::Draining && pass.snapshot.node_of(other).is_some_and(has_only_own_pod))
 }

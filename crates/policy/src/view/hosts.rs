@@ -2,7 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
-    Host, Labelled, Machine, Node, Phase, Pod, ProvisionerSpec, Resource, Resources, Scheduling, Shape, Snapshot, label,
+    Host, Labelled, Machine, Node, Phase, Pod, ProvisionerSpec, Resource, Resources, Scheduling, Shape, Snapshot,
+    Taint, label,
 };
 
 use crate::estimate;
@@ -61,7 +62,8 @@ pub(crate) fn established(
 ) -> Host {
     let mut host = present(snapshot, node, now, stays);
     host.closed |= match machine {
-        Some(machine) => machine.status.phase != Phase::Running,
+        // A pod that was planned onto an outdated node would have to move twice.
+        Some(machine) => machine.status.phase != Phase::Running || node.taints.contains(&Taint::outdated()),
         // Nothing lifts the hold of a node that has no Machine until it is adopted.
         None => node.is_held(),
     };

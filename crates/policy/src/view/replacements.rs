@@ -7,6 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::{Machine, Name, Phase};
 
+use super::hold::Hold;
 use super::pending_pods::PendingPod;
 use super::reservations::Reservations;
 use super::room::FreeRoom;
@@ -30,7 +31,7 @@ impl ReplacementRoom {
         let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
         let mut of = |id: &Name| {
             let is_ours = |it: &PendingPod| it.displaced_from().and_then(Machine::disruption_id) == Some(id);
-            let mut unready = reservations.inflight.iter().filter(|it| it.machine.status.phase != Phase::Seating);
+            let mut unready = reservations.inflight.iter().filter(|it| !can_take_pods(pass, it.machine));
             if unready.any(|inflight| inflight.pods.iter().any(is_ours)) {
                 return Self::Launching;
             }
@@ -46,4 +47,11 @@ impl ReplacementRoom {
         };
         ids.into_iter().map(|id| (id, of(id))).collect()
     }
+}
+
+/// Whether a pod that was evicted now could go to a starting Machine's node, by a binding or by the scheduler.
+fn can_take_pods(pass: &Pass, machine: &Machine) -> bool {
+    let binds = pass.snapshot.spec_of(machine).is_some_and(|spec| spec.seating) && !machine.status.opens_before_drain;
+    let node = pass.snapshot.node_of(machine).filter(|_| machine.status.phase == Phase::Seating);
+    node.is_some_and(|node| !node.is_held() || binds && !Hold::of(pass, machine, node).awaits_daemons)
 }

@@ -3,12 +3,13 @@
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Host, Name, Node, Phase, Pod, Resource, Shape, WorkloadKind};
+use tenon_model::{Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, Shape, WorkloadKind, label};
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
 use super::pending_pods::{Need, PendingPod, demand};
@@ -27,6 +28,16 @@ pub(crate) enum ReservedPods {
     ScheduledElsewhere,
 }
 
+/// A host that would take a pod. Of two, the scheduler prefers the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct ScoredHost {
+    /// The soft taints that the pod does not tolerate, and then the weight of the preferences that it would miss.
+    drawbacks: Reverse<(usize, u64)>,
+    /// How empty the host would still be.
+    emptiness: i64,
+    index: usize,
+}
+
 /// The free room on Ready nodes, in which the scheduler can be simulated.
 #[derive(Debug)]
 pub(crate) struct FreeRoom {
@@ -37,16 +48,27 @@ pub(crate) struct FreeRoom {
     cursor: usize,
     /// Pending pods that a spread or anti-affinity blocks. They would be scheduled first once other pods had gone.
     blocked_pods: Vec<(Shape, u32)>,
+    /// The headroom that has no reservation, the largest first. It can be anywhere, so it is never placed.
+    headroom: Vec<(Shape, u32)>,
+    /// The weight of each host's Provisioner, if it has one.
+    weights: Vec<Option<i32>>,
+    /// The hosts of Provisioners that weigh less than this are not used.
+    least_weight: i32,
 }
 
 impl FreeRoom {
-    /// The room that is left after pending pods, the pods of drains under way, and headroom.
+    /// The room that is left after pending pods and the pods of drains under way.
     pub(crate) fn new(pass: &Pass, reservations: &Reservations) -> Self {
         let mut hosts = reservations.hosts(pass);
         for (host, inflight) in hosts.iter_mut().zip(&reservations.inflight) {
             host.closed |= inflight.machine.status.phase != Phase::Seating;
         }
+        let weight =
+            |host: &Host| Some(pass.snapshot.provisioner(host.label(label::PROVISIONER)?)?.spec.as_ref().ok()?.weight);
         let mut room = Self {
+            weights: hosts.iter().map(weight).collect(),
+            least_weight: i32::MIN,
+            headroom: Vec::new(),
             filters: SchedulerFilters::new(hosts),
             changed: BTreeMap::new(),
             cursor: 0,
@@ -57,17 +79,44 @@ impl FreeRoom {
         };
         room.blocked_pods = room.schedule(reservations.unreserved.iter().filter(is_under_way).map(|it| it.pod));
         room.blocked_pods.retain(|(shape, _)| !shape.spreads.is_empty() || !shape.anti_affinity.is_empty());
-        // Headroom can be anywhere, so it is put on the fullest nodes, where it blocks the fewest removals.
-        for it in reservations.unreserved.iter().filter(|it| matches!(it.need, Need::Headroom)) {
-            if let Some((_, host)) = room.feasible_hosts(&it.pod.shape).into_iter().min() {
-                room.place(&it.pod.shape, host);
-            }
-        }
+        let headroom = reservations.unreserved.iter().filter(|it| matches!(it.need, Need::Headroom));
+        room.headroom = demand(headroom.map(|it| it.pod));
+        room.headroom.sort_by_key(|(shape, _)| eviction_order(shape));
         room
     }
 
     pub(crate) fn hosts(&self) -> &[Host] {
         self.filters.hosts()
+    }
+
+    /// The headroom that a move has to keep.
+    pub(crate) fn headroom(&self) -> &[(Shape, u32)] {
+        &self.headroom
+    }
+
+    /// Forgets the headroom that does not fit now, so that it blocks no move.
+    pub(crate) fn reduce_headroom_to_what_fits(&mut self) {
+        self.headroom = self.fitting(&self.headroom);
+    }
+
+    /// Whether the headroom still fits.
+    pub(crate) fn has_headroom(&self) -> bool {
+        self.headroom.is_empty() || self.fitting(&self.headroom) == self.headroom
+    }
+
+    /// How far the pods that are alike to `shape` miss each of its preferences.
+    pub(crate) fn missed_preferences(&self, shape: &Shape) -> Vec<u64> {
+        self.filters.preferences(shape).misses()
+    }
+
+    /// Leaves the nodes of lighter Provisioners unused, until the current trial ends.
+    pub(crate) fn require_weight(&mut self, weight: i32) {
+        self.least_weight = weight;
+    }
+
+    /// Whether `host` belongs to a Provisioner that weighs less than `weight`.
+    pub(crate) fn is_lighter(&self, host: usize, weight: i32) -> bool {
+        self.weights.get(host).copied().flatten().is_some_and(|own| own < weight)
     }
 
     /// Whether pending or displaced pods need this node's free room.
@@ -77,13 +126,14 @@ impl FreeRoom {
 
     /// Runs `trial`, and then undoes what it did. That costs far less than a copy of the cluster.
     pub(crate) fn try_out<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
-        let (earlier, cursor, count) = (std::mem::take(&mut self.changed), self.cursor, self.hosts().len());
+        let (earlier, count) = (std::mem::take(&mut self.changed), self.hosts().len());
+        let (cursor, least_weight) = (self.cursor, self.least_weight);
         let result = trial(self);
         for (index, host) in std::mem::replace(&mut self.changed, earlier) {
             self.filters.replace(index, host);
         }
         self.filters.truncate(count);
-        self.cursor = cursor;
+        (self.cursor, self.least_weight) = (cursor, least_weight);
         result
     }
 
@@ -103,8 +153,7 @@ impl FreeRoom {
         self.schedule_shapes(self.blocked_pods.clone());
     }
 
-    /// Places pods as the scheduler would once they are evicted, each on the emptiest node that takes it.
-    /// Returns those that find none.
+    /// Places pods as the scheduler would once they are evicted, and returns those that find no node.
     pub(crate) fn schedule<'a>(&mut self, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Vec<(Shape, u32)> {
         self.schedule_shapes(demand(pods))
     }
@@ -115,9 +164,9 @@ impl FreeRoom {
         left.sort_by_key(|(shape, _)| (shape.workload.kind == WorkloadKind::StatefulSet, eviction_order(shape)));
         for (shape, count) in &mut left {
             while *count > 0
-                && let Some((_, host)) = self.feasible_hosts(shape).into_iter().max()
+                && let Some(best) = self.feasible_hosts(shape).into_iter().max()
             {
-                self.place(shape, host);
+                self.place(shape, best.index);
                 *count -= 1;
             }
         }
@@ -129,46 +178,47 @@ impl FreeRoom {
         self.filters.add_host(host)
     }
 
-    /// Whether `pods` all find room, when some have `reservations` on hosts that are closed until those are taken.
-    pub(crate) fn fits_with_reservations(
+    /// Places `pods`, of which some have `reservations` on hosts that are closed until those are taken. Returns
+    /// whether all found room.
+    pub(crate) fn schedule_with_reservations(
         &mut self,
-        pods: &[&Arc<Pod>],
+        pods: &[(Shape, u32)],
         reservations: &[(usize, &[(Shape, u32)])],
         how: ReservedPods,
     ) -> bool {
-        let mut unreserved: BTreeMap<_, _> = demand(pods.iter().copied()).into_iter().collect();
+        let mut unreserved: BTreeMap<_, _> = pods.iter().cloned().collect();
         let mut waiting = BTreeMap::<_, u32>::new();
         for (shape, count) in reservations.iter().flat_map(|&(_, reservations)| reservations) {
-            unreserved.entry(shape.clone()).and_modify(|left| *left -= count);
-            *waiting.entry(shape.clone()).or_default() += count;
+            // The other reservations are for headroom.
+            if let Some(left) = unreserved.get_mut(shape) {
+                *left -= count;
+                *waiting.entry(shape.clone()).or_default() += count;
+            }
         }
-        self.try_out(|room| {
-            if let ReservedPods::ScheduledElsewhere = how {
-                waiting = room.schedule_shapes(waiting.into_iter().collect()).into_iter().collect();
+        if let ReservedPods::ScheduledElsewhere = how {
+            waiting = self.schedule_shapes(waiting.into_iter().collect()).into_iter().collect();
+        }
+        for &(index, reservations) in reservations {
+            let mut host = Host { closed: false, ..self.hosts()[index].clone() };
+            for (shape, count) in reservations {
+                let Some(left) = waiting.get_mut(shape).filter(|left| **left > 0) else { continue };
+                host.add(shape, (*left).min(*count));
+                *left = left.saturating_sub(*count);
             }
-            for &(index, reservations) in reservations {
-                let mut host = Host { closed: false, ..room.hosts()[index].clone() };
-                for (shape, count) in reservations {
-                    let Some(left) = waiting.get_mut(shape).filter(|left| **left > 0) else { continue };
-                    host.add(shape, (*left).min(*count));
-                    *left = left.saturating_sub(*count);
-                }
-                room.replace(index, host);
-            }
-            room.schedule_shapes(unreserved.into_iter().collect()).is_empty()
-        })
+            self.replace(index, host);
+        }
+        self.schedule_shapes(unreserved.into_iter().collect()).is_empty()
     }
 
-    /// Whether `pods` all find room when they come in a random order, each to the emptiest node or to any.
-    pub(crate) fn fits_in_random_order(&mut self, pods: &[&Arc<Pod>], seed: u64) -> bool {
-        let (mut rng, mut pods) = (ChaCha8Rng::seed_from_u64(seed), pods.to_vec());
+    /// Places `pods` in a random order, each on the best node or on any. Returns whether all found room.
+    pub(crate) fn schedule_in_random_order(&mut self, pods: &[(Shape, u32)], seed: u64) -> bool {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut pods = pods.iter().flat_map(|(shape, count)| repeat_n(shape, *count as usize)).collect_vec();
         pods.shuffle(&mut rng);
-        self.try_out(|room| {
-            pods.iter().all(|pod| {
-                let feasible_hosts = room.feasible_hosts(&pod.shape);
-                let chosen = if rng.random() { feasible_hosts.iter().max() } else { feasible_hosts.choose(&mut rng) };
-                chosen.inspect(|&&(_, host)| room.place(&pod.shape, host)).is_some()
-            })
+        pods.into_iter().all(|shape| {
+            let feasible_hosts = self.feasible_hosts(shape);
+            let chosen = if rng.random() { feasible_hosts.iter().max() } else { feasible_hosts.choose(&mut rng) };
+            chosen.inspect(|chosen| self.place(shape, chosen.index)).is_some()
         })
     }
 
@@ -199,26 +249,55 @@ impl FreeRoom {
         self.filters.place(shape, host);
     }
 
-    /// Hosts that would take `shape`, each with a score for how empty it would then be.
-    fn feasible_hosts(&mut self, shape: &Shape) -> Vec<(i64, usize)> {
+    /// As much of `headroom` as fits together. Its pods have no rules about other pods, so they are placed in bulk.
+    fn fitting(&self, headroom: &[(Shape, u32)]) -> Vec<(Shape, u32)> {
+        let mut taken = BTreeMap::<usize, Resources>::new();
+        let mut count_fitting = |shape: &Shape, wanted: u32| {
+            let mut count = 0;
+            for (index, host) in self.hosts().iter().enumerate() {
+                let room = self.filters.room(index);
+                if count < wanted && shape.requests.fits_in(room) && !host.closed && shape.may_run_on(host, &[]) {
+                    let taken = taken.entry(index).or_default();
+                    let here = shape.requests.times_in(&(room.clone() - taken)).min(wanted - count);
+                    *taken += &(&shape.requests * here);
+                    count += here;
+                }
+            }
+            count
+        };
+        let counted = headroom.iter().map(|(shape, wanted)| (shape.clone(), count_fitting(shape, *wanted)));
+        counted.filter(|&(_, count)| count > 0).collect()
+    }
+
+    fn feasible_hosts(&mut self, shape: &Shape) -> Vec<ScoredHost> {
         let (filters, hosts) = (&self.filters, self.filters.hosts());
         let pre_filter = LazyCell::new(|| filters.pre_filter(shape));
         let takes = |&host: &usize| {
-            shape.requests.fits_in(filters.room(host)) && shape.obstacle.is_none() && pre_filter.failure(host).is_none()
+            shape.requests.fits_in(filters.room(host))
+                && shape.obstacle.is_none()
+                && !self.is_lighter(host, self.least_weight)
+                && pre_filter.failure(host).is_none()
         };
         let feasible_hosts =
             (self.cursor..hosts.len()).chain(0..self.cursor).filter(takes).take(ENOUGH_FEASIBLE).collect_vec();
         if let Some(&last) = feasible_hosts.get(ENOUGH_FEASIBLE - 1) {
             self.cursor = last + 1;
         }
+        let has_choice = feasible_hosts.len() > 1 && !shape.preferences.is_empty();
+        let preferences = has_choice.then(|| filters.preferences(shape));
         let free_share = |host: usize, resource: &Resource| {
             let free = filters.room(host).get(resource) - shape.requests.get(resource);
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
-        feasible_hosts
-            .into_iter()
-            .map(|host| (free_share(host, &Resource::Cpu) + free_share(host, &Resource::Memory), host))
-            .collect()
+        let score = |index: usize| {
+            let taints = hosts[index].taints.iter().filter(|taint| taint.discourages(&shape.tolerations)).count();
+            ScoredHost {
+                drawbacks: Reverse((taints, preferences.as_ref().map_or(0, |it| it.penalty(index)))),
+                emptiness: free_share(index, &Resource::Cpu) + free_share(index, &Resource::Memory),
+                index,
+            }
+        };
+        feasible_hosts.into_iter().map(score).collect()
     }
 }
 

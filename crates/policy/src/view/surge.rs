@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenon_model::{DisruptionReason, Machine, Pod, Snapshot, WorkloadKind};
 
 /// Whether `pod`'s Deployment has asked for a running successor first.
-pub(crate) fn is_asked_for(snapshot: &Snapshot, pod: &Pod) -> bool {
+fn is_asked_for(snapshot: &Snapshot, pod: &Pod) -> bool {
     let workload = &pod.shape.workload;
     workload.kind == WorkloadKind::Deployment && snapshot.surge_deployments.contains(&workload.key)
 }

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 use rustc_hash::FxHashMap;
-use tenon_model::{Effect, Labelled, NodeSelector, NodeTerm, PodSpec, Taint, Toleration, Weighted, label};
+use tenon_model::{Labelled, NodeSelector, NodeTerm, PodSpec, Taint, Toleration, Weighted, label};
 use typed_index_collections::{TiSlice, TiVec};
 
 use super::registry::CounterRegistry;
@@ -45,9 +45,7 @@ impl<'a> NodeFilter<'a> {
         }
         Some(self.preferred.map_or(0, |preferred| {
             let met = preferred.iter().filter(|preferred| preferred.term.matches(node));
-            let untolerated = taints.iter().filter(|taint| {
-                taint.effect == Effect::PreferNoSchedule && !self.tolerations.iter().any(|any| any.tolerates(taint))
-            });
+            let untolerated = taints.iter().filter(|taint| taint.discourages(self.tolerations));
             met.map(|preferred| i64::from(preferred.weight)).sum::<i64>() - TAINT_PENALTY * untolerated.count() as i64
         }))
     }

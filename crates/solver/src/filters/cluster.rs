@@ -5,6 +5,7 @@ use tenon_model::{Host, Resources, Shape};
 use super::domain_index::DomainIndex;
 use super::pod_index::PodsByShape;
 use super::pre_filter::PreFilterState;
+use super::preferences::PreferenceState;
 
 /// A cluster as the scheduler sees it.
 #[derive(Clone, Debug, Default)]
@@ -75,5 +76,10 @@ impl SchedulerFilters {
     /// Scans the cluster once for a pod. The result filters any host cheaply.
     pub fn pre_filter<'a>(&'a self, shape: &'a Shape) -> PreFilterState<'a> {
         PreFilterState::new(shape, &self.hosts, &self.rooms, &self.pods, &self.domains)
+    }
+
+    /// Scans the cluster once for a pod's preferences.
+    pub fn preferences<'a>(&'a self, shape: &'a Shape) -> PreferenceState<'a> {
+        PreferenceState::new(shape, &self.hosts, &self.pods)
     }
 }

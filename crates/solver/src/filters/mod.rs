@@ -8,6 +8,7 @@ mod domain_index;
 mod failure;
 mod pod_index;
 mod pre_filter;
+mod preferences;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +16,4 @@ pub use check::{PodBinding, check};
 pub use cluster::SchedulerFilters;
 pub use failure::FilterFailure;
 pub use pre_filter::PreFilterState;
+pub use preferences::PreferenceState;

@@ -59,6 +59,12 @@ impl PodsByShape {
         self.with_anti_affinity.iter()
     }
 
+    /// The pods that differ from `shape` in their labels at most, as the replicas of a StatefulSet do.
+    pub(super) fn replicas_of<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = PodsOnHost> {
+        let shapes = self.by_namespace.get(shape.namespace()).into_iter().flatten();
+        shapes.filter(|(other, _)| other.digest() == shape.digest()).flat_map(|(_, hosts)| on_each_host(hosts))
+    }
+
     /// The pods of `shape`.
     pub(super) fn of<'a>(&'a self, shape: &Shape) -> impl Iterator<Item = PodsOnHost> + use<'a> {
         self.by_namespace.get(shape.namespace()).and_then(|shapes| shapes.get(shape)).into_iter().flat_map(on_each_host)

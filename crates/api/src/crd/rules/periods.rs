@@ -23,6 +23,7 @@ pub(super) fn rules() -> Vec<FieldKeywords> {
     for (path, pattern) in [
         ("registrationTimeout", &period),
         ("disruption.consolidateAfter", &or_never),
+        ("disruption.waitToEmpty", &period),
         ("disruption.maxAge", &or_never),
         ("disruption.repairAfter", &or_never),
     ] {

@@ -1,0 +1,122 @@
+//! A move: removing nodes whose pods would cost less elsewhere.
+//!
+//! Their pods go to the free room, as the scheduler would place them, and the solver plans new nodes for the rest. The
+//! move's gain is its saving less a price for each eviction, and only a move with a gain is made.
+
+use itertools::Itertools;
+use rand::Rng;
+use tenon_model::{CapacityType, Disruption, Price};
+use tenon_solver::{Plan, Problem};
+
+use super::candidate::Candidate;
+use super::displacement::{Displacement, pods_to_move};
+use super::simulator::{DisruptionSimulator, Strategy, placing_all};
+use super::verify::verify;
+use super::waiting::Purpose;
+use crate::estimate;
+use crate::pass::Pass;
+use crate::provision::{self, PriceCeiling};
+use crate::reason::{Blocker, Consolidation, DisruptionCause};
+use crate::state::Proposal;
+
+/// Spot prices change and the cheapest pools are the smallest, so spot nodes are replaced only below this percentage.
+const SPOT_TO_SPOT: u32 = 85;
+
+/// Nodes to remove, and what to launch in their place.
+pub(super) struct Move<'a> {
+    /// The saving, less the price of the evictions.
+    pub gain: Price,
+    pub removal: Removal<'a>,
+    plan: Plan,
+    strategy: Strategy,
+}
+
+/// Nodes to remove, and what their replacements may cost.
+pub(super) struct Removal<'a> {
+    pub candidates: Vec<Candidate<'a>>,
+    pub evictions: usize,
+    /// The price of replacements at which the gain is zero.
+    pub break_even: Price,
+    /// The most that the replacements may cost.
+    pub ceiling: Price,
+    cost: Price,
+    strategies: &'static [Strategy],
+}
+
+impl<'a> Removal<'a> {
+    pub(super) fn new(pass: &Pass, candidates: Vec<Candidate<'a>>, purpose: Purpose) -> Self {
+        let (mut cost, mut evictions, mut price_of_evictions) = (Price::ZERO, 0, Price::ZERO);
+        for &candidate in &candidates {
+            let pods = pods_to_move(pass.snapshot, candidate.node).count();
+            cost += estimate::price(pass.snapshot, candidate.machine);
+            evictions += pods;
+            price_of_evictions += purpose.price_of_eviction(pass, candidate) * pods as u32;
+        }
+        let break_even = cost - price_of_evictions;
+        let all_spot = candidates.iter().all(|it| it.machine.offering().capacity_type == CapacityType::Spot);
+        let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
+        Self { strategies: purpose.strategies(pass, &candidates), candidates, cost, evictions, break_even, ceiling }
+    }
+
+    /// The move that replaces these nodes with what `plan` comes to, by the first strategy that keeps the preferences.
+    pub(super) fn into_move<E: From<Blocker>>(
+        self,
+        simulator: &DisruptionSimulator<'a>,
+        plan: impl Fn(&Problem, Strategy) -> Result<Plan, E>,
+    ) -> Result<Move<'a>, E> {
+        let displacement = Displacement::for_saving(simulator.view, &self.candidates);
+        let mut blocker = Blocker::DependsOnOrder;
+        for &strategy in self.strategies {
+            let plan = simulator.after_move(&displacement, strategy, |problem| plan(problem, strategy))?;
+            self.check_saving(&plan)?;
+            match verify(simulator, &displacement, &plan, strategy) {
+                // With nothing to open before the drain, this is one of the other strategies' moves.
+                Ok(()) if strategy == Strategy::KeepPreferences && plan.nodes.is_empty() => break,
+                Ok(()) => return Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy }),
+                Err(preferences @ Blocker::Preferences(_)) => blocker = preferences,
+                Err(other) => return Err(other.into()),
+            }
+        }
+        Err(blocker.into())
+    }
+
+    fn check_saving(&self, plan: &Plan) -> Result<(), Blocker> {
+        let (price, pods, elsewhere) = (self.cost, self.evictions, plan.cost());
+        if elsewhere >= price {
+            Err(Blocker::NoSaving { price, pods, elsewhere })
+        } else if elsewhere >= self.ceiling {
+            Err(Blocker::SavingTooSmall { price, pods, saving: price - elsewhere, required: price - self.ceiling })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<'a> Move<'a> {
+    /// The move that removes this one node once it has waited to empty, or why there is none.
+    pub(super) fn of_one(simulator: &DisruptionSimulator<'a>, candidate: Candidate<'a>) -> Result<Self, Blocker> {
+        let removal = Removal::new(simulator.view, vec![candidate], Purpose::Explain);
+        removal.into_move(simulator, |problem, strategy| placing_all(strategy.solve(problem)))
+    }
+
+    pub(super) fn cause(&self) -> DisruptionCause {
+        let Self { removal, plan, .. } = self;
+        let (nodes, pods, new_nodes) = (removal.candidates.len(), removal.evictions, plan.nodes.len());
+        DisruptionCause::Underused(Consolidation { nodes, pods, new_nodes, saving: removal.cost - plan.cost() })
+    }
+
+    pub(super) fn into_proposal(self, simulator: &DisruptionSimulator<'a>, rng: &mut impl Rng) -> Proposal {
+        let (view, cause, candidates) = (simulator.view, self.cause(), &self.removal.candidates);
+        let machines = candidates.iter().map(|it| it.machine.name().clone()).collect_vec();
+        let mut replacements = simulator.after_move(&Displacement::for_saving(view, candidates), self.strategy, |it| {
+            provision::machines_for(view, it, &self.plan, PriceCeiling::Total(self.removal.ceiling), rng)
+        });
+        for replacement in &mut replacements {
+            replacement.status.serves = Some(machines[0].clone());
+            replacement.status.opens_before_drain = self.strategy == Strategy::KeepPreferences;
+        }
+        let names = replacements.iter().map(|replacement| replacement.name().clone()).collect();
+        let disruption = Disruption { reason: cause.reason(), id: machines[0].clone(), replacements: names };
+        Proposal { at: view.now, disruption, cause, machines, replacements }
+    }
+}

@@ -1,0 +1,146 @@
+//! Measuring consolidation against what it promised, and pausing it when it fails or does not pay.
+//!
+//! This is what brings a cluster to rest whatever the search has got wrong: a move that is undone does not lower the
+//! cost, and each such move makes the next wait longer.
+
+use derive_more::Display;
+use jiff::SignedDuration;
+use tenon_model::provisioner::{ConsolidationBackoff, ConsolidationRound};
+use tenon_model::{
+    DisruptionReason, Event, EventReason, Machine, Name, Phase, Price, Provisioner, ProvisionerStatus, Resource,
+    Resources, Snapshot,
+};
+
+use crate::pass::Pass;
+use crate::{backoff, estimate, text};
+
+/// How long after its last move a round is measured. A pod that the move left pending has its launch by then.
+const SETTLE_TIME: SignedDuration = SignedDuration::from_secs(90);
+/// How often a round records that it is still under way.
+const RECORD_EVERY: SignedDuration = SignedDuration::from_secs(30);
+/// A round is measured at this age even if its moves follow each other without a break.
+const LONGEST_ROUND: SignedDuration = SignedDuration::from_mins(15);
+/// How long after its pause a backoff is remembered.
+const FORGET_AFTER: SignedDuration = SignedDuration::from_hours(24);
+/// The percentage of its promise that a round has to save.
+const ENOUGH_SAVED: u32 = 50;
+/// By what percentage the pods' requests have to change to count as another load, which ends a backoff.
+const OTHER_LOAD: i64 = 10;
+
+/// A move that the gate has admitted.
+#[derive(Debug)]
+pub(crate) struct PromisedSaving {
+    /// The ID of its disruption.
+    pub id: Name,
+    pub saving: Price,
+}
+
+impl PromisedSaving {
+    /// Adds it to the round under way, or starts one.
+    pub(super) fn record_in(&self, pass: &Pass, status: &mut ProvisionerStatus) {
+        let round = status.consolidating.get_or_insert_with(|| ConsolidationRound {
+            moves: Vec::new(),
+            started_at: pass.now,
+            active_at: pass.now,
+            promised: Price::ZERO,
+            cost_before: cost(pass),
+            requests_before: requests(pass.snapshot),
+        });
+        if !round.moves.contains(&self.id) {
+            round.moves.push(self.id.clone());
+            round.promised += self.saving;
+            round.active_at = pass.now;
+        }
+    }
+}
+
+/// Why a round did not save what it promised.
+#[derive(Display)]
+enum Shortfall {
+    #[display("a move was cancelled; see the events of machine {_0}")]
+    Cancelled(Name),
+    #[display("moves that were to save {promised} have changed the cost from {before} to {after}")]
+    DidNotPay { promised: Price, before: Price, after: Price },
+}
+
+/// Brings the round and the backoff up to date, and returns the event that reports a new backoff.
+pub(super) fn update(
+    pass: &Pass,
+    provisioner: &Provisioner,
+    machines: &[&Machine],
+    status: &mut ProvisionerStatus,
+) -> Option<Event> {
+    let ended = status.consolidating.take_if(|round| has_ended(pass, machines, round));
+    status.consolidation_backoff.take_if(|backoff| {
+        // Adding up the requests takes time, so it is done only while the answer matters.
+        let matters = ended.is_some() || !pass.is_due(backoff.retry_at);
+        backoff.generation != provisioner.generation
+            || pass.is_due(backoff.retry_at + FORGET_AFTER)
+            || matters && is_another_load(&backoff.requests, &requests(pass.snapshot))
+    });
+
+    let (round, cost, requests) = (ended?, cost(pass), requests(pass.snapshot));
+    let Some(shortfall) = shortfall(pass.snapshot, &round, cost, &requests) else {
+        // One step of a circle may well pay, but only progress leads to a cost that is lower than ever.
+        status.consolidation_backoff.take_if(|backoff| cost < backoff.lowest_cost);
+        return None;
+    };
+    let earlier = status.consolidation_backoff.take();
+    // A move that did not pay has also evicted pods for nothing.
+    let steps = if matches!(shortfall, Shortfall::DidNotPay { .. }) { 2 } else { 1 };
+    let failures = earlier.as_ref().map_or(0, |it| it.failures).saturating_add(steps);
+    let retry_at = pass.now + backoff::after(failures, backoff::CONSOLIDATION);
+    status.consolidation_backoff = Some(ConsolidationBackoff {
+        message: shortfall.to_string(),
+        failures,
+        retry_at,
+        lowest_cost: earlier.iter().map(|it| it.lowest_cost).fold(cost.min(round.cost_before), Price::min),
+        requests: earlier.map_or(requests, |it| it.requests),
+        generation: provisioner.generation,
+    });
+    let pause = text::duration(retry_at.duration_since(pass.now));
+    let message = format!("{shortfall}; consolidation is backing off for {pause}, until {retry_at:.0}");
+    Some(Event::new(provisioner, EventReason::ConsolidationBackingOff, message))
+}
+
+/// Whether `round` is ready to be measured. If it is still under way, it records that.
+fn has_ended(pass: &Pass, machines: &[&Machine], round: &mut ConsolidationRound) -> bool {
+    let is_moving = |machine: &&Machine| {
+        machine.status.phase.is_displacing() && machine.disruption_reason() == Some(DisruptionReason::Underused)
+    };
+    if machines.iter().any(is_moving) && pass.is_due(round.active_at + RECORD_EVERY) {
+        round.active_at = pass.now;
+    }
+    pass.is_due((round.active_at + SETTLE_TIME).min(round.started_at + LONGEST_ROUND))
+}
+
+/// What went wrong with `round`, unless it has paid, or more load explains why it has not.
+fn shortfall(snapshot: &Snapshot, round: &ConsolidationRound, cost: Price, requests: &Resources) -> Option<Shortfall> {
+    if round.cost_before - cost >= round.promised.percent(ENOUGH_SAVED) {
+        return None;
+    }
+    let has_stayed = |id: &&Name| snapshot.machine(id).is_some_and(|it| it.status.phase == Phase::Running);
+    let did_not_pay = Shortfall::DidNotPay { promised: round.promised, before: round.cost_before, after: cost };
+    let cancelled = round.moves.iter().find(has_stayed).cloned().map(Shortfall::Cancelled);
+    cancelled.or(requests.fits_in(&round.requests_before).then_some(did_not_pay))
+}
+
+/// What tenon's nodes will cost once those that are starting have come, and those that are leaving have gone.
+fn cost(pass: &Pass) -> Price {
+    let staying = pass.all_machines().filter(|machine| !machine.status.phase.is_leaving());
+    staying.map(|machine| estimate::price(pass.snapshot, machine)).sum()
+}
+
+/// The CPU and memory that the workloads' pods request, placed or not.
+fn requests(snapshot: &Snapshot) -> Resources {
+    let pods = || snapshot.pods.iter().filter(|pod| !pod.is_deleting() && !pod.shape.is_node_bound());
+    let total = |resource: &Resource| pods().map(|pod| pod.shape.requests.get(resource)).fold(0, i64::saturating_add);
+    [Resource::Cpu, Resource::Memory].iter().fold(Resources::default(), |all, it| all.with(it, total(it)))
+}
+
+fn is_another_load(before: &Resources, now: &Resources) -> bool {
+    [Resource::Cpu, Resource::Memory].iter().any(|resource| {
+        let (before, now) = (before.get(resource), now.get(resource));
+        before.abs_diff(now) > (before.saturating_mul(OTHER_LOAD) / 100).unsigned_abs()
+    })
+}
