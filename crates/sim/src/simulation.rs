@@ -8,13 +8,14 @@ use jiff::{SignedDuration, Timestamp};
 use rand::prelude::*;
 use tenon_api::{InputError, Manifests};
 use tenon_engine::{Clock, Settings};
-use tenon_model::{Catalog, Phase, ProvisionerStatus};
+use tenon_model::{Catalog, Machine, Phase, ProvisionerStatus};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::SimClient;
 use crate::cloud::SimCloud;
+use crate::cluster::State;
 use crate::daemons::ProcessConfig;
 use crate::epoch::START;
 use crate::outcome::Outcome;
@@ -139,8 +140,13 @@ impl Simulation {
         let quiet =
             (consolidation + SETTLE_TIME).max(if self.scenario.ends_at_rest { REST_PERIOD } else { SETTLE_TIME });
         let retries = state.provisioners.values().flat_map(|provisioner| retries(&provisioner.status));
+        let waits = state.machines.values().filter_map(|machine| end_of_wait(state, machine));
         let last_change = world.cluster.store.last_change.as_ref().map(|&(at, _)| at);
-        (retries.chain(last_change).fold(last_step.max(world.history.disturbances.last_fault), Timestamp::max) + quiet)
+        (retries
+            .chain(waits)
+            .chain(last_change)
+            .fold(last_step.max(world.history.disturbances.last_fault), Timestamp::max)
+            + quiet)
             .min(last_step + SETTLE_TIMEOUT)
     }
 }
@@ -163,6 +169,12 @@ async fn probed_daemon(client: Arc<SimClient>, settings: Settings, stop: Cancell
 fn on_virtual_time(run: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     runtime.expect("a runtime without I/O asks nothing of the system").block_on(run)
+}
+
+/// When the node of `machine` is drained at the latest, if it is waiting to empty by itself.
+fn end_of_wait(state: &State, machine: &Machine) -> Option<Timestamp> {
+    let since = state.nodes.get(machine.status.node.as_ref()?)?.removal_candidate_since()?;
+    Some(since + state.spec_of(machine.provisioner())?.disruption.wait_to_empty())
 }
 
 /// The times at which a Provisioner's backoff, unavailable offerings and exhausted quotas expire.

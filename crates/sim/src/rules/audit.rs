@@ -18,6 +18,7 @@ impl RuleChecker<'_> {
         }
         self.history.next_audit = Some(now + AUDIT_PERIOD);
         self.record_budget_windows();
+        self.history.audits_during_backoff.extend(self.consolidation_backs_off().then_some(now));
         let mut findings = Vec::new();
         let is_degraded = now - AUDIT_PERIOD < self.history.disturbances.degraded_until;
         if !is_degraded && !self.was_impaired_since(now - AUDIT_PERIOD) {

@@ -49,6 +49,10 @@ impl RuleChecker<'_> {
 
     fn check_rest(&mut self) {
         let now = self.cluster.now();
+        // A pause puts off the moves that the last change called for.
+        if self.time_backed_off().is_positive() && !self.is_steady() {
+            return;
+        }
         // Trying a failed launch again changes Machines and nodes, but no pod that runs.
         let last_change = if self.history.disturbances.launches_fail(now) {
             &self.history.last_pod_change

@@ -38,4 +38,4 @@ pub(crate) use self::checker::RuleChecker;
 pub(crate) use self::end_of_run::REST_PERIOD;
 pub(crate) use self::history::{Disturbances, History, LaunchFault, LaunchFaultKind};
 pub use self::rule::{Rule, Violation};
-pub(crate) use self::steady::SETTLING_TIME;
+pub(crate) use self::steady::settling_time;

@@ -12,9 +12,8 @@ use super::history::Finding;
 use super::launchable::{LaunchableNode, LaunchableNodes, with_daemon_pods};
 use super::managed_node::ManagedNode;
 use super::rule::Rule;
+use super::steady::settling_time;
 
-/// How long past `consolidateAfter` tenon may wait for a node to empty by itself, and then take to drain it.
-const CONSOLIDATION_PATIENCE: SignedDuration = SignedDuration::from_hours(3);
 /// A Job's pod that runs no longer than this is no reason to keep its node.
 const SHORT_JOB: SignedDuration = SignedDuration::from_mins(10);
 /// So many new nodes are waste if one of them could hold the pods of all.
@@ -24,7 +23,7 @@ impl RuleChecker<'_> {
     /// The node, if it is empty or if a node like it at half of its price would hold its pods.
     pub(super) fn waste(&self, managed: ManagedNode, supply: &LaunchableNodes) -> Option<Finding> {
         let ManagedNode { node, machine, spec } = managed;
-        let allowed = spec.disruption.consolidate_after.0? + CONSOLIDATION_PATIENCE;
+        let allowed = settling_time(&spec.disruption)?;
         // Consolidation backs off while launches fail, and takes its nodes in an order of its own.
         let is_excused = !spec.spare_room.is_empty()
             || node.is_cordoned() && node.cordon().is_none()
@@ -48,7 +47,7 @@ impl RuleChecker<'_> {
             rule: Rule::NoWaste,
             id: format!("{}/{digest}", node.meta.uid),
             allowed,
-            is_waiting: false,
+            is_waiting: self.consolidation_backs_off(),
             message,
         })
     }

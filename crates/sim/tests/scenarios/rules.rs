@@ -12,7 +12,7 @@ use tenon_model::{
 use tenon_sim::{Rule, START, SimClient};
 use tokio::time::sleep;
 
-use crate::builder::{daemon_set, deployment, node, provisioner, scenario};
+use crate::builder::{Builder, daemon_set, deployment, node, provisioner, scenario};
 use crate::run::{Run, time};
 use crate::script::{
     disrupt, evict_one, launch, launch_as, launch_cordoned, list_all, pod_of, record, request, run_script, spec_of,
@@ -272,7 +272,7 @@ fn a_node_without_room_for_a_daemon_set_is_caught_unless_no_node_would_have_room
 
 #[test]
 fn an_eviction_is_caught_once_nothing_has_changed_for_hours() {
-    let evict_after = |cluster, hours| {
+    let evict_after = |cluster: &Builder, hours| {
         run_script(cluster, "8h", move |client| async move {
             let (machine, ..) = launch(&client, "one", &[]).await;
             sleep(Duration::from_hours(hours)).await;
@@ -283,6 +283,8 @@ fn an_eviction_is_caught_once_nothing_has_changed_for_hours() {
     let web = scenario().with(deployment("web", 1, "cpu=1")).ending_at_rest();
     assert!(breaks(&evict_after(&web, 5), Rule::Steady));
     assert!(!breaks(&evict_after(&web, 3), Rule::Steady));
+    let patient = web.clone().with(provisioner("default", "disruption: {waitToEmpty: 2h}"));
+    assert!(!breaks(&evict_after(&patient, 5), Rule::Steady));
     assert!(!breaks(&evict_after(&web.clone().at("2h", "rollout: {workload: web}"), 5), Rule::Steady));
 }
 
@@ -343,7 +345,7 @@ fn a_consolidation_that_takes_away_a_preference_is_caught() {
 
 #[test]
 fn an_empty_node_that_is_kept_for_hours_is_caught_unless_consolidation_is_off() {
-    let run = |fields| run_script(&scenario().with(provisioner("default", fields)).ending_at_rest(), "4h", launch_one);
+    let run = |fields| run_script(&scenario().with(provisioner("default", fields)).ending_at_rest(), "5h", launch_one);
     assert_breaks(&run(""), &[Rule::NoWaste]);
     assert_breaks(&run("disruption: {consolidateAfter: Never}"), &[]);
 }

@@ -14,17 +14,20 @@ mod steps;
 use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
+use jiff::SignedDuration;
+use serde::Deserialize;
 use serde_json::Value;
+use tenon_model::provisioner::DisruptionSettings;
 use tenon_model::{Catalog, Labelled, label};
 
 use self::cluster::GeneratedCluster;
 use self::outline::Outline;
 use super::draws::Draws;
 use super::yaml;
-use crate::rules::SETTLING_TIME;
+use crate::rules::settling_time;
 
-/// From the last change to the end, in seconds: an hour for a roll to finish, the settling time, and a steady hour or two.
-const TAIL: u32 = SETTLING_TIME.as_secs() as u32 + 150 * 60;
+/// What the end of a run has besides the settling time: an hour for a roll to finish, and a steady hour.
+const TAIL: SignedDuration = SignedDuration::from_hours(2);
 
 /// Only the types that a Provisioner may allow, since each plan goes through the whole catalog.
 pub(super) static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
@@ -41,7 +44,10 @@ pub(super) fn manifests(seed: u64) -> String {
     let (mut steps, last_change) = steps::draw(&mut draws, &outline, &cluster);
     let mut objects = cluster.objects();
     objects.iter_mut().chain(steps.iter_mut().map(|(_, (_, fields))| fields)).for_each(remove_nulls);
-    let stream = yaml::stream(seed, &objects, steps, Some(last_change + TAIL));
+    let settings =
+        objects.iter().filter_map(|object| DisruptionSettings::deserialize(&object["spec"]["disruption"]).ok());
+    let tail = settings.filter_map(|settings| settling_time(&settings)).max().unwrap_or(TAIL) + TAIL;
+    let stream = yaml::stream(seed, &objects, steps, Some(last_change + tail.as_secs() as u32));
     format!("# {} pods: {}\n{stream}", outline.pods, outline.themes.iter().join(", "))
 }
 

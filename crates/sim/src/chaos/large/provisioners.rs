@@ -152,6 +152,7 @@ fn disruption(draws: &mut Draws, outline: &Outline) -> Value {
     let budgets: Vec<_> = [json!({"nodes": nodes})].into_iter().chain(draws.maybe(20, freeze)).collect();
     json!({
         "consolidateAfter": draws.maybe_one_of(40, &["30s", "2m", "2m", "15m", "15m", "Never"]),
+        "waitToEmpty": draws.maybe_one_of(50, &["0s", "10m", "30m"]),
         "minSavingPerPod": draws.maybe_one_of(20, &[0.0, 0.001, 0.02]),
         "maxAge": draws.maybe_one_of(20, &["720h", "Never"]),
         "repairAfter": draws.maybe_one_of(25, &["2m", "30m", "Never"]),

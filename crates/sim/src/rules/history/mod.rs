@@ -60,6 +60,8 @@ pub(crate) struct History {
     pub(super) steady_marks: BTreeMap<Name, Vec<Timestamp>>,
     /// The start of the last steady period in which an eviction was reported. One report for each is enough.
     pub(super) unsteady_since: Option<Timestamp>,
+    /// The times of the audits that found consolidation backing off.
+    pub(super) audits_during_backoff: Vec<Timestamp>,
     /// How many of the cluster's changes, and of the kubelets' rejections, have been checked.
     pub(super) seen_changes: usize,
     pub(super) seen_rejections: usize,
