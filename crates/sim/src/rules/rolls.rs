@@ -9,13 +9,16 @@ use super::rule::Rule;
 
 /// How long tenon has to cordon the drifted nodes, and the scheduler to see it.
 const CORDON_TIME: SignedDuration = SignedDuration::from_secs(30);
+/// A pod that has been pending for longer than this may be let onto a drifted node.
+const SHORT_WAIT: SignedDuration = SignedDuration::from_mins(2);
 
 impl RuleChecker<'_> {
     /// Takes note of where a bound pod is, if it is the successor of one that a roll has evicted.
     pub(super) fn observe_placement(&mut self, pod: &Pod) {
         let Some(evicted) = self.history.rolls.unbound.remove(&pod.uid) else { return };
         let host = self.running_nodes().find(|it| Some(&it.node.meta.name) == pod.node());
-        if host.is_some_and(|host| self.could_be_cordoned(host)) {
+        let is_prompt = self.cluster.now() < pod.created + SHORT_WAIT;
+        if is_prompt && host.is_some_and(|host| self.could_be_cordoned(host)) {
             self.history.rolls.placed.insert(pod.uid.clone(), evicted);
         }
     }
@@ -32,6 +35,11 @@ impl RuleChecker<'_> {
         };
         self.may_be_disrupted(host)
             && !self.view_may_be_stale()
+            // Two leaders can disagree on which image is the current one.
+            && !self.daemons.is_split(started)
+            // A node is left alone for some time after its disruption was cancelled.
+            && host.machine.status.cancellations.is_none()
+            && host.spec.limits.broken_by(&self.history.usage(provisioner), host.machine.capacity()).is_none()
             && self.cluster.state().provisioners[provisioner].status.backoff.is_none()
             && self.running_nodes().any(is_up_to_date)
     }

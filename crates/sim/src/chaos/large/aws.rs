@@ -9,7 +9,6 @@ pub(super) fn draw(draws: &mut Draws) -> Value {
     let image_family = draws.one_of(&["AL2023", "AL2023", "Bottlerocket", "Custom"]);
     let is_pinned = image_family == "Custom" || draws.chance(10);
     let tagged = json!([{"tags": {"example.com/cluster": "chaos"}}]);
-    let two_zones = json!([{"id": "subnet-00000000000000002"}, {"id": "subnet-00000000000000003"}]);
     let user_data = if image_family == "Bottlerocket" { "[settings]\nmotd = \"chaos\"\n" } else { "#!/bin/sh\n" };
     let network =
         json!({"prefixDelegation": draws.chance(50), "reservedEnis": draws.number(0..=1), "podEni": draws.chance(30)});
@@ -17,7 +16,7 @@ pub(super) fn draw(draws: &mut Draws) -> Value {
         "instanceProfile": draws.maybe(50, "nodes"),
         "imageFamily": image_family,
         "images": is_pinned.then(|| json!([{"id": "ami-0123456789abcdef0"}])),
-        "subnets": draws.maybe_one_of(40, &[tagged.clone(), tagged.clone(), two_zones]),
+        "subnets": draws.maybe(40, &tagged),
         "securityGroups": draws.maybe_one_of(40, &[tagged, json!([{"id": Region::SECURITY_GROUP}])]),
         "volumeSize": draws.maybe_one_of(50, &["40Gi", "100Gi"]),
         "blockDevices": draws.chance(30).then(|| [block_device(draws)]),

@@ -75,6 +75,7 @@ fn reserved(draws: &mut Draws, outline: &Outline) -> Value {
     spec["weight"] = draws.one_of(&[10, 50]).into();
     spec["limits"] =
         draws.one_of(&[json!({"cpu": cpus}), json!({"nodes": cpus / 8}), json!({"memory": format!("{}Gi", cpus * 4)})]);
+    maybe_leave_out_a_zone(draws, &mut spec);
     spec
 }
 
@@ -82,7 +83,19 @@ fn fallback(draws: &mut Draws, outline: &Outline) -> Value {
     let families = draws.one_of(&[&["c6g", "m6g"][..], &["r5", "m6a"]]);
     let mut spec = common(draws, outline, families, &["spot", "on-demand"]);
     spec["weight"] = draws.one_of(&[-10, 0]).into();
+    maybe_leave_out_a_zone(draws, &mut spec);
     spec
+}
+
+/// It is not for [`GENERAL`]: a spread over zones would leave pods pending for good, which tests little and is slow.
+fn maybe_leave_out_a_zone(draws: &mut Draws, spec: &mut Value) {
+    match (draws.number(0..=9), spec["requirements"].as_array_mut()) {
+        (0, Some(all)) => all.push(json!({"key": label::ZONE, "operator": "NotIn", "values": [ZONES[0]]})),
+        (1, _) => {
+            spec["aws"]["subnets"] = json!([{"id": "subnet-00000000000000002"}, {"id": "subnet-00000000000000003"}])
+        }
+        _ => {}
+    }
 }
 
 fn batch(draws: &mut Draws, outline: &Outline) -> Value {
@@ -104,13 +117,12 @@ fn dedicated(draws: &mut Draws, outline: &Outline, name: &str, families: &[&str]
 /// The settings that any Provisioner may have.
 fn common(draws: &mut Draws, outline: &Outline, families: &[&str], capacity_types: &[&str]) -> Value {
     let cpus = draws.one_of(if outline.pods < 600 { &["9", "17", "17", "33"][..] } else { &["17", "33"] });
-    let mut requirements = vec![
+    let requirements = [
         json!({"key": label::FAMILY, "operator": "In", "values": families}),
         json!({"key": label::CAPACITY_TYPE, "operator": "In", "values": capacity_types}),
         json!({"key": label::ARCH, "operator": "In", "values": ["amd64", "arm64"]}),
         json!({"key": format!("{}cpu", label::INSTANCE_PREFIX), "operator": "Lt", "values": [cpus]}),
     ];
-    requirements.extend(draws.maybe(5, json!({"key": label::ZONE, "operator": "NotIn", "values": [ZONES[0]]})));
     let spare_room = json!([{
         "pods": draws.one_of(&[1, 2, 5]),
         "requests": draws.one_of(&[json!({"cpu": "2", "memory": "4Gi"}), json!({"cpu": "500m"})]),
@@ -123,7 +135,7 @@ fn common(draws: &mut Draws, outline: &Outline, families: &[&str], capacity_type
         "registrationTimeout": draws.maybe_one_of(20, &["10m", "20m"]),
         "seating": draws.maybe(10, false),
         "pricing": draws.chance(20).then(|| pricing(draws)),
-        "spareRoom": draws.maybe(20, spare_room),
+        "spareRoom": draws.maybe(12, spare_room),
         "disruption": disruption(draws, outline),
         "aws": draws.chance(30).then(|| aws::draw(draws)),
     })

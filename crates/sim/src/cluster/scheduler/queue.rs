@@ -9,6 +9,8 @@ use tenon_model::{Key, Name, Node, Pod, Resources, Scheduling, Shape};
 
 const INITIAL_BACKOFF: SignedDuration = SignedDuration::from_secs(1);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_secs(10);
+/// How often the unschedulable pods are tried again although nothing has changed.
+const FLUSH_PERIOD: SignedDuration = SignedDuration::from_mins(5);
 
 /// What has changed in the cluster since the unschedulable pods were last looked at.
 #[derive(Debug, Default)]
@@ -53,6 +55,7 @@ pub(super) struct SchedulingQueue {
     active: BTreeSet<(Reverse<i32>, Timestamp, Key)>,
     backing_off: BTreeSet<(Timestamp, Key)>,
     unschedulable: BTreeSet<Key>,
+    next_flush: Option<Timestamp>,
     /// The workload pods that are nominated to each node.
     nominated: BTreeMap<Name, BTreeMap<Key, Shape>>,
 }
@@ -114,6 +117,9 @@ impl SchedulingQueue {
 
     /// The next pod to try.
     pub(super) fn pop(&mut self, now: Timestamp) -> Option<Arc<Pod>> {
+        if self.next_flush.take_if(|due| *due <= now).is_some() {
+            self.backing_off.extend(std::mem::take(&mut self.unschedulable).into_iter().map(|key| (now, key)));
+        }
         for (_, key) in self.backing_off.extract_if(..(now + SignedDuration::from_nanos(1), Key::default()), |_| true) {
             let pod = self.pods.get(&key).map(|queued| &queued.pod);
             self.active.extend(pod.map(|pod| (Reverse(pod.shape.priority), pod.created, key)));
@@ -128,11 +134,13 @@ impl SchedulingQueue {
             queued.backoff = (queued.backoff * 2).clamp(INITIAL_BACKOFF, MAX_BACKOFF);
             queued.backoff_until = now + queued.backoff;
             self.unschedulable.insert(key.clone());
+            self.next_flush.get_or_insert(now + FLUSH_PERIOD);
         }
     }
 
     /// When there is next a pod to try, if nothing changes.
     pub(super) fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
-        if self.active.is_empty() { self.backing_off.first().map(|&(until, _)| until) } else { Some(now) }
+        let backoff = self.backing_off.first().map(|&(until, _)| until);
+        if self.active.is_empty() { backoff.into_iter().chain(self.next_flush).min() } else { Some(now) }
     }
 }
