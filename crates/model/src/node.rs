@@ -111,9 +111,11 @@ impl NodePatch {
         let mut node = node.clone();
         node.labels.extend(self.set_labels.clone());
         node.labels.retain(|key, _| !self.remove_labels.contains(key));
-        node.taints.retain(|taint| !self.remove_taints.contains(taint));
+        // As in Kubernetes, a taint is identified by its key and its effect.
+        let has = |all: &[Taint], taint: &Taint| all.iter().any(|it| it.key == taint.key && it.effect == taint.effect);
+        node.taints.retain(|taint| !has(&self.remove_taints, taint));
         for taint in &self.add_taints {
-            if !node.taints.contains(taint) {
+            if !has(&node.taints, taint) {
                 node.taints.push(taint.clone());
             }
         }

@@ -21,7 +21,7 @@ pub struct DisruptionSettings {
     /// Dollars an hour that a consolidation must save for each pod that it evicts.
     pub min_saving_per_pod: Price,
     /// The longest that a node which consolidation would remove is given to empty by itself, before its pods are
-    /// evicted. The more its removal saves, the less it is given. If left out, 1h.
+    /// evicted. The more its removal saves, the less it is given. If left out, 30m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_to_empty: Option<Period>,
     /// The age by which a node is replaced, or Never. Deadlines are staggered over the second half of it.
@@ -57,7 +57,7 @@ impl Default for DisruptionSettings {
 impl DisruptionSettings {
     /// `waitToEmpty` or its default. The CRD has no default, which an earlier release would refuse after a rollback.
     pub fn wait_to_empty(&self) -> SignedDuration {
-        self.wait_to_empty.map_or(SignedDuration::from_hours(1), |period| period.0)
+        self.wait_to_empty.map_or(SignedDuration::from_mins(30), |period| period.0)
     }
 
     /// How many of `nodes` nodes may be leaving at `now`.

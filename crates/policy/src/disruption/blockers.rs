@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use tenon_model::{DisruptionReason, Key, Machine, Node, Pod, Snapshot, WorkloadKind};
+use tenon_model::{DisruptionReason, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Snapshot, WorkloadKind};
 
 use super::candidate::Candidate;
 use crate::reason::Blocker;
@@ -68,12 +68,18 @@ fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Bl
 
 /// Why the Eviction API would refuse `pod` now.
 pub(crate) fn of_pdbs(snapshot: &Snapshot, pod: &Pod) -> Option<Blocker> {
-    let from_namespace = snapshot.pdbs.range(Key::new(pod.key.namespace.clone(), "")..);
-    let in_namespace = from_namespace.take_while(|(key, _)| key.namespace == pod.key.namespace);
-    match in_namespace.map(|(_, pdb)| pdb).filter(|pdb| pdb.covers(pod)).at_most_one() {
+    match pdbs_in(snapshot, &pod.key.namespace).filter(|pdb| pdb.covers(pod)).at_most_one() {
         Ok(None) => None,
         Ok(Some(pdb)) => (pdb.disruptions_allowed == 0 && (pod.ready || !pdb.unhealthy_may_go))
             .then(|| Blocker::Pdb { pod: pod.key.clone(), pdb: pdb.key.clone() }),
         Err(pdbs) => Some(Blocker::SeveralPdbs { pod: pod.key.clone(), pdbs: pdbs.map(|it| it.key.clone()).collect() }),
     }
+}
+
+pub(super) fn pdbs_in<'a>(
+    snapshot: &'a Snapshot,
+    namespace: &'a Name,
+) -> impl Iterator<Item = &'a PodDisruptionBudget> {
+    let from_namespace = snapshot.pdbs.range(Key::new(namespace.clone(), "")..);
+    from_namespace.map(|(_, pdb)| pdb).take_while(move |pdb| pdb.key.namespace == *namespace)
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Machine, Node, Pod, Shape, Snapshot};
+use tenon_model::{Machine, Node, Pod, PodDisruptionBudget, Shape, Snapshot, WorkloadKind};
 
+use super::blockers;
 use super::candidate::Candidate;
 use crate::pass::Pass;
-use crate::view::{demand, surge};
+use crate::view::{Order, demand, surge};
 
 /// Some nodes of one Provisioner, and their pods.
 pub(super) struct Displacement<'a> {
@@ -41,6 +42,18 @@ impl<'a> Displacement<'a> {
         let pods = || nodes.iter().flat_map(|node| pods_to_move(snapshot, node));
         let surging = pods().filter(|pod| surge::would_apply(snapshot, pod)).map(|pod| &pod.shape).collect();
         Self { pods: demand(pods()), surging, nodes, least_weight: i32::MIN }
+    }
+
+    /// A consolidation evicts the largest pods first. That decides the order, unless some successors come late.
+    pub(super) fn order(&self, snapshot: &Snapshot) -> Order {
+        let pods = || self.nodes.iter().flat_map(|node| pods_to_move(snapshot, node));
+        let delays =
+            |pdb: &PodDisruptionBudget| pods().filter(|pod| pdb.covers(pod)).count() > pdb.disruptions_allowed as usize;
+        let namespaces = pods().map(|pod| &pod.key.namespace).unique();
+        let are_prompt = self.surging.is_empty()
+            && pods().all(|pod| pod.shape.workload.kind == WorkloadKind::Deployment)
+            && !namespaces.flat_map(|namespace| blockers::pdbs_in(snapshot, namespace)).any(delays);
+        if are_prompt { Order::LargestFirst } else { Order::Any }
     }
 
     /// One shape for each kind of pod that has preferences.

@@ -11,11 +11,13 @@ use tenon_solver::{Plan, PlannedNode};
 use super::displacement::Displacement;
 use super::simulator::{DisruptionSimulator, Strategy};
 use crate::reason::Blocker;
-use crate::view::{FreeRoom, ReservedPods, View, hosts};
+use crate::view::{FreeRoom, Order, ReservedPods, View, hosts};
 
-/// How many random orders a move is tried in, and how many pods that may add up to. Order matters most in small moves.
-const MAX_ORDERS: u32 = 32;
-const MAX_ORDERED_PODS: u32 = 256;
+/// How many random trials a move has to pass, and how many pods that may add up to. Chance matters most in small moves.
+const MAX_TRIALS: u32 = 32;
+const MAX_TRIAL_PODS: u32 = 256;
+/// The same if the order of the pods is known, and only the scheduler's choice of nodes is not.
+const MAX_TRIALS_IN_ORDER: u32 = 2;
 
 /// Simulates the scheduler through the move that replaces the displaced nodes with those of `plan`.
 pub(super) fn verify(
@@ -37,7 +39,8 @@ pub(super) fn verify(
         && !plan.nodes.is_empty()
         && plan.nodes.iter().all(|node| view.supply().pools[node.pool].spec.seating);
     let missed_before = displacement.with_preferences().map(|it| (it, room.missed_preferences(it))).collect();
-    let trial = MoveTrial { view, displacement, plan, are_held, missed_before };
+    let trial =
+        MoveTrial { view, displacement, plan, are_held, order: displacement.order(view.snapshot), missed_before };
 
     // Of a Deployment's several pods, the first successor finds all still there, and the last may find none.
     room.try_out(|room| trial.run(room, &displacement.surging))?;
@@ -50,6 +53,7 @@ struct MoveTrial<'a, 'v> {
     plan: &'a Plan,
     /// Whether the new nodes are held during the drain, and get only the pods that the scheduler has no room for.
     are_held: bool,
+    order: Order,
     missed_before: Vec<(&'a Shape, Vec<u64>)>,
 }
 
@@ -63,17 +67,23 @@ impl MoveTrial<'_, '_> {
         room.require_weight(self.displacement.least_weight);
 
         if self.are_held {
-            let reserved = added.into_iter().zip(new_nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
-            let schedule = |room: &mut FreeRoom, how| room.schedule_with_reservations(pods, &reserved, how);
-            self.check_likely(room, |room| schedule(room, ReservedPods::ScheduledElsewhere))?;
-            return room.try_out(|room| check_room(room, |room| schedule(room, ReservedPods::BoundLast)));
+            let reserved = added.iter().copied().zip(new_nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
+            for how in [ReservedPods::ScheduledElsewhere, ReservedPods::BoundLast] {
+                self.check_likely(room, |room| room.schedule_with_reservations(pods, &reserved, how))?;
+            }
+        } else {
+            self.check_likely(room, |room| room.schedule_shapes(pods.clone()).is_empty())?;
         }
-        self.check_likely(room, |room| room.schedule_shapes(pods.clone()).is_empty())?;
-        // The scheduler takes the pods in any order, and knows nothing of the plan.
+        // The scheduler knows nothing of the plan. What it has no room for has to fit on the held nodes.
+        let schedule = |room: &mut FreeRoom, seed: u32| {
+            let left = room.schedule_at_random(pods, self.order, seed.into());
+            added.iter().for_each(|&host| room.open(host));
+            room.schedule_shapes(left).is_empty()
+        };
         let count: u32 = pods.iter().map(|(_, count)| count).sum();
-        (0..(MAX_ORDERED_PODS / count.max(1)).clamp(1, MAX_ORDERS)).try_for_each(|seed| {
-            room.try_out(|room| check_room(room, |room| room.schedule_in_random_order(pods, seed.into())))
-        })
+        let most = if self.order == Order::Any { MAX_TRIALS } else { MAX_TRIALS_IN_ORDER };
+        (0..(MAX_TRIAL_PODS / count.max(1)).clamp(1, most))
+            .try_for_each(|seed| room.try_out(|room| check_room(room, |room| schedule(room, seed))))
     }
 
     /// Checks the most likely order of events. Unlike room, preferences are not guaranteed for every order.

@@ -1,5 +1,6 @@
 //! Draining: the node's pods are evicted.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -27,6 +28,11 @@ const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
 const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
 /// The API server rounds a pod's time of creation down to whole seconds.
 const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
+/// In a consolidation, how much later a pod is evicted than one of twice its size, and than any other at the most.
+const DELAY_PER_HALVING: SignedDuration = SignedDuration::from_secs(1);
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(8);
+/// A pod of this size, in millicores, is evicted at once.
+const LARGE_POD: f64 = 16_000.0;
 /// The priority of `system-cluster-critical`.
 const CRITICAL: i32 = 2_000_000_000;
 
@@ -58,7 +64,8 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
     }
 
     let last_progress = view.snapshot.pods.changed_on(&node.meta.name).map_or(since, |changed| changed.max(since));
-    let evictions = pods.iter().filter(|pod| !pod.is_deleting()).map(|pod| evict(machine, pod, last_progress, view));
+    let due = pods.iter().filter(|pod| !pod.is_deleting() && view.is_due(since + delay(machine, pod)));
+    let evictions = due.map(|pod| evict(machine, pod, last_progress, view));
     let mut step = evictions.fold(Step::wait(), Step::and);
     let blocker = step.drain_blocker.take();
     if pods.is_empty() || pods.iter().any(|pod| pod.is_deleting()) || !view.is_due(last_progress + REPORT_AFTER) {
@@ -107,6 +114,18 @@ fn next_group<'a>(node: &Node, since: Timestamp, view: &View<'a>) -> Vec<&'a Arc
     };
     let first = live_pods(node, view).filter_map(|pod| Some((group(pod)?, pod))).min_set_by_key(|&(group, _)| group);
     first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| eviction_order(&pod.shape)).collect()
+}
+
+/// How long after the start of the drain `pod` is evicted.
+///
+/// A consolidation fills the free room tightly, and was planned with the largest pods first. Evictions that are sent
+/// together reach the scheduler in any order, and small pods would split up the room that large ones need.
+fn delay(machine: &Machine, pod: &Pod) -> SignedDuration {
+    if machine.disruption_reason() != Some(DisruptionReason::Underused) {
+        return SignedDuration::ZERO;
+    }
+    let Reverse(size) = eviction_order(&pod.shape);
+    DELAY_PER_HALVING.mul_f64((LARGE_POD / size.max(1) as f64).log2()).clamp(SignedDuration::ZERO, LONGEST_DELAY)
 }
 
 /// Evicts `pod`, or says what its eviction waits for.

@@ -37,11 +37,14 @@ fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod
     host
 }
 
-/// A node as a binding finds it. A DaemonSet's pod that is not bound has its room kept, but meets no pod's affinity.
+/// A node as a binding finds it. A pod that is not bound yet has its room kept, but meets no spread and no affinity.
 pub(super) fn for_binding(snapshot: &Snapshot, node: &Node, now: Timestamp) -> Host {
     let mut host = without_hold(node);
-    add_pods(snapshot, &mut host, now, |pod| pod.node().is_some() || !pod.shape.is_node_bound());
-    let to_come: Resources = absent_daemons(snapshot, &host).map(|daemon| &daemon.requests).sum();
+    add_pods(snapshot, &mut host, now, |pod| pod.node().is_some());
+    let nominated =
+        snapshot.workload_on(node).filter(|pod| !pod.is_deleting() && is_nomination_live(snapshot, pod, now));
+    let to_come: Resources =
+        absent_daemons(snapshot, &host).chain(nominated.map(|pod| &pod.shape)).map(|it| &it.requests).sum();
     Host { allocatable: host.allocatable.clone() - &to_come, ..host }
 }
 

@@ -25,7 +25,7 @@ use self::outage::Outage;
 pub(crate) use self::pending_pods::{Need, PendingPod, demand};
 pub(crate) use self::replacements::ReplacementRoom;
 pub(crate) use self::reservations::{Reservations, reservations_for};
-pub(crate) use self::room::{FreeRoom, ReservedPods, eviction_order};
+pub(crate) use self::room::{FreeRoom, Order, ReservedPods, eviction_order};
 pub(crate) use self::supply::{Availability, Supply};
 use crate::pass::Pass;
 use crate::status::DesiredStatuses;

@@ -28,6 +28,13 @@ pub(crate) enum ReservedPods {
     ScheduledElsewhere,
 }
 
+/// The order in which evicted pods' successors reach the scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    LargestFirst,
+    Any,
+}
+
 /// A host that would take a pod. Of two, the scheduler prefers the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct ScoredHost {
@@ -210,16 +217,25 @@ impl FreeRoom {
         self.schedule_shapes(unreserved.into_iter().collect()).is_empty()
     }
 
-    /// Places `pods` in a random order, each on the best node or on any. Returns whether all found room.
-    pub(crate) fn schedule_in_random_order(&mut self, pods: &[(Shape, u32)], seed: u64) -> bool {
+    /// Places each of `pods` on the best node or on any, at random, and returns those that find none.
+    pub(crate) fn schedule_at_random(&mut self, pods: &[(Shape, u32)], order: Order, seed: u64) -> Vec<(Shape, u32)> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut pods = pods.iter().flat_map(|(shape, count)| repeat_n(shape, *count as usize)).collect_vec();
         pods.shuffle(&mut rng);
-        pods.into_iter().all(|shape| {
+        if order == Order::LargestFirst {
+            pods.sort_by_key(|shape| eviction_order(shape));
+        }
+        let left = pods.into_iter().filter(|shape| {
             let feasible_hosts = self.feasible_hosts(shape);
             let chosen = if rng.random() { feasible_hosts.iter().max() } else { feasible_hosts.choose(&mut rng) };
-            chosen.inspect(|chosen| self.place(shape, chosen.index)).is_some()
-        })
+            chosen.inspect(|chosen| self.place(shape, chosen.index)).is_none()
+        });
+        left.map(|shape| (shape.clone(), 1)).collect()
+    }
+
+    /// Lets `host` take pods.
+    pub(crate) fn open(&mut self, host: usize) {
+        self.replace(host, Host { closed: false, ..self.hosts()[host].clone() });
     }
 
     /// Places all of `pods` and returns true, or else places none.
