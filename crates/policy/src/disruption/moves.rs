@@ -28,7 +28,7 @@ pub(super) struct Move<'a> {
     pub gain: Price,
     pub removal: Removal<'a>,
     plan: Plan,
-    strategy: Strategy,
+    pub strategy: Strategy,
 }
 
 /// Nodes to remove, and what their replacements may cost.
@@ -40,7 +40,6 @@ pub(super) struct Removal<'a> {
     /// The most that the replacements may cost.
     pub ceiling: Price,
     cost: Price,
-    strategies: &'static [Strategy],
 }
 
 impl<'a> Removal<'a> {
@@ -55,7 +54,7 @@ impl<'a> Removal<'a> {
         let break_even = cost - price_of_evictions;
         let all_spot = candidates.iter().all(|it| it.machine.offering().capacity_type == CapacityType::Spot);
         let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
-        Self { strategies: purpose.strategies(pass, &candidates), candidates, cost, evictions, break_even, ceiling }
+        Self { candidates, cost, evictions, break_even, ceiling }
     }
 
     /// The move that replaces these nodes with what `plan` comes to, by the first strategy that keeps the preferences.
@@ -66,11 +65,11 @@ impl<'a> Removal<'a> {
     ) -> Result<Move<'a>, E> {
         let displacement = Displacement::for_saving(simulator.view, &self.candidates);
         let mut blocker = Blocker::DependsOnOrder;
-        for &strategy in self.strategies {
+        for strategy in Strategy::ALL {
             let plan = simulator.after_move(&displacement, strategy, |problem| plan(problem, strategy))?;
             self.check_saving(&plan)?;
             match verify(simulator, &displacement, &plan, strategy) {
-                // With nothing to open before the drain, this is one of the other strategies' moves.
+                // With nothing to open before the drain, the scheduler would do as the other strategies have found.
                 Ok(()) if strategy == Strategy::KeepPreferences && plan.nodes.is_empty() => break,
                 Ok(()) => return Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy }),
                 Err(preferences @ Blocker::Preferences(_)) => blocker = preferences,

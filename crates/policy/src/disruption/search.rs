@@ -133,7 +133,8 @@ impl<'a> MoveSearch<'_, 'a> {
             return None;
         }
         let plan = |problem: &Problem, strategy| self.plan_below(problem, strategy, limit).ok_or(None);
-        removal.into_move(self.simulator, plan).ok()
+        let found = removal.into_move(self.simulator, plan).ok()?;
+        self.purpose.allows(found.strategy, self.simulator.view, &found.removal.candidates).then_some(found)
     }
 
     /// A plan for all of the pods that costs less than `limit`. An estimate saves the solve where there can be none.
@@ -141,11 +142,8 @@ impl<'a> MoveSearch<'_, 'a> {
         if problem.demand.is_empty() {
             return Some(Plan::default());
         }
-        // The solver may put headroom, and the pods that are left to it, in the free room.
-        let for_new_nodes = problem
-            .demand
-            .iter()
-            .filter(|(shape, _)| !strategy.leaves_to_solver(shape) && !SpareRoom::is_placeholder(shape));
+        // The solver may put headroom in the free room.
+        let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !SpareRoom::is_placeholder(shape));
         let requests: Resources = for_new_nodes.map(|(shape, count)| &shape.requests * *count).sum();
         let least = self.least_cost(&requests).max(self.sizes.first()?.0);
         self.solves_left.set(self.solves_left.get().checked_sub(1).filter(|_| least < limit)?);

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tenon_model::{Node, Phase, Pool, Price, Resources, Shape};
+use tenon_model::{Host, Node, Phase, Pool, Price, Resources, Shape};
 use tenon_solver::{Effort, Plan, Problem, solve, solve_without_preferences};
 
 use super::displacement::Displacement;
@@ -27,12 +27,15 @@ impl Strategy {
     pub(super) const ALL: [Self; 3] = [Self::IgnorePreferences, Self::FillFreeRoom, Self::KeepPreferences];
 
     pub(super) fn solve(self, problem: &Problem) -> Plan {
-        if self == Self::IgnorePreferences { solve_without_preferences(problem) } else { solve(problem) }
-    }
-
-    /// Whether the solver chooses the node of such a pod, even if the free room would take it.
-    pub(super) fn leaves_to_solver(self, shape: &Shape) -> bool {
-        self == Self::KeepPreferences && !shape.preferences.is_empty()
+        match self {
+            Self::IgnorePreferences => solve_without_preferences(problem),
+            Self::FillFreeRoom => solve(problem),
+            // The solver would rather break a preference than launch a node.
+            Self::KeepPreferences => {
+                let hosts = problem.hosts.iter().map(|host| Host { closed: true, ..host.clone() }).collect_vec();
+                solve(&Problem { hosts: &hosts, ..*problem })
+            }
+        }
     }
 }
 
@@ -158,8 +161,8 @@ pub(super) fn placing_all(plan: Plan) -> Result<Plan, Blocker> {
 fn drain(room: &mut FreeRoom, displacement: &Displacement, strategy: Strategy) -> Vec<(Shape, u32)> {
     room.vacate(&displacement.nodes, &displacement.surging);
     room.require_weight(displacement.least_weight);
-    let (mut left, others): (Vec<_>, _) =
-        displacement.pods.iter().cloned().partition(|(shape, _)| strategy.leaves_to_solver(shape));
-    left.extend(room.schedule_shapes(others));
-    left
+    if strategy == Strategy::KeepPreferences {
+        room.require_preferences();
+    }
+    room.schedule_shapes(displacement.pods.clone())
 }

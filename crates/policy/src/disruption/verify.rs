@@ -27,13 +27,11 @@ pub(super) fn verify(
     strategy: Strategy,
 ) -> Result<(), Blocker> {
     let (view, mut room) = (simulator.view, simulator.room());
-    for placed in plan.placed.iter().filter(|placed| !SpareRoom::is_placeholder(&placed.shape)) {
-        if room.is_lighter(placed.host, displacement.least_weight) {
-            return Err(Blocker::LighterProvisioner(room.hosts()[placed.host].name.clone()));
-        } else if !strategy.leaves_to_solver(&placed.shape) {
-            // Pods that only the solver can fit into the free room would be left pending by the scheduler.
-            return Err(Blocker::DependsOnOrder);
-        }
+    if let Some(placed) = plan.placed.iter().find(|placed| !SpareRoom::is_placeholder(&placed.shape)) {
+        let is_lighter = room.is_lighter(placed.host, displacement.least_weight);
+        let name = room.hosts()[placed.host].name.clone();
+        // Pods that only the solver can fit into the free room would be left pending by the scheduler.
+        return Err(if is_lighter { Blocker::LighterProvisioner(name) } else { Blocker::DependsOnOrder });
     }
     let are_held = strategy != Strategy::KeepPreferences
         && !plan.nodes.is_empty()

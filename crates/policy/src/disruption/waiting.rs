@@ -37,15 +37,16 @@ impl Purpose {
         least.percent(u32::try_from(longest.saturating_mul(100) / waited).unwrap_or(u32::MAX).clamp(100, 1_000_000))
     }
 
-    /// The strategies that a move of `candidates` may use.
+    /// Whether a move of `candidates` by `strategy` serves it.
     ///
     /// To the scheduler a soft taint outweighs a pod's preferences. So where only new nodes can keep those, the old
     /// ones get no taint, and do not wait.
-    pub(super) fn strategies(self, pass: &Pass, candidates: &[Candidate]) -> &'static [Strategy] {
+    pub(super) fn allows(self, strategy: Strategy, pass: &Pass, candidates: &[Candidate]) -> bool {
+        let waits = strategy != Strategy::KeepPreferences;
         match self {
-            Self::Taint => &[Strategy::IgnorePreferences, Strategy::FillFreeRoom],
-            Self::Evict if candidates.iter().any(|&it| needs_taint(pass, it)) => &[Strategy::KeepPreferences],
-            Self::Evict | Self::Explain => &Strategy::ALL,
+            Self::Taint => waits,
+            Self::Evict => !waits || !candidates.iter().any(|&it| needs_taint(pass, it)),
+            Self::Explain => true,
         }
     }
 }

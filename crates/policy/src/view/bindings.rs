@@ -153,8 +153,7 @@ fn assign(
     most: usize,
     wanted: impl Fn(&Shape) -> bool,
 ) -> Vec<Binding> {
-    let eligible =
-        |pod: &Pod| pod.scheduling == Scheduling::Unschedulable && is_bindable(snapshot, pod) && wanted(&pod.shape);
+    let eligible = |pod: &Pod| pod.scheduling != Scheduling::Queued && is_bindable(snapshot, pod) && wanted(&pod.shape);
     let mut bindings = Vec::new();
     loop {
         let before = bindings.len();

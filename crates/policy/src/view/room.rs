@@ -38,11 +38,20 @@ pub(crate) enum Order {
 /// A host that would take a pod. Of two, the scheduler prefers the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct ScoredHost {
-    /// The soft taints that the pod does not tolerate, and then the weight of the preferences that it would miss.
-    drawbacks: Reverse<(usize, u64)>,
+    /// The soft taints that the pod does not tolerate.
+    taints: Reverse<usize>,
+    /// The weight of the preferences that it would miss.
+    penalty: Reverse<u64>,
     /// How empty the host would still be.
     emptiness: i64,
     index: usize,
+}
+
+/// What a trial asks of a pod's host, beyond what the scheduler does.
+#[derive(Clone, Copy, Debug)]
+struct HostConditions {
+    least_weight: i32,
+    meets_preferences: bool,
 }
 
 /// The free room on Ready nodes, in which the scheduler can be simulated.
@@ -59,8 +68,7 @@ pub(crate) struct FreeRoom {
     headroom: Vec<(Shape, u32)>,
     /// The weight of each host's Provisioner, if it has one.
     weights: Vec<Option<i32>>,
-    /// The hosts of Provisioners that weigh less than this are not used.
-    least_weight: i32,
+    conditions: HostConditions,
 }
 
 impl FreeRoom {
@@ -74,7 +82,7 @@ impl FreeRoom {
             |host: &Host| Some(pass.snapshot.provisioner(host.label(label::PROVISIONER)?)?.spec.as_ref().ok()?.weight);
         let mut room = Self {
             weights: hosts.iter().map(weight).collect(),
-            least_weight: i32::MIN,
+            conditions: HostConditions { least_weight: i32::MIN, meets_preferences: false },
             headroom: Vec::new(),
             filters: SchedulerFilters::new(hosts),
             changed: BTreeMap::new(),
@@ -118,7 +126,12 @@ impl FreeRoom {
 
     /// Leaves the nodes of lighter Provisioners unused, until the current trial ends.
     pub(crate) fn require_weight(&mut self, weight: i32) {
-        self.least_weight = weight;
+        self.conditions.least_weight = weight;
+    }
+
+    /// Places no pod where it would miss a preference, until the current trial ends.
+    pub(crate) fn require_preferences(&mut self) {
+        self.conditions.meets_preferences = true;
     }
 
     /// Whether `host` belongs to a Provisioner that weighs less than `weight`.
@@ -134,13 +147,13 @@ impl FreeRoom {
     /// Runs `trial`, and then undoes what it did. That costs far less than a copy of the cluster.
     pub(crate) fn try_out<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
         let (earlier, count) = (std::mem::take(&mut self.changed), self.hosts().len());
-        let (cursor, least_weight) = (self.cursor, self.least_weight);
+        let (cursor, conditions) = (self.cursor, self.conditions);
         let result = trial(self);
         for (index, host) in std::mem::replace(&mut self.changed, earlier) {
             self.filters.replace(index, host);
         }
         self.filters.truncate(count);
-        (self.cursor, self.least_weight) = (cursor, least_weight);
+        (self.cursor, self.conditions) = (cursor, conditions);
         result
     }
 
@@ -291,7 +304,7 @@ impl FreeRoom {
         let takes = |&host: &usize| {
             shape.requests.fits_in(filters.room(host))
                 && shape.obstacle.is_none()
-                && !self.is_lighter(host, self.least_weight)
+                && !self.is_lighter(host, self.conditions.least_weight)
                 && pre_filter.failure(host).is_none()
         };
         let feasible_hosts =
@@ -299,8 +312,9 @@ impl FreeRoom {
         if let Some(&last) = feasible_hosts.get(ENOUGH_FEASIBLE - 1) {
             self.cursor = last + 1;
         }
-        let has_choice = feasible_hosts.len() > 1 && !shape.preferences.is_empty();
-        let preferences = has_choice.then(|| filters.preferences(shape));
+        let must_meet = self.conditions.meets_preferences;
+        let matter = !shape.preferences.is_empty() && feasible_hosts.len() > usize::from(!must_meet);
+        let preferences = matter.then(|| filters.preferences(shape));
         let free_share = |host: usize, resource: &Resource| {
             let free = filters.room(host).get(resource) - shape.requests.get(resource);
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
@@ -308,12 +322,13 @@ impl FreeRoom {
         let score = |index: usize| {
             let taints = hosts[index].taints.iter().filter(|taint| taint.discourages(&shape.tolerations)).count();
             ScoredHost {
-                drawbacks: Reverse((taints, preferences.as_ref().map_or(0, |it| it.penalty(index)))),
+                taints: Reverse(taints),
+                penalty: Reverse(preferences.as_ref().map_or(0, |it| it.penalty(index))),
                 emptiness: free_share(index, &Resource::Cpu) + free_share(index, &Resource::Memory),
                 index,
             }
         };
-        feasible_hosts.into_iter().map(score).collect()
+        feasible_hosts.into_iter().map(score).filter(|it| !must_meet || it.penalty == Reverse(0)).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Pods end up on the nodes that were bought for them.
 
 use itertools::Itertools;
-use tenon_model::{Catalog, Taint};
+use tenon_model::Catalog;
 use tenon_sim::{Call, State};
 
 use crate::builder::{Builder, STORAGE, daemon_set, deployment, provisioner, scenario};
@@ -13,7 +13,7 @@ fn extra_launches(run: &Run) -> usize {
 }
 
 fn held(state: &State) -> usize {
-    state.nodes.values().filter(|node| node.taints.contains(&Taint::held())).count()
+    state.nodes.values().filter(|node| node.is_held()).count()
 }
 
 /// Pods of many sizes, on nodes that come up in any order.

@@ -1,0 +1,66 @@
+//! A node that has expired or drifted takes no new pods, unless that would close the cluster.
+
+use itertools::Itertools;
+use tenon_model::Taint;
+use tenon_sim::State;
+
+use crate::builder::{Builder, deployment, provisioner, scenario, types};
+
+fn general(fields: &str) -> String {
+    provisioner("general", &format!("requirements: [{}], {fields}", types("m5.xlarge")))
+}
+
+fn cordoned(state: &State) -> usize {
+    state.nodes.values().filter(|node| node.is_cordoned() && !node.is_held()).count()
+}
+
+/// Four nodes with room to spare, which all drift at 10m.
+fn drifting(fields: &str) -> Builder {
+    let cluster = scenario().with(general(fields)).with(deployment("web", 16, "cpu=900m"));
+    cluster.scale("5m", "web", 9).at("10m", "newImage: {}")
+}
+
+#[test]
+fn a_roll_moves_each_pod_once() {
+    for seed in 0..3 {
+        let run = drifting("disruption: {consolidateAfter: Never}").seed(seed).ending_at_rest().run("1h");
+        assert_eq!((run.endings().len(), run.evictions.len()), (4, 9), "seed {seed}");
+    }
+}
+
+#[test]
+fn no_node_is_cordoned_for_an_image_that_never_boots_or_under_a_budget_of_zero() {
+    let broken = drifting("disruption: {consolidateAfter: Never}").at("10m", "neverRegister: {}");
+    for cluster in [broken, drifting("disruption: {budgets: [{nodes: '0'}]}")] {
+        let run = cluster.scale("20m", "web", 14).run("1h");
+        assert_eq!(run.series(cordoned).into_iter().map(|(_, count)| count).collect_vec(), [0]);
+        assert_eq!(run.ready("web", "20m10s"), 14);
+    }
+}
+
+#[test]
+fn reverting_a_change_lifts_the_cordons_and_taints() {
+    let cluster =
+        scenario().with(general("")).with(deployment("web", 4, "cpu=3").pods_annotated("tenon.sh/do-not-disrupt"));
+    let cluster = cluster.apply("5m", general("labels: {team: web}")).scale("6m", "web", 5);
+    let run = cluster.apply("10m", general("")).run("12m");
+    let outdated = run.end.nodes.values().filter(|node| node.taints.contains(&Taint::outdated()));
+    assert_eq!(cordoned(&run.state("9m")), 4);
+    assert!(outdated.map(|node| node.labels.contains_key("team")).eq([true]) && cordoned(&run.end) == 1);
+}
+
+#[test]
+fn a_pod_for_which_no_node_can_be_launched_is_let_onto_a_cordoned_one() {
+    let pinned = deployment("db", 1, "cpu=1").pods_annotated("tenon.sh/do-not-disrupt");
+    let cluster = scenario().with(general("disruption: {maxAge: 1h}")).with(pinned).with(deployment("web", 0, "cpu=1"));
+    let run = cluster.at("60m", "noCapacity: {}").scale("61m", "web", 1).run("70m");
+    assert_eq!((cordoned(&run.state("60m")), run.ready("web", "62m"), run.ready("web", "64m")), (1, 0, 1));
+}
+
+#[test]
+fn an_expired_node_goes_although_protected_jobs_overlap() {
+    let job = deployment("build", 0, "cpu=500m").kind("Job").pods_annotated("tenon.sh/do-not-disrupt");
+    let cluster = scenario().with(general("disruption: {maxAge: 2h}")).with(job);
+    let run = cluster.at("0s", "runJob: {workload: build, runTime: 45m, every: 30m}").run("3h");
+    assert!(run.endings()[0] < 170.0 * 60.0 && run.evictions.is_empty());
+}
