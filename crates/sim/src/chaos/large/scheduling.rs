@@ -36,6 +36,17 @@ impl SchedulingRule {
     fn needs_many_nodes(self) -> bool {
         matches!(self, Self::HardHostSpread | Self::RequiredAntiAffinity | Self::PreferredAntiAffinity | Self::HostPort)
     }
+
+    /// Whether a workload with both would be invalid, or would usually have pods that can never run.
+    fn excludes(self, other: Self) -> bool {
+        let pairs = [
+            [Self::HardZoneSpread, Self::SoftZoneSpread],
+            [Self::HardHostSpread, Self::SoftHostSpread],
+            [Self::RequiredAffinity, Self::AffinityToDaemonSet],
+            [Self::RequiredAffinity, Self::HardZoneSpread],
+        ];
+        self == other || pairs.contains(&[self, other]) || pairs.contains(&[other, self])
+    }
 }
 
 /// What a workload's rules may refer to.
@@ -56,18 +67,10 @@ pub(super) fn draw(draws: &mut Draws, workload: &mut GeneratedWorkload, neighbou
     let suits = |rule: &SchedulingRule| workload.replicas <= FEW_REPLICAS || !rule.needs_many_nodes();
     // Spreading over zones is by far the most common rule in real clusters.
     let mut rules: Vec<_> = SchedulingRule::iter().filter(suits).chain([SchedulingRule::HardZoneSpread; 2]).collect();
-    let mut has_spread = [false; 2];
     for _ in 0..draws.one_of(&[0, 0, 0, 1, 1, 2]) {
         let rule = draws.one_of(&rules);
-        rules.retain(|other| *other != rule);
-        let is_spread_over = match rule {
-            SchedulingRule::HardZoneSpread | SchedulingRule::SoftZoneSpread => Some(&mut has_spread[0]),
-            SchedulingRule::HardHostSpread | SchedulingRule::SoftHostSpread => Some(&mut has_spread[1]),
-            _ => None,
-        };
-        if !is_spread_over.is_some_and(|has| std::mem::replace(has, true)) {
-            add(draws, workload, rule, neighbours);
-        }
+        rules.retain(|&other| !rule.excludes(other));
+        add(draws, workload, rule, neighbours);
     }
 }
 
@@ -92,7 +95,7 @@ fn add(draws: &mut Draws, workload: &mut GeneratedWorkload, rule: SchedulingRule
         PreferredAffinity => workload.push(&["affinity", "podAffinity", PREFERRED], preferred(term(key, &other))),
         AffinityToDaemonSet => {
             if let Some(daemon_set) = neighbours.daemon_set {
-                workload.pod["affinity"]["podAffinity"][REQUIRED] = json!([term(label::HOSTNAME, daemon_set)]);
+                workload.push(&["affinity", "podAffinity", REQUIRED], term(label::HOSTNAME, daemon_set));
             }
         }
         NodeSelector if neighbours.has_tiers => {
