@@ -15,7 +15,7 @@ use crate::faults::CallFault;
 pub(super) const TYPES: [&str; 6] = ["c5.large", "c5.xlarge", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.large"];
 pub(super) const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
 
-/// A fault, and how many seconds after the start of some work it comes: at the launch, the binding or the consolidation.
+/// A fault, and how many seconds after the start of some work it comes: at its launch, binding or consolidation.
 pub(super) fn draw(draws: &mut Draws) -> (u32, GeneratedAction) {
     let offset = draws.one_of(&[0, 0, 1, 2, 3, 35, 41, 60, 310]);
     (offset, if draws.rng.random() { cloud_fault(draws) } else { daemon_fault(draws) })

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::Period;
 
 use super::checker::RuleChecker;
-use super::history::{AUDIT_PERIOD, Recovery};
+use super::history::{AUDIT_PERIOD, FaultRecovery};
 
 /// How long tenon has for what is due, once nothing stands in its way. It covers a backoff and a slow launch.
 pub(super) const TIME_TO_ACT: SignedDuration = SignedDuration::from_hours(1);
@@ -22,7 +22,7 @@ impl RuleChecker<'_> {
         let mut findings = Vec::new();
         let is_degraded = now - AUDIT_PERIOD < self.history.disturbances.degraded_until;
         if !is_degraded && !self.was_impaired_since(now - AUDIT_PERIOD) {
-            let supply = self.launchable_nodes(Recovery::Allowed);
+            let supply = self.launchable_nodes(FaultRecovery::Allowed);
             findings.extend(self.pending_pods(&supply));
             findings.extend(self.dead_nodes());
             for node in self.nodes_in_service() {

@@ -1,7 +1,7 @@
 //! The rule that consolidation undoes nothing that a launch has paid for: a Provisioner's weight, or a preference.
 //!
-//! The scheduler places most evicted pods, and tenon cannot direct it. So a move is judged as its first drain starts, by
-//! whether the nodes that stay leave any way to keep what the pods have now.
+//! The scheduler places most evicted pods, and tenon cannot direct it. So a move is judged as its first drain starts,
+//! by whether the nodes that stay leave any way to keep what the pods have now.
 
 use std::collections::BTreeSet;
 

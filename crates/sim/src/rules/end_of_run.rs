@@ -4,7 +4,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::checker::RuleChecker;
-use super::history::Recovery;
+use super::history::FaultRecovery;
 use super::rule::Rule;
 use crate::cloud::SimCloud;
 
@@ -39,7 +39,7 @@ impl RuleChecker<'_> {
 
     /// At the end, no pod may be waiting for something that tenon could do, for however short a time.
     fn check_pods_run(&mut self) {
-        let supply = self.launchable_nodes(Recovery::Over);
+        let supply = self.launchable_nodes(FaultRecovery::Over);
         let daemon_pods = self.nodes_in_service().into_iter().filter_map(|it| self.missing_daemon_pod(it, &supply));
         let findings = self.pending_pods(&supply).into_iter().chain(daemon_pods.filter(|it| !it.is_waiting));
         for finding in findings.filter(|finding| !self.history.deadlines.is_reported(finding)).collect_vec() {

@@ -8,7 +8,7 @@ use tenon_model::provisioner::Usage;
 use tenon_model::{Choice, Host, Name, Pool, ProvisionerSpec, Shape};
 
 use super::checker::RuleChecker;
-use super::history::Recovery;
+use super::history::FaultRecovery;
 
 /// A node that is on sale, and has room for its DaemonSets' pods.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ fn has_free_ports(host: &Host, pod: &Shape) -> bool {
 /// The launchable nodes of each Provisioner. Most audits ask for none, so they are worked out on demand.
 pub(super) struct LaunchableNodes<'a> {
     checker: &'a RuleChecker<'a>,
-    recovery: Recovery,
+    recovery: FaultRecovery,
     by_provisioner: BTreeMap<&'a Name, OnceCell<Vec<LaunchableNode>>>,
 }
 
@@ -59,12 +59,12 @@ impl LaunchableNodes<'_> {
 }
 
 impl RuleChecker<'_> {
-    pub(super) fn launchable_nodes(&self, recovery: Recovery) -> LaunchableNodes<'_> {
+    pub(super) fn launchable_nodes(&self, recovery: FaultRecovery) -> LaunchableNodes<'_> {
         let by_provisioner = self.cluster.state().provisioners.keys().map(|name| (name, OnceCell::new())).collect();
         LaunchableNodes { checker: self, recovery, by_provisioner }
     }
 
-    fn launchable_by(&self, name: &Name, recovery: Recovery) -> Vec<LaunchableNode> {
+    fn launchable_by(&self, name: &Name, recovery: FaultRecovery) -> Vec<LaunchableNode> {
         let is_working =
             |spec: &&ProvisionerSpec| !self.history.disturbances.is_broken(name, spec, self.cluster.now(), recovery);
         let Some(spec) = self.cluster.state().spec_of(name).filter(is_working) else { return Vec::new() };

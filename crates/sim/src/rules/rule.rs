@@ -37,7 +37,7 @@ pub enum Rule {
     Tidy,
     /// Once the faults are over, the cluster comes to rest.
     Rest,
-    /// Each of tenon's nodes gets its DaemonSets' pods before any that tenon binds, and is replaced if one does not fit.
+    /// Each node gets its DaemonSets' pods before any that tenon binds, and is replaced if one does not fit.
     DaemonSetsRun,
     /// Once nothing has changed for hours, no pod is evicted by choice, and no mark on a node comes and goes.
     Steady,

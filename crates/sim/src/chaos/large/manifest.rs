@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-/// A Deployment, StatefulSet, Job, DaemonSet or bare Pod in the namespace `default`. Its pods have the label `app=NAME`.
+/// A Deployment, StatefulSet, Job, DaemonSet or bare Pod in the namespace `default`. Its pods are labelled `app=NAME`.
 #[derive(Clone, Debug)]
 pub(super) struct GeneratedWorkload {
     pub(super) kind: &'static str,

@@ -1,6 +1,7 @@
 //! What a large seed is about.
 //!
-//! Most faults excuse tenon from some rule while they last. A seed with all of them would test little, so each has a few.
+//! Most faults excuse tenon from some rule while they last. A seed with all of them would test little, so each has
+//! only a few.
 
 use rand::prelude::*;
 use strum::IntoEnumIterator;

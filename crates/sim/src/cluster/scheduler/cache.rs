@@ -1,4 +1,4 @@
-//! The nodes and bound pods as the scheduler believes them to be: what its watches have reported, and what it has bound.
+//! The nodes and bound pods as the scheduler sees them: what its watches have reported, and what it has bound.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -37,7 +37,7 @@ pub(crate) enum LaunchFaultKind {
 
 /// Whether tenon may still be backing off from a launch fault that has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Recovery {
+pub(crate) enum FaultRecovery {
     Allowed,
     Over,
 }
@@ -109,11 +109,18 @@ impl Disturbances {
     }
 
     /// Whether a fault keeps the Provisioner `name` from adding usable nodes.
-    pub(crate) fn is_broken(&self, name: &Name, spec: &ProvisionerSpec, now: Timestamp, recovery: Recovery) -> bool {
+    pub(crate) fn is_broken(
+        &self,
+        name: &Name,
+        spec: &ProvisionerSpec,
+        now: Timestamp,
+        recovery: FaultRecovery,
+    ) -> bool {
         let own = self.launch_faults.iter().filter(|fault| fault.provisioner.as_ref().is_none_or(|only| only == name));
         let mut start_time = SignedDuration::ZERO;
         for fault in own {
-            let lasts = |backoff| now < fault.until || recovery == Recovery::Allowed && now < fault.until + backoff;
+            let lasts =
+                |backoff| now < fault.until || recovery == FaultRecovery::Allowed && now < fault.until + backoff;
             match fault.kind {
                 LaunchFaultKind::NoNode if lasts(BACKOFF) => return true,
                 LaunchFaultKind::UnfitNode if lasts(PLACEMENT_BACKOFF) => return true,

@@ -16,11 +16,11 @@ use tenon_model::{InstanceId, LaunchRequest, Machine, Name, Pod, Provisioner, Pr
 pub(super) use self::counts::ChurnCounts;
 use self::deadlines::Deadlines;
 pub(super) use self::deadlines::{AUDIT_PERIOD, Finding};
-pub(super) use self::disturbances::Recovery;
+pub(super) use self::disturbances::FaultRecovery;
 pub(crate) use self::disturbances::{Disturbances, LaunchFault, LaunchFaultKind};
 use self::lineage::Lineage;
 pub(super) use self::lineage::Predecessor;
-use self::rolls::Rolls;
+use self::rolls::RollHistory;
 use super::rule::Violation;
 use crate::cloud::SimInstance;
 use crate::epoch::START;
@@ -54,7 +54,7 @@ pub(crate) struct History {
     pub(super) deadlines: Deadlines,
     pub(super) lineage: Lineage,
     pub(super) churn: ChurnCounts,
-    pub(super) rolls: Rolls,
+    pub(super) rolls: RollHistory,
     /// The UIDs of the nodes that are marked for removal, and when each was marked while the cluster was steady.
     pub(super) marked_nodes: BTreeSet<Name>,
     pub(super) steady_marks: BTreeMap<Name, Vec<Timestamp>>,

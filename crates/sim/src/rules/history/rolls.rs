@@ -9,7 +9,7 @@ use super::lineage::Predecessor;
 
 /// Each pod is given by its UID, with the time at which drift evicted its predecessor.
 #[derive(Debug, Default)]
-pub(crate) struct Rolls {
+pub(crate) struct RollHistory {
     /// When each Provisioner's current roll began.
     pub(crate) started: BTreeMap<Name, Timestamp>,
     pub(crate) unbound: BTreeMap<Name, Timestamp>,
@@ -17,7 +17,7 @@ pub(crate) struct Rolls {
     pub(crate) placed: BTreeMap<Name, Timestamp>,
 }
 
-impl Rolls {
+impl RollHistory {
     pub(crate) fn record_drifted(&mut self, machine: &Machine, last_outdating: Option<Timestamp>, now: Timestamp) {
         let started = self.started.entry(machine.provisioner().clone()).or_insert(now);
         if Some(*started) < last_outdating {
