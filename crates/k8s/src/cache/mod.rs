@@ -1,5 +1,6 @@
 //! Turns updates of Kubernetes objects into the model's changes, and leaves out those that change nothing.
 
+mod health;
 mod pods;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use tenon_api::{Context, Stored};
 use tenon_model::{Change, Key, Machine, Name, Node, PodDisruptionBudget, Provisioner, Resource, Shape};
 
 use crate::list_watch::ObjectUpdate;
+use health::HealthTracker;
 use pods::PodCache;
 
 /// As much of the cluster as it takes to convert an object that depends on others, and to tell what has changed.
@@ -31,9 +33,7 @@ pub(crate) struct ObjectCache {
     daemons: BTreeMap<Key, Shape>,
     budgets: BTreeMap<Key, PodDisruptionBudget>,
     surging: BTreeSet<Key>,
-    /// The kinds whose watch is not running from a whole list.
-    unlisted: BTreeSet<Cow<'static, str>>,
-    synced: bool,
+    health: HealthTracker,
     changes: Vec<Change>,
 }
 
@@ -41,22 +41,16 @@ impl ObjectCache {
     /// The changes since the last call.
     pub(crate) fn take_changes(&mut self) -> Vec<Change> {
         self.changes.extend(self.pods.refresh(&self.context));
-        if !self.synced && self.unlisted.is_empty() {
-            self.synced = true;
-            self.changes.push(Change::Synced);
-        }
+        self.changes.extend(self.health.report());
         std::mem::take(&mut self.changes)
     }
 
     pub(crate) fn await_list(&mut self, kind: Cow<'static, str>) {
-        self.unlisted.insert(kind);
-        if std::mem::take(&mut self.synced) {
-            self.changes.push(Change::Stale);
-        }
+        self.changes.extend(self.health.await_list(kind));
     }
 
     pub(crate) fn listed(&mut self, kind: &str) {
-        self.unlisted.remove(kind);
+        self.health.listed(kind);
     }
 
     pub(crate) fn pod(&mut self, update: ObjectUpdate<core::Pod>) {

@@ -1,3 +1,4 @@
+use kube::Resource as _;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tenon_model::{Labelled, Pod};
@@ -24,6 +25,17 @@ fn synced() -> ObjectCache {
     cache
 }
 
+/// A cache whose watches of `kinds` have each listed once.
+fn watching(kinds: &[&'static str]) -> ObjectCache {
+    let mut cache = ObjectCache::default();
+    for &kind in kinds {
+        cache.await_list(kind.into());
+        cache.listed(kind);
+    }
+    assert_eq!(cache.take_changes(), [Change::Synced]);
+    cache
+}
+
 fn changed_pods(cache: &mut ObjectCache) -> Vec<Arc<Pod>> {
     let pod = |change| if let Change::Pod(pod) = change { pod } else { panic!("{change:?} is not about a pod") };
     cache.take_changes().into_iter().map(pod).collect()
@@ -31,12 +43,64 @@ fn changed_pods(cache: &mut ObjectCache) -> Vec<Arc<Pod>> {
 
 #[test]
 fn the_view_is_stale_until_every_broken_watch_has_listed_again() {
-    let mut cache = synced();
+    let mut cache = watching(&["Pod", "Node"]);
     cache.await_list("Pod".into());
     cache.await_list("Node".into());
     cache.listed("Pod");
     assert_eq!(cache.take_changes(), [Change::Stale]);
     cache.listed("Node");
+    assert_eq!(cache.take_changes(), [Change::Synced]);
+}
+
+#[test]
+fn a_broken_watch_of_pods_nodes_machines_or_provisioners_is_stale_however_soon_it_is_mended() {
+    for kind in [
+        DeserializeGuard::<core::Pod>::kind(&()),
+        DeserializeGuard::<core::Node>::kind(&()),
+        Stored::<Machine>::kind(&()),
+        Stored::<Provisioner>::kind(&()),
+    ] {
+        let mut cache = watching(&["Pod", "Node", "Machine", "Provisioner"]);
+        cache.await_list(kind.clone());
+        cache.listed(&kind);
+        assert_eq!(cache.take_changes(), [Change::Stale, Change::Synced], "{kind}");
+    }
+}
+
+#[test]
+fn the_view_is_only_degraded_while_watches_of_other_kinds_are_broken() {
+    let mut cache = watching(&["Pod", "CSINode", "Namespace"]);
+    for kind in ["CSINode", "Namespace", "CSINode"] {
+        cache.await_list(kind.into());
+    }
+    assert_eq!(cache.take_changes(), [Change::Degraded]);
+    cache.listed("CSINode");
+    assert_eq!(cache.take_changes(), []);
+    cache.listed("Namespace");
+    assert_eq!(cache.take_changes(), [Change::Synced]);
+}
+
+#[test]
+fn a_degraded_view_is_stale_for_as_long_as_the_watch_of_pods_is_broken_too() {
+    let mut cache = watching(&["Pod", "CSINode"]);
+    cache.await_list("CSINode".into());
+    cache.await_list("Pod".into());
+    assert_eq!(cache.take_changes(), [Change::Degraded, Change::Stale]);
+    cache.listed("Pod");
+    cache.await_list("CSINode".into());
+    cache.pod(update(&replica("a")));
+    assert!(matches!(cache.take_changes()[..], [Change::Pod(_), Change::Degraded]));
+}
+
+#[test]
+fn the_view_stays_stale_while_any_kind_has_never_been_listed() {
+    let mut cache = ObjectCache::default();
+    cache.await_list("Pod".into());
+    cache.await_list("DaemonSet".into());
+    cache.listed("Pod");
+    cache.await_list("DaemonSet".into());
+    assert_eq!(cache.take_changes(), []);
+    cache.listed("DaemonSet");
     assert_eq!(cache.take_changes(), [Change::Synced]);
 }
 
