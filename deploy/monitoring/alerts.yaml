@@ -15,7 +15,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: tenon's view of the cluster is stale, so it decides nothing.
+          summary: A watch of tenon's is broken, so it starts no voluntary disruption and may launch no nodes.
           description: Its logs name the kind that it cannot watch.
 
       - alert: TenonPodsWait
