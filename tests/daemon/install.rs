@@ -1,8 +1,11 @@
 //! The chart and the plain manifests, installed, upgraded and uninstalled by the commands of docs/operating.md.
 
 use assert_cmd::Command;
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Node;
 use serde_json::json;
+use tenon_model::Taint;
 use tenon_testbed::{Components, ControlPlane, eventually, shell};
 
 use crate::manual::commands;
@@ -75,6 +78,30 @@ async fn the_binary_takes_the_arguments_of_the_deployment(plane: &ControlPlane) 
     let pod = plane.list::<Deployment>().await.remove(0).spec.and_then(|spec| spec.template.spec).expect("a pod");
     let arguments = pod.containers[0].args.iter().flatten();
     Command::new(TENON).env_clear().args(arguments).arg("--help").assert().success();
+}
+
+#[tokio::test]
+async fn the_commands_for_a_rollback_lift_tenons_cordons_and_soft_taints_and_nobody_elses() {
+    let plane = ControlPlane::start(Components::ApiServer).await;
+    let (theirs, candidate) = (Taint::no_schedule("theirs"), Taint::removal_candidate(Timestamp::now()));
+    for (name, mark, spec) in [
+        ("a", Some("held"), json!({"unschedulable": true})),
+        ("b", Some("removal"), json!({"unschedulable": true, "taints": [Taint::outdated(), candidate]})),
+        ("c", None, json!({"unschedulable": true, "taints": [theirs, candidate]})),
+        ("d", None, json!({})),
+    ] {
+        let metadata = json!({"name": name, "annotations": mark.map(|mark| json!({"tenon.sh/cordoned": mark}))});
+        plane.apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec}).to_string()).await;
+    }
+
+    // The second run finds nothing to lift.
+    for _ in 0..2 {
+        plane.shell(&commands("Lifting cordons and soft taints")).await.unwrap();
+        let nodes = plane.list::<Node>().await.into_iter().map(|node| tenon_api::node(&node, None).unwrap());
+        let (taints, marks): (Vec<_>, Vec<_>) = nodes.map(|node| (node.taints, node.cordon_mark)).unzip();
+        assert_eq!(taints, [vec![], vec![], vec![theirs.clone(), Taint::cordoned()], vec![]]);
+        assert_eq!(marks, [None; 4]);
+    }
 }
 
 #[tokio::test]

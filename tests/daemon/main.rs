@@ -5,6 +5,7 @@ mod asking;
 mod disruption;
 mod dry_run;
 mod failover;
+mod hold;
 mod install;
 mod karpenter;
 mod launch_faults;

@@ -1,11 +1,12 @@
-//! The API server or EC2 is unreachable for a while.
+//! The API server or EC2 is unreachable for a while, or one watch is broken.
 
 use std::time::Duration;
 
+use serde_json::json;
 use tenon_sim::cloud::CloudFault;
 use tenon_testbed::{DaemonProcess, eventually, throughout};
 
-use crate::setup::{general, testbed, web};
+use crate::setup::{general, provisioner, testbed, web};
 
 const OUTAGE: Duration = Duration::from_secs(5);
 
@@ -32,6 +33,25 @@ async fn the_daemon_waits_for_the_api_server_and_terminates_nothing_without_it()
     testbed.await_running("web", 2).await;
     assert!(testbed.await_settled().await.iter().any(|machine| machine.meta.uid == before[0].meta.uid));
     assert_eq!(testbed.cloud.instances().len(), 2);
+}
+
+#[tokio::test]
+async fn without_its_watch_of_pod_disruption_budgets_the_daemon_launches_nodes_and_consolidates_none() {
+    let mut testbed = testbed(&[provisioner("general", json!({"disruption": {"consolidateAfter": "0s"}}))]).await;
+    let daemon = testbed.daemon();
+    eventually("it is ready", async || daemon.get("/readyz").await.is_some()).await;
+    let role = testbed.plane.deny_watches_of("policy").await;
+
+    testbed.plane.apply(&web(1).to_string()).await;
+    testbed.await_running("web", 1).await;
+    testbed.await_settled().await;
+    assert_eq!(daemon.get("/readyz").await, None);
+
+    testbed.plane.kubectl("delete deployment web").await;
+    eventually("the node is empty", async || testbed.pods().await.is_empty()).await;
+    throughout(OUTAGE * 4, "the empty node stays", async || testbed.cloud.running().len() == 1).await;
+    testbed.plane.apply(&role).await;
+    eventually("the empty node is gone", async || testbed.cloud.running().is_empty()).await;
 }
 
 #[tokio::test]

@@ -6,16 +6,13 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Event;
 use serde_json::{Value, json};
 use tenon_model::provisioner::ConditionStatus;
-use tenon_model::{EventReason, Labelled, Scheduling, Taint, label};
+use tenon_model::{EventReason, Labelled, Scheduling, label};
 use tenon_testbed::{Testbed, eventually, throughout};
 
-use crate::setup::{apply, deployment, general, provisioner, testbed, web};
+use crate::setup::{apply, daemon_set, deployment, general, provisioner, testbed, web};
 
-fn daemon_set() -> Value {
-    let mut daemon_set = deployment("logs", 0, "200m", json!({"tolerations": [{"operator": "Exists"}]}));
-    daemon_set["kind"] = json!("DaemonSet");
-    daemon_set["spec"].as_object_mut().and_then(|spec| spec.remove("replicas"));
-    daemon_set
+fn tolerant_daemon_set() -> Value {
+    daemon_set(json!({"tolerations": [{"operator": "Exists"}]}))
 }
 
 /// How many pods of the workload `name` kube-scheduler has bound.
@@ -32,12 +29,13 @@ async fn await_unschedulable(testbed: &Testbed, count: usize) {
 
 #[tokio::test]
 async fn pending_pods_get_a_node_and_deleting_its_machine_drains_and_terminates_it() {
-    let testbed = testbed(&[general(), daemon_set(), web(1)]).await;
+    let testbed = testbed(&[general(), tolerant_daemon_set(), web(1)]).await;
     let _daemon = testbed.daemon();
     testbed.await_running("web", 1).await;
     let [machine] = &testbed.await_settled().await[..] else { panic!("one pod needs one machine") };
     let node = &testbed.nodes().await[0];
     assert_eq!((node.instance.as_ref(), &node.taints[..]), (machine.instance_id(), &[][..]));
+    assert_eq!(node.cordon_mark, None);
     assert_eq!(node.labels.label(label::FAMILY), Some("m5"));
     assert_eq!(node.labels.label(label::PROVISIONER), Some("general"));
     testbed.await_event(EventReason::Planned, "Pod/web-").await;
@@ -61,7 +59,7 @@ async fn pods_are_seated_where_they_were_planned_so_one_wave_is_enough() {
         {"topologyKey": label::HOSTNAME, "labelSelector": selector("store")},
     ]}}});
     let workloads = [("big", 3, "5", json!({})), ("store", 4, "1", apart), ("web", 12, "600m", spread)];
-    let testbed = testbed(&[general(), daemon_set()]).await;
+    let testbed = testbed(&[general(), tolerant_daemon_set()]).await;
     apply(&testbed, &workloads.clone().map(|(name, count, cpu, rules)| deployment(name, count, cpu, rules))).await;
     await_unschedulable(&testbed, 19).await;
 
@@ -73,7 +71,7 @@ async fn pods_are_seated_where_they_were_planned_so_one_wave_is_enough() {
     assert!(machines.iter().all(|machine| machine.spec.decided_at == machines[0].spec.decided_at));
     // The scheduler may put a small pod in the spare room of a node that is no longer held, but never one of these.
     assert_eq!(bound_by_scheduler(&testbed, "big").await, 0);
-    assert!(testbed.nodes().await.iter().all(|node| !node.taints.contains(&Taint::held())));
+    assert!(testbed.nodes().await.iter().all(|node| node.taints.is_empty() && node.cordon_mark.is_none()));
 
     let mut by_zone = BTreeMap::<_, u32>::new();
     for pod in testbed.running("web").await {

@@ -50,6 +50,14 @@ pub(crate) fn deployment(name: &str, replicas: u32, cpu: &str, mut rules: Value)
     })
 }
 
+/// The DaemonSet `logs`, whose pods have the `rules` in their spec.
+pub(crate) fn daemon_set(rules: Value) -> Value {
+    let mut daemon_set = deployment("logs", 0, "200m", rules);
+    daemon_set["kind"] = json!("DaemonSet");
+    daemon_set["spec"].as_object_mut().and_then(|spec| spec.remove("replicas"));
+    daemon_set
+}
+
 /// The Deployment `web`, with 1 CPU a pod and no rules.
 pub(crate) fn web(replicas: u32) -> Value {
     deployment("web", replicas, "1", json!({}))

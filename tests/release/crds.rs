@@ -59,6 +59,21 @@ fn no_released_object_has_a_new_required_field() {
     }
 }
 
+/// A rollback keeps the newer CRDs, and the released daemon launches nothing for a spec with a field that it does not
+/// know. Nobody could remove a field that the API server fills in.
+#[test]
+fn the_api_server_adds_no_new_field_to_a_released_object() {
+    let (released, current) = (released(), current());
+    let old_schemas = schemas(&released);
+    let is_released = |path: &str| old_schemas.iter().any(|(old_path, _)| old_path == path);
+    for (path, schema) in schemas(&current).into_iter().filter(|(path, _)| is_released(path)) {
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        for (name, field) in fields.filter(|(name, _)| !is_released(&format!("{path}.{name}"))) {
+            assert_eq!((field.get("default"), schema["default"].get(name)), (None, None), "{path}.{name}");
+        }
+    }
+}
+
 #[test]
 fn kubectl_has_every_released_name_and_column() {
     fn names(definitions: &[Value]) -> Vec<String> {

@@ -184,6 +184,21 @@ impl ControlPlane {
         write_kubeconfig(&self.scratch, "tenon.kubeconfig", &self.api_port, token.trim())
     }
 
+    /// Takes the API `group` out of the chart's ClusterRole, and returns the manifest that puts it back.
+    ///
+    /// A watch is authorized only when it starts, so this also restarts the API server.
+    pub async fn deny_watches_of(&mut self, group: &str) -> String {
+        let stored = self.kubectl("get clusterrole tenon --output=json").await;
+        let mut role: Value = serde_json::from_str(&stored).expect("kubectl prints JSON");
+        role["metadata"] = json!({"name": "tenon"});
+        let whole = role.to_string();
+        role["rules"].as_array_mut().expect("it has rules").retain(|rule| rule["apiGroups"][0] != group);
+        self.apply(&role.to_string()).await;
+        self.stop_api_server();
+        self.start_api_server().await;
+        whole
+    }
+
     /// The audit events of every request that a service account has made.
     pub fn audit_log(&self) -> Vec<Value> {
         let log = std::fs::read(self.scratch.path().join("audit.log")).expect("the API server keeps a log");

@@ -4,7 +4,9 @@ use k8s_openapi::api::core::v1 as core;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tenon_api::{Context, Stored, TrackedPod, disruption_budget, ebs_attachments, node};
-use tenon_model::{Key, Machine, NodeSelector, Obstacle, Pod, Provisioner, Resource, Scheduling, Taint, WorkloadKind};
+use tenon_model::{
+    Cordon, Key, Machine, NodeSelector, Obstacle, Pod, Provisioner, Resource, Scheduling, Taint, WorkloadKind,
+};
 
 fn object<T: DeserializeOwned>(json: Value) -> T {
     serde_json::from_value(json).expect("a well-formed object")
@@ -107,6 +109,32 @@ fn a_node_has_its_instance_its_cordon_and_its_ebs_slots() {
     assert_eq!(ec2.instance.unwrap().as_str(), "i-0abc");
     assert_eq!((ec2.taints, ec2.allocatable.get(&Resource::VolumeAttachments)), (vec![Taint::cordoned()], 25));
     assert_eq!(read("aws:///us-east-1a/7f3/fargate-ip-10-0-0-1").instance, None);
+}
+
+#[test]
+fn a_cordon_is_tenons_only_with_a_mark_that_it_knows() {
+    for (unschedulable, mark, expected) in [
+        (true, Some("held"), Some(Cordon::Held)),
+        (true, Some("removal"), Some(Cordon::Removal)),
+        (true, Some("unheard-of"), None),
+        (true, None, None),
+        (false, Some("held"), None),
+    ] {
+        let annotations = mark.map(|mark| json!({"tenon.sh/cordoned": mark}));
+        let stored = json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": unschedulable}});
+        let node = node(&object(stored), None).unwrap();
+        assert_eq!((node.is_cordoned(), node.cordon()), (unschedulable, expected), "{mark:?}");
+        assert_eq!(node.is_held(), expected == Some(Cordon::Held), "{mark:?}");
+    }
+}
+
+#[test]
+fn a_cordon_follows_the_field_and_not_the_taint_that_mirrors_it() {
+    let taints = |unschedulable: bool| {
+        let spec = json!({"unschedulable": unschedulable, "taints": [Taint::cordoned()]});
+        node(&object(json!({"spec": spec})), None).unwrap().taints
+    };
+    assert_eq!([true, false].map(taints), [vec![Taint::cordoned()], vec![]]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_engine::{Cluster, ClusterError, Lease};
-use tenon_model::{Change, Machine, MachineStatus, Meta, NodePatch, Phase, Taint};
+use tenon_model::{Change, Cordon, Machine, MachineStatus, Meta, Node, NodePatch, Phase, Taint, WatchHealth};
 
 use crate::watched::WatchedCluster;
 
@@ -53,7 +53,7 @@ async fn a_node_keeps_what_others_put_on_it() {
     };
 
     let patched = view.cluster.patch_node(node, &patch).await.unwrap();
-    assert_eq!(patched, tenon_model::Node { meta: patched.meta.clone(), ..patch.applied_to(node) });
+    assert_eq!(patched, Node { meta: patched.meta.clone(), ..patch.applied_to(node) });
     assert_eq!(stored().await["spec"]["taints"][0]["timeAdded"], "2026-01-01T00:00:00Z");
     assert_eq!(view.cluster.patch_node(node, &patch).await, Err(ClusterError::Conflict));
 
@@ -65,6 +65,55 @@ async fn a_node_keeps_what_others_put_on_it() {
     let metadata = &stored().await["metadata"];
     assert_eq!(metadata["finalizers"], json!(["example.com/theirs"]));
     assert!(metadata["deletionTimestamp"].is_string());
+}
+
+#[tokio::test]
+async fn one_write_swaps_the_taint_for_a_marked_cordon_and_one_lifts_that() {
+    let view = WatchedCluster::of(NODE).await;
+    let stored = async || serde_json::from_str::<Value>(&view.plane.kubectl("get node a -o json").await).unwrap();
+    let node = view.snapshot.node("a").unwrap();
+    let swap =
+        NodePatch { remove_taints: vec![Taint::held()], cordon: Some(Some(Cordon::Held)), ..NodePatch::default() };
+
+    let held = view.cluster.patch_node(node, &swap).await.unwrap();
+    assert_eq!(held, Node { meta: held.meta.clone(), ..swap.applied_to(node) });
+    let theirs = json!([{"key": "theirs", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}]);
+    assert_eq!(stored().await["spec"], json!({"unschedulable": true, "taints": theirs}));
+    assert_eq!(stored().await["metadata"]["annotations"], json!({"tenon.sh/cordoned": "held"}));
+
+    let lift = NodePatch { cordon: Some(None), ..NodePatch::default() };
+    let open = view.cluster.patch_node(&held, &lift).await.unwrap();
+    assert_eq!(open, Node { meta: open.meta.clone(), ..lift.applied_to(&held) });
+    assert_eq!(stored().await["spec"], json!({"taints": theirs}));
+    assert_eq!(stored().await["metadata"]["annotations"], Value::Null);
+
+    let is_write = |call: &&Value| call["objectRef"]["resource"] == "nodes" && call["verb"] == "patch";
+    assert_eq!(view.plane.audit_log().iter().filter(is_write).count(), 2);
+}
+
+#[tokio::test]
+async fn a_soft_taint_keeps_its_value_until_it_is_replaced_or_removed() {
+    let view = WatchedCluster::of(NODE).await;
+    let patch = async |node: &Node, add_taints, remove_taints| {
+        view.cluster.patch_node(node, &NodePatch { add_taints, remove_taints, ..NodePatch::default() }).await.unwrap()
+    };
+    let [early, late] = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z"].map(|text| text.parse().unwrap());
+    let node = view.snapshot.node("a").unwrap();
+
+    let marked = patch(node, vec![Taint::removal_candidate(early)], vec![]).await;
+    let outdated = patch(&marked, vec![Taint::outdated()], vec![]).await;
+    assert_eq!(outdated.removal_candidate_since(), Some(early));
+    let stored: Value = serde_json::from_str(&view.plane.kubectl("get node a -o json").await).unwrap();
+    let soft = [
+        json!({"key": "tenon.sh/removal-candidate", "value": "1767225600", "effect": "PreferNoSchedule"}),
+        json!({"key": "tenon.sh/outdated", "effect": "PreferNoSchedule"}),
+    ];
+    assert_eq!(stored["spec"]["taints"].as_array().unwrap()[2..], soft);
+
+    let renewed = patch(&outdated, vec![Taint::removal_candidate(late)], vec![]).await;
+    assert_eq!((renewed.removal_candidate_since(), renewed.taints.len()), (Some(late), 4));
+    let cleared = patch(&renewed, vec![], vec![Taint::removal_candidate(late), Taint::outdated()]).await;
+    assert_eq!(cleared.taints, node.taints);
 }
 
 #[tokio::test]
@@ -117,7 +166,7 @@ async fn the_watch_is_stale_while_the_api_server_is_down_and_then_catches_up() {
     view.snapshot.apply(Change::Machine(created.clone().into()), Timestamp::now());
 
     view.plane.stop_api_server();
-    view.until("it is stale", |snapshot| !snapshot.is_synced()).await;
+    view.until("it is stale", |snapshot| snapshot.watches == WatchHealth::Stale).await;
     assert!(matches!(view.cluster.remove_machine(&created).await, Err(ClusterError::Unavailable(_))));
     assert_eq!((view.snapshot.machines().len(), view.snapshot.provisioners().count()), (1, 1));
 
@@ -125,4 +174,16 @@ async fn the_watch_is_stale_while_the_api_server_is_down_and_then_catches_up() {
     view.cluster.remove_machine(&created).await.unwrap();
     view.until("it has caught up", |snapshot| snapshot.is_synced() && snapshot.machines().len() == 0).await;
     assert_eq!(view.snapshot.provisioners().count(), 1);
+}
+
+#[tokio::test]
+async fn the_watch_is_degraded_and_still_follows_nodes_while_it_may_not_list_csi_nodes() {
+    let mut view = WatchedCluster::of(PROVISIONER).await;
+    let role = view.plane.deny_watches_of("storage.k8s.io").await;
+    view.until("it is stale", |snapshot| snapshot.watches == WatchHealth::Stale).await;
+    view.plane.apply(NODE).await;
+    view.until("it has the node", |it| it.watches == WatchHealth::Degraded && it.node("a").is_some()).await;
+
+    view.plane.apply(&role).await;
+    view.until("it has caught up", |snapshot| snapshot.is_synced()).await;
 }
