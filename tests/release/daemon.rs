@@ -162,7 +162,7 @@ async fn restore_cluster(testbed: &Testbed) {
 fn start_instance(testbed: &Testbed, machine: &mut Value) {
     let request: LaunchRequest = serde_json::from_value(machine["spec"]["launch"].clone()).unwrap();
     let launched_at: Timestamp = machine["status"]["instance"]["launchedAt"].as_str().unwrap().parse().unwrap();
-    let instance = testbed.cloud.plant("testbed", &request, launched_at).unwrap();
+    let instance = testbed.cloud.start_instance("testbed", &request, launched_at).unwrap();
     machine["status"]["instance"]["id"] = json!(instance.id);
     for path in ["/status/node", "/status/instance/privateDnsName"] {
         if let Some(field) = machine.pointer_mut(path) {
