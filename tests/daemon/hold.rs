@@ -47,7 +47,7 @@ async fn a_daemon_set_with_no_tolerations_is_first_on_every_new_node_and_every_r
     testbed.await_running("web", 6).await;
     testbed.await_settled().await;
 
-    let bindings = bindings_since(&testbed, &pods.resource_version().unwrap()).await;
+    let bindings = bindings_since(&testbed, &pods.metadata.resource_version.unwrap()).await;
     assert_eq!(bindings.len(), testbed.cloud.instances().len(), "{bindings:?}");
     for (node, apps) in &bindings {
         assert!(apps[0] == "logs" && apps.iter().any(|app| app == "web"), "{node}: {apps:?}");
