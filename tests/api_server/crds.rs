@@ -44,6 +44,10 @@ async fn a_provisioner_comes_back_whole(plane: &ControlPlane) -> ProvisionerSpec
         "learned": [{"instanceType": "m5.large", "estimated": capacity, "allocatable": {"cpu": "1900m"}}],
         "misses": [{"workload": "shop/web", "footprint": "00ff", "machines": ["full-3"], "message": "no", "at": AT,
                     "generation": 1}],
+        "consolidating": {"moves": ["d2"], "startedAt": AT, "activeAt": AT, "promised": 0.096, "costBefore": 0.672,
+                          "requestsBefore": capacity},
+        "consolidationBackoff": {"message": "no", "failures": 2, "retryAt": AT, "lowestCost": 0.672,
+                                 "requests": capacity, "generation": 1},
     }))
     .unwrap();
     let written = api.replace_status("full", &PostParams::default(), &Stored::from(&provisioner)).await.unwrap();
@@ -68,6 +72,7 @@ async fn a_machine_comes_back_whole(plane: &ControlPlane, of: &ProvisionerSpec) 
         "instance": {"id": "i-1", "instanceType": "m5.large", "zone": "a", "capacityType": "spot", "subnet": "s",
                      "image": "i", "pricePerHour": 0.0321, "capacity": {"cpu": "2"}, "launchedAt": AT,
                      "privateDnsName": "ip-1.internal"},
+        "opensBeforeDrain": true,
         "seats": [{"workload": "shop/web", "footprint": "00ff", "count": 3}],
         "departure": {"reason": "Underused", "id": "d2", "replacements": ["full-4"]},
     });

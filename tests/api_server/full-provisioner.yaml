@@ -25,6 +25,7 @@ spec:
   disruption:
     consolidateAfter: Never
     minSavingPerPod: 0
+    waitToEmpty: 20m
     maxAge: 7d
     repairAfter: 90s
     atLimit: DrainFirst

@@ -86,7 +86,7 @@ async fn an_expired_node_is_replaced_before_its_pods_are_evicted() {
 
 #[tokio::test]
 async fn an_underused_node_gives_way_to_a_cheaper_one_and_an_empty_one_goes() {
-    let consolidating = provisioner("general", json!({"disruption": {"consolidateAfter": "2s"}}));
+    let consolidating = provisioner("general", json!({"disruption": {"consolidateAfter": "2s", "waitToEmpty": "0s"}}));
     let testbed = testbed(&[consolidating, deployment("web", 1, "7", json!({}))]).await;
     let _daemon = testbed.daemon();
     let large = await_one_machine(&testbed, 1).await;
@@ -100,6 +100,26 @@ async fn an_underused_node_gives_way_to_a_cheaper_one_and_an_empty_one_goes() {
     testbed.plane.kubectl("delete deployment web").await;
     await_gone(&testbed, &small).await;
     assert_eq!((testbed.await_settled().await.len(), testbed.cloud.instances().len()), (0, 2));
+}
+
+#[tokio::test]
+async fn an_underused_node_gets_a_soft_taint_and_keeps_its_pod_until_its_wait_is_over() {
+    let waiting = |wait| provisioner("general", json!({"disruption": {"consolidateAfter": "2s", "waitToEmpty": wait}}));
+    let testbed = testbed(&[waiting("30d"), deployment("web", 1, "7", json!({}))]).await;
+    let _daemon = testbed.daemon();
+    let large = await_one_machine(&testbed, 1).await;
+
+    apply(&testbed, &[deployment("web", 1, "500m", json!({}))]).await;
+    let since = within(PATIENCE, "it is tainted", async || testbed.nodes().await[0].removal_candidate_since()).await;
+    testbed.await_event(EventReason::RemovalCandidate, large.name()).await;
+    throughout(Duration::from_secs(10), "it only waits", async || {
+        testbed.nodes().await[0].taints == [Taint::removal_candidate(since)] && testbed.cloud.instances().len() == 1
+    })
+    .await;
+
+    apply(&testbed, &[waiting("0s")]).await;
+    await_gone(&testbed, &large).await;
+    assert_eq!(await_one_machine(&testbed, 1).await.offering().instance_type, "m5.large");
 }
 
 #[tokio::test]
