@@ -1002,7 +1002,9 @@ spec:
                       additionalProperties:
                         pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-int-or-string: true
-                      description: tenon's estimate. Settings that change the estimate end the lesson.
+                      description: >-
+                        tenon's estimate. If a setting changes the estimate, this entry no longer
+                        applies.
                       type: object
                     instanceType:
                       description: The instance type.
@@ -1014,12 +1016,12 @@ spec:
                   type: object
                 type: array
               misses:
-                description: Nodes that joined and could not take the pods that they were bought for.
+                description: Nodes that joined and could not take the pods that they were launched for.
                 items:
-                  description: Nodes that joined and could not take the pods that they were bought for.
+                  description: Nodes that joined and could not take the pods that they were launched for.
                   properties:
                     at:
-                      description: When it did.
+                      description: When that happened.
                       type: string
                     footprint:
                       description: A digest of what they ask of a node.
@@ -1029,12 +1031,12 @@ spec:
                       format: int64
                       type: integer
                     machines:
-                      description: The Machines that missed.
+                      description: The Machines whose nodes could not take them.
                       items:
                         type: string
                       type: array
                     message:
-                      description: Why the last one did.
+                      description: Why the last one could not.
                       type: string
                     workload:
                       description: The pods' workload, as namespace/name.
@@ -1049,7 +1051,7 @@ spec:
                   type: object
                 type: array
               resolved:
-                description: The subnets, security groups and images that its settings came to.
+                description: The subnets, security groups and images that its settings resolved to.
                 properties:
                   images:
                     description: The images, the preferred first.
@@ -1653,13 +1655,13 @@ spec:
                 minimum: 1.0
                 type: integer
               departure:
-                description: Why it is leaving.
+                description: Why it is being removed.
                 properties:
                   id:
-                    description: What the nodes that leave together, and their replacements, have in common.
+                    description: The ID that these nodes and their replacements share.
                     type: string
                   reason:
-                    description: Why it leaves.
+                    description: Why the nodes are removed.
                     enum:
                     - Deleted
                     - Interrupted
@@ -1738,7 +1740,7 @@ spec:
                 - launchedAt
                 type: object
               message:
-                description: The details of its departure or failure.
+                description: The details of its disruption or failure, for people to read.
                 type: string
               node:
                 description: The name of its node.
@@ -1766,16 +1768,16 @@ spec:
                     description: The daemon's name in the lease.
                     type: string
                   since:
-                    description: When the turn began. It lasts for seconds.
+                    description: When the daemon took or renewed it. It lasts 10 seconds.
                     type: string
                 required:
                 - daemon
                 - since
                 type: object
               seats:
-                description: The pods that its room is kept for, until they are seated.
+                description: The pods for which it has reserved room, until they are bound.
                 items:
-                  description: Room that is kept for interchangeable pods.
+                  description: Room on a new node that is reserved for interchangeable pods.
                   properties:
                     count:
                       description: How many.
@@ -1796,7 +1798,7 @@ spec:
                   type: object
                 type: array
               serves:
-                description: The departure whose pods it was bought for.
+                description: The ID of the disruption for whose pods it was launched.
                 type: string
               since:
                 description: When it entered that phase.
