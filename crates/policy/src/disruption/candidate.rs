@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -76,7 +77,13 @@ fn merge_zones<'a, G: Ord + Copy, R: Ord>(
 ) -> Vec<Candidate<'a>> {
     let youth = |candidate: Candidate<'a>| Reverse((candidate.age(now), &candidate.node.meta.uid));
     let mut zones = BTreeMap::<_, (usize, Vec<_>)>::new();
-    for machine in snapshot.machines().filter(|machine| machine.status.phase <= Phase::Running) {
+    // A node that is waiting to empty counts only where it is one of those to choose from.
+    let is_waiting = |node: &Node| node.removal_candidate_since().is_some();
+    let staying = snapshot.machines().filter(|machine| {
+        machine.status.phase <= Phase::Running && snapshot.node_of(machine).is_none_or(|node| !is_waiting(node))
+    });
+    let waiting = graded.iter().filter(|(_, it)| is_waiting(it.node)).map(|(_, it)| it.machine);
+    for machine in staying.map(Arc::as_ref).chain(waiting) {
         zones.entry((machine.provisioner(), &machine.offering().zone)).or_default().0 += 1;
     }
     for (grade, candidate) in graded.into_iter().sorted_by_key(|&(grade, candidate)| (grade, youth(candidate))) {

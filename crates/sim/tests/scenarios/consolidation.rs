@@ -49,7 +49,7 @@ fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
     let cluster = cluster.with(deployment("edge", 0, "cpu=200m").one_per_node()).scale("1m", "edge", 205);
     // Consolidation is off until all the nodes have settled, or the oldest would be the only one to try.
     let never = format!("requirements: [{}], disruption: {{consolidateAfter: Never}}", types("m5.large"));
-    let again = format!("requirements: [{}]", types("m5.large"));
+    let again = format!("requirements: [{}], disruption: {{waitToEmpty: 0s}}", types("m5.large"));
     let run =
         cluster.apply("2m", provisioner("general", &never)).apply("9m", provisioner("general", &again)).run("11m");
     assert!(run.said(EventReason::Disrupting, "moving 3 pods from 1 node to existing nodes"));

@@ -145,14 +145,17 @@ fn a_pod_under_two_budgets_or_under_one_that_cannot_be_met_keeps_only_its_own_no
 }
 
 #[test]
-fn a_voluntary_drain_that_stalls_is_cancelled_and_leaves_no_trace() {
+fn a_voluntary_drain_that_stalls_is_cancelled_and_its_node_serves_again() {
     let run = rolling("")
         .with(deployment("web", 1, "cpu=1"))
         .apply("10m30s", budget("web", "web", "minAvailable: 1"))
         .run("1h");
     assert!(run.said(EventReason::DisruptionBlocked, "disruption cancelled: PodDisruptionBudget default/web"));
     let node = run.end.nodes.values().exactly_one().unwrap();
-    assert!(node.taints.is_empty() && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
+    assert!(
+        node.taints == [tenon_model::Taint::outdated()]
+            && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS)
+    );
     assert_eq!(run.fewest_ready("web", "5m"), 1);
 }
 

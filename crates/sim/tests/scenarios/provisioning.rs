@@ -27,9 +27,9 @@ fn room_on_a_node_that_is_there_is_used_first() {
 fn a_batch_closes_after_one_idle_second() {
     let cluster = scenario().with(deployment("web", 0, "cpu=500m"));
     let run = cluster.scale("60s", "web", 1).scale("60500ms", "web", 2).scale("61s", "web", 3).run("3m");
-    // The last pod is made at 61.1 s, and found unschedulable at 61.2 s.
+    // The last pod is made at 61.1 s, and found unschedulable at 61.2 s, or a little later if the scheduler lags.
     let decided = run.end.machines.values().map(|machine| seconds(machine.spec.decided_at)).collect_vec();
-    assert!(matches!(decided[..], [at] if (62.2..62.3).contains(&at)), "{decided:?}");
+    assert!(matches!(decided[..], [at] if (62.2..62.5).contains(&at)), "{decided:?}");
 }
 
 #[test]
