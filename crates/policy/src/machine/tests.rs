@@ -1,10 +1,11 @@
 //! Each transition of the life cycle, in its order.
 
+use jiff::ToSpan;
 use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Change, DisruptionReason, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Node, Notice, NoticeKind, Phase,
-    Scheduling, Shape, Taint, fixture,
+    Change, DisruptionReason, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine, MachineStatus, Node,
+    Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -106,6 +107,17 @@ fn initializing_becomes_seating_with_the_lease_once_the_node_is_ready() {
 fn initializing_is_drained_after_the_timeout_if_it_has_pods() {
     let cluster = TestCluster::at(Phase::Initializing).with_node(not_ready).with_pod(|_| ());
     assert_eq!(cluster.after("15m").next_phase(), Some(Phase::Draining));
+}
+
+#[test]
+fn a_starting_replacement_becomes_terminating_once_its_disruption_is_cancelled() {
+    for (phase_of_served, next) in [(Phase::Replacing, None), (Phase::Running, Some(Phase::Terminating))] {
+        let mut cluster = TestCluster::at(Phase::Registering).with_machine(|it| it.status.serves = Some("old".into()));
+        let mut served = Machine::clone(cluster.machine());
+        (served.meta.name, served.status) = ("old".into(), MachineStatus::new(phase_of_served, START + 1.second()));
+        cluster.apply(Change::Machine(served.into()));
+        assert_eq!(cluster.after("10s").next_phase(), next);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod leases;
 mod mark;
+mod pools;
 mod unavailable;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use tenon_model::{Disruption, InstanceId, Key, Machine, Name, Reservation, Snaps
 
 pub(crate) use self::leases::ForeignLeases;
 pub use self::mark::Mark;
+use self::pools::PoolCache;
 pub(crate) use self::unavailable::{UnavailableOfferings, quota_usage};
 use crate::reason::DisruptionCause;
 
@@ -44,6 +46,7 @@ pub struct ControllerState {
     pub marks: BTreeMap<Name, Mark>,
     pub(crate) unavailable: UnavailableOfferings,
     pub(crate) foreign_leases: ForeignLeases,
+    pub(crate) pools: PoolCache,
     /// Since when each instance without a Machine has had none.
     pub(crate) orphaned_since: BTreeMap<InstanceId, Timestamp>,
     /// When each Provisioner's status was last written.
@@ -61,6 +64,7 @@ impl ControllerState {
             marks: BTreeMap::new(),
             unavailable: UnavailableOfferings::restore(snapshot),
             foreign_leases: ForeignLeases::restore(snapshot, &identity.name, now),
+            pools: PoolCache::default(),
             orphaned_since: BTreeMap::new(),
             status_written_at: BTreeMap::new(),
             identity,
@@ -74,6 +78,7 @@ impl ControllerState {
         self.extra_reservations.retain(|name, _| machine(name).is_some_and(|it| it.status.phase.is_starting()));
         self.status_written_at.retain(|name, _| snapshot.provisioner(name).is_some());
         self.unavailable.update(snapshot, now);
+        self.pools.update(snapshot);
         self.foreign_leases.update(snapshot, &self.identity.name, now);
     }
 

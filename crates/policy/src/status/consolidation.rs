@@ -144,3 +144,61 @@ fn is_another_load(before: &Resources, now: &Resources) -> bool {
         before.abs_diff(now) > (before.saturating_mul(OTHER_LOAD) / 100).unsigned_abs()
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use tenon_model::Change;
+
+    use super::*;
+    use crate::fixture::TestCluster;
+
+    /// `cluster` once a move has settled that promised to save $0.10 an hour, and has saved `dollars`.
+    fn after_move(mut cluster: TestCluster, dollars: f64) -> TestCluster {
+        let mut provisioner = Provisioner::clone(cluster.snapshot.provisioner("general").unwrap());
+        provisioner.status.consolidating = Some(ConsolidationRound {
+            moves: vec!["removed".into()],
+            started_at: cluster.now,
+            active_at: cluster.now,
+            promised: Price::try_from(0.1).unwrap(),
+            cost_before: estimate::price(&cluster.snapshot, cluster.machine()) + Price::try_from(dollars).unwrap(),
+            requests_before: requests(&cluster.snapshot),
+        });
+        cluster.apply(Change::Provisioner(provisioner.into()));
+        cluster.after("90s")
+    }
+
+    fn running() -> TestCluster {
+        TestCluster::at(Phase::Running).with_pod(|_| ())
+    }
+
+    fn pause_in_minutes(cluster: &mut TestCluster) -> Option<i64> {
+        cluster.decide();
+        let until = cluster.snapshot.provisioner("general")?.status.consolidation_paused_until(cluster.now)?;
+        Some(until.duration_since(cluster.now).as_mins())
+    }
+
+    #[test]
+    fn a_move_has_to_save_half_of_its_promise() {
+        assert_eq!(pause_in_minutes(&mut after_move(running(), 0.05)), None);
+        assert_eq!(pause_in_minutes(&mut after_move(running(), 0.04)), Some(15));
+    }
+
+    #[test]
+    fn moves_that_do_not_pay_pause_for_ever_longer() {
+        let mut cluster = running();
+        for minutes in [15, 135, 720, 720] {
+            cluster = after_move(cluster, 0.0);
+            assert_eq!(pause_in_minutes(&mut cluster), Some(minutes));
+            cluster = cluster.after("12h");
+        }
+    }
+
+    #[test]
+    fn more_load_excuses_a_move_and_ends_a_pause() {
+        assert_eq!(pause_in_minutes(&mut after_move(running(), 0.0).with_pod(|_| ())), None);
+
+        let mut paused = after_move(running(), 0.0);
+        assert!(pause_in_minutes(&mut paused).is_some());
+        assert_eq!(pause_in_minutes(&mut paused.after("10s").with_pod(|_| ())), None);
+    }
+}

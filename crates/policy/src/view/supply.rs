@@ -76,7 +76,7 @@ pub(crate) struct Supply<'a> {
 
 impl<'a> Supply<'a> {
     pub(super) fn new(
-        &Pass { snapshot, now, .. }: &Pass<'a>,
+        &Pass { snapshot, state, now, .. }: &Pass<'a>,
         statuses: &DesiredStatuses,
         availability: &Availability,
     ) -> Self {
@@ -89,7 +89,7 @@ impl<'a> Supply<'a> {
                 continue;
             };
             let refused = status::given_up(status).map(|it| it.digest.clone()).collect();
-            let mut pool = Pool { usage: status.usage.clone(), refused, ..Pool::new(name, spec, catalog) };
+            let mut pool = Pool { usage: status.usage.clone(), refused, ..state.pools.pool(name, spec, catalog) };
             pool.choices.retain(|choice| {
                 resolved.subnets.iter().any(|subnet| subnet.zone == choice.offering.zone)
                     && resolved.image_for(&choice.template.instance_type).is_some()

@@ -152,10 +152,7 @@ fn a_voluntary_drain_that_stalls_is_cancelled_and_its_node_serves_again() {
         .run("1h");
     assert!(run.said(EventReason::DisruptionBlocked, "disruption cancelled: PodDisruptionBudget default/web"));
     let node = run.end.nodes.values().exactly_one().unwrap();
-    assert!(
-        node.taints == [tenon_model::Taint::outdated()]
-            && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS)
-    );
+    assert!(node.taints == [Taint::outdated()] && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
     assert_eq!(run.fewest_ready("web", "5m"), 1);
 }
 

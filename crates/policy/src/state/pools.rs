@@ -1,0 +1,42 @@
+//! What each Provisioner may buy. It takes long to work out, and changes only with the spec or the catalog.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use tenon_model::{Catalog, Name, Pool, ProvisionerSpec, Snapshot};
+
+/// By Provisioner, its pool before any shortage or usage is applied.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PoolCache(BTreeMap<Name, Arc<CachedPool>>);
+
+#[derive(Debug)]
+struct CachedPool {
+    spec: ProvisionerSpec,
+    catalog: Arc<Catalog>,
+    pool: OnceLock<Pool>,
+}
+
+impl CachedPool {
+    fn is_for(&self, spec: &ProvisionerSpec, catalog: &Arc<Catalog>) -> bool {
+        Arc::ptr_eq(&self.catalog, catalog) && self.spec == *spec
+    }
+}
+
+impl PoolCache {
+    /// Makes a place for the pool of each valid Provisioner, and drops the pools that are out of date.
+    pub(super) fn update(&mut self, snapshot: &Snapshot) {
+        let Some(catalog) = &snapshot.catalog else { return };
+        let entries = snapshot.provisioners().filter_map(|provisioner| {
+            let (name, spec) = (&provisioner.meta.name, provisioner.spec.as_ref().ok()?);
+            let new = || Arc::new(CachedPool { spec: spec.clone(), catalog: catalog.clone(), pool: OnceLock::new() });
+            Some((name.clone(), self.0.remove(name).filter(|it| it.is_for(spec, catalog)).unwrap_or_else(new)))
+        });
+        self.0 = entries.collect();
+    }
+
+    /// The same as [`Pool::new`].
+    pub(crate) fn pool(&self, name: &Name, spec: &ProvisionerSpec, catalog: &Arc<Catalog>) -> Pool {
+        let new = || Pool::new(name, spec, catalog);
+        self.0.get(name).filter(|it| it.is_for(spec, catalog)).map_or_else(new, |it| it.pool.get_or_init(new).clone())
+    }
+}
