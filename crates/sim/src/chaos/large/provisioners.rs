@@ -92,7 +92,7 @@ fn maybe_leave_out_a_zone(draws: &mut Draws, spec: &mut Value) {
     match (draws.number(0..=9), spec["requirements"].as_array_mut()) {
         (0, Some(all)) => all.push(json!({"key": label::ZONE, "operator": "NotIn", "values": [ZONES[0]]})),
         (1, _) => {
-            spec["aws"]["subnets"] = json!([{"id": "subnet-00000000000000002"}, {"id": "subnet-00000000000000003"}])
+            spec["aws"]["subnets"] = json!([{"id": "subnet-00000000000000002"}, {"id": "subnet-00000000000000003"}]);
         }
         _ => {}
     }

@@ -99,7 +99,7 @@ fn add(draws: &mut Draws, workload: &mut GeneratedWorkload, rule: SchedulingRule
             }
         }
         NodeSelector if neighbours.has_tiers => {
-            workload.pod["nodeSelector"][TIER] = draws.one_of(&["front", "back"]).into()
+            workload.pod["nodeSelector"][TIER] = draws.one_of(&["front", "back"]).into();
         }
         NodeSelector => {
             let (key, value) =
@@ -112,7 +112,7 @@ fn add(draws: &mut Draws, workload: &mut GeneratedWorkload, rule: SchedulingRule
             workload.push(&["affinity", "nodeAffinity", PREFERRED], term);
         }
         HostPort => {
-            workload.container()["ports"] = json!([{"containerPort": 80, "hostPort": draws.one_of(&[80, 443])}])
+            workload.container()["ports"] = json!([{"containerPort": 80, "hostPort": draws.one_of(&[80, 443])}]);
         }
     }
 }
