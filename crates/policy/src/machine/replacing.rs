@@ -33,7 +33,9 @@ pub(super) fn await_room(machine: &Arc<Machine>, view: &View) -> Step {
         // The drain begins only if these checks pass again with the node cordoned, so no pod can arrive after them.
         cordon(machine, node).map_or_else(|| Transition::Drain.into(), Step::from)
     } else if timed_out {
-        Transition::CancelDisruption(Blocker::RoomTimedOut).into()
+        let blocker =
+            if room == ReplacementRoom::Tainted { Blocker::ReplacementTainted } else { Blocker::RoomTimedOut };
+        Transition::CancelDisruption(blocker).into()
     } else {
         // The next run of a recurring Job would cancel a consolidation. It has room on the replacement instead.
         let expects_jobs = disruption.reason.is_consolidation() && !recent_jobs(view, machine, node).is_empty();
@@ -68,7 +70,8 @@ fn deadline(machine: &Machine, disruption: &Disruption, room: ReplacementRoom) -
         ReplacementRoom::Missing(last_try) if disruption.reason != DisruptionReason::Interrupted => {
             Some(latest.min(since.max(last_try) + PLANNING_TIMEOUT))
         }
-        ReplacementRoom::Launching | ReplacementRoom::Missing(_) => Some(latest),
+        ReplacementRoom::Tainted if disruption.reason.is_voluntary() => Some(since),
+        ReplacementRoom::Launching | ReplacementRoom::Missing(_) | ReplacementRoom::Tainted => Some(latest),
     }
 }
 

@@ -84,6 +84,8 @@ pub(crate) enum Blocker {
     HasPodsAgain,
     #[display("its replacement {_0} failed")]
     ReplacementFailed(Name),
+    #[display("its replacement has kept a taint that its pods do not tolerate")]
+    ReplacementTainted,
     #[display("no room became available for its pods")]
     RoomTimedOut,
     #[display("pod {_0} has no running successor yet")]

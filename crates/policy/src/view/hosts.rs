@@ -29,6 +29,12 @@ pub(super) fn starting(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -
     Some(host)
 }
 
+/// The taints that a Seating Machine's node has really kept, where a plan expects only its Provisioner's.
+pub(super) fn taints_once_started(snapshot: &Snapshot, machine: &Machine) -> Option<Vec<Taint>> {
+    let node = snapshot.node_of(machine).filter(|_| machine.status.phase == Phase::Seating)?;
+    Some(node.taints.iter().filter(|taint| !node.is_hold(taint)).cloned().collect())
+}
+
 /// A node as it is, with the pods that `stays` accepts, and with room kept for DaemonSets whose pods are not there yet.
 fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod) -> bool) -> Host {
     let mut host = without_hold(node);

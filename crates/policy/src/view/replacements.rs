@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tenon_model::{Machine, Name, Phase};
 
 use super::hold::Hold;
+use super::hosts;
 use super::pending_pods::PendingPod;
 use super::reservations::Reservations;
 use super::room::FreeRoom;
@@ -21,6 +22,8 @@ pub(crate) enum ReplacementRoom {
     Launching,
     /// Nothing is under way. The last node that was launched for them was Ready at this time, and proved too small.
     Missing(Timestamp),
+    /// A node that was launched for them has started, and has a taint that keeps them off.
+    Tainted,
 }
 
 impl ReplacementRoom {
@@ -31,6 +34,13 @@ impl ReplacementRoom {
         let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
         let mut of = |id: &Name| {
             let is_ours = |it: &PendingPod| it.displaced_from().and_then(Machine::disruption_id) == Some(id);
+            if reservations
+                .inflight
+                .iter()
+                .any(|it| it.pods.iter().any(|pod| is_ours(pod) && repels(pass, it.machine, pod)))
+            {
+                return Self::Tainted;
+            }
             let mut unready = reservations.inflight.iter().filter(|it| !can_take_pods(pass, it.machine));
             if unready.any(|inflight| inflight.pods.iter().any(is_ours)) {
                 return Self::Launching;
@@ -54,4 +64,8 @@ fn can_take_pods(pass: &Pass, machine: &Machine) -> bool {
     let binds = pass.snapshot.spec_of(machine).is_some_and(|spec| spec.seating) && !machine.status.opens_before_drain;
     let node = pass.snapshot.node_of(machine).filter(|_| machine.status.phase == Phase::Seating);
     node.is_some_and(|node| !node.is_held() || binds && !Hold::of(pass, machine, node).awaits_daemons)
+}
+
+fn repels(pass: &Pass, machine: &Machine, pending: &PendingPod) -> bool {
+    hosts::taints_once_started(pass.snapshot, machine).is_some_and(|taints| !pending.pod.shape.tolerates(&taints))
 }

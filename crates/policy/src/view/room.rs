@@ -12,6 +12,7 @@ use rand::rngs::ChaCha8Rng;
 use tenon_model::{Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, Shape, WorkloadKind, label};
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
+use super::hosts;
 use super::pending_pods::{Need, PendingPod, demand};
 use super::reservations::Reservations;
 use crate::pass::Pass;
@@ -76,7 +77,10 @@ impl FreeRoom {
     pub(crate) fn new(pass: &Pass, reservations: &Reservations) -> Self {
         let mut hosts = reservations.hosts(pass);
         for (host, inflight) in hosts.iter_mut().zip(&reservations.inflight) {
-            host.closed |= inflight.machine.status.phase != Phase::Seating;
+            match hosts::taints_once_started(pass.snapshot, inflight.machine) {
+                Some(taints) => host.taints = taints,
+                None => host.closed = true,
+            }
         }
         let weight =
             |host: &Host| Some(pass.snapshot.provisioner(host.label(label::PROVISIONER)?)?.spec.as_ref().ok()?.weight);

@@ -74,3 +74,14 @@ fn the_replacements_of_a_cancelled_move_are_given_back_before_they_take_a_pod() 
     assert!(run.said(EventReason::Disrupting, "the disruption that it was launched for is cancelled"));
     assert_eq!((run.offerings("10m30s").len(), run.offerings("11m10s").len()), (3, 1));
 }
+
+#[test]
+fn no_pod_is_evicted_toward_a_replacement_that_keeps_a_taint() {
+    let cluster = scenario().with(deployment("web", 2, "cpu=500m"));
+    let run = cluster
+        .at("5m", "strayTaint: {key: example.com/broken, effect: NoSchedule}")
+        .at("5m", "newImage: {}")
+        .run("1h");
+    assert!(run.said(EventReason::DisruptionBlocked, "its replacement has kept a taint") && run.evictions.is_empty());
+    assert!(run.series(|state| state.machines.len()).iter().all(|&(_, machines)| machines <= 2));
+}
