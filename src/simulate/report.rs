@@ -36,8 +36,20 @@ pub(super) struct Percentiles {
 pub(super) struct FinalState {
     pub(super) nodes: usize,
     instances: usize,
-    pub(super) pending_pods: usize,
+    pending_pods: usize,
+    pending_daemon_pods: usize,
     cost_per_hour: Price,
+}
+
+impl FinalState {
+    /// Such as `2 pods pending`, or `0 pods and 1 DaemonSet pod pending`.
+    pub(super) fn pending(&self) -> String {
+        let pods = counted(self.pending_pods, "pod");
+        match self.pending_daemon_pods {
+            0 => format!("{pods} pending"),
+            daemon_pods => format!("{pods} and {} pending", counted(daemon_pods, "DaemonSet pod")),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -69,6 +81,7 @@ impl SimulationReport {
                 nodes: outcome.end.nodes.len(),
                 instances,
                 pending_pods: outcome.end.pending().count(),
+                pending_daemon_pods: outcome.end.pending_daemon_pods().count(),
                 cost_per_hour: outcome.price(outcome.duration),
             },
             events: events.collect(),
@@ -94,8 +107,8 @@ impl Display for SimulationReport {
         if *p99 > 0.0 {
             writeln!(f, "Half of the pods were Running within {}, and 99% within {}.", wait(*p50), wait(*p99))?;
         }
-        let (nodes, pending) = (counted(end.nodes, "node"), counted(end.pending_pods, "pod"));
-        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending} pending.", end.cost_per_hour.dollars())?;
+        let (nodes, pending) = (counted(end.nodes, "node"), end.pending());
+        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending}.", end.cost_per_hour.dollars())?;
         if self.violations.is_empty() {
             return writeln!(f, "No rule was broken.");
         }

@@ -146,8 +146,7 @@ impl Cluster for SimClient {
     async fn bind(&self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         self.api_call(Call::Bind, |world| {
             let stored = world.cluster.store.stored_pod(pod)?;
-            let failure = stored.node().is_none().then(|| world.cluster.pending_pod_failure(&stored, node)).flatten();
-            world.cluster.bind(pod, node).inspect(|()| world.checker().check_binding(&stored, node, failure))
+            world.cluster.bind(pod, node).inspect(|()| world.checker().check_binding(&stored, node))
         })
         .await
     }
@@ -170,8 +169,11 @@ impl Cluster for SimClient {
     }
 
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
-        self.api_call(Call::Restart, |world| world.cluster.workloads.restart(&mut world.cluster.store, deployment, at))
-            .await
+        self.api_call(Call::Restart, |world| {
+            let restarted = world.cluster.workloads.restart(&mut world.cluster.store, deployment, at);
+            restarted.inspect(|()| world.checker().observe_restart(deployment))
+        })
+        .await
     }
 
     async fn publish(&self, event: &Event) -> Result<(), ClusterError> {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use tenon_engine::ClusterError;
 use tenon_model::{
-    Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling,
+    Change, Machine, MachineStatus, Meta, Name, Node, NodePatch, Pod, Provisioner, ProvisionerStatus, Scheduling, Taint,
 };
 
 use super::store::ObjectStore;
-use super::work_queue::WorkItem;
 
 /// Fails unless the writer has `read` the version that is `stored`.
 fn precondition(stored: &Meta, read: &Meta) -> Result<(), ClusterError> {
@@ -86,7 +85,6 @@ impl ObjectStore {
     pub(crate) fn nominate(&mut self, pod: &Pod, node: &Name) -> Result<(), ClusterError> {
         if self.stored_pod(pod)?.node().is_none() {
             self.edit_pod(&pod.key, |pod| pod.scheduling = Scheduling::Nominated(node.clone()));
-            self.enqueue(WorkItem::Schedule);
         }
         Ok(())
     }
@@ -136,6 +134,16 @@ impl ObjectStore {
 
     pub(crate) fn protect_node(&mut self, name: &Name) {
         self.edit_node(name, |node| node.do_not_disrupt = true);
+    }
+
+    /// `kubectl cordon` and `kubectl uncordon`, which leave tenon's annotation as it is.
+    pub(crate) fn set_unschedulable(&mut self, name: &Name, unschedulable: bool) {
+        self.edit_node(name, |node| {
+            if node.is_cordoned() != unschedulable {
+                node.taints.retain(|taint| *taint != Taint::cordoned());
+                node.taints.extend(unschedulable.then(Taint::cordoned));
+            }
+        });
     }
 
     /// Deletes a Machine, which stays until its finalizer is removed. `force` removes the finalizer too.
