@@ -437,6 +437,24 @@ spec:
                         self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
                         self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
                         self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
+                  waitToEmpty:
+                    description: >-
+                      The longest that a node which consolidation would remove is given to empty by
+                      itself, before its pods are evicted. The more its removal saves, the less it is
+                      given. If left out, 30m.
+                    maxLength: 64
+                    pattern: >-
+                      ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                        self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                 type: object
               kubelet:
                 default: {}
@@ -934,6 +952,83 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              consolidating:
+                description: The consolidation that is under way, until its saving has been measured.
+                properties:
+                  activeAt:
+                    description: When any was last seen to be under way.
+                    type: string
+                  costBefore:
+                    description: What all of tenon's nodes cost before them, in dollars an hour.
+                    format: double
+                    type: number
+                  moves:
+                    description: The IDs of their disruptions.
+                    items:
+                      type: string
+                    type: array
+                  promised:
+                    description: What they are meant to save together, in dollars an hour.
+                    format: double
+                    type: number
+                  requestsBefore:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: What all pods requested before them.
+                    type: object
+                  startedAt:
+                    description: When the first began.
+                    type: string
+                required:
+                - moves
+                - startedAt
+                - activeAt
+                - promised
+                - costBefore
+                - requestsBefore
+                type: object
+              consolidationBackoff:
+                description: >-
+                  Its last consolidation that failed or did not pay, until the load changes or
+                  the cluster gets cheaper.
+                properties:
+                  failures:
+                    description: "How far the pause has grown: by one for moves that were cancelled, and by two for moves that did not pay."
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  generation:
+                    description: The generation of the spec. A change of the spec ends the backoff.
+                    format: int64
+                    type: integer
+                  lowestCost:
+                    description: >-
+                      The least that all of tenon's nodes have cost under this load, in dollars an
+                      hour.
+                    format: double
+                    type: number
+                  message:
+                    description: What went wrong.
+                    type: string
+                  requests:
+                    additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: What all pods requested at the first failure.
+                    type: object
+                  retryAt:
+                    description: The time of the next try.
+                    type: string
+                required:
+                - message
+                - failures
+                - retryAt
+                - lowestCost
+                - requests
+                - generation
+                type: object
               costPerHour:
                 description: What its instances cost, in dollars an hour.
                 format: double
@@ -1002,7 +1097,9 @@ spec:
                       additionalProperties:
                         pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                         x-kubernetes-int-or-string: true
-                      description: tenon's estimate. Settings that change the estimate end the lesson.
+                      description: >-
+                        tenon's estimate. If a setting changes the estimate, this entry no longer
+                        applies.
                       type: object
                     instanceType:
                       description: The instance type.
@@ -1014,12 +1111,12 @@ spec:
                   type: object
                 type: array
               misses:
-                description: Nodes that joined and could not take the pods that they were bought for.
+                description: Nodes that joined and could not take the pods that they were launched for.
                 items:
-                  description: Nodes that joined and could not take the pods that they were bought for.
+                  description: Nodes that joined and could not take the pods that they were launched for.
                   properties:
                     at:
-                      description: When it did.
+                      description: When that happened.
                       type: string
                     footprint:
                       description: A digest of what they ask of a node.
@@ -1029,12 +1126,12 @@ spec:
                       format: int64
                       type: integer
                     machines:
-                      description: The Machines that missed.
+                      description: The Machines whose nodes could not take them.
                       items:
                         type: string
                       type: array
                     message:
-                      description: Why the last one did.
+                      description: Why the last one could not.
                       type: string
                     workload:
                       description: The pods' workload, as namespace/name.
@@ -1049,7 +1146,7 @@ spec:
                   type: object
                 type: array
               resolved:
-                description: The subnets, security groups and images that its settings came to.
+                description: The subnets, security groups and images that its settings resolved to.
                 properties:
                   images:
                     description: The images, the preferred first.
@@ -1653,13 +1750,13 @@ spec:
                 minimum: 1.0
                 type: integer
               departure:
-                description: Why it is leaving.
+                description: Why it is being removed.
                 properties:
                   id:
-                    description: What the nodes that leave together, and their replacements, have in common.
+                    description: The ID that these nodes and their replacements share.
                     type: string
                   reason:
-                    description: Why it leaves.
+                    description: Why the nodes are removed.
                     enum:
                     - Deleted
                     - Interrupted
@@ -1738,11 +1835,16 @@ spec:
                 - launchedAt
                 type: object
               message:
-                description: The details of its departure or failure.
+                description: The details of its disruption or failure, for people to read.
                 type: string
               node:
                 description: The name of its node.
                 type: string
+              opensBeforeDrain:
+                description: >-
+                  Its node is opened before that disruption's drain, so that the scheduler can
+                  meet the pods' preferences on it.
+                type: boolean
               phase:
                 description: >-
                   Launching, Registering, Initializing, Seating, Running, Replacing, Draining,
@@ -1766,16 +1868,16 @@ spec:
                     description: The daemon's name in the lease.
                     type: string
                   since:
-                    description: When the turn began. It lasts for seconds.
+                    description: When the daemon took or renewed it. It lasts 10 seconds.
                     type: string
                 required:
                 - daemon
                 - since
                 type: object
               seats:
-                description: The pods that its room is kept for, until they are seated.
+                description: The pods for which it has reserved room, until they are bound.
                 items:
-                  description: Room that is kept for interchangeable pods.
+                  description: Room on a new node that is reserved for interchangeable pods.
                   properties:
                     count:
                       description: How many.
@@ -1796,7 +1898,7 @@ spec:
                   type: object
                 type: array
               serves:
-                description: The departure whose pods it was bought for.
+                description: The ID of the disruption for whose pods it was launched.
                 type: string
               since:
                 description: When it entered that phase.
