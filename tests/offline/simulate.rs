@@ -57,7 +57,7 @@ fn a_bad_scenario_exits_with_two_and_names_the_field() {
 
 #[test]
 fn a_broken_rule_exits_with_one() {
-    let never_recovers = scenario("{at: 0s, noCapacity: {}}").replace("steps:", "endsAtRest: true, steps:");
+    let never_recovers = scenario("{at: 0s, apiOutage: {}}").replace("steps:", "endsAtRest: true, steps:");
     let run = tenon("simulate -f -", &[provisioner(""), web(1, "1", ""), never_recovers].concat());
     assert_eq!(run.status, Some(1));
     assert!(run.out.contains("pods-run at 1h: default/web-"), "{}", run.out);
