@@ -12,7 +12,7 @@ use tenon_testbed::{BootSettings, PATIENCE, Testbed, eventually, throughout, wit
 
 use crate::fixtures::{TENON, assert_none_removed, name, store, stored_objects};
 
-const ARRIVING: [&str; 4] = ["general-launching", "general-registering", "general-initializing", "general-seating"];
+const ARRIVING: [&str; 4] = ["general-notyets-0", "general-registering", "general-initializing", "general-seating"];
 const RUNNING: [&str; 3] = ["general-running", "general-cancelled", "full-running"];
 const LEAVING: [&str; 5] =
     ["general-replacing", "general-draining", "general-detaching", "general-terminating", "general-gone"];

@@ -125,7 +125,8 @@ items:
     apiVersion: tenon.sh/v1alpha1
     kind: Machine
     metadata: &metadata
-      name: general-launching
+      # A Machine is named after its token, and the daemon would store a second one if it found none of that name.
+      name: general-notyets-0
       labels: {tenon.sh/provisioner: general}
       finalizers: [tenon.sh/termination]
     spec: &spec
