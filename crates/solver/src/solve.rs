@@ -38,6 +38,9 @@ pub fn solve(problem: &Problem) -> Plan {
 
 /// The same as [`solve()`], as if no pod had preferences.
 pub fn solve_without_preferences(problem: &Problem) -> Plan {
+    if problem.demand.is_empty() {
+        return Plan::default();
+    }
     to_plan(place_all(&CompiledProblem::without_preferences(problem)))
 }
 

@@ -21,6 +21,7 @@ mod outdated;
 mod scan;
 mod search;
 mod simulator;
+mod strategy;
 mod verify;
 mod waiting;
 

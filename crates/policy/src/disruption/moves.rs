@@ -3,6 +3,8 @@
 //! Their pods go to the free room, as the scheduler would place them, and the solver plans new nodes for the rest. The
 //! move's gain is its saving less a price for each eviction, and only a move with a gain is made.
 
+use std::iter::successors;
+
 use itertools::Itertools;
 use rand::Rng;
 use tenon_model::{CapacityType, Disruption, Price};
@@ -10,7 +12,8 @@ use tenon_solver::{Plan, Problem};
 
 use super::candidate::Candidate;
 use super::displacement::{Displacement, pods_to_move};
-use super::simulator::{DisruptionSimulator, Strategy, placing_all};
+use super::simulator::{DisruptionSimulator, placing_all};
+use super::strategy::Strategy;
 use super::verify::verify;
 use super::waiting::Purpose;
 use crate::estimate;
@@ -28,7 +31,9 @@ pub(super) struct Move<'a> {
     pub gain: Price,
     pub removal: Removal<'a>,
     plan: Plan,
-    pub strategy: Strategy,
+    strategy: Strategy,
+    /// Its new nodes are not held during the drain.
+    pub opens_before_drain: bool,
 }
 
 /// Nodes to remove, and what their replacements may cost.
@@ -57,26 +62,30 @@ impl<'a> Removal<'a> {
         Self { candidates, cost, evictions, break_even, ceiling }
     }
 
-    /// The move that replaces these nodes with what `plan` comes to, by the first strategy that keeps the preferences.
-    pub(super) fn into_move<E: From<Blocker>>(
+    /// The move that replaces these nodes by the first strategy that works, or why there is none.
+    ///
+    /// `may_solve` can rule out a problem before it is solved, and there is then no reason to give.
+    pub(super) fn into_move(
         self,
         simulator: &DisruptionSimulator<'a>,
-        plan: impl Fn(&Problem, Strategy) -> Result<Plan, E>,
-    ) -> Result<Move<'a>, E> {
+        may_solve: impl Fn(&Problem, Strategy) -> bool,
+    ) -> Result<Move<'a>, Option<Blocker>> {
         let displacement = Displacement::for_saving(simulator.view, &self.candidates);
-        let mut blocker = Blocker::DependsOnOrder;
-        for strategy in Strategy::ALL {
-            let plan = simulator.after_move(&displacement, strategy, |problem| plan(problem, strategy))?;
+        let plan_by = |strategy: Strategy| -> Result<Plan, Option<Blocker>> {
+            let solve = |it: &Problem| may_solve(it, strategy).then(|| strategy.solve(it, &displacement));
+            let plan = placing_all(simulator.after_move(&displacement, strategy, solve).ok_or(None)?)?;
             self.check_saving(&plan)?;
-            match verify(simulator, &displacement, &plan, strategy) {
-                // With nothing to open before the drain, the scheduler would do as the other strategies have found.
-                Ok(()) if strategy == Strategy::KeepPreferences && plan.nodes.is_empty() => break,
-                Ok(()) => return Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy }),
-                Err(preferences @ Blocker::Preferences(_)) => blocker = preferences,
-                Err(other) => return Err(other.into()),
-            }
+            Ok(plan)
+        };
+        // If the cheapest plan does not pay, none does.
+        let (mut strategy, mut plan) = (Strategy::FIRST, plan_by(Strategy::FIRST)?);
+        while let Err(blocker) = verify(simulator, &displacement, &plan, strategy) {
+            let safer = successors(strategy.next(&blocker, &displacement), |it| it.next(&blocker, &displacement));
+            let mut planned = safer.filter_map(|it| Some((it, plan_by(it).ok()?)));
+            (strategy, plan) = planned.next().ok_or_else(|| blocker.clone())?;
         }
-        Err(blocker.into())
+        let opens_before_drain = strategy.opens_before_drain(&displacement);
+        Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy, opens_before_drain })
     }
 
     fn check_saving(&self, plan: &Plan) -> Result<(), Blocker> {
@@ -93,9 +102,11 @@ impl<'a> Removal<'a> {
 
 impl<'a> Move<'a> {
     /// The move that removes this one node once it has waited to empty, or why there is none.
-    pub(super) fn of_one(simulator: &DisruptionSimulator<'a>, candidate: Candidate<'a>) -> Result<Self, Blocker> {
-        let removal = Removal::new(simulator.view, vec![candidate], Purpose::Explain);
-        removal.into_move(simulator, |problem, strategy| placing_all(strategy.solve(problem)))
+    pub(super) fn of_one(
+        simulator: &DisruptionSimulator<'a>,
+        candidate: Candidate<'a>,
+    ) -> Result<Self, Option<Blocker>> {
+        Removal::new(simulator.view, vec![candidate], Purpose::Explain).into_move(simulator, |_, _| true)
     }
 
     pub(super) fn cause(&self) -> DisruptionCause {
@@ -112,7 +123,7 @@ impl<'a> Move<'a> {
         });
         for replacement in &mut replacements {
             replacement.status.serves = Some(machines[0].clone());
-            replacement.status.opens_before_drain = self.strategy == Strategy::KeepPreferences;
+            replacement.status.opens_before_drain = self.opens_before_drain;
         }
         let names = replacements.iter().map(|replacement| replacement.name().clone()).collect();
         let disruption = Disruption { reason: cause.reason(), id: machines[0].clone(), replacements: names };

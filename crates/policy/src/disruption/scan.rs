@@ -98,7 +98,7 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Nod
     let wait = waiting::end_of_wait(view, candidate).filter(|_| !budget.is_zero()).map(Blocker::WaitingToEmpty);
     match Move::of_one(&scan.simulator, candidate) {
         Ok(found) => Assessment::Blocked(found.cause(), wait.unwrap_or_else(|| budget_blocker(budget))),
-        Err(blocker) => Assessment::Keep(vec![blocker]),
+        Err(blocker) => Assessment::Keep(Vec::from_iter(blocker)),
     }
 }
 

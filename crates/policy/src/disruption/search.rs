@@ -1,18 +1,20 @@
 //! Searching for the nodes whose removal gains the most.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
 use tenon_model::provisioner::SpareRoom;
 use tenon_model::{Price, Resources};
-use tenon_solver::{Plan, Problem};
+use tenon_solver::Problem;
 
 use super::candidate::{self, Candidate};
 use super::displacement::pods_to_move;
 use super::moves::{Move, Removal};
-use super::simulator::{DisruptionSimulator, Strategy};
+use super::simulator::DisruptionSimulator;
+use super::strategy::Strategy;
 use super::waiting::Purpose;
 use crate::estimate;
 
@@ -41,7 +43,9 @@ pub(super) fn best_move<'a>(
     purpose: Purpose,
     rng: &mut impl Rng,
 ) -> Option<Move<'a>> {
-    let (snapshot, now) = (simulator.view.snapshot, simulator.view.now);
+    let snapshot = simulator.view.snapshot;
+    // The nodes' ages order the search. They stand still while no Machine changes, so that a cluster at rest stays so.
+    let now = snapshot.machines().map(|machine| machine.status.since).max()?;
     let search = MoveSearch {
         simulator,
         purpose,
@@ -114,39 +118,51 @@ impl<'a> MoveSearch<'_, 'a> {
                 None => failed_tries += usize::from(best.is_some()),
             }
         }
-        // Some moves save money only for several nodes at once, so the first few are also tried together.
-        let lengths = [2, 3, 4, 8].map(|length| self.most.min(ranked.len()).min(length));
-        self.solves_left.set(lengths.len());
-        let is_allowed =
-            |&length: &usize| length > 1 && evictions(self.simulator, &ranked[..length - 1]) < ENOUGH_EVICTIONS;
-        for length in lengths.into_iter().dedup().filter(is_allowed) {
-            best = self.try_to_beat(ranked[..length].to_vec(), best.as_ref()).or(best);
+        let sets = self.sets_to_try(ranked);
+        self.solves_left.set(sets.len());
+        sets.into_iter().fold(best, |best, nodes| self.try_to_beat(nodes, best.as_ref()).or(best))
+    }
+
+    /// Some moves save money only for several nodes at once. So the first few are also tried together, and so are the
+    /// nodes that were tainted for one move.
+    fn sets_to_try(&self, ranked: &[Candidate<'a>]) -> Vec<Vec<Candidate<'a>>> {
+        let first_few = [2, 3, 4, 8].map(|length| ranked[..ranked.len().min(length)].to_vec());
+        let mut tainted = BTreeMap::<_, Vec<_>>::new();
+        for (since, candidate) in ranked.iter().filter_map(|&it| Some((it.node.removal_candidate_since()?, it))) {
+            tainted.entry(since).or_default().push(candidate);
         }
-        best
+        let sets = first_few.into_iter().chain(tainted.into_values().take(MAX_SOLVES));
+        sets.update(|nodes| nodes.truncate(self.most))
+            .filter(|nodes| nodes.len() > 1 && evictions(self.simulator, &nodes[1..]) < ENOUGH_EVICTIONS)
+            .unique_by(|nodes| nodes.iter().map(|it| it.machine.name()).sorted().collect_vec())
+            .collect()
     }
 
     /// The move that removes `candidates`, if it has a gain, and a higher one than `rival`.
     fn try_to_beat(&self, candidates: Vec<Candidate<'a>>, rival: Option<&Move>) -> Option<Move<'a>> {
         let removal = Removal::new(self.simulator.view, candidates, self.purpose);
-        let limit = removal.ceiling.min(removal.break_even - rival.map_or(Price::ZERO, |rival| rival.gain));
+        let to_beat = rival.map_or(Price::ZERO, |rival| rival.gain);
+        let limit = removal.ceiling.min(removal.break_even - to_beat);
         if limit <= Price::ZERO {
             return None;
         }
-        let plan = |problem: &Problem, strategy| self.plan_below(problem, strategy, limit).ok_or(None);
-        let found = removal.into_move(self.simulator, plan).ok()?;
-        self.purpose.allows(found.strategy, self.simulator.view, &found.removal.candidates).then_some(found)
+        let found =
+            removal.into_move(self.simulator, |problem, strategy| self.may_solve(problem, strategy, limit)).ok()?;
+        let serves = self.purpose.allows(found.opens_before_drain, self.simulator.view, &found.removal.candidates);
+        (found.gain > to_beat && serves).then_some(found)
     }
 
-    /// A plan for all of the pods that costs less than `limit`. An estimate saves the solve where there can be none.
-    fn plan_below(&self, problem: &Problem, strategy: Strategy, limit: Price) -> Option<Plan> {
+    /// Whether `problem` may have a plan below `limit` by an estimate, and the search has a solve left for it.
+    fn may_solve(&self, problem: &Problem, strategy: Strategy, limit: Price) -> bool {
         if problem.demand.is_empty() {
-            return Some(Plan::default());
+            return true;
         }
         // The solver may put headroom in the free room.
         let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !SpareRoom::is_placeholder(shape));
         let requests: Resources = for_new_nodes.map(|(shape, count)| &shape.requests * *count).sum();
-        let least = self.least_cost(&requests).max(self.sizes.first()?.0);
-        self.solves_left.set(self.solves_left.get().checked_sub(1).filter(|_| least < limit)?);
-        Some(strategy.solve(problem)).filter(|plan| plan.unschedulable.is_empty() && plan.cost() < limit)
+        let may_pay = self.sizes.first().is_some_and(|&(cheapest, _)| self.least_cost(&requests).max(cheapest) < limit);
+        // A move's later strategies count with its first.
+        may_pay
+            && (strategy != Strategy::FIRST || self.solves_left.replace(self.solves_left.get().saturating_sub(1)) > 0)
     }
 }

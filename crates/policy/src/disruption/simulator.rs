@@ -4,40 +4,13 @@ use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tenon_model::{Host, Node, Phase, Pool, Price, Resources, Shape};
-use tenon_solver::{Effort, Plan, Problem, solve, solve_without_preferences};
+use tenon_model::{Node, Phase, Pool, Price, Resources, Shape};
+use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::displacement::Displacement;
+use super::strategy::Strategy;
 use crate::reason::Blocker;
 use crate::view::{FreeRoom, View};
-
-/// How a move plans for pods with preferences. Each way costs at least as much as the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Strategy {
-    /// They take the free room, and the rest get the cheapest nodes. That is enough if the preferences are not met now.
-    IgnorePreferences,
-    /// They take the free room, and the rest get nodes that meet their preferences.
-    FillFreeRoom,
-    /// They get new nodes wherever the free room would break a preference. Only the scheduler can prefer those, so
-    /// they are opened before the drain.
-    KeepPreferences,
-}
-
-impl Strategy {
-    pub(super) const ALL: [Self; 3] = [Self::IgnorePreferences, Self::FillFreeRoom, Self::KeepPreferences];
-
-    pub(super) fn solve(self, problem: &Problem) -> Plan {
-        match self {
-            Self::IgnorePreferences => solve_without_preferences(problem),
-            Self::FillFreeRoom => solve(problem),
-            // The solver would rather break a preference than launch a node.
-            Self::KeepPreferences => {
-                let hosts = problem.hosts.iter().map(|host| Host { closed: true, ..host.clone() }).collect_vec();
-                solve(&Problem { hosts: &hosts, ..*problem })
-            }
-        }
-    }
-}
 
 /// Simulates disruptions. The free room is worked out only if a scan needs it.
 pub(super) struct DisruptionSimulator<'a> {
@@ -161,8 +134,10 @@ pub(super) fn placing_all(plan: Plan) -> Result<Plan, Blocker> {
 fn drain(room: &mut FreeRoom, displacement: &Displacement, strategy: Strategy) -> Vec<(Shape, u32)> {
     room.vacate(&displacement.nodes, &displacement.surging);
     room.require_weight(displacement.least_weight);
-    if strategy == Strategy::KeepPreferences {
-        room.require_preferences();
+    match strategy {
+        Strategy::IgnorePreferences | Strategy::FillFreeRoom => {}
+        Strategy::KeepPreferences => room.require_preferences(),
+        Strategy::Downsize => return displacement.pods.clone(),
     }
     room.schedule_shapes(displacement.pods.clone())
 }

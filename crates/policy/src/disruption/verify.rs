@@ -9,7 +9,8 @@ use tenon_model::{Host, Shape};
 use tenon_solver::{Plan, PlannedNode};
 
 use super::displacement::Displacement;
-use super::simulator::{DisruptionSimulator, Strategy};
+use super::simulator::DisruptionSimulator;
+use super::strategy::Strategy;
 use crate::reason::Blocker;
 use crate::view::{FreeRoom, Order, ReservedPods, View, hosts};
 
@@ -33,7 +34,11 @@ pub(super) fn verify(
         // Pods that only the solver can fit into the free room would be left pending by the scheduler.
         return Err(if is_lighter { Blocker::LighterProvisioner(name) } else { Blocker::DependsOnOrder });
     }
-    let are_held = strategy != Strategy::KeepPreferences
+    // With nothing to open before the drain, the scheduler would do as the cheaper strategies have found.
+    if strategy == Strategy::KeepPreferences && plan.nodes.is_empty() {
+        return Err(Blocker::DependsOnOrder);
+    }
+    let are_held = !strategy.opens_before_drain(displacement)
         && !plan.nodes.is_empty()
         && plan.nodes.iter().all(|node| view.supply().pools[node.pool].spec.seating);
     let missed_before = displacement.with_preferences().map(|it| (it, room.missed_preferences(it))).collect();

@@ -9,7 +9,6 @@ use tenon_model::{Price, Taint, WorkloadKind};
 
 use super::candidate::Candidate;
 use super::displacement::pods_to_move;
-use super::simulator::Strategy;
 use crate::pass::Pass;
 use crate::state::Mark;
 
@@ -37,12 +36,12 @@ impl Purpose {
         least.percent(u32::try_from(longest.saturating_mul(100) / waited).unwrap_or(u32::MAX).clamp(100, 1_000_000))
     }
 
-    /// Whether a move of `candidates` by `strategy` serves it.
+    /// Whether a move of `candidates` serves it.
     ///
     /// To the scheduler a soft taint outweighs a pod's preferences. So where only new nodes can keep those, the old
     /// ones get no taint, and do not wait.
-    pub(super) fn allows(self, strategy: Strategy, pass: &Pass, candidates: &[Candidate]) -> bool {
-        let waits = strategy != Strategy::KeepPreferences;
+    pub(super) fn allows(self, opens_before_drain: bool, pass: &Pass, candidates: &[Candidate]) -> bool {
+        let waits = !opens_before_drain;
         match self {
             Self::Taint => waits,
             Self::Evict => !waits || !candidates.iter().any(|&it| needs_taint(pass, it)),
