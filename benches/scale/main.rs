@@ -11,7 +11,7 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use peak_alloc::PeakAlloc;
 use tenon_model::{Change, Pod, Snapshot};
-use tenon_policy::{Action, ControllerState, Identity, decide, scan};
+use tenon_policy::{Action, ControllerState, Identity, Scan, decide, scan};
 use tenon_sim::START;
 
 #[global_allocator]
@@ -60,9 +60,9 @@ fn remove_pods(snapshot: &mut Snapshot, every: usize, eligible: impl Fn(&Pod) ->
 
 fn time_scan(snapshot: &Snapshot, now: Timestamp, finds_a_move: bool) -> Result<f64> {
     let state = ControllerState::new(Identity::default(), snapshot, now);
-    let found =
-        scan(snapshot, &state, now, 0).proposals.iter().map(|proposal| proposal.cause.to_string()).collect_vec();
-    ensure!(found.len() == usize::from(finds_a_move), "the scan proposed {found:?}");
+    // The nodes of a move are first tainted, so that they may empty by themselves.
+    let Scan { marks, proposals, .. } = scan(snapshot, &state, now, 0);
+    ensure!(proposals.is_empty() && marks.is_empty() != finds_a_move, "the scan found {marks:?} and {proposals:?}");
     Ok(median_millis(|| drop(scan(snapshot, &state, now, 0))))
 }
 

@@ -176,6 +176,7 @@ impl<K: Cluster, C: Cloud> ControlLoop<K, C> {
 
     fn take_scan(&mut self, scan: Scan) {
         let (now, Some(state)) = (self.settings.clock.now(), &mut self.state) else { return };
+        state.search_paused_until = scan.search_paused_until;
         match &mut self.dry_run {
             Some(dry_run) => dry_run.log_disruptions(&self.snapshot, &scan.proposals, now),
             None => (state.proposals, state.marks) = (scan.proposals, scan.marks),

@@ -59,11 +59,13 @@ impl Choice {
     pub fn labels(&self) -> Labels {
         let NodeTemplate { instance_type, labels, .. } = &*self.template;
         let placement = [label::ZONE, label::REGION, label::CAPACITY_TYPE, label::INSTANCE_TYPE];
-        let keys = instance_type.labels.keys().chain(labels.keys()).map(Name::as_str);
-        keys.chain(placement)
-            .chain(label::ALIASES.map(|(alias, _)| alias))
-            .filter_map(|key| Some((key.into(), self.label(key)?.into())))
-            .collect()
+        let derived = placement.into_iter().chain(label::ALIASES.map(|(alias, _)| alias));
+        let mut all = instance_type.labels.clone();
+        for (key, value) in &**labels {
+            all.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        all.extend(derived.filter_map(|key| Some((key.into(), self.label(key)?.into()))));
+        all
     }
 
     /// The empty node called `name` that this becomes, under a Provisioner with `spec`.

@@ -11,8 +11,14 @@ pub(crate) fn node(snapshot: &Snapshot, machine: &Machine) -> Option<Choice> {
 
 /// What `machine` costs at today's prices.
 pub(crate) fn price(snapshot: &Snapshot, machine: &Machine) -> Price {
-    let paid = || machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
-    node(snapshot, machine).map(|choice| choice.price).or_else(paid).unwrap_or_default()
+    price_as(snapshot, machine, machine.offering()).unwrap_or_default()
+}
+
+fn price_as(snapshot: &Snapshot, machine: &Machine, offering: &Offering) -> Option<Price> {
+    let paid = machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
+    let list = snapshot.catalog.as_ref().and_then(|catalog| catalog.price(offering)).or(paid)?;
+    let discounted = |spec: &ProvisionerSpec| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list);
+    Some(snapshot.spec_of(machine).map_or(list, discounted))
 }
 
 /// `machine`'s node, if it were launched as `offering`.
@@ -26,9 +32,8 @@ pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offerin
         ..ProvisionerSpec::default()
     };
     let instance_type = catalog.instance_type(&offering.instance_type)?;
-    let list = catalog.price(offering).or(machine.status.instance.as_ref().map(|it| it.price_per_hour))?;
     Some(Choice {
-        price: current.map_or(list, |spec| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list)),
+        price: price_as(snapshot, machine, offering)?,
         template: Arc::new(NodeTemplate::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
         offering: offering.clone(),
         shortage: None,

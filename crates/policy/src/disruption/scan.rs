@@ -27,6 +27,8 @@ use crate::view::{RemainingBudget, View};
 
 /// How long a node is left alone after its disruption was cancelled.
 const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
+/// How long after a search that found no move the next one starts. Busy clusters change far more often than that.
+const SEARCH_PAUSE: SignedDuration = SignedDuration::from_secs(30);
 
 /// What a scan found.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,8 @@ pub struct Scan {
     pub marks: BTreeMap<Name, Mark>,
     /// What blocks the nodes that should be removed and cannot be.
     pub events: Vec<Event>,
+    /// Until when the next scans look for no consolidation.
+    pub search_paused_until: Timestamp,
     /// When the next scan is due, if nothing changes before.
     pub wake: Option<Timestamp>,
 }
@@ -56,7 +60,7 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
         return Scan::default();
     }
     let view = View::new(Pass::new(snapshot, state, now));
-    let DisruptionScan { proposals, blocked, mut marks, .. } = DisruptionScan::run(&view, seed);
+    let DisruptionScan { proposals, blocked, mut marks, search_paused_until, .. } = DisruptionScan::run(&view, seed);
     let changed_marks = in_service(snapshot).filter_map(|Candidate { machine, node }| {
         let mark = marks.remove(machine.name()).unwrap_or_default();
         (!mark.is_on(node)).then(|| (machine.name().clone(), mark))
@@ -70,6 +74,7 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
         proposals: proposals.into_iter().map(Arc::new).collect(),
         marks: changed_marks.collect(),
         events: events.collect(),
+        search_paused_until,
         wake: view.wake(),
     }
 }
@@ -123,6 +128,7 @@ struct DisruptionScan<'a> {
     /// The marks that nodes should have. The others should have none.
     marks: BTreeMap<&'a Name, Mark>,
     blocked: Vec<(&'a Machine, DisruptionCause, Blocker)>,
+    search_paused_until: Timestamp,
 }
 
 impl<'a> DisruptionScan<'a> {
@@ -135,6 +141,7 @@ impl<'a> DisruptionScan<'a> {
             proposals: Vec::new(),
             marks: BTreeMap::new(),
             blocked: Vec::new(),
+            search_paused_until: view.state.search_paused_until,
         };
         let (mut due, mut others) = (BTreeMap::new(), Vec::new());
         for candidate in in_service(view.snapshot) {
@@ -155,15 +162,24 @@ impl<'a> DisruptionScan<'a> {
         }
         scan.propose_due(&due);
 
-        let (consolidator, mut rng) = (Consolidator::new(view, others), ChaCha8Rng::seed_from_u64(seed));
+        let consolidator = Consolidator::new(view, others);
         scan.marks.extend(consolidator.kept_marks());
-        if scan.proposals.is_empty() {
-            scan.proposals.extend(consolidator.propose(&scan.simulator, &scan.budgets, &mut rng));
-        }
-        if scan.proposals.is_empty() {
-            scan.marks.extend(consolidator.new_marks(&mut rng));
+        if scan.proposals.is_empty() && view.is_due(scan.search_paused_until) {
+            scan.consolidate(&consolidator, &mut ChaCha8Rng::seed_from_u64(seed));
         }
         scan
+    }
+
+    /// Proposes a move, or else marks nodes for a later one.
+    fn consolidate(&mut self, consolidator: &Consolidator<'a>, rng: &mut ChaCha8Rng) {
+        if let Some(proposal) = consolidator.propose(&self.simulator, &self.budgets, rng) {
+            return self.proposals.push(proposal);
+        }
+        let marks = consolidator.new_marks(rng);
+        if marks.is_empty() {
+            self.search_paused_until = self.view.now + SEARCH_PAUSE;
+        }
+        self.marks.extend(marks);
     }
 
     /// How far the node is from being removed, or why it is left alone.

@@ -24,7 +24,24 @@ pub(super) fn await_pods(machine: &Machine, view: &View) -> Step {
     // The previous release held a Ready node with the taint.
     let keep_hold =
         || Some(hold::keep(node)).filter(|it| !it.is_empty()).map(|it| Action::PatchNode(node.clone(), it)).into();
-    nominate(machine, node, view).and(take_lease).and(finish.unwrap_or_else(keep_hold))
+    nominate(machine, node, view)
+        .and(repelled_successors(machine, node, view))
+        .and(take_lease)
+        .and(finish.unwrap_or_else(keep_hold))
+}
+
+/// Counts it as a failure that a replacement has kept a taint which its pods do not tolerate.
+///
+/// Those pods are never evicted toward it, so they never wait for it, and the same launch would be repeated for ever.
+fn repelled_successors(machine: &Machine, node: &Node, view: &View) -> Step {
+    let displaced = view.reservations.on(machine).iter().filter(|pending| pending.displaced_from().is_some());
+    let failures = displaced.map(|pending| &pending.pod.shape).filter_map(|shape| {
+        let taint = node.taints.iter().find(|taint| !node.is_hold(taint) && taint.repels(&shape.tolerations))?;
+        let failure = FilterFailure::Taint(taint.clone());
+        is_the_nodes_fault(machine, node, shape, &failure, view)
+            .then(|| PlacementFailure::new(machine, shape, failure, view.now))
+    });
+    Step { placement_failures: failures.collect(), ..Step::wait() }
 }
 
 /// Asks the scheduler to keep room on `node` for the pods that have reservations and that tenon cannot bind.

@@ -44,6 +44,8 @@ pub struct ControllerState {
     pub proposals: Vec<Arc<Proposal>>,
     /// By Machine, the marks that the latest scan wants changed. The next pass writes them.
     pub marks: BTreeMap<Name, Mark>,
+    /// Until when scans look for no consolidation, because the last search found none.
+    pub search_paused_until: Timestamp,
     pub(crate) unavailable: UnavailableOfferings,
     pub(crate) foreign_leases: ForeignLeases,
     pub(crate) pools: PoolCache,
@@ -62,6 +64,7 @@ impl ControllerState {
             last_plan: LastPlan::default(),
             proposals: Vec::new(),
             marks: BTreeMap::new(),
+            search_paused_until: Timestamp::MIN,
             unavailable: UnavailableOfferings::restore(snapshot),
             foreign_leases: ForeignLeases::restore(snapshot, &identity.name, now),
             pools: PoolCache::default(),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tenon_model::{EventReason, label};
 
-use crate::builder::{Builder, WorkloadBuilder, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, WorkloadBuilder, deployment, node, provisioner, scenario, types};
 use crate::run::{Run, pods};
 
 fn general(instance_types: &str, fields: &str) -> Builder {
@@ -91,4 +91,17 @@ fn the_nodes_of_a_lighter_provisioner_shrink_although_a_heavier_one_costs_more()
     let cluster = general("m5.large, m5.2xlarge", "").with(deployment("big", 1, "cpu=6"));
     let cluster = cluster.with(deployment("web", 1, "cpu=500m")).apply("2m", heavy);
     assert_eq!(cluster.scale("3m", "big", 0).run("1h").dollars("1h"), 0.096);
+}
+
+#[test]
+fn a_node_is_downsized_if_the_free_room_would_break_a_preference() {
+    let term = format!("{{matchExpressions: [{{key: {}, operator: In, values: [us-east-1b]}}]}}", label::ZONE);
+    let preferred = format!("preferredDuringSchedulingIgnoredDuringExecution: [{{weight: 100, preference: {term}}}]");
+    let near = deployment("near", 4, "cpu=400m").pod(format!("affinity: {{nodeAffinity: {{{preferred}}}}}"));
+    let cluster = general("m5.2xlarge", "").with(near).with(deployment("web", 5, "cpu=400m"));
+    let smaller = provisioner("general", &format!("requirements: [{}]", types("m5.large, m5.xlarge, m5.2xlarge")));
+    let run = cluster.apply("3m", node("spare", "us-east-1a")).apply("3m", smaller).ending_at_rest().run("2h");
+    let zones = pods(&run.end, "near").map(|pod| run.end.nodes[pod.node().unwrap()].labels[label::ZONE].as_str());
+    assert_eq!(zones.collect_vec(), ["us-east-1b"; 4]);
+    assert!(run.dollars("2h") <= run.dollars("2m") / 2.0, "{:?}", run.offerings("2h"));
 }
