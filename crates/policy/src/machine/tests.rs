@@ -4,8 +4,8 @@ use jiff::ToSpan;
 use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Change, DisruptionReason, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine, MachineStatus, Node,
-    Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
+    Change, Cordon, DisruptionReason, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine, MachineStatus,
+    Node, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -30,7 +30,7 @@ fn seating() -> TestCluster {
     let shape = Shape::from(fixture::pod("web", "cpu=1"));
     TestCluster::at(Phase::Seating)
         .with_machine(|machine| machine.status.reservations = reservations_for([(&shape, 1)]))
-        .with_node(|node| node.taints.push(Taint::held()))
+        .with_node(|node| (node.taints, node.cordon_mark) = (vec![Taint::cordoned()], Some(Cordon::Held)))
         .with_pod(|pod| pod.scheduling = Scheduling::Unschedulable)
 }
 
@@ -131,7 +131,7 @@ fn seating_takes_the_lease_and_then_binds() {
 
 #[test]
 fn seating_lifts_the_hold_after_a_minute_at_the_latest() {
-    let lifts = |action: &Action| matches!(action, Action::PatchNode(_, it) if it.remove_taints == [Taint::held()]);
+    let lifts = |action: &Action| matches!(action, Action::PatchNode(_, it) if it.cordon == Some(None));
     assert!(!seating().after("59s").asks(lifts));
     assert!(seating().after("1m").asks(lifts));
 }
