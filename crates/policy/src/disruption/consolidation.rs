@@ -46,7 +46,12 @@ impl<'a> Consolidator<'a> {
     /// The marks of the nodes that go on waiting to empty.
     pub(super) fn kept_marks(&self) -> impl Iterator<Item = (&'a Name, Mark)> {
         let waiting = self.nodes.iter().filter(|it| it.candidate.node.removal_candidate_since().is_some());
-        waiting.filter(|it| self.may_be_removed(it)).map(|it| {
+        let unblocked = waiting.clone().filter(|it| it.blocker.is_none());
+        let first = unblocked.filter_map(|it| it.candidate.node.removal_candidate_since()).min();
+        let gives_way = move |it: &ConsideredNode| {
+            it.blocker.is_none() && first.is_some_and(|first| waiting::gives_way(self.view, it.candidate, first))
+        };
+        waiting.filter(move |it| self.may_be_removed(it) && !gives_way(it)).map(|it| {
             self.view.wake_at(self.view.now + RETRY_EVERY);
             let has_jobs = matches!(it.blocker, Some(Blocker::Job(_)));
             (it.candidate.machine.name(), waiting::kept_mark(self.view, it.candidate, has_jobs))

@@ -86,3 +86,12 @@ pub(super) fn kept_mark(pass: &Pass, candidate @ Candidate { node, .. }: Candida
     let is_cordoned = has_jobs && pass.is_due(since + wait) && has_only_jobs_since(pass, candidate, since);
     Mark { taint: Some(Taint::removal_candidate(since)), is_cordoned, cause: None }
 }
+
+/// Whether `candidate` has waited in vain, and gives its taint up for a node that has waited longer, since `first`.
+///
+/// A taint changes where the scheduler puts the pods of other nodes, so a later one can spoil the move of an earlier.
+pub(super) fn gives_way(pass: &Pass, candidate: Candidate, first: Timestamp) -> bool {
+    let wait = longest_wait(pass, candidate);
+    let is_later_and_over = |since: Timestamp| first < since && pass.is_due(since + wait);
+    candidate.node.removal_candidate_since().is_some_and(is_later_and_over) && pass.is_due(first + wait + wait / 2)
+}
