@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Cordon, Machine, Name, Node, Phase, Scheduling, Taint};
+use tenon_model::{Cordon, Machine, Name, Node, Phase, Pod, Scheduling, Taint};
 use tenon_solver::SchedulerFilters;
 
 use super::candidate::{Candidate, ImageKind};
@@ -20,6 +20,8 @@ use crate::view::{View, demand};
 
 /// How long a pod waits for a new node before it is let onto a cordoned one.
 const PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
+/// The same for a pod that could not be evicted again, and whose new node is on its way.
+const PROTECTED_PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a scan knows of the rolls under way. Each part is worked out only if there is one.
 pub(super) struct Rolls<'a> {
@@ -79,7 +81,12 @@ impl<'a> Rolls<'a> {
 /// The nodes that would take an overdue pod, if they had no cordon of tenon's.
 fn needed_nodes(view: &View) -> BTreeSet<Name> {
     let waiting = view.snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);
-    let overdue = demand(waiting.filter(|it| view.is_due(it.since + PENDING_TIMEOUT)).map(|it| &it.pod));
+    let has_reservation =
+        |pod: &Pod| view.reservations.inflight.iter().flat_map(|it| &it.pods).any(|it| it.pod.uid == pod.uid);
+    let timeout = |pod: &Pod| {
+        if pod.do_not_disrupt && has_reservation(pod) { PROTECTED_PENDING_TIMEOUT } else { PENDING_TIMEOUT }
+    };
+    let overdue = demand(waiting.filter(|it| view.is_due(it.since + timeout(&it.pod))).map(|it| &it.pod));
     if overdue.is_empty() {
         return BTreeSet::new();
     }

@@ -5,6 +5,7 @@ use tenon_model::Taint;
 use tenon_sim::State;
 
 use crate::builder::{Builder, deployment, provisioner, scenario, types};
+use crate::run::seconds;
 
 fn general(fields: &str) -> String {
     provisioner("general", &format!("requirements: [{}], {fields}", types("m5.xlarge")))
@@ -59,8 +60,13 @@ fn a_pod_for_which_no_node_can_be_launched_is_let_onto_a_cordoned_one() {
 
 #[test]
 fn an_expired_node_goes_although_protected_jobs_overlap() {
-    let job = deployment("build", 0, "cpu=500m").kind("Job").pods_annotated("tenon.sh/do-not-disrupt");
-    let cluster = scenario().with(general("disruption: {maxAge: 2h}")).with(job);
-    let run = cluster.at("0s", "runJob: {workload: build, runTime: 45m, every: 30m}").run("3h");
-    assert!(run.endings()[0] < 170.0 * 60.0 && run.evictions.is_empty());
+    // Nodes that are slow to start must not let the next Job onto the expired one.
+    for boot_time in ["40s", "4m"] {
+        let job = deployment("build", 0, "cpu=500m").kind("Job").pods_annotated("tenon.sh/do-not-disrupt");
+        let cluster = scenario().with(general("disruption: {maxAge: 2h}")).with(job);
+        let cluster = cluster.at("0s", format!("bootTime: {{time: {boot_time}}}"));
+        let run = cluster.at("0s", "runJob: {workload: build, runTime: 45m, every: 30m}").run("3h");
+        let (ended, _) = run.instances[0].ended.unwrap();
+        assert!(seconds(ended) < 170.0 * 60.0 && run.evictions.is_empty(), "{boot_time}");
+    }
 }
