@@ -20,8 +20,8 @@ use crate::view::{View, demand};
 
 /// How long a pod waits for a new node before it is let onto a cordoned one.
 const PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
-/// The same for a pod that could not be evicted again, and whose new node is on its way.
-const PROTECTED_PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
+/// The longest that it waits if its new node is on its way, however slowly nodes start.
+const LONGEST_PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a scan knows of the rolls under way. Each part is worked out only if there is one.
 pub(super) struct Rolls<'a> {
@@ -81,11 +81,10 @@ impl<'a> Rolls<'a> {
 /// The nodes that would take an overdue pod, if they had no cordon of tenon's.
 fn needed_nodes(view: &View) -> BTreeSet<Name> {
     let waiting = view.snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);
-    let has_reservation =
-        |pod: &Pod| view.reservations.inflight.iter().flat_map(|it| &it.pods).any(|it| it.pod.uid == pod.uid);
-    let timeout = |pod: &Pod| {
-        if pod.do_not_disrupt && has_reservation(pod) { PROTECTED_PENDING_TIMEOUT } else { PENDING_TIMEOUT }
-    };
+    let reserved: BTreeSet<_> =
+        view.reservations.inflight.iter().flat_map(|it| &it.pods).map(|it| &it.pod.uid).collect();
+    let for_new_node = (usual_start_time(view) * 2).clamp(PENDING_TIMEOUT, LONGEST_PENDING_TIMEOUT);
+    let timeout = |pod: &Pod| if reserved.contains(&pod.uid) { for_new_node } else { PENDING_TIMEOUT };
     let overdue = demand(waiting.filter(|it| view.is_due(it.since + timeout(&it.pod))).map(|it| &it.pod));
     if overdue.is_empty() {
         return BTreeSet::new();
@@ -108,4 +107,18 @@ fn needed_nodes(view: &View) -> BTreeSet<Name> {
     let needed =
         filters.hosts().iter().enumerate().filter(|&(index, _)| pods.iter().any(|pod| pod.failure(index).is_none()));
     needed.map(|(_, host)| host.name.clone()).collect()
+}
+
+/// The median of the time from launch to service, over the nodes that are in service.
+fn usual_start_time(view: &View) -> SignedDuration {
+    let in_service = view
+        .snapshot
+        .machines()
+        .map(|it| &it.status)
+        .filter(|it| it.phase == Phase::Running && it.cancellations.is_none());
+    let times = in_service
+        .filter_map(|it| Some(it.since.duration_since(it.instance.as_ref()?.launched_at)))
+        .sorted()
+        .collect_vec();
+    times.get(times.len() / 2).copied().unwrap_or_default()
 }

@@ -17,7 +17,9 @@ impl RuleChecker<'_> {
     pub(super) fn observe_placement(&mut self, pod: &Pod) {
         let Some(evicted) = self.history.rolls.unbound.remove(&pod.uid) else { return };
         let host = self.running_nodes().find(|it| Some(&it.node.meta.name) == pod.node());
-        let is_prompt = self.cluster.now() < pod.created + SHORT_WAIT;
+        // A cordon that is lifted for one pod lets any other on.
+        let mut waiting = self.cluster.state().pending().map(|other| &**other).chain([pod]);
+        let is_prompt = waiting.all(|it| self.cluster.now() < it.created + SHORT_WAIT);
         if is_prompt && host.is_some_and(|host| self.could_be_cordoned(host)) {
             self.history.rolls.placed.insert(pod.uid.clone(), evicted);
         }
