@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use jiff::Timestamp;
-use tenon_model::{Machine, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, WorkloadKind};
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Machine, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, WorkloadKind, label};
 
 use super::{hosts, surge};
+
+/// A replica that has been pending for this long has had its chance of a new node.
+const SURPLUS_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// Why a pod needs room.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +53,12 @@ impl<'a> PendingPod<'a> {
             let displaced = pods.filter(|pod| will_have_a_successor(snapshot, machine, pod));
             all.extend(displaced.map(|pod| Self { pod, need: Need::Displaced(machine) }));
         }
+        let displaced = all.iter().filter(|it| it.displaced_from().is_some()).map(|it| &it.pod.shape);
+        let contested = displaced.filter(|shape| is_one_per_domain(shape)).collect_vec();
+        all.retain(|it| {
+            let is_surplus = matches!(it.need, Need::Unschedulable(since) if now >= since + SURPLUS_AFTER);
+            !(is_surplus && contested.iter().any(|shape| shape.digest() == it.pod.shape.digest()))
+        });
         all.extend(queued);
         all.extend(snapshot.headroom_pods().map(|pod| Self { pod, need: Need::Headroom }));
         all
@@ -67,6 +76,14 @@ impl<'a> PendingPod<'a> {
     pub(crate) fn is_waiting(&self) -> bool {
         matches!(self.need, Need::Unschedulable(_) | Need::Queued)
     }
+}
+
+/// Whether a zone, or another domain that no launch adds to, takes only one replica like `shape`.
+///
+/// Surplus replicas then stay pending. One would take the domain of a displaced replica, whose node could never be
+/// replaced. As many run whichever of the two gets the domain, so the surplus one is not counted.
+pub(super) fn is_one_per_domain(shape: &Shape) -> bool {
+    shape.anti_affinity.iter().any(|term| term.key != label::HOSTNAME && term.selector.matches(shape))
 }
 
 /// Whether `pod` will have a successor that does not exist yet.

@@ -13,7 +13,7 @@ use tenon_model::{Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, S
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
 use super::hosts;
-use super::pending_pods::{Need, PendingPod, demand};
+use super::pending_pods::{Need, PendingPod, demand, is_one_per_domain};
 use super::reservations::Reservations;
 use crate::pass::Pass;
 
@@ -163,8 +163,11 @@ impl FreeRoom {
 
     /// Closes `nodes` and takes all but the `staying` of their workload off them. They still form topology domains.
     pub(crate) fn vacate(&mut self, nodes: &[&Node], staying: &[&Shape]) {
+        let mut blocked_pods = self.blocked_pods.clone();
         for name in nodes.iter().map(|node| &node.meta.name) {
             let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *name) else { continue };
+            let is_here = |shape: &Shape| host.pods.iter().any(|(it, _)| it.digest() == shape.digest());
+            blocked_pods.retain(|(shape, _)| !(is_one_per_domain(shape) && is_here(shape)));
             let pods = host
                 .pods
                 .iter()
@@ -174,7 +177,7 @@ impl FreeRoom {
             let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };
             self.replace(index, vacant);
         }
-        self.schedule_shapes(self.blocked_pods.clone());
+        self.schedule_shapes(blocked_pods);
     }
 
     /// Places pods as the scheduler would once they are evicted, and returns those that find no node.

@@ -70,3 +70,12 @@ fn an_expired_node_goes_although_protected_jobs_overlap() {
         assert!(seconds(ended) < 170.0 * 60.0 && run.evictions.is_empty(), "{boot_time}");
     }
 }
+
+#[test]
+fn a_surplus_replica_that_no_zone_can_take_holds_up_no_roll() {
+    let term = "{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: db}}}";
+    let apart = format!("affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
+    let cluster = scenario().with(general("")).with(deployment("db", 4, "cpu=1").pod(apart));
+    let run = cluster.at("10m", "newImage: {}").run("1h");
+    assert_eq!((run.instances.len(), run.endings().len(), run.ready("db", "1h")), (6, 3, 3));
+}
