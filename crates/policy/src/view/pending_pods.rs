@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tenon_model::{Machine, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, WorkloadKind, label};
 
 use super::{hosts, surge};
-
-/// A replica that has been pending for this long has had its chance of a new node.
-const SURPLUS_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// Why a pod needs room.
 #[derive(Clone, Copy, Debug)]
@@ -53,11 +50,11 @@ impl<'a> PendingPod<'a> {
             let displaced = pods.filter(|pod| will_have_a_successor(snapshot, machine, pod));
             all.extend(displaced.map(|pod| Self { pod, need: Need::Displaced(machine) }));
         }
-        let displaced = all.iter().filter(|it| it.displaced_from().is_some()).map(|it| &it.pod.shape);
-        let contested = displaced.filter(|shape| is_one_per_domain(shape)).collect_vec();
+        let displaced = all.iter().filter_map(|it| Some((&it.pod.shape, it.displaced_from()?.status.since)));
+        let contested = displaced.filter(|(shape, _)| is_one_per_domain(shape)).collect_vec();
         all.retain(|it| {
-            let is_surplus = matches!(it.need, Need::Unschedulable(since) if now >= since + SURPLUS_AFTER);
-            !(is_surplus && contested.iter().any(|shape| shape.digest() == it.pod.shape.digest()))
+            let Need::Unschedulable(since) = it.need else { return true };
+            !contested.iter().any(|&(shape, displaced)| shape.digest() == it.pod.shape.digest() && since < displaced)
         });
         all.extend(queued);
         all.extend(snapshot.headroom_pods().map(|pod| Self { pod, need: Need::Headroom }));
