@@ -89,8 +89,9 @@ fn no_pod_is_evicted_toward_a_replacement_that_keeps_a_taint() {
 #[test]
 fn a_roll_turns_to_another_provisioner_once_two_replacements_have_kept_a_taint() {
     let cluster = scenario().with(provisioner("second", "")).with(deployment("web", 2, "cpu=500m"));
+    let cluster = cluster.apply("3m", provisioner("first", "weight: 10"));
     let cluster = cluster.at("4m", "strayTaint: {key: example.com/broken, effect: NoSchedule, provisioner: first}");
-    let run = cluster.apply("4m", provisioner("first", "weight: 10")).at("5m", "newImage: {}").run("90m");
+    let run = cluster.at("5m", "newImage: {}").run("90m");
     let launched = run.instances.iter().map(|it| it.request.provisioner.as_str()).collect::<Vec<_>>();
     assert_eq!((launched, run.evictions.len()), (vec!["second", "first", "first", "second"], 2));
 }
