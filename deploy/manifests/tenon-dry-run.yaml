@@ -26,7 +26,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, storageclasses]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses]
     verbs: [list, watch]
   - apiGroups: [tenon.sh]
     resources: [machines, provisioners]

@@ -35,10 +35,17 @@ impl TimeAxis {
         let last = points.last().map_or(0.0, |&(_, value)| value);
         let caption = html! { b { (title) } span { "peak " (show(peak)) } span { "at the end " (show(last)) } };
         let content = html! {
+            path.grid d=([peak, peak / 2.0].map(|value| format!("M0 {}H{WIDTH}", height(value, peak))).concat()) {}
             path.area d={ (line) "V" (HEIGHT) "Z" } {}
             path.line d=(line) {}
         };
-        self.row("chart", tone, &caption, &content)
+        // The labels stand outside the SVG, which would stretch them.
+        let y_axis = html! {
+            @for value in [peak, peak / 2.0, 0.0].into_iter().dedup() {
+                span.tick style={ "top:" (height(value, peak)) "%" } { (show(value)) }
+            }
+        };
+        self.row("chart", tone, &caption, &content, &y_axis)
     }
 
     /// A mark for each of `moments`, which are in order. Pointing at one shows its text.
@@ -55,6 +62,7 @@ impl TimeAxis {
                     }
                 }
             },
+            &html! {},
         )
     }
 
@@ -65,13 +73,16 @@ impl TimeAxis {
         } } }
     }
 
-    fn row(self, kind: &str, tone: &str, caption: &Markup, content: &Markup) -> Markup {
+    fn row(self, kind: &str, tone: &str, caption: &Markup, content: &Markup, y_axis: &Markup) -> Markup {
         html! {
             div class={ "track " (kind) " " (tone) } {
                 div { (caption) }
-                svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } preserveAspectRatio="none" {
-                    path.grid d=(self.ticks().map(|tick| format!("M{} 0V{HEIGHT}", self.x(tick))).join("")) {}
-                    (content)
+                figure {
+                    svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } preserveAspectRatio="none" {
+                        path.grid d=(self.ticks().map(|tick| format!("M{} 0V{HEIGHT}", self.x(tick))).join("")) {}
+                        (content)
+                    }
+                    (y_axis)
                 }
             }
         }
@@ -79,9 +90,8 @@ impl TimeAxis {
 
     /// The points of one column become its extremes and its last value, so that no spike is lost.
     fn outline(self, points: &[(SignedDuration, f64)], peak: f64) -> String {
-        let y = |value: f64| (HEIGHT * (1.0 - 0.92 * value / peak.max(f64::MIN_POSITIVE))).round();
         let columns = points.chunk_by(|one, other| self.x(one.0) == self.x(other.0)).map(|column| {
-            let mut heights = column.iter().map(|&(_, value)| y(value));
+            let mut heights = column.iter().map(|&(_, value)| height(value, peak));
             let (top, bottom) = (heights.clone().fold(HEIGHT, f64::min), heights.clone().fold(0.0, f64::max));
             let strokes = [top, bottom].into_iter().chain(heights.next_back()).dedup();
             format!("H{}V{}", self.x(column[0].0), strokes.format("V"))
@@ -98,6 +108,11 @@ impl TimeAxis {
     fn x(self, time: SignedDuration) -> f64 {
         (time.as_secs_f64() / self.end.as_secs_f64().max(1.0) * WIDTH).round()
     }
+}
+
+/// How far from the top of a chart `value` is drawn.
+fn height(value: f64, peak: f64) -> f64 {
+    (HEIGHT * (1.0 - 0.92 * value / peak.max(f64::MIN_POSITIVE))).round()
 }
 
 #[cfg(test)]

@@ -32,13 +32,18 @@ pub(crate) fn page(command: &str, headline: &str, notes: &[String], body: &Marku
                 header {
                     p.brand { b { "tenon" } " " (command) }
                     h1 { (headline) }
-                    @for note in notes { p.note { "Note: " (note) "." } }
+                    @for note in notes { p.note { "Note: " (prose(note)) "." } }
                 }
                 main { (body) }
                 footer { "tenon " (env!("CARGO_PKG_VERSION")) }
             }
         }
     }
+}
+
+/// A message, with what it has in backticks shown as code.
+pub(crate) fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 0 { (part) } @else { code { (part) } } } }
 }
 
 /// One headline figure.

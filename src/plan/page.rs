@@ -14,7 +14,7 @@ use super::table::{TEXT_COLUMNS, fill, nodes_by_type, percent, shown_resources};
 use crate::html::{self, dollars, tile};
 use crate::output::{counted, monthly};
 
-/// The most workloads that the legend names, and that one bar tells apart.
+/// The most workloads that the legend names and gives a colour, and that one bar tells apart.
 const MOST_WORKLOADS: usize = 12;
 /// The golden angle, by which each hue lies far from all earlier ones.
 const HUE_STEP: usize = 137;
@@ -99,7 +99,7 @@ fn versus(report: &PlanReport, comparison: &Comparison) -> Markup {
 }
 
 fn waiting(UnschedulablePods { workload, pods, reason }: &UnschedulablePods) -> Markup {
-    html! { div.entry { span { b { (workload) } " " span.aside { (counted(pods, "pod")) } } span { (reason) } } }
+    html! { div.entry { span { b { (workload) } " " span.aside { (counted(pods, "pod")) } } span { (html::prose(reason)) } } }
 }
 
 /// Draws nodes, with one colour for a workload wherever it is.
@@ -152,7 +152,10 @@ impl<'a> Painter<'a> {
         html! {
             div.legend {
                 @for workload in largest { span { i style=(self.hue(workload)) {} (workload) } }
-                @if self.ranks.len() > MOST_WORKLOADS { span { i.rest {} "a node's smallest workloads" } }
+                @if self.ranks.len() > MOST_WORKLOADS {
+                    span { i.other {} (counted(self.ranks.len() - MOST_WORKLOADS, "other workload")) ": point at a bar" }
+                    span { i.rest {} "a node's smallest, together" }
+                }
                 span { i.daemons {} "DaemonSets" }
             }
         }
@@ -192,7 +195,8 @@ impl<'a> Painter<'a> {
             span.gauge { @if whole > 0 {
                 span.bar {
                     @for (workload, units) in shares {
-                        i style={ (width(units, whole)) ";" (self.hue(workload)) } title=(workload) {}
+                        @let is_unlisted = self.ranks[workload.as_str()] >= MOST_WORKLOADS;
+                        i.other[is_unlisted] style={ (width(units, whole)) ";" (self.hue(workload)) } title=(workload) {}
                     }
                     @if rest > 0 { i.rest style=(width(rest, whole)) {} }
                     @if daemons > 0 { i.daemons style=(width(daemons, whole)) {} }

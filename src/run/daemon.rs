@@ -35,7 +35,8 @@ async fn serve(arguments: &RunArguments) -> anyhow::Result<()> {
     let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
     config.default_namespace = arguments.namespace.clone().unwrap_or(config.default_namespace);
     let own_pod = arguments.pod_name.as_ref().map(|name| Key::new(&config.default_namespace, name));
-    let cluster = Arc::new(KubeCluster::new(config).context("cannot make a client for the cluster")?);
+    let cluster = KubeCluster::new(config).context("cannot make a client for the cluster")?;
+    let cluster = Arc::new(cluster.ignoring(arguments.ignore_scheduler.iter().map(Into::into).collect()));
 
     let monitor = Arc::new(Monitor::default());
     let listen = arguments.listen;

@@ -31,6 +31,9 @@ pub(crate) struct RunArguments {
     /// The SQS queue that EventBridge sends interruption notices to
     #[arg(long, value_name = "NAME|URL", value_parser = NonEmptyStringValueParser::new())]
     interruption_queue: Option<String>,
+    /// Launch no node for the pods of this scheduler. Can be repeated
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    ignore_scheduler: Vec<String>,
     /// The log format. RUST_LOG sets their level
     #[arg(long, value_enum, default_value_t)]
     log_format: LogFormat,

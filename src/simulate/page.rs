@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use tenon_model::{EventReason, Price};
 use tenon_sim::{Outcome, START, State};
 
-use super::report::{SimulationReport, wait};
-use super::timeline::{Line, Timeline};
+use super::report::{SimulationReport, WorkloadAvailability, wait};
+use super::timeline::{Line, Timeline, is_echo};
 use crate::html::chart::TimeAxis;
 use crate::html::{self, dollars, tile};
 use crate::output::{clock, counted};
@@ -28,21 +28,32 @@ pub(super) fn page(outcome: &Outcome, report: &SimulationReport, notes: &[String
     } = report;
     let verdict =
         if violations.is_empty() { "no rule broken".into() } else { counted(violations.len(), "broken rule") };
+    let affected =
+        report.availability.iter().filter(|it| it.down_seconds + it.below_budget_seconds > 0.0).collect_vec();
     let body = html! {
         div.tiles {
             (tile("Cost", &dollars(*cost), &format!("over {duration}")))
             (tile("Instances launched", &launched.to_string(), &format!("{terminated} terminated")))
-            (tile("Evictions", &evictions.to_string(), "by tenon"))
+            (tile("Evictions", &evictions.to_string(), &format!("and {} lost", counted(report.pods_lost, "pod"))))
             (tile("Median wait of a pod", &wait(waits.p50), &format!("99% within {}", wait(waits.p99))))
             (tile("At the end", &counted(end.nodes, "node"), &end.pending()))
         }
         @if !violations.is_empty() {
             section { h2 { b.red { "Broken rules" } } (html::folded(violations, |text| html! { p { (text) } })) }
         }
+        @if !affected.is_empty() {
+            section { h2 { b.red { "Availability" } } (html::folded(&affected, |it| downtime(it))) }
+        }
         section { (charts(outcome)) }
         section { h2 { "What happened" } (html::folded(&Timeline(outcome).lines(), line)) }
     };
-    html::page("simulate", &format!("{duration} cost {}, with {verdict}", dollars(*cost)), notes, &body)
+    let outage = report.outage().map(|outage| format!("Outage: {outage}. ")).unwrap_or_default();
+    html::page("simulate", &format!("{outage}{duration} cost {}, with {verdict}", dollars(*cost)), notes, &body)
+}
+
+fn downtime(WorkloadAvailability { workload, down_seconds, below_budget_seconds }: &WorkloadAvailability) -> Markup {
+    let [down, below] = [down_seconds, below_budget_seconds].map(|seconds| wait(seconds.ceil()));
+    html! { div.entry { b { (workload) } span { "down for " (down) ", and below its PodDisruptionBudget for " (below) } } }
 }
 
 fn charts(outcome: &Outcome) -> Markup {
@@ -50,7 +61,7 @@ fn charts(outcome: &Outcome) -> Markup {
     let count = |measure: fn(&State) -> usize| outcome.series(|state| measure(state) as f64);
     let steps = outcome.steps.iter().map(|(at, text)| (*at, text.as_str())).collect_vec();
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for (at, event) in &outcome.events {
+    for (at, event) in outcome.events.iter().filter(|(_, event)| !is_echo(event)) {
         by_reason.entry(event.reason).or_default().push((*at, event.message.as_str()));
     }
     html! {

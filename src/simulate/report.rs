@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use jiff::SignedDuration;
 use serde::Serialize;
 use tenon_model::Price;
-use tenon_sim::Outcome;
+use tenon_sim::{Availability, Outcome};
 
 use crate::output::{self, counted, printable};
 
@@ -16,6 +16,8 @@ pub(super) struct SimulationReport {
     pub(super) launched: usize,
     pub(super) terminated: usize,
     pub(super) evictions: usize,
+    pub(super) pods_lost: usize,
+    pub(super) availability: Vec<WorkloadAvailability>,
     pub(super) seconds_to_running: Percentiles,
     #[serde(rename = "final")]
     pub(super) end: FinalState,
@@ -23,6 +25,14 @@ pub(super) struct SimulationReport {
     pub(super) violations: Vec<String>,
     #[serde(skip)]
     pub(super) duration: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct WorkloadAvailability {
+    pub(super) workload: String,
+    pub(super) down_seconds: f64,
+    pub(super) below_budget_seconds: f64,
 }
 
 #[derive(Serialize)]
@@ -71,11 +81,19 @@ impl SimulationReport {
             message: event.message.clone(),
         });
         let instances = outcome.running(outcome.duration).count();
+        let Availability { workloads, pods_lost } = Availability::of(outcome);
+        let availability = workloads.iter().map(|(workload, downtime)| WorkloadAvailability {
+            workload: workload.to_string(),
+            down_seconds: downtime.down.as_millis_f64() / 1000.0,
+            below_budget_seconds: downtime.below_budget.as_millis_f64() / 1000.0,
+        });
         Self {
             cost: outcome.cost(),
             launched: outcome.instances.len(),
             terminated: outcome.instances.len() - instances,
             evictions: outcome.evictions.len(),
+            pods_lost,
+            availability: availability.collect(),
             seconds_to_running: Percentiles { p50: wait(50), p99: wait(99) },
             end: FinalState {
                 nodes: outcome.end.nodes.len(),
@@ -89,6 +107,22 @@ impl SimulationReport {
             duration: output::duration(outcome.duration),
         }
     }
+
+    /// Such as `default/web was down for 42 seconds`, unless every workload stayed up.
+    pub(super) fn outage(&self) -> Option<String> {
+        self.longest("was down", |it| it.down_seconds)
+    }
+
+    /// The workload that was in some `state` for the most `seconds`, and how many others were in it.
+    fn longest(&self, state: &str, seconds: fn(&WorkloadAvailability) -> f64) -> Option<String> {
+        let affected = || self.availability.iter().filter(|it| seconds(it) > 0.0);
+        let worst = affected().max_by(|one, other| seconds(one).total_cmp(&seconds(other)))?;
+        let sentence = format!("{} {state} for {}", worst.workload, wait(seconds(worst).ceil()));
+        Some(match affected().count() - 1 {
+            0 => sentence,
+            others => format!("{sentence}, and {} for no longer", counted(others, "other workload")),
+        })
+    }
 }
 
 /// A wait of so many `seconds`, for people.
@@ -100,6 +134,15 @@ impl Display for SimulationReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { cost, terminated, duration, seconds_to_running: Percentiles { p50, p99 }, end, .. } = self;
         let (launched, evictions) = (counted(self.launched, "instance"), counted(self.evictions, "eviction"));
+        if let Some(outage) = self.outage() {
+            writeln!(f, "Outage: {}.", printable(outage))?;
+        }
+        if let Some(below) = self.longest("was below its PodDisruptionBudget", |it| it.below_budget_seconds) {
+            writeln!(f, "{}.", printable(below))?;
+        }
+        if self.pods_lost > 0 {
+            writeln!(f, "Lost with their nodes, without an eviction: {}.", counted(self.pods_lost, "pod"))?;
+        }
         writeln!(
             f,
             "Simulated {duration}, at a cost of ${cost:.2}: {launched} launched, {terminated} terminated, {evictions}."

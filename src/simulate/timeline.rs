@@ -24,11 +24,11 @@ pub(super) struct Line {
 }
 
 /// Whether an event only says of another object what the timeline shows anyway.
-fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
-    use EventReason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded};
+pub(super) fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
+    use EventReason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded, Scheduled};
     match subject.kind {
         SubjectKind::Node => true,
-        SubjectKind::Pod | SubjectKind::Machine => *reason == Planned,
+        SubjectKind::Pod | SubjectKind::Machine => matches!(reason, Planned | Scheduled),
         SubjectKind::Provisioner => matches!(reason, InsufficientCapacity | QuotaExceeded | LaunchFailed),
     }
 }

@@ -217,3 +217,27 @@ fn what_no_node_would_mend_is_reported_and_buys_nothing() {
         assert_eq!(plan.each("nodes", "instanceType"), "");
     }
 }
+
+#[test]
+fn a_node_whose_driver_reports_too_little_storage_takes_no_new_volume() {
+    let types = |is_reported: bool, capacity: &str| {
+        let storage = |kind, fields: &str| object(kind, "local", fields).replace("v1", "storage.k8s.io/v1");
+        let report =
+            format!("storageClassName: local, capacity: {capacity}, nodeTopology: {{matchLabels: {{{HOST}: old}}}}");
+        PlanJson::of(&[
+            provisioner(""),
+            node("", "True"),
+            storage("StorageClass", "provisioner: local, volumeBindingMode: WaitForFirstConsumer"),
+            storage("CSIDriver", &format!("spec: {{storageCapacity: {is_reported}}}")),
+            storage("CSIStorageCapacity", &report),
+            object(
+                "PersistentVolumeClaim",
+                "data",
+                "spec: {storageClassName: local, resources: {requests: {storage: 8Gi}}}",
+            ),
+            web(1, "1", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"),
+        ])
+        .types()
+    };
+    assert_eq!([types(true, "7Gi"), types(true, "8Gi"), types(false, "7Gi")], ["m5.large", "", ""]);
+}

@@ -35,6 +35,23 @@ fn a_runs_page_shows_nodes_cost_pending_pods_and_events() {
 }
 
 #[test]
+fn a_runs_page_has_a_y_axis_counts_an_event_once_and_shows_no_backticks() {
+    let page = page("simulate", &(provisioner("") + &web(4, "400m", "")));
+    for words in ["top:8%\">4<", "top:54%\">2<", "Planned</b><span>1<", "<code>"] {
+        assert!(page.contains(words), "{words}");
+    }
+    assert!(!page.contains('`'));
+}
+
+#[test]
+fn only_the_workloads_in_the_legend_have_a_colour() {
+    let many: String = (0..100).map(|index| workload("Deployment", &format!("w{index}"), 1, "1", "")).collect();
+    let page = page("plan", &(provisioner("") + &many));
+    assert!(page.contains("88 other workloads"));
+    assert_eq!(page.matches("<i class=\"other\" style").count(), 88);
+}
+
+#[test]
 fn a_page_fetches_nothing_and_a_users_text_stays_text() {
     let named = |name: &str, cpu| workload("Deployment", &format!("'{name}\"><script>&'"), 1, cpu, "");
     for command in ["plan", "simulate"] {

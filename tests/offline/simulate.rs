@@ -41,6 +41,16 @@ fn without_a_scenario_the_run_ends_once_the_cluster_has_settled() {
 }
 
 #[test]
+fn an_outage_comes_first_in_the_summary() {
+    let input = [provisioner(""), web(2, "500m", ""), scenario("{at: 30m, vanish: {}}")].concat();
+    let (report, out) = (report(&input), tenon("simulate -f -", &input).out);
+    let web = &report["availability"][0];
+    assert_eq!((&web["workload"], &report["podsLost"]), (&json!("default/web"), &json!(2)));
+    assert!((40.0..180.0).contains(&web["downSeconds"].as_f64().unwrap()), "{web}");
+    assert!(out.contains("\n\nOutage: default/web was down for "), "{out}");
+}
+
+#[test]
 fn the_timeline_folds_repeats() {
     let run = tenon("simulate -f -", &[provisioner(""), web(9, "7", "")].concat());
     let launches = run.out.lines().filter(|line| line.contains("Launched")).collect_vec();

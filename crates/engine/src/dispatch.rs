@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, RngExt};
-use tenon_model::{Change, Event, InstanceId, Key, Machine, Name};
-use tenon_policy::{Action, Task, backoff};
+use tenon_model::{Change, Event, EventReason, InstanceId, Key, Machine, Name};
+use tenon_policy::{Action, Binding, Task, backoff};
 use tokio::task::JoinSet;
 
 use crate::executor::Executor;
@@ -174,6 +174,10 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
             }
             _ => {}
         }
+        // Some bindings of a batch can succeed although others fail.
+        if let Observation::Bound { bound, .. } = &observation {
+            events.extend(bound.iter().map(scheduled));
+        }
         Finished { observation, events }
     }
 
@@ -191,4 +195,9 @@ impl<K: Cluster, C: Cloud> Dispatcher<K, C> {
         self.busy.clear();
         self.paused.clear();
     }
+}
+
+/// The event that the scheduler would have written, in its words, which other tools read.
+fn scheduled((pod, node): &Binding) -> Event {
+    Event::new(&**pod, EventReason::Scheduled, format!("Successfully assigned {} to {node}", pod.key))
 }

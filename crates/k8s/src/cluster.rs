@@ -13,7 +13,7 @@ use kube::api::{DeleteParams, DynamicObject, EvictParams, ListParams, Patch, Pat
 use kube::{Api, Client, Config, ResourceExt};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use tenon_api::{CustomKind, StatusPatch, Stored, karpenter};
+use tenon_api::{Context, CustomKind, StatusPatch, Stored, karpenter};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::provisioner::FieldError;
 use tenon_model::{
@@ -36,6 +36,7 @@ pub struct KubeCluster {
     client: Client,
     leases: Api<coordination::Lease>,
     machines: KnownObjects,
+    ignored_schedulers: Vec<Name>,
     record_calls: CallLimiter,
     pod_calls: CallLimiter,
     event_calls: CallLimiter,
@@ -53,11 +54,18 @@ impl KubeCluster {
             leases: Api::default_namespaced(client.clone()),
             client,
             machines: KnownObjects::default(),
+            ignored_schedulers: Vec::new(),
             record_calls: CallLimiter::new(32, CALL_TIMEOUT),
             pod_calls: CallLimiter::new(32, CALL_TIMEOUT),
             event_calls: CallLimiter::new(8, CALL_TIMEOUT),
             lease_calls: CallLimiter::new(2, LEASE_TIMEOUT),
         })
+    }
+
+    /// This cluster, in which no node is launched for the pods of these schedulers.
+    #[must_use]
+    pub fn ignoring(self, ignored_schedulers: Vec<Name>) -> Self {
+        Self { ignored_schedulers, ..self }
     }
 
     /// The version of Kubernetes, such as `1.34`.
@@ -125,7 +133,7 @@ impl KubeCluster {
 
 impl Cluster for KubeCluster {
     fn watch(&self) -> BoxStream<'static, Change> {
-        watch::changes(&self.client, &self.machines)
+        watch::changes(&self.client, &self.machines, Context::ignoring(self.ignored_schedulers.clone()))
     }
 
     async fn create_machine(&self, machine: &Machine) -> Result<Machine, ClusterError> {

@@ -54,6 +54,8 @@ impl ClusterReader {
         let cache = &mut ObjectCache::default();
         self.list_into(cache, "", ObjectCache::namespace).await?;
         self.list_into(cache, "", guarded(ObjectCache::storage_class)).await?;
+        unless_refused(self.list_into(cache, "", guarded(ObjectCache::csi_driver)).await)?;
+        unless_refused(self.list_into(cache, "", guarded(ObjectCache::storage_capacity)).await)?;
         self.list_into(cache, "", guarded(ObjectCache::volume)).await?;
         self.list_into(cache, "", guarded(ObjectCache::claim)).await?;
         self.list_into(cache, "", guarded(ObjectCache::csi_node)).await?;
@@ -115,6 +117,11 @@ impl ClusterReader {
             }
         }
     }
+}
+
+/// For the kinds that the role of an earlier release does not allow listing.
+fn unless_refused(outcome: Result<(), ReadError>) -> Result<(), ReadError> {
+    outcome.or_else(|error| if matches!(error.source, ClusterError::Refused(_)) { Ok(()) } else { Err(error) })
 }
 
 fn unless_unserved(outcome: Result<(), ReadError>) -> Result<(), ReadError> {

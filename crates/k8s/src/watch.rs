@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use futures::stream::{self, BoxStream, StreamExt};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
+use tenon_api::Context;
 use tenon_model::Change;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -21,10 +22,10 @@ pub(crate) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Faile
 type CacheUpdate = Box<dyn FnOnce(&mut ObjectCache) + Send>;
 
 /// Everything in the cluster, and then each change. `machines` has the Machines that our own writes have shown.
-pub(crate) fn changes(client: &Client, machines: &KnownObjects) -> BoxStream<'static, Change> {
+pub(crate) fn changes(client: &Client, machines: &KnownObjects, context: Context) -> BoxStream<'static, Change> {
     let (sender, receiver) = mpsc::channel(BACKLOG);
     let mut watches =
-        WatchTasks { client: client.clone(), sender, cache: ObjectCache::default(), tasks: JoinSet::new() };
+        WatchTasks { client: client.clone(), sender, cache: ObjectCache::new(context), tasks: JoinSet::new() };
     watches.start(UNFINISHED, KnownObjects::default(), guarded(ObjectCache::pod));
     watches.start("", KnownObjects::default(), guarded(ObjectCache::node));
     watches.start("", KnownObjects::default(), guarded(ObjectCache::csi_node));
@@ -33,6 +34,8 @@ pub(crate) fn changes(client: &Client, machines: &KnownObjects) -> BoxStream<'st
     watches.start("", KnownObjects::default(), guarded(ObjectCache::claim));
     watches.start("", KnownObjects::default(), guarded(ObjectCache::volume));
     watches.start("", KnownObjects::default(), guarded(ObjectCache::storage_class));
+    watches.start("", KnownObjects::default(), guarded(ObjectCache::csi_driver));
+    watches.start("", KnownObjects::default(), guarded(ObjectCache::storage_capacity));
     // Of these, only the metadata is parsed on the way in.
     watches.start("", KnownObjects::default(), ObjectCache::namespace);
     watches.start("", KnownObjects::default(), ObjectCache::deployment);

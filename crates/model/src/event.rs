@@ -15,6 +15,8 @@ pub enum EventReason {
     Launched,
     /// A machine's node is Ready.
     Ready,
+    /// tenon has bound a pod to a node.
+    Scheduled,
     /// An instance's private DNS name did not appear in time.
     DnsNameMissing,
     /// EC2 had no capacity, or a subnet no addresses.
@@ -54,8 +56,8 @@ pub enum EventReason {
 impl EventReason {
     /// Whether its events are of type `Warning`.
     pub fn is_warning(self) -> bool {
-        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, RemovalCandidate, Terminated};
-        !matches!(self, Planned | Launched | Ready | Recovered | RemovalCandidate | Disrupting | Terminated)
+        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, RemovalCandidate, Scheduled, Terminated};
+        !matches!(self, Planned | Launched | Ready | Scheduled | Recovered | RemovalCandidate | Disrupting | Terminated)
     }
 }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Amounts | `quantity`, `resources`, `price`, `period` |
 //! | What a pod asks of a node | [`label`], `selector`, `taint`, `shape` |
-//! | What the cluster holds | `object`, `pod`, `node`, `host` |
+//! | What the cluster holds | `object`, `pod`, `protection`, `node`, `host` |
 //! | What can be bought | `catalog`, [`allocatable`], `pool`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
 //! | tenon's own records | [`provisioner`], `machine`, `event` |
@@ -29,6 +29,7 @@ mod period;
 mod pod;
 mod pool;
 mod price;
+mod protection;
 pub mod provisioner;
 mod quantity;
 mod resources;
@@ -54,6 +55,7 @@ pub use period::{Period, PeriodOrNever};
 pub use pod::{Pod, PodDisruptionBudget, Scheduling};
 pub use pool::{Choice, NodeTemplate, Pool};
 pub use price::Price;
+pub use protection::{DoNotDisrupt, Protection};
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
 pub use quantity::{Quantity, QuantityError};
 pub use resources::{Resource, Resources};

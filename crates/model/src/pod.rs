@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Key, LabelSelector, Name, Shape};
+use crate::{DoNotDisrupt, Key, LabelSelector, Name, Protection, Shape, WorkloadKind};
 
 /// How far the scheduler has got with a pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +36,8 @@ pub struct Pod {
     pub ready: bool,
     /// Once it is being deleted, when its grace period ends.
     pub deleted_by: Option<Timestamp>,
-    /// An annotation of tenon's, Karpenter's or Cluster Autoscaler's forbids evicting it voluntarily.
-    pub do_not_disrupt: bool,
+    /// What it says about being evicted.
+    pub protection: Protection,
 }
 
 impl Pod {
@@ -52,6 +52,30 @@ impl Pod {
     /// Whether it is being deleted.
     pub fn is_deleting(&self) -> bool {
         self.deleted_by.is_some()
+    }
+
+    /// Until when an annotation forbids evicting it voluntarily. That can be [`Timestamp::MAX`].
+    pub fn protected_until(&self) -> Option<Timestamp> {
+        Some(match self.protection.do_not_disrupt? {
+            DoNotDisrupt::Always => Timestamp::MAX,
+            DoNotDisrupt::UntilAge(age) => self.created.checked_add(age).unwrap_or(Timestamp::MAX),
+        })
+    }
+
+    /// Whether an annotation forbids evicting it voluntarily at `now`.
+    pub fn is_protected(&self, now: Timestamp) -> bool {
+        self.protected_until().is_some_and(|until| now < until)
+    }
+
+    /// Whether it ends by itself, as a Job's pod does, whoever owns it.
+    pub fn is_job(&self) -> bool {
+        self.shape.workload.kind == WorkloadKind::Job
+            || self.protection.runs_to_completion && !self.shape.is_node_bound()
+    }
+
+    /// Whether consolidation has to wait for it to end.
+    pub fn is_left_to_finish(&self) -> bool {
+        self.is_job() && !self.protection.safe_to_evict
     }
 }
 

@@ -29,7 +29,7 @@ pub enum WorkloadKind {
     Job,
     /// A DaemonSet.
     DaemonSet,
-    /// A kubelet, from a file.
+    /// A kubelet, from a file, or a controller that runs a pod on each node as a DaemonSet does.
     Static,
     /// Any other controller.
     Other,

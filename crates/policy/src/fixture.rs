@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_model::snapshot::{LaunchResult, Resolution};
 use tenon_model::{
-    Change, InstanceId, Key, LaunchOutcome, Machine, MachineStatus, Meta, Node, Period, Phase, Pod, Provisioner,
-    Scheduling, Snapshot, fixture,
+    Change, InstanceId, Key, LaunchOutcome, Machine, MachineStatus, Meta, Node, Period, Phase, Pod, Protection,
+    Provisioner, Scheduling, Snapshot, fixture,
 };
 
 use crate::{Action, ControllerState, Decision, Identity, Task, decide, scan};
@@ -80,7 +80,7 @@ impl TestCluster {
             created: START - SignedDuration::from_hours(1),
             ready: true,
             deleted_by: None,
-            do_not_disrupt: false,
+            protection: Protection::default(),
         };
         edit(&mut pod);
         self.apply(Change::Pod(Arc::new(pod)));

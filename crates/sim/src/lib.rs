@@ -4,13 +4,14 @@
 //!
 //! | About | Modules |
 //! |---|---|
-//! | Running a simulation | [`chaos`], `simulation`, `outcome` |
+//! | Running a simulation | [`chaos`], `simulation`, `availability`, `outcome` |
 //! | What acts on the world | `scenario`, and `client` for the daemon |
 //! | The whole state | `world` |
 //! | What must hold | `rules` |
 //! | The parts of the world | `daemons`, `faults`, `cluster`, [`cloud`] |
 //! | Shared definitions | `call`, `epoch` |
 
+mod availability;
 mod call;
 pub mod chaos;
 mod client;
@@ -25,6 +26,7 @@ mod scenario;
 mod simulation;
 mod world;
 
+pub use availability::{Availability, Downtime};
 pub use call::Call;
 pub use client::SimClient;
 pub use cluster::State;

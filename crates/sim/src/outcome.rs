@@ -8,7 +8,7 @@ use tenon_model::{Change, Event, Pod, Price};
 
 use crate::call::Call;
 use crate::cloud::{self, SimCloud, SimInstance};
-use crate::cluster::State;
+use crate::cluster::{Demand, State};
 use crate::epoch::START;
 use crate::rules::Violation;
 use crate::world::World;
@@ -40,6 +40,7 @@ pub struct Outcome {
     pub waits: Vec<SignedDuration>,
     /// Every change to the cluster.
     pub journal: Vec<(SignedDuration, Change)>,
+    pub(crate) demands: Vec<(SignedDuration, Demand)>,
 }
 
 fn from_start<T>(log: Vec<(Timestamp, T)>) -> Vec<(SignedDuration, T)> {
@@ -62,6 +63,7 @@ impl Outcome {
             instances: world.cloud.instances().into_iter().filter(|it| it.cluster == SimCloud::CLUSTER).collect(),
             waits: take(&mut world.cluster.kubelets.waits),
             journal: from_start(take(&mut world.cluster.store.journal)),
+            demands: from_start(take(&mut world.cluster.store.demands)),
         }
     }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::{CronJob, Job, JobSpec};
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
-use tenon_model::{Key, Name, Shape, Workload, WorkloadKind};
+use tenon_model::{Key, Name, Protection, Shape, Workload, WorkloadKind};
 
 use super::limit;
 use super::object::{InputObject, ObjectsByKind};
@@ -27,16 +27,16 @@ pub struct WorkloadManifest {
     pub missing: Vec<(Shape, u32)>,
     /// It asks for a running successor before a lone replica is evicted.
     pub surge: bool,
-    /// An annotation of its pods forbids evicting them voluntarily.
-    pub do_not_disrupt: bool,
+    /// What its pods say about being evicted.
+    pub protection: Protection,
     /// The pods of a StatefulSet whose claims exist already, by ordinal.
     with_claims: BTreeMap<u32, Shape>,
 }
 
 impl WorkloadManifest {
     fn new(shape: Shape, replicas: u32, template: &PodTemplate) -> Self {
-        let do_not_disrupt = template.do_not_disrupt;
-        Self { shape, replicas, missing: Vec::new(), surge: false, do_not_disrupt, with_claims: BTreeMap::new() }
+        let protection = template.protection;
+        Self { shape, replicas, missing: Vec::new(), surge: false, protection, with_claims: BTreeMap::new() }
     }
 
     /// The shape of its pod with this ordinal. Only a StatefulSet's differ.

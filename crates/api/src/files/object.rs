@@ -13,8 +13,10 @@ use crate::field::{self, nearest};
 use crate::karpenter;
 
 /// The built-in kinds that bear on a plan, each with its API group.
-const BUILT_IN: [(&str, &str); 19] = [
+const BUILT_IN: [(&str, &str); 21] = [
+    ("CSIDriver", "storage.k8s.io"),
     ("CSINode", "storage.k8s.io"),
+    ("CSIStorageCapacity", "storage.k8s.io"),
     ("CronJob", "batch"),
     ("DaemonSet", "apps"),
     ("Deployment", "apps"),
@@ -35,8 +37,8 @@ const BUILT_IN: [(&str, &str); 19] = [
     ("StorageClass", "storage.k8s.io"),
 ];
 const OWN: [&str; 3] = ["Provisioner", "Scenario", "Machine"];
-const CLUSTER_SCOPED: [&str; 7] =
-    ["CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
+const CLUSTER_SCOPED: [&str; 8] =
+    ["CSIDriver", "CSINode", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass"];
 
 /// An object of a kind that tenon reads.
 pub(super) struct InputObject {

@@ -34,6 +34,12 @@ pub(super) fn read(
     for object in objects.take("StorageClass") {
         context.set_storage_class(object.key.name.clone(), Some(&object.parse(notes)?));
     }
+    for object in objects.take("CSIDriver") {
+        context.set_csi_driver(object.key.name.clone(), Some(&object.parse(notes)?));
+    }
+    for object in objects.take("CSIStorageCapacity") {
+        context.set_storage_capacity(object.key.clone(), Some(&object.parse(notes)?));
+    }
     for object in objects.take("LimitRange") {
         let range = object.parse(notes)?;
         check_limit_range(&range).map_err(|error| object.origin.field_error(error))?;

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{LimitRange, PersistentVolume, PersistentVolumeClaim};
+use k8s_openapi::api::core::v1::{self as core, LimitRange, PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::api::node::v1::RuntimeClass;
 use k8s_openapi::api::scheduling::v1::PriorityClass;
-use k8s_openapi::api::storage::v1::StorageClass;
+use k8s_openapi::api::storage::v1::{CSIDriver, CSIStorageCapacity, StorageClass};
 use kube::core::ObjectMeta;
 use tenon_model::{Key, Labels, Name, Obstacle, PodSpec, Shape};
 
 use super::admission::Admission;
 use super::metadata::labels;
 use super::storage::{Claim, Class, Mount, Storage, Volume};
+use super::storage_capacity::{StorageCapacity, reports_capacity};
+
+/// EKS gives this scheduler to each pod that a Fargate profile selects.
+const FARGATE_SCHEDULER: &str = "fargate-scheduler";
 
 /// A cluster's namespaces, storage and admission settings, each reduced to what scheduling reads.
 ///
@@ -21,12 +25,26 @@ pub struct Context {
     namespaces: BTreeMap<Name, Labels>,
     storage: Storage,
     pub(super) admission: Admission,
+    ignored_schedulers: Vec<Name>,
 }
 
 impl Context {
     /// A context for files, which may leave the cluster's StorageClasses out.
     pub(crate) fn of_files() -> Self {
         Self { storage: Storage { assume_classes: true, ..Storage::default() }, ..Self::default() }
+    }
+
+    /// A context in which no node is launched for the pods of these schedulers.
+    pub fn ignoring(ignored_schedulers: Vec<Name>) -> Self {
+        Self { ignored_schedulers, ..Self::default() }
+    }
+
+    /// The obstacle of a pod whose scheduler brings or finds nodes by itself.
+    pub(super) fn ignored_scheduler(&self, spec: &core::PodSpec) -> Option<Obstacle> {
+        let is_ignored =
+            |name: &&str| *name == FARGATE_SCHEDULER || self.ignored_schedulers.iter().any(|it| it == name);
+        let name = spec.scheduler_name.as_deref().filter(is_ignored)?;
+        Some(Obstacle::Waiting(format!("belongs to the scheduler {name}, for which tenon launches no nodes")))
     }
 
     /// Records a namespace. It bears on the pods and DaemonSets in it.
@@ -47,6 +65,16 @@ impl Context {
     /// Records a StorageClass. It bears on pods that have claims.
     pub fn set_storage_class(&mut self, name: Name, class: Option<&StorageClass>) -> bool {
         replace(&mut self.storage.classes, name, class.map(Class::new))
+    }
+
+    /// Records a CSIDriver. It bears on pods that have unbound claims.
+    pub fn set_csi_driver(&mut self, name: Name, driver: Option<&CSIDriver>) -> bool {
+        replace(&mut self.storage.reporting_drivers, name, driver.filter(|it| reports_capacity(it)).map(drop))
+    }
+
+    /// Records a CSIStorageCapacity. It bears on pods that have unbound claims.
+    pub fn set_storage_capacity(&mut self, key: Key, capacity: Option<&CSIStorageCapacity>) -> bool {
+        replace(&mut self.storage.capacities, key, capacity.and_then(StorageCapacity::new))
     }
 
     /// Records a LimitRange. It bears on templates only.

@@ -6,10 +6,12 @@ mod context;
 mod metadata;
 mod node;
 mod pod;
+mod protection;
 mod requests;
 mod rules;
 mod selector;
 mod storage;
+mod storage_capacity;
 mod template;
 
 pub use budget::disruption_budget;

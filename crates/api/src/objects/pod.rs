@@ -3,19 +3,16 @@
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ObjectMeta;
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Key, Name, NodeSelector, Obstacle, Pod, PodSpec, Scheduling, Workload, WorkloadKind, label};
+use tenon_model::{Key, Name, NodeSelector, Obstacle, Pod, PodSpec, Scheduling, Workload, WorkloadKind};
 
 use super::admission::request_limits;
-use super::metadata::{annotation, has_annotation, key, labels, meta, present, timestamp};
+use super::metadata::{annotation, key, labels, meta, present, timestamp};
 use super::storage::{Claim, Mount};
-use super::{Context, requests, rules};
+use super::{Context, protection, requests, rules};
 use crate::field::At;
 
-const DO_NOT_DISRUPT: [(&str, &str); 3] = [
-    (label::DO_NOT_DISRUPT, "true"),
-    ("karpenter.sh/do-not-evict", "true"),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
-];
+/// The annotation of a pod whose custom controller works as a DaemonSet does.
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 
 /// A pod, with just enough beside it to bring it up to date when its namespace or its storage changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +74,9 @@ impl TrackedPod {
         let pinned_to = (rules.workload.kind == WorkloadKind::DaemonSet).then(|| unpin(&mut rules)).flatten();
         let (key, meta) = (key(metadata), meta(metadata));
         let mounts = mounts(&key.name, spec);
-        let own_obstacle = rules.obstacle.take();
+        let own_obstacle = context.ignored_scheduler(spec).or(rules.obstacle.take());
+        let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref()).map_or(meta.created, timestamp);
+        let protection = protection::read(metadata, spec, &rules, started.duration_since(meta.created));
         let pod = Pod {
             key,
             uid: meta.uid,
@@ -86,7 +85,7 @@ impl TrackedPod {
             created: meta.created,
             ready: condition(pod, "Ready").is_some_and(|ready| ready.status == "True"),
             deleted_by: metadata.deletion_timestamp.as_ref().map(timestamp),
-            do_not_disrupt: forbids_disruption(metadata),
+            protection,
         };
         Self { pod, own_obstacle, mounts }
     }
@@ -102,12 +101,6 @@ pub(super) fn mounts(pod: &str, spec: &core::PodSpec) -> Vec<Mount> {
         Some(Mount { claim: format!("{pod}-{}", volume.name).into(), template: Some(Claim::foreseen(&template.spec)) })
     };
     spec.volumes.iter().flatten().filter_map(mount).collect()
-}
-
-/// Karpenter's annotation may also give a length of time, which is read as for ever.
-pub(super) fn forbids_disruption(metadata: &ObjectMeta) -> bool {
-    has_annotation(metadata, &DO_NOT_DISRUPT)
-        || annotation(metadata, "karpenter.sh/do-not-disrupt").is_some_and(|value| value != "false")
 }
 
 fn read_rules(pod: &core::Pod, spec: &core::PodSpec) -> Result<PodSpec, FieldError> {
@@ -161,6 +154,8 @@ fn workload(metadata: &ObjectMeta) -> Workload {
         Some(("StatefulSet", name)) => (WorkloadKind::StatefulSet, name),
         Some(("DaemonSet", name)) => (WorkloadKind::DaemonSet, name),
         Some(("Job", name)) => (WorkloadKind::Job, name),
+        // tenon cannot read such a controller's template, so it treats the pods as part of their nodes.
+        Some((_, name)) if annotation(metadata, DAEMON_SET_POD) == Some("true") => (WorkloadKind::Static, name),
         Some((_, name)) => (WorkloadKind::Other, name),
     };
     Workload { key: Key::new(namespace, name), kind }

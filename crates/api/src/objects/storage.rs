@@ -14,6 +14,7 @@ use tenon_model::{
 
 use super::metadata::{annotation, has_annotation, labels, meta, name, present};
 use super::selector;
+use super::storage_capacity::{StorageCapacity, avoiding_full_nodes, bytes};
 
 pub(super) const EBS_DRIVER: &str = "ebs.csi.aws.com";
 /// The provisioner built into Kubernetes, whose work now goes to the driver.
@@ -29,6 +30,8 @@ pub(super) struct Claim {
     class: Option<Name>,
     /// The node that the scheduler chose, while the volume is being made for it.
     selected_node: Option<Name>,
+    /// The bytes that it requests.
+    size: Option<i64>,
     single_pod: bool,
     deleting: bool,
     /// It is not made yet: a controller will make it together with its pod.
@@ -54,6 +57,7 @@ impl Claim {
         Self {
             volume: present(&spec.volume_name).map(Name::from),
             class: spec.storage_class_name.as_ref().map(Name::from),
+            size: spec.resources.as_ref().and_then(|it| bytes(it.requests.as_ref()?.get("storage")?)),
             single_pod: spec.access_modes.iter().flatten().any(|mode| mode == "ReadWriteOncePod"),
             foreseen: true,
             ..Self::default()
@@ -89,6 +93,8 @@ impl Volume {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Class {
+    name: Name,
+    driver: Name,
     /// What its volumes will be like. `None` if it makes none.
     provides: Option<Volume>,
     waits_for_consumer: bool,
@@ -111,6 +117,8 @@ impl Class {
         ];
         let ebs = [EBS_DRIVER, EBS_IN_TREE].contains(&class.provisioner.as_str());
         Self {
+            name: name(&class.metadata),
+            driver: (&class.provisioner).into(),
             provides: (class.provisioner != NO_PROVISIONER).then(|| Volume { topology: Vec::from_iter(allowed), ebs }),
             waits_for_consumer: class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer"),
             default_since: has_annotation(&class.metadata, &marks).then(|| meta(&class.metadata).created),
@@ -140,6 +148,9 @@ pub(super) struct Storage {
     pub(super) claims: BTreeMap<Key, Claim>,
     pub(super) volumes: BTreeMap<Name, Volume>,
     pub(super) classes: BTreeMap<Name, Class>,
+    /// The CSI drivers whose `capacities` count.
+    pub(super) reporting_drivers: BTreeMap<Name, ()>,
+    pub(super) capacities: BTreeMap<Key, StorageCapacity>,
     /// Classes are the cluster's, and seldom among an application's files. One that is missing is then taken for EBS.
     pub(super) assume_classes: bool,
 }
@@ -208,6 +219,11 @@ impl Storage {
             Some(Class { provides: Some(volume), .. }) => volume.clone(),
         };
         let selected = claim.selected_node.clone();
+        // Once a node is selected, its report may already count this very volume.
+        let reporting = class.filter(|class| selected.is_none() && self.reporting_drivers.contains_key(&class.driver));
+        if let Some((class, size)) = reporting.zip(claim.size) {
+            volume.topology.extend(avoiding_full_nodes(self.capacities.values(), &class.name, size));
+        }
         volume.topology.extend(selected.map(|node| only(Requirement::equals(NodeSelector::NAME_FIELD, node))));
         Ok(volume)
     }

@@ -1,15 +1,16 @@
 //! Pods that do not exist yet.
 
+use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PodTemplateSpec};
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Labels, NodeSelector, Obstacle, PodSpec, Requirement, Shape, Workload, WorkloadKind};
+use tenon_model::{Labels, NodeSelector, Obstacle, PodSpec, Protection, Requirement, Shape, Workload, WorkloadKind};
 
 use super::admission::tolerate;
 use super::metadata::{key, labels, present};
-use super::pod::{forbids_disruption, mounts};
+use super::pod::mounts;
 use super::storage::Mount;
-use super::{Context, requests, rules};
+use super::{Context, protection, requests, rules};
 use crate::field::{At, invalid};
 
 /// A controller's pod template, after admission.
@@ -19,7 +20,7 @@ pub(crate) struct PodTemplate {
     mounts: Vec<Mount>,
     /// Its pods start with a scheduling gate, so that they ask for no node.
     pub(crate) gated: bool,
-    pub(crate) do_not_disrupt: bool,
+    pub(crate) protection: Protection,
 }
 
 impl PodTemplate {
@@ -45,8 +46,10 @@ impl PodTemplate {
             }
         }
         let gated = spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
-        let do_not_disrupt = template.metadata.as_ref().is_some_and(forbids_disruption);
-        Ok(Self { pod, mounts: mounts("", &spec), gated, do_not_disrupt })
+        pod.obstacle = context.ignored_scheduler(&spec).or(pod.obstacle);
+        let protection =
+            protection::read(&template.metadata.clone().unwrap_or_default(), &spec, &pod, SignedDuration::ZERO);
+        Ok(Self { pod, mounts: mounts("", &spec), gated, protection })
     }
 
     /// The shape of its pods.

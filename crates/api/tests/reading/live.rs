@@ -58,12 +58,49 @@ fn a_pods_workload_is_its_controller_or_that_ones_deployment() {
 
 #[test]
 fn any_autoscalers_annotation_forbids_disruption() {
-    let forbids =
-        |key: &str, value| pod(&json!({"annotations": {key: value}}), &json!({}), &json!({})).unwrap().do_not_disrupt;
+    let forbids = |key: &str, value| {
+        pod(&json!({"annotations": {key: value}}), &json!({}), &json!({})).unwrap().protected_until().is_some()
+    };
     assert!(forbids("tenon.sh/do-not-disrupt", "true") && !forbids("tenon.sh/do-not-disrupt", "false"));
     assert!(forbids("karpenter.sh/do-not-disrupt", "true"));
     let safe = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     assert!(forbids(safe, "false") && !forbids(safe, "true"));
+}
+
+#[test]
+fn a_timed_annotation_counts_from_the_pods_start() {
+    let until = |value| {
+        let annotations = json!({"karpenter.sh/do-not-disrupt": value});
+        let metadata = json!({"creationTimestamp": "2026-01-05T10:00:00Z", "annotations": annotations});
+        pod(&metadata, &json!({}), &json!({"startTime": "2026-01-05T10:02:00Z"})).unwrap().protected_until()
+    };
+    assert_eq!(until("1h30m"), "2026-01-05T11:32:00Z".parse().ok());
+    assert_eq!([until("soon"), until("false")], [Some(jiff::Timestamp::MAX), None]);
+}
+
+#[test]
+fn a_pod_that_belongs_to_its_node_does_not_keep_it_for_being_unsafe_to_evict() {
+    let of = |kind| {
+        let annotations = json!({
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "cluster-autoscaler.kubernetes.io/daemonset-pod": (kind == "ExtendedDaemonSet").to_string(),
+        });
+        let owner = json!({"apiVersion": "v1", "kind": kind, "name": "agent", "uid": "1", "controller": true});
+        let pod =
+            pod(&json!({"annotations": annotations, "ownerReferences": [owner]}), &json!({}), &json!({})).unwrap();
+        (pod.shape.is_node_bound(), pod.protected_until().is_some())
+    };
+    assert_eq!(["DaemonSet", "ExtendedDaemonSet", "Rollout"].map(of), [(true, false), (true, false), (false, true)]);
+}
+
+#[test]
+fn only_fargates_scheduler_and_those_on_the_list_get_no_nodes() {
+    let context = Context::ignoring(vec!["volcano".into()]);
+    let is_ignored = |name| {
+        let pod: core::Pod = object(json!({"metadata": {}, "spec": {"schedulerName": name}}));
+        TrackedPod::new(&pod, &context).unwrap().pod.shape.obstacle.is_some()
+    };
+    assert_eq!(["fargate-scheduler", "volcano", "yunikorn"].map(is_ignored), [true, true, false]);
 }
 
 #[test]

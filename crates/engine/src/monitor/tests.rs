@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tenon_model::{Change, Key, Machine, Meta, Notice, Pod, Provisioner, Scheduling, fixture};
+use tenon_model::{Change, Key, Machine, Meta, Notice, Pod, Protection, Provisioner, Scheduling, fixture};
 use tenon_policy::Action;
 
 use super::*;
@@ -26,7 +26,7 @@ fn pod(name: &str, scheduling: Scheduling) -> Change {
         created: minute(0),
         ready: false,
         deleted_by: None,
-        do_not_disrupt: false,
+        protection: Protection::default(),
     }))
 }
 

@@ -7,6 +7,8 @@ use tenon_model::{Change, WatchHealth};
 
 /// The kinds that change by the second. Any other can be used for a while as it was last seen.
 const ESSENTIAL_KINDS: [&str; 4] = ["Pod", "Node", "Machine", "Provisioner"];
+/// The kinds that nothing waits for. The role of an earlier release does not allow listing them.
+const OPTIONAL_KINDS: [&str; 2] = ["CSIDriver", "CSIStorageCapacity"];
 
 /// Follows the watches, and reports each change of their [`WatchHealth`].
 #[derive(Default)]
@@ -20,6 +22,9 @@ pub(super) struct HealthTracker {
 impl HealthTracker {
     /// Notes that a watch has broken or has yet to start. A break is reported at once, however soon it is mended.
     pub(super) fn await_list(&mut self, kind: Cow<'static, str>) -> Option<Change> {
+        if OPTIONAL_KINDS.contains(&&*kind) {
+            return None;
+        }
         self.unlisted.insert(kind);
         if self.reported == WatchHealth::Stale { None } else { self.report() }
     }

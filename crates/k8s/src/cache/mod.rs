@@ -13,7 +13,7 @@ use std::sync::Arc;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1 as policy;
-use k8s_openapi::api::storage::v1::{CSINode, StorageClass};
+use k8s_openapi::api::storage::v1::{CSIDriver, CSINode, CSIStorageCapacity, StorageClass};
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use tenon_api::{Context, Stored};
 use tenon_model::{Change, Key, Machine, Name, Node, PodDisruptionBudget, Provisioner, Resource, Shape};
@@ -38,6 +38,10 @@ pub(crate) struct ObjectCache {
 }
 
 impl ObjectCache {
+    pub(crate) fn new(context: Context) -> Self {
+        Self { context, ..Self::default() }
+    }
+
     /// The changes since the last call.
     pub(crate) fn take_changes(&mut self) -> Vec<Change> {
         self.changes.extend(self.pods.refresh(&self.context));
@@ -140,6 +144,14 @@ impl ObjectCache {
 
     pub(crate) fn storage_class(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<StorageClass>) {
         self.pods.storage_changed |= self.context.set_storage_class(key.name, object.as_ref());
+    }
+
+    pub(crate) fn csi_driver(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<CSIDriver>) {
+        self.pods.storage_changed |= self.context.set_csi_driver(key.name, object.as_ref());
+    }
+
+    pub(crate) fn storage_capacity(&mut self, ObjectUpdate { key, object, .. }: ObjectUpdate<CSIStorageCapacity>) {
+        self.pods.storage_changed |= self.context.set_storage_capacity(key, object.as_ref());
     }
 
     pub(crate) fn provisioner(&mut self, ObjectUpdate { key, uid, object }: ObjectUpdate<Stored<Provisioner>>) {

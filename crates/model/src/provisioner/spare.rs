@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Key, LabelSelector, Meta, NodeSelector, Pod, PodSpec, Requirement, Resource, Resources, Scheduling, Toleration,
-    Workload, WorkloadKind, label,
+    Key, LabelSelector, Meta, NodeSelector, Pod, PodSpec, Protection, Requirement, Resource, Resources, Scheduling,
+    Toleration, Workload, WorkloadKind, label,
 };
 
 const NAMESPACE: &str = "spare-room";
@@ -51,7 +51,7 @@ impl SpareRoom {
             created: Timestamp::UNIX_EPOCH,
             ready: false,
             deleted_by: None,
-            do_not_disrupt: false,
+            protection: Protection::default(),
         }
     }
 }

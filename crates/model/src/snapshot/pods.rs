@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use jiff::Timestamp;
 
-use crate::{Key, Name, Pod, Scheduling, Shape, WorkloadKind};
+use crate::{Key, Name, Pod, Scheduling, Shape};
 
 /// The pods that are bound or nominated to one node.
 #[derive(Clone, Debug, Default)]
@@ -25,10 +25,10 @@ const MAX_ENDED_JOBS: usize = 32;
 
 impl NodePods {
     fn record_change(&mut self, pod: &Pod, now: Timestamp) {
-        match pod.shape.workload.kind {
-            _ if pod.shape.is_node_bound() => {}
-            WorkloadKind::Job => self.changed = now,
-            _ => (self.changed, self.changed_except_jobs) = (now, now),
+        if pod.is_job() {
+            self.changed = now;
+        } else if !pod.shape.is_node_bound() {
+            (self.changed, self.changed_except_jobs) = (now, now);
         }
     }
 }
@@ -147,7 +147,7 @@ impl PodIndex {
         if let Some(node_pods) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
             node_pods.pods.remove(key);
             node_pods.record_change(&pod, now);
-            if pod.shape.workload.kind == WorkloadKind::Job && pod.node().is_some() {
+            if pod.is_job() && pod.node().is_some() {
                 node_pods.ended_jobs.push_front((now, pod.shape.clone()));
                 node_pods.ended_jobs.truncate(MAX_ENDED_JOBS);
             }

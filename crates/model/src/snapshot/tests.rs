@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::{Change, InstanceId, Key, Meta, Node, Pod, Scheduling, Snapshot, Version, fixture};
+use crate::{Change, InstanceId, Key, Meta, Node, Pod, Protection, Scheduling, Snapshot, Version, fixture};
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -20,7 +20,7 @@ fn pod(uid: &str, scheduling: Scheduling) -> Change {
         created: NOW,
         ready: false,
         deleted_by: None,
-        do_not_disrupt: false,
+        protection: Protection::default(),
     }))
 }
 

@@ -3,24 +3,26 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use tenon_model::{DisruptionReason, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Snapshot, WorkloadKind};
 
 use super::candidate::Candidate;
+use crate::pass::Pass;
 use crate::reason::Blocker;
 use crate::view::{View, surge};
 
 /// What forbids removing `node` for `reason`. What may soon end by itself comes last.
-pub(crate) fn of_node(snapshot: &Snapshot, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
-    find(snapshot, node, reason, |pod| of_pod(snapshot, pod, reason))
+pub(crate) fn of_node(pass: &Pass, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
+    find(pass.snapshot, node, reason, |pod| of_annotation(pass, pod).or_else(|| of_pod(pass.snapshot, pod, reason)))
 }
 
 /// What forbids consolidating each of the `candidates`. Pods that are alike are checked once for all nodes.
-pub(super) fn of_candidates(snapshot: &Snapshot, candidates: &[Candidate]) -> Vec<Option<Blocker>> {
+pub(super) fn of_candidates(pass: &Pass, candidates: &[Candidate]) -> Vec<Option<Blocker>> {
     let (reason, mut known) = (DisruptionReason::Underused, HashMap::new());
     let of_candidate = |candidate: &Candidate| {
-        find(snapshot, candidate.node, reason, |pod| {
-            let alike = known.entry((&pod.shape, pod.ready, pod.do_not_disrupt));
-            alike.or_insert_with(|| of_pod(snapshot, pod, reason)).clone()
+        find(pass.snapshot, candidate.node, reason, |pod| {
+            let alike = known.entry((&pod.shape, pod.ready, pod.protection));
+            of_annotation(pass, pod).or_else(|| alike.or_insert_with(|| of_pod(pass.snapshot, pod, reason)).clone())
         })
     };
     candidates.iter().map(of_candidate).collect()
@@ -55,11 +57,21 @@ fn find<'a>(
         .min_by_key(|blocker| (matches!(blocker, Blocker::Pdb { .. }), matches!(blocker, Blocker::Job(_))))
 }
 
+/// Whether an annotation forbids evicting `pod` now. If that will end, the pass is repeated then.
+pub(crate) fn is_protected(pass: &Pass, pod: &Pod) -> bool {
+    pod.protected_until().is_some_and(|until| until == Timestamp::MAX || !pass.is_due(until))
+}
+
+fn of_annotation(pass: &Pass, pod: &Pod) -> Option<Blocker> {
+    is_protected(pass, pod).then(|| Blocker::PodAnnotation(pod.key.clone()))
+}
+
 fn of_pod(snapshot: &Snapshot, pod: &Pod, reason: DisruptionReason) -> Option<Blocker> {
     match pod.shape.workload.kind {
-        _ if pod.do_not_disrupt => Some(Blocker::PodAnnotation(pod.key.clone())),
-        WorkloadKind::Pod if reason.is_consolidation() => Some(Blocker::BarePod(pod.key.clone())),
-        WorkloadKind::Job if reason.is_consolidation() => Some(Blocker::Job(pod.key.clone())),
+        _ if reason.is_consolidation() && pod.is_left_to_finish() => Some(Blocker::Job(pod.key.clone())),
+        WorkloadKind::Pod if reason.is_consolidation() && !pod.protection.safe_to_evict => {
+            Some(Blocker::BarePod(pod.key.clone()))
+        }
         WorkloadKind::DaemonSet | WorkloadKind::Static => None,
         _ if surge::would_apply(snapshot, pod) => None,
         _ => of_pdbs(snapshot, pod),

@@ -38,7 +38,7 @@ impl<'a> Consolidator<'a> {
     /// `nodes` are those with no other cause to be removed, each with whether it is stable.
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| blockers::of_cluster(view, it.node).is_none() && backoff(view, it).is_none());
-        let blockers = blockers::of_candidates(view.snapshot, &nodes.iter().map(|&(it, _)| it).collect_vec());
+        let blockers = blockers::of_candidates(view, &nodes.iter().map(|&(it, _)| it).collect_vec());
         let considered = |((candidate, is_stable), blocker)| ConsideredNode { candidate, is_stable, blocker };
         Self { view, nodes: nodes.into_iter().zip(blockers).map(considered).collect() }
     }

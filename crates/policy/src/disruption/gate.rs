@@ -72,7 +72,7 @@ fn machines_to_start<'a>(view: &View<'a>, proposal: &Proposal) -> Option<Vec<&'a
             && machine.status.since <= proposal.at
             && !(reason.is_consolidation() && pods_changed)
             && blockers::of_cluster(view, node).is_none()
-            && blockers::of_node(snapshot, node, reason).is_none();
+            && blockers::of_node(view, node, reason).is_none();
         machines.push(is_valid.then_some(&**machine)?);
     }
     (!machines.is_empty() && !view.is_due(proposal.at + PROPOSAL_LIFE)).then_some(machines)

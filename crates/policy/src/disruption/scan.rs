@@ -89,7 +89,7 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Nod
         return Assessment::Blocked(cause.clone(), blocker.clone());
     }
     let outage = blockers::of_cluster(view, node);
-    let of_node = blockers::of_node(view.snapshot, node, DisruptionReason::Underused);
+    let of_node = blockers::of_node(view, node, DisruptionReason::Underused);
     let not_yet = match scan.classify(candidate) {
         Ok(NodeState::Changing(blocker)) | Err(blocker) => Some(blocker),
         Ok(NodeState::Due(_) | NodeState::Stable) => None,
@@ -259,9 +259,8 @@ impl<'a> DisruptionScan<'a> {
         if goes_alone || candidate.runs_own_pod(view) && !budget.is_unused() || is_needed() {
             return Some(Blocker::OtherNodesFirst);
         }
-        blockers::of_node(view.snapshot, node, reason)
-            .or_else(|| blockers::of_provisioner(view, machine, reason))
-            .or_else(|| {
+        blockers::of_node(view, node, reason).or_else(|| blockers::of_provisioner(view, machine, reason)).or_else(
+            || {
                 let blocker = if budget.left() == 0 || is_canary && !budget.is_unused() {
                     Some(budget_blocker(budget))
                 } else if causes::may_drain_without_room(view.snapshot, machine, reason) {
@@ -270,7 +269,8 @@ impl<'a> DisruptionScan<'a> {
                     self.simulator.plan_replacement(node).err()
                 };
                 blocker.inspect(|_| view.wake_at(view.now + RETRY_EVERY))
-            })
+            },
+        )
     }
 }
 

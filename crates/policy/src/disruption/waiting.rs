@@ -5,7 +5,7 @@
 //! `minSavingPerPod` asks for waits for a third of `waitToEmpty`.
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Price, Taint, WorkloadKind};
+use tenon_model::{Price, Taint};
 
 use super::candidate::Candidate;
 use super::displacement::pods_to_move;
@@ -72,7 +72,7 @@ pub(super) fn end_of_wait(pass: &Pass, candidate: Candidate) -> Option<Timestamp
 /// Whether every Job on `candidate` has started since `time`. Such Jobs are short, and a taint keeps the next ones off.
 pub(super) fn has_only_jobs_since(pass: &Pass, candidate: Candidate, time: Timestamp) -> bool {
     let mut pods = pods_to_move(pass.snapshot, candidate.node);
-    pods.all(|pod| pod.shape.workload.kind != WorkloadKind::Job || pod.created > time)
+    pods.all(|pod| !pod.is_left_to_finish() || pod.created > time)
 }
 
 /// The mark that a node keeps from earlier scans. If no move has taken it in twice the wait, it is no longer wanted.

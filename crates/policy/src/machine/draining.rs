@@ -132,7 +132,7 @@ fn delay(machine: &Machine, pod: &Pod) -> SignedDuration {
 fn evict(machine: &Machine, pod: &Arc<Pod>, last_progress: Timestamp, view: &View) -> Step {
     let blocked = |blocker| Step { drain_blocker: Some(blocker), ..Step::wait() };
     let is_forced = is_irreversible(machine);
-    if pod.do_not_disrupt && !is_forced {
+    if !is_forced && blockers::is_protected(view, pod) {
         return blocked(Blocker::PodAnnotation(pod.key.clone()));
     }
     if surge::applies(view.snapshot, machine, pod) && !(is_forced && view.is_due(last_progress + CANCEL_AFTER)) {

@@ -102,6 +102,6 @@ fn reason_to_cancel(machine: &Machine, node: &Node, disruption: &Disruption, vie
         reason => blockers::of_provisioner(view, machine, reason)
             .or_else(|| disruption.replacements.iter().find(has_failed).cloned().map(Blocker::ReplacementFailed))
             // A PodDisruptionBudget that is only exhausted for now is left to the Eviction API.
-            .or_else(|| blockers::of_node(view.snapshot, node, reason).filter(|it| !matches!(it, Blocker::Pdb { .. }))),
+            .or_else(|| blockers::of_node(view, node, reason).filter(|it| !matches!(it, Blocker::Pdb { .. }))),
     }
 }

@@ -4,8 +4,8 @@ use jiff::ToSpan;
 use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Change, Cordon, DisruptionReason, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine, MachineStatus,
-    Node, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
+    Change, Cordon, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine,
+    MachineStatus, Node, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -212,7 +212,8 @@ fn draining_evicts_and_waits_while_there_are_pods() {
 
 #[test]
 fn draining_is_cancelled_after_ten_minutes_without_progress() {
-    let blocked = || cordoned(Phase::Draining).with_pod(|pod| pod.do_not_disrupt = true);
+    let blocked =
+        || cordoned(Phase::Draining).with_pod(|pod| pod.protection.do_not_disrupt = Some(DoNotDisrupt::Always));
     assert_eq!([blocked().after("9m").next_phase(), blocked().after("10m").next_phase()], [None, Some(Phase::Running)]);
 }
 

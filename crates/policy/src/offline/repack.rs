@@ -104,7 +104,8 @@ impl CurrentNode {
         let pods = || snapshot.pods.on(&node.meta.name).filter(|pod| !pod.is_deleting());
         let mut host = Host::of(node);
         pods().for_each(|pod| host.add(&pod.shape, 1));
-        let pinned = pods().find(|pod| pod.do_not_disrupt && !pod.shape.is_node_bound());
+        // A dump does not say when it was taken, so a timed annotation may still hold.
+        let pinned = pods().find(|pod| pod.protected_until().is_some() && !pod.shape.is_node_bound());
         // A pool may give its nodes a group's label, for the sake of pods that select on it.
         let group = host.label(NODE_GROUP).filter(|_| keep_node_groups && host.label(label::NODE_POOL).is_none());
         let must_stay = match pinned {

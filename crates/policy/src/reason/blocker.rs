@@ -19,7 +19,7 @@ pub(crate) enum Blocker {
     PodAnnotation(Key),
     #[display("pod {_0} has no controller to recreate it")]
     BarePod(Key),
-    #[display("pod {_0} belongs to a Job, and is left to finish")]
+    #[display("pod {_0} runs to completion, as a Job's does, and is left to finish")]
     Job(Key),
     /// The Eviction API refuses such a pod whatever the budgets allow.
     #[display("pod {pod} is covered by more than one PodDisruptionBudget ({})", pdbs.iter().format(", "))]

@@ -8,6 +8,7 @@ use tenon_api::PdbManifest;
 use tenon_engine::ClusterError;
 use tenon_model::{Change, Key, Pod};
 
+use super::demand::Demand;
 use super::store::ObjectStore;
 use super::workloads::WorkloadControllers;
 
@@ -33,6 +34,7 @@ impl PdbController {
 
     pub(super) fn delete(&mut self, store: &mut ObjectStore, key: &Key) {
         self.specs.remove(key);
+        store.demands.push((store.now, Demand::Healthy(key.clone(), 0)));
         store.commit(Change::PodDisruptionBudget(key.clone(), None));
     }
 
@@ -74,6 +76,7 @@ impl PdbController {
             (Some(most), _) => pods(most, expected).map(|most| expected.saturating_sub(most)),
             (None, least) => least.as_ref().and_then(|least| pods(least, expected)),
         };
+        store.demands.push((store.now, Demand::Healthy(key.clone(), desired.unwrap_or(0))));
         // As in the real controller, a budget that cannot be computed allows no eviction.
         let desired = desired.unwrap_or(u32::MAX);
         budget.disruptions_allowed = healthy.saturating_sub(desired);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tenon_model::{Change, Host, Key, Name, PodSpec, Resources, Shape, WorkloadKind};
+use tenon_model::{Change, Host, Key, Name, PodSpec, Protection, Resources, Shape, WorkloadKind};
 
 use super::store::{ObjectStore, PodRecord};
 use super::work_queue::WorkItem;
@@ -51,7 +51,7 @@ impl DaemonSetController {
         for template in wanted.filter(absent).cloned().collect_vec() {
             let (key, shape) = (store.generate_name(&template.workload.key), self.admitted(&template));
             let record = PodRecord { target_node: Some(name.clone()), template: Some(template), ..<_>::default() };
-            store.create_pod(key, shape, record, false);
+            store.create_pod(key, shape, record, Protection::default());
         }
     }
 }

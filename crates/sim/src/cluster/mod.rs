@@ -8,12 +8,13 @@
 //! | The API server | `store`, with its parts `state`, `watch`, `informers`, `lag` and `work_queue` |
 //! | Writes to it | `writes`, `pods` |
 //! | Nodes | `kubelet`, `admission`, `partition`, `lifecycle` |
-//! | Controllers | `workloads`, `jobs`, `daemon_sets`, `budgets` |
+//! | Controllers | `workloads`, `jobs`, `daemon_sets`, `budgets`, and the `demand` that they record |
 //! | The scheduler | `scheduler` |
 
 mod admission;
 mod budgets;
 mod daemon_sets;
+mod demand;
 mod informers;
 mod jobs;
 mod kubelet;
@@ -37,6 +38,7 @@ use tenon_solver::SchedulerFilters;
 
 use self::budgets::PdbController;
 use self::daemon_sets::DaemonSetController;
+pub(crate) use self::demand::Demand;
 use self::jobs::JobController;
 pub(crate) use self::jobs::JobSchedule;
 use self::kubelet::SimKubelets;

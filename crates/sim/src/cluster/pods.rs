@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use rand::prelude::*;
 use tenon_engine::ClusterError;
-use tenon_model::{Change, Key, Name, Pod, Scheduling, Shape};
+use tenon_model::{Change, Key, Name, Pod, Protection, Scheduling, Shape};
 
 use super::store::{ObjectStore, POD_GC_DELAY, PodRecord};
 use super::work_queue::WorkItem;
@@ -34,11 +34,11 @@ impl ObjectStore {
         }
     }
 
-    pub(super) fn create_pod(&mut self, key: Key, shape: Shape, record: PodRecord, do_not_disrupt: bool) {
+    pub(super) fn create_pod(&mut self, key: Key, shape: Shape, record: PodRecord, protection: Protection) {
         let scheduling = record.target_node.clone().map_or(Scheduling::Queued, Scheduling::Nominated);
         self.pod_records.insert(key.clone(), record);
         let (uid, created) = (self.new_uid(), self.now);
-        let pod = Pod { key, uid, shape, scheduling, created, ready: false, deleted_by: None, do_not_disrupt };
+        let pod = Pod { key, uid, shape, scheduling, created, ready: false, deleted_by: None, protection };
         self.commit(Change::Pod(Arc::new(pod)));
     }
 

@@ -9,6 +9,7 @@ use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::{Change, Key, Meta, Name, Node, Pod, Shape, Subject, Version, Workload};
 
+use super::demand::Demand;
 use super::informers::SchedulerInformers;
 use super::state::State;
 use super::watch::Watches;
@@ -24,6 +25,8 @@ pub(crate) struct ObjectStore {
     pub(crate) informers: SchedulerInformers,
     /// Every change so far, from which any earlier state can be rebuilt.
     pub(crate) journal: Vec<(Timestamp, Change)>,
+    /// Every change of what the controllers ask for.
+    pub(crate) demands: Vec<(Timestamp, Demand)>,
     /// The pod, node or Machine that changed last, and when.
     pub(crate) last_change: Option<(Timestamp, Subject)>,
     pub(super) now: Timestamp,
@@ -58,6 +61,7 @@ impl ObjectStore {
             watches: Watches::default(),
             informers: SchedulerInformers::new(!seed),
             journal: Vec::new(),
+            demands: Vec::new(),
             last_change: None,
             now,
             rng: ChaCha8Rng::seed_from_u64(seed),

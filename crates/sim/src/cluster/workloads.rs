@@ -12,6 +12,7 @@ use tenon_model::{
     label,
 };
 
+use super::demand::Demand;
 use super::store::{ObjectStore, PodRecord};
 use super::work_queue::WorkItem;
 
@@ -43,7 +44,8 @@ impl WorkloadControllers {
         let controller = self.controllers.entry(workload.clone()).or_insert_with(new);
         let old = std::mem::replace(&mut controller.spec, spec.clone());
         self.scaled_down += u64::from(old.replicas.saturating_sub(spec.replicas));
-        controller.revision += u32::from(old.shape != spec.shape || old.do_not_disrupt != spec.do_not_disrupt);
+        controller.revision += u32::from(old.shape != spec.shape || old.protection != spec.protection);
+        store.demands.push((store.now, Demand::Replicas(workload.clone(), spec.replicas)));
         if spec.surge != store.state.surging.contains(&workload.key) {
             store.commit(Change::Surge(workload.key.clone(), spec.surge));
         }
@@ -71,6 +73,7 @@ impl WorkloadControllers {
         if let Some(WorkloadState { spec, .. }) = self.controllers.get_mut(workload) {
             let new = replicas(spec.replicas);
             self.scaled_down += u64::from(std::mem::replace(&mut spec.replicas, new).saturating_sub(new));
+            store.demands.push((store.now, Demand::Replicas(workload.clone(), new)));
             store.enqueue(WorkItem::Reconcile(workload.clone()));
         }
     }
@@ -155,8 +158,8 @@ impl WorkloadControllers {
 
     fn create_pod(&self, store: &mut ObjectStore, key: Key, shape: Shape) {
         let controller = self.controllers.get(&shape.workload);
-        let (revision, do_not_disrupt) = controller.map_or((0, false), |it| (it.revision, it.spec.do_not_disrupt));
-        store.create_pod(key, shape, PodRecord { revision, ..PodRecord::default() }, do_not_disrupt);
+        let (revision, protection) = controller.map(|it| (it.revision, it.spec.protection)).unwrap_or_default();
+        store.create_pod(key, shape, PodRecord { revision, ..PodRecord::default() }, protection);
     }
 
     /// Provisions the unbound volumes of a StatefulSet's pod in the zone of `node`, and returns the pod's new shape.

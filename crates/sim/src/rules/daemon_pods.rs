@@ -25,7 +25,7 @@ impl RuleChecker<'_> {
     pub(super) fn missing_daemon_pod(&self, managed: ManagedNode, supply: &LaunchableNodes) -> Option<Finding> {
         let ManagedNode { node, machine, .. } = managed;
         let daemon = self.absent_daemon_sets(node).next()?;
-        let is_protected = self.cluster.store.pods_on(&node.meta.name).any(|pod| pod.do_not_disrupt);
+        let is_protected = self.cluster.store.pods_on(&node.meta.name).any(|pod| pod.is_protected(self.cluster.now()));
         let has_replacement = !supply.of(machine.provisioner()).is_empty() && self.can_be_replaced(managed, supply);
         (has_replacement && !is_protected).then(|| Finding {
             rule: Rule::DaemonSetsRun,

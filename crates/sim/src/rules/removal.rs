@@ -77,7 +77,9 @@ impl RuleChecker<'_> {
             Some(status) if status.disruption.as_ref().is_some_and(|it| it.reason == DisruptionReason::Unhealthy) => {
                 return;
             }
-            Some(_) if pod.do_not_disrupt && !pod.shape.is_node_bound() => "though it is marked do-not-disrupt",
+            Some(_) if pod.is_protected(self.cluster.now()) && !pod.shape.is_node_bound() => {
+                "though it is marked do-not-disrupt"
+            }
             Some(_) => return,
         };
         self.report(Rule::Gate, format!("{} was evicted from {}, {problem}", pod.key, node.meta.name));

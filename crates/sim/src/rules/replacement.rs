@@ -27,7 +27,7 @@ impl RuleChecker<'_> {
         // A protected pod holds the node up only if a cordon could not have kept it off.
         let closed_by = self.history.deadlines.open_since(Rule::MaxAge, &id).unwrap_or(now) + AUDIT_PERIOD;
         let holds_up =
-            |pod: &Pod| pod.do_not_disrupt && (pod.created < closed_by || pod.shape.tolerates(&[Taint::cordoned()]));
+            |pod: &Pod| pod.is_protected(now) && (pod.created < closed_by || pod.shape.tolerates(&[Taint::cordoned()]));
         (is_overage && self.can_be_replaced(managed, supply)).then(|| Finding {
             rule: Rule::MaxAge,
             id,

@@ -58,7 +58,7 @@ impl RuleChecker<'_> {
             WorkloadKind::Job => self.cluster.jobs.run_time(pod).is_some_and(|time| time <= SHORT_JOB),
             _ => false,
         };
-        pod.do_not_disrupt || !is_movable
+        pod.protected_until().is_some() || !is_movable
     }
 
     /// A node of the same Provisioner, zone and capacity type, so that no preference between pods fares worse on it.

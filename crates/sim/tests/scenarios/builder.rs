@@ -166,7 +166,11 @@ impl WorkloadBuilder {
 
     /// Sets an annotation of its pods to `"true"`.
     pub(crate) fn pods_annotated(self, key: &str) -> Self {
-        Self { pod_annotations: format!("{key}: \"true\""), ..self }
+        self.pods_annotated_with(key, "true")
+    }
+
+    pub(crate) fn pods_annotated_with(self, key: &str, value: &str) -> Self {
+        Self { pod_annotations: format!("{key}: \"{value}\""), ..self }
     }
 
     pub(crate) fn on(self, provisioner: &str) -> Self {

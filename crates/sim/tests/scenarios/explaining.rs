@@ -93,7 +93,7 @@ fn half_empty(kind: &'static str, disruption: &str) -> Run {
 #[test]
 fn a_node_that_stays_says_what_keeps_it() {
     for (kind, disruption, verdict, words) in [
-        ("Job", "", Verdict::Staying, "belongs to a Job, and is left to finish"),
+        ("Job", "", Verdict::Staying, "and is left to finish"),
         ("Deployment", "consolidateAfter: Never", Verdict::Staying, "consolidateAfter is Never"),
         ("Deployment", "consolidateAfter: 2h", Verdict::Staying, "consolidateAfter runs until 2026-01-05T02:0"),
         (

@@ -5,6 +5,7 @@ mod builder;
 mod run;
 mod script;
 
+mod availability;
 mod binding;
 mod chaos;
 mod clock_skew;
@@ -24,6 +25,7 @@ mod launch_failures;
 mod launching;
 mod leaders;
 mod outdated;
+mod protection;
 mod provisioning;
 mod ranking;
 mod recovery;
