@@ -121,12 +121,28 @@ impl Preferences {
 }
 
 /// What a pod's persistent volumes ask of its node. Their attachments are among its requests.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volumes {
     /// Each bound volume's node affinity, and each unbound one's allowed topologies. All must hold.
     pub topology: Vec<NodeSelector>,
     /// A claim waits for its first consumer, so only the scheduler may bind the pod.
     pub unbound: bool,
+    /// These rule out the nodes for which a CSI driver reports too little room for an unbound claim.
+    pub capacity: Vec<NodeSelector>,
+}
+
+impl Volumes {
+    /// All that a node has to match.
+    pub fn selectors(&self) -> impl Iterator<Item = &NodeSelector> {
+        self.topology.iter().chain(&self.capacity)
+    }
+}
+
+/// The reports change with every node that fills up, so they are no part of a [`ShapeDigest`].
+impl Hash for Volumes {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.topology, self.unbound).hash(state);
+    }
 }
 
 /// Why tenon plans no node for a pod, whatever is on offer.
@@ -189,7 +205,7 @@ impl PodSpec {
     /// Whether its selectors, volumes and tolerations allow a node with these labels and taints.
     pub fn may_run_on(&self, node: &impl Labelled, taints: &[Taint]) -> bool {
         self.node_selector.matches(node)
-            && self.volumes.topology.iter().all(|topology| topology.matches(node))
+            && self.volumes.selectors().all(|topology| topology.matches(node))
             && self.tolerates(taints)
     }
 
@@ -242,6 +258,7 @@ impl From<PodSpec> for Shape {
         spec.hash(&mut hasher);
         let digest = ShapeDigest(format!("{:016x}", hasher.finish()).into());
         labels.hash(&mut hasher);
+        spec.volumes.capacity.iter().for_each(|selector| selector.hash(&mut hasher));
         (spec.labels, spec.namespace_labels) = labels;
         Self(Arc::new(Digested { spec, digest, id: hasher.finish() }))
     }

@@ -56,7 +56,7 @@ impl PoolDiagnosis<'_> {
         if offers.is_empty() {
             return Some((FailedCheck::Offering, Cause::NoOffering { pool }));
         }
-        for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.topology.iter().map(|v| (true, v))) {
+        for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.selectors().map(|v| (true, v))) {
             let selected = |offer: &&Offer| {
                 group.may_run_on(&compiled.profiles[offer.profile]) || selector.matches(self.choice(offer))
             };

@@ -180,7 +180,7 @@ impl Storage {
                 .ok_or_else(|| waits(&format!("whose volume {volume} does not exist")))?,
             None => {
                 pod.volumes.unbound = true;
-                self.provision(claim, waits)?
+                self.provision(claim, &mut pod.volumes.capacity, waits)?
             }
         };
         for selector in volume.topology {
@@ -196,8 +196,13 @@ impl Storage {
         if claim.deleting { Err(waits("which is being deleted")) } else { Ok(()) }
     }
 
-    /// The volume that an unbound claim will get.
-    fn provision(&self, claim: &Claim, waits: impl Fn(&str) -> Obstacle) -> Result<Volume, Obstacle> {
+    /// The volume that an unbound claim will get. Adds the selectors of the nodes with room for it to `capacity`.
+    fn provision(
+        &self,
+        claim: &Claim,
+        capacity: &mut Vec<NodeSelector>,
+        waits: impl Fn(&str) -> Obstacle,
+    ) -> Result<Volume, Obstacle> {
         let class = match &claim.class {
             Some(name) if name.is_empty() => return Err(waits("which has no StorageClass and no volume")),
             Some(name) => self.classes.get(name),
@@ -222,7 +227,7 @@ impl Storage {
         // Once a node is selected, its report may already count this very volume.
         let reporting = class.filter(|class| selected.is_none() && self.reporting_drivers.contains_key(&class.driver));
         if let Some((class, size)) = reporting.zip(claim.size) {
-            volume.topology.extend(avoiding_full_nodes(self.capacities.values(), &class.name, size));
+            capacity.extend(avoiding_full_nodes(self.capacities.values(), &class.name, size));
         }
         volume.topology.extend(selected.map(|node| only(Requirement::equals(NodeSelector::NAME_FIELD, node))));
         Ok(volume)

@@ -29,6 +29,8 @@ impl<'a> Displacement<'a> {
     /// For nodes that go only to save money. Recurring Jobs need room too, and no pod may lose weight.
     pub(super) fn for_saving(pass: &Pass<'a>, candidates: &[Candidate<'a>]) -> Self {
         let mut displacement = Self::of(pass.snapshot, candidates.iter().map(|it| it.node).collect());
+        // A pod without a controller does not come back.
+        displacement.pods.retain(|(shape, _)| shape.workload.kind != WorkloadKind::Pod);
         for job in candidates.iter().flat_map(|it| recent_jobs(pass, it.machine, it.node)) {
             if displacement.pods.iter().all(|(shape, _)| shape != job) {
                 displacement.pods.push((job.clone(), 1));

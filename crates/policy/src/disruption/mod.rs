@@ -17,6 +17,7 @@ mod drift;
 mod expiry;
 mod gate;
 mod moves;
+mod needed_nodes;
 mod outdated;
 mod scan;
 mod search;

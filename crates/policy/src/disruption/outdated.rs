@@ -1,38 +1,32 @@
 //! Keeping new pods off nodes that have expired or drifted, so that a roll moves each pod once.
 //!
-//! A broken image or a full quota must never close the cluster. So a node is marked only while it can be replaced, it
-//! is cordoned for drift only once an up-to-date node works, and a pod that has waited too long lifts the cordon.
+//! A broken image or a full quota must never close the cluster. So a node is marked only while it can be replaced, and
+//! cordoned for drift only once an up-to-date node works.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use itertools::Itertools;
-use jiff::SignedDuration;
-use tenon_model::{Cordon, Machine, Name, Node, Phase, Pod, Scheduling, Taint};
-use tenon_solver::SchedulerFilters;
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Machine, Node, Phase, Pod, Taint};
 
 use super::candidate::{Candidate, ImageKind};
-use super::{blockers, drift};
+use super::{blockers, daemon_pods, drift};
 use crate::reason::DisruptionCause;
 use crate::state::Mark;
-use crate::view::{View, demand};
+use crate::view::{View, surge};
 
-/// How long a pod waits for a new node before it is let onto a cordoned one.
-const PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
-/// The longest that it waits if its new node is on its way, however slowly nodes start.
-const LONGEST_PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
+/// A pod that has been protected for this long is taken to stay, and its node's free room is used again.
+const LASTING_PROTECTION: SignedDuration = SignedDuration::from_hours(24);
 
-/// What a scan knows of the rolls under way. Each part is worked out only if there is one.
+/// What a scan knows of the rolls under way. It is worked out only if there is one.
 pub(super) struct Rolls<'a> {
     view: &'a View<'a>,
     up_to_date: OnceCell<BTreeSet<ImageKind<'a>>>,
-    needed_nodes: OnceCell<BTreeSet<Name>>,
 }
 
 impl<'a> Rolls<'a> {
     pub(super) fn new(view: &'a View<'a>) -> Self {
-        Self { view, up_to_date: OnceCell::new(), needed_nodes: OnceCell::new() }
+        Self { view, up_to_date: OnceCell::new() }
     }
 
     /// Whether an up-to-date node with the same kind of image is Ready for pods.
@@ -40,7 +34,12 @@ impl<'a> Rolls<'a> {
         let snapshot = self.view.snapshot;
         let up_to_date = self.up_to_date.get_or_init(|| {
             let ready = Candidate::all(snapshot, Phase::Seating..=Phase::Running).filter(|it| it.node.ready);
-            ready.filter(|it| drift::of(snapshot, it.machine).is_none()).map(Candidate::image_kind).collect()
+            let is_crowded =
+                |node: &Node| snapshot.pods.on(&node.meta.name).any(|pod| daemon_pods::lacks_room(snapshot, node, pod));
+            ready
+                .filter(|it| drift::of(snapshot, it.machine).is_none() && !is_crowded(it.node))
+                .map(Candidate::image_kind)
+                .collect()
         });
         up_to_date.contains(&candidate.image_kind())
     }
@@ -57,7 +56,7 @@ impl<'a> Rolls<'a> {
             return Mark::default();
         }
         let is_cordoned = (matches!(cause, DisruptionCause::Expired(_)) || self.has_working_successor(candidate))
-            && !self.needed_nodes.get_or_init(|| needed_nodes(view)).contains(&node.meta.name);
+            && !is_kept_for_good(view, node);
         Mark { taint: Some(Taint::outdated()), is_cordoned, cause: Some(cause.clone()) }
     }
 
@@ -78,47 +77,17 @@ impl<'a> Rolls<'a> {
     }
 }
 
-/// The nodes that would take an overdue pod, if they had no cordon of tenon's.
-fn needed_nodes(view: &View) -> BTreeSet<Name> {
-    let waiting = view.snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);
-    let reserved: BTreeSet<_> =
-        view.reservations.inflight.iter().flat_map(|it| &it.pods).map(|it| &it.pod.uid).collect();
-    let for_new_node = (usual_start_time(view) * 2).clamp(PENDING_TIMEOUT, LONGEST_PENDING_TIMEOUT);
-    let timeout = |pod: &Pod| if reserved.contains(&pod.uid) { for_new_node } else { PENDING_TIMEOUT };
-    let overdue = demand(waiting.filter(|it| view.is_due(it.since + timeout(&it.pod))).map(|it| &it.pod));
-    if overdue.is_empty() {
-        return BTreeSet::new();
-    }
-    let mut hosts = view.reservations.hosts(view);
-    for host in &mut hosts {
-        let is_marked =
-            |node: &&Arc<Node>| node.taints.contains(&Taint::outdated()) && !node.taints.contains(&Taint::leaving());
-        if let Some(node) = view.snapshot.node(&host.name).filter(is_marked) {
-            host.closed = false;
-            host.taints.retain(|taint| *taint != Taint::cordoned() || node.cordon() != Some(Cordon::Removal));
-        }
-    }
-    let filters = SchedulerFilters::new(hosts);
-    let pods = overdue
-        .iter()
-        .filter(|(shape, _)| shape.obstacle.is_none())
-        .map(|(it, _)| filters.pre_filter(it))
-        .collect_vec();
-    let needed =
-        filters.hosts().iter().enumerate().filter(|&(index, _)| pods.iter().any(|pod| pod.failure(index).is_none()));
-    needed.map(|(_, host)| host.name.clone()).collect()
-}
-
-/// The median of the time from launch to service, over the nodes that are in service.
-fn usual_start_time(view: &View) -> SignedDuration {
-    let in_service = view
-        .snapshot
-        .machines()
-        .map(|it| &it.status)
-        .filter(|it| it.phase == Phase::Running && it.cancellations.is_none());
-    let times = in_service
-        .filter_map(|it| Some(it.since.duration_since(it.instance.as_ref()?.launched_at)))
-        .sorted()
-        .collect_vec();
-    times.get(times.len() / 2).copied().unwrap_or_default()
+/// Whether a pod that does not end by itself has long forbidden the drain of `node`.
+fn is_kept_for_good(view: &View, node: &Node) -> bool {
+    let is_always_refused = |pod: &Pod| {
+        let mut replicas =
+            view.snapshot.pods.in_namespace(&pod.key.namespace).filter(|it| it.shape.workload == pod.shape.workload);
+        blockers::of_pdbs(view.snapshot, pod).is_some()
+            && !surge::would_apply(view.snapshot, pod)
+            && replicas.all(|it| it.ready)
+    };
+    view.snapshot.workload_on(node).any(|pod| {
+        let is_protected = || pod.protected_until() == Some(Timestamp::MAX) || is_always_refused(pod);
+        !pod.is_job() && is_protected() && view.is_due(pod.created + LASTING_PROTECTION)
+    })
 }

@@ -1,5 +1,6 @@
 //! The search for nodes to remove.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use super::candidate::{self, Candidate};
 use super::consolidation::{self, Consolidator, RETRY_EVERY};
 use super::displacement::Displacement;
 use super::moves::Move;
+use super::needed_nodes::needed_nodes;
 use super::outdated::Rolls;
 use super::simulator::DisruptionSimulator;
 use super::{blockers, causes, waiting};
@@ -61,8 +63,10 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
     }
     let view = View::new(Pass::new(snapshot, state, now));
     let DisruptionScan { proposals, blocked, mut marks, search_paused_until, .. } = DisruptionScan::run(&view, seed);
+    let needed = LazyCell::new(|| needed_nodes(&view));
     let changed_marks = in_service(snapshot).filter_map(|Candidate { machine, node }| {
-        let mark = marks.remove(machine.name()).unwrap_or_default();
+        let mut mark = marks.remove(machine.name()).unwrap_or_default();
+        mark.is_cordoned = mark.is_cordoned && !needed.contains(&node.meta.name);
         (!mark.is_on(node)).then(|| (machine.name().clone(), mark))
     });
     let reported = blocked.into_iter().filter(|(.., blocker)| *blocker != Blocker::OtherNodesFirst);

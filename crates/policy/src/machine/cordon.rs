@@ -41,8 +41,10 @@ pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Step {
     let mut events = Vec::new();
     if let Some(mark) = pass.state.marks.get(machine.name()) {
         mark.add_to(&mut patch, node);
-        if let Some(cause) = &mark.cause {
-            let effect = if mark.is_cordoned { "is cordoned" } else { "gets a PreferNoSchedule taint" };
+        let effect = if mark.is_cordoned { "is cordoned" } else { "gets a PreferNoSchedule taint" };
+        // A consolidation's node has said its cause with the taint, and is cordoned only for its Jobs.
+        let jobs = || mark.is_cordoned.then(|| "new Jobs keep starting on it".into());
+        if let Some(cause) = mark.cause.as_ref().map(ToString::to_string).or_else(jobs) {
             let message =
                 format!("{} {effect}, so that it empties before it is removed: {cause}", text::title(machine));
             events = text::events(pass.snapshot, machine, EventReason::RemovalCandidate, &message);

@@ -18,6 +18,7 @@ mod replacing;
 mod seating;
 mod starting;
 mod step;
+mod storage;
 mod terminating;
 #[cfg(test)]
 mod tests;
@@ -44,7 +45,9 @@ pub(crate) fn step(machine: &Arc<Machine>, view: &View, admitted: Option<&Arc<Pr
         Phase::Seating => starting::record_late_dns_name(machine, view).and(seating::await_pods(machine, view)),
         Phase::Running => match admitted {
             Some(proposal) => Transition::Disrupt(proposal.clone()).into(),
-            None => starting::record_late_dns_name(machine, view).and(cordon::keep_in_service(machine, view)),
+            None => starting::record_late_dns_name(machine, view)
+                .and(cordon::keep_in_service(machine, view))
+                .and(storage::report_too_little(machine, view)),
         },
         Phase::Replacing => replacing::await_room(machine, view),
         Phase::Draining => draining::drain(machine, view),

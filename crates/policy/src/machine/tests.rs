@@ -5,7 +5,7 @@ use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
     Change, Cordon, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine,
-    MachineStatus, Node, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
+    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -147,6 +147,17 @@ fn running_becomes_replacing_once_its_claim_on_the_budget_is_stored() {
     assert_eq!(cluster.next_phase(), None);
     let status = cluster.next_status().unwrap();
     assert_eq!((status.phase, status.disruption.unwrap().reason), (Phase::Replacing, DisruptionReason::Empty));
+}
+
+#[test]
+fn an_empty_node_with_too_little_storage_counts_against_the_pods_next_launch() {
+    let mut spec = fixture::pod("db", "cpu=1");
+    let digest = Shape::from(spec.clone()).digest().clone();
+    spec.volumes.capacity.push(NodeSelector(Vec::new()));
+    let mut cluster = TestCluster::at(Phase::Running)
+        .with_pod(|pod| (pod.shape, pod.scheduling) = (spec.into(), Scheduling::Unschedulable));
+    let counts_it = |action: &Action| matches!(action, Action::UpdateProvisioner(_, it) if it.misses.iter().any(|miss| miss.digest == digest));
+    assert!(cluster.asks(counts_it));
 }
 
 #[test]

@@ -109,7 +109,7 @@ impl<'a> ConstraintCheck<'a> {
         if !shape.node_selector.matches(&node) {
             return Some(UnmetConstraint::Selector);
         }
-        shape.volumes.topology.iter().any(|topology| !topology.matches(&node)).then_some(UnmetConstraint::Volume)
+        shape.volumes.selectors().any(|topology| !topology.matches(&node)).then_some(UnmetConstraint::Volume)
     }
 
     fn resources(&self) -> Option<UnmetConstraint> {

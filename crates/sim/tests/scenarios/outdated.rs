@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tenon_model::Taint;
 use tenon_sim::State;
 
-use crate::builder::{Builder, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, budget, daemon_set, deployment, provisioner, scenario, types};
 use crate::run::seconds;
 
 fn general(fields: &str) -> String {
@@ -78,4 +78,18 @@ fn a_surplus_replica_that_no_zone_can_take_holds_up_no_roll() {
     let cluster = scenario().with(general("")).with(deployment("db", 4, "cpu=1").pod(apart));
     let run = cluster.at("10m", "newImage: {}").run("1h");
     assert_eq!((run.instances.len(), run.endings().len(), run.ready("db", "1h")), (6, 3, 3));
+}
+
+#[test]
+fn a_node_that_a_pod_keeps_for_good_loses_its_cordon_after_a_day() {
+    let cluster = scenario().with(general("disruption: {maxAge: 2h}")).with(deployment("db", 1, "cpu=1"));
+    let run = cluster.with(budget("db", "db", "maxUnavailable: 0")).run("25h");
+    assert_eq!([cordoned(&run.state("23h")), cordoned(&run.end)], [1, 0]);
+}
+
+#[test]
+fn a_daemon_set_that_fits_no_node_closes_none() {
+    let cluster = scenario().with(general("")).with(deployment("web", 4, "cpu=1500m"));
+    let run = cluster.apply("5m", daemon_set("agent", "cpu=30")).at("20m", "rollout: {workload: web}").run("40m");
+    assert!(run.series(cordoned).iter().all(|&(_, nodes)| nodes == 0));
 }

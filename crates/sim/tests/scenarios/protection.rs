@@ -26,3 +26,10 @@ fn a_timed_annotation_ends_when_it_says() {
     let minute = evicted_at(small().pods_annotated_with("karpenter.sh/do-not-disrupt", "1h"));
     assert!(minute.is_some_and(|minute| (60..65).contains(&minute)), "{minute:?}");
 }
+
+#[test]
+fn nothing_is_launched_for_a_pod_that_is_safe_to_evict_and_will_not_come_back() {
+    let bare = small().kind("Pod").pods_annotated("cluster-autoscaler.kubernetes.io/safe-to-evict");
+    let run = scenario().with(deployment("big", 1, "cpu=6")).with(bare).scale("10m", "big", 0).run("1h");
+    assert_eq!((run.instances.len(), run.evictions.len()), (1, 1));
+}

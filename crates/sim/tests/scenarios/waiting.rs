@@ -63,3 +63,13 @@ fn a_recurring_job_does_not_keep_a_large_node() {
         assert!(run.evictions.iter().all(|(_, pod)| pod.shape.workload.key.name == "web"));
     }
 }
+
+#[test]
+fn a_cordon_against_jobs_is_reported_and_is_lifted_for_pods_that_get_no_node() {
+    let cluster = scenario().with(general("m5.large, m5.2xlarge", "")).with(deployment("big", 1, "cpu=6"));
+    let cluster = cluster.with(deployment("web", 1, "cpu=1")).with(deployment("cron", 0, "cpu=50m").kind("Job"));
+    let cluster = cluster.at("2m", "runJob: {workload: cron, runTime: 20m, every: 2m}").scale("10m", "big", 0);
+    let run = cluster.at("35m", "noCapacity: {}").scale("42m", "web", 3).run("50m");
+    assert!(run.said(EventReason::RemovalCandidate, "new Jobs keep starting on it"));
+    assert_eq!([run.ready("web", "42m5s"), run.ready("web", "45m")], [1, 3]);
+}

@@ -19,7 +19,7 @@ const TAINT_PENALTY: i64 = 300;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct NodeFilter<'a> {
     selector: &'a NodeSelector,
-    volumes: &'a [NodeSelector],
+    volumes: Vec<&'a NodeSelector>,
     tolerations: &'a [Toleration],
     /// Its preferred terms, or `None` if preferences are ignored.
     preferred: Option<&'a [Weighted<NodeTerm>]>,
@@ -28,18 +28,23 @@ pub(super) struct NodeFilter<'a> {
 impl<'a> NodeFilter<'a> {
     pub(super) fn of(pod: &'a PodSpec, preferences: bool) -> Self {
         let preferred = preferences.then_some(pod.preferences.nodes.as_slice());
-        Self { selector: &pod.node_selector, volumes: &pod.volumes.topology, tolerations: &pod.tolerations, preferred }
+        Self {
+            selector: &pod.node_selector,
+            volumes: pod.volumes.selectors().collect(),
+            tolerations: &pod.tolerations,
+            preferred,
+        }
     }
 
     fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let required = chain([self.selector], self.volumes).flat_map(|selector| &selector.0);
+        let required = chain([self.selector], self.volumes.clone()).flat_map(|selector| &selector.0);
         let terms = required.chain(self.preferred.into_iter().flatten().map(|preferred| &preferred.term));
         terms.flat_map(|term| &term.0).map(|requirement| requirement.key.as_str())
     }
 
     /// How well a node meets the pod's preferences, or `None` if the pod may not run there. Higher is better.
     fn score(&self, node: &impl Labelled, taints: &[Taint]) -> Option<i64> {
-        let selected = chain([self.selector], self.volumes).all(|selector| selector.matches(node));
+        let selected = chain([&self.selector], &self.volumes).all(|selector| selector.matches(node));
         if !selected || taints.iter().any(|taint| taint.repels(self.tolerations)) {
             return None;
         }

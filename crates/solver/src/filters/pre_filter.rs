@@ -71,7 +71,7 @@ impl<'a> PreFilterState<'a> {
         } else if !self.pod.node_selector.matches(host) {
             Some(FilterFailure::Selector)
         } else {
-            self.pod.volumes.topology.iter().any(|topology| !topology.matches(host)).then_some(FilterFailure::Volume)
+            self.pod.volumes.selectors().any(|topology| !topology.matches(host)).then_some(FilterFailure::Volume)
         }
     }
 
