@@ -126,6 +126,11 @@ impl Daemons {
         self.leader().kill(until);
     }
 
+    /// What the replicas' clocks show at `now`.
+    pub(crate) fn clocks(&self, now: Timestamp) -> impl Iterator<Item = Timestamp> {
+        self.replicas.iter().map(move |replica| now + replica.epoch.borrow().duration_since(START))
+    }
+
     pub(crate) fn set_leaders_clock(&mut self, skew: SignedDuration) {
         self.leader().epoch.send_replace(START + skew);
     }

@@ -51,7 +51,7 @@ impl<'a> PendingPod<'a> {
             all.extend(displaced.map(|pod| Self { pod, need: Need::Displaced(machine) }));
         }
         let displaced = all.iter().filter_map(|it| Some((&it.pod.shape, it.displaced_from()?.status.since)));
-        let contested = displaced.filter(|(shape, _)| is_one_per_domain(shape)).collect_vec();
+        let contested = displaced.filter(|(shape, _)| is_capped_per_domain(shape)).collect_vec();
         all.retain(|it| {
             let Need::Unschedulable(since) = it.need else { return true };
             !contested.iter().any(|&(shape, displaced)| shape.digest() == it.pod.shape.digest() && since < displaced)
@@ -75,12 +75,13 @@ impl<'a> PendingPod<'a> {
     }
 }
 
-/// Whether a zone, or another domain that no launch adds to, takes only one replica like `shape`.
+/// Whether a zone, or another domain that no launch adds to, takes only so many replicas like `shape`.
 ///
 /// Surplus replicas then stay pending. One would take the domain of a displaced replica, whose node could never be
 /// replaced. As many run whichever of the two gets the domain, so the surplus one is not counted.
-pub(super) fn is_one_per_domain(shape: &Shape) -> bool {
+pub(super) fn is_capped_per_domain(shape: &Shape) -> bool {
     shape.anti_affinity.iter().any(|term| term.key != label::HOSTNAME && term.selector.matches(shape))
+        || shape.spreads.iter().any(|spread| spread.key != label::HOSTNAME && spread.min_domains > 1)
 }
 
 /// Whether `pod` will have a successor that does not exist yet.

@@ -13,7 +13,7 @@ use tenon_model::{Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, S
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
 use super::hosts;
-use super::pending_pods::{Need, PendingPod, demand, is_one_per_domain};
+use super::pending_pods::{Need, PendingPod, demand, is_capped_per_domain};
 use super::reservations::Reservations;
 use crate::pass::Pass;
 
@@ -167,7 +167,7 @@ impl FreeRoom {
         for name in nodes.iter().map(|node| &node.meta.name) {
             let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *name) else { continue };
             let is_here = |shape: &Shape| host.pods.iter().any(|(it, _)| it.digest() == shape.digest());
-            blocked_pods.retain(|(shape, _)| !(is_one_per_domain(shape) && is_here(shape)));
+            blocked_pods.retain(|(shape, _)| !(is_capped_per_domain(shape) && is_here(shape)));
             let pods = host
                 .pods
                 .iter()

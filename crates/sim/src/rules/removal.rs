@@ -54,7 +54,9 @@ impl RuleChecker<'_> {
         let sizes = recent.filter(|removal| removal.provisioner == *provisioner).map(|removal| removal.machines_before);
         let nodes = sizes.fold(siblings.len() as u32, u32::max);
         let specs = self.history.specs_since(provisioner, oldest_view);
-        let allowed = specs.flat_map(|spec| [oldest_view, now].map(|time| spec.disruption.allowed(nodes, time))).max();
+        // tenon can follow a budget's schedule only by its own clock.
+        let times = [oldest_view, now].into_iter().chain(self.daemons.clocks(now)).collect_vec();
+        let allowed = specs.flat_map(|spec| times.iter().map(|&time| spec.disruption.allowed(nodes, time))).max();
         if let Some(allowed) = allowed.filter(|&allowed| leaving > allowed) {
             let name = machine.name();
             let message =
