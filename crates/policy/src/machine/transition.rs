@@ -76,6 +76,8 @@ impl Transition {
             Self::EnterService | Self::CancelDisruption(_) => Phase::Running,
             Self::Disrupt(_) => Phase::Replacing,
             Self::ForceDisruption(_, phase) => from.max(*phase),
+            // A second leader may be opening a Ready node at this moment.
+            Self::GiveBack if from == Phase::Seating => Phase::Draining,
             Self::Drain | Self::FailToStart { drain: true, .. } => Phase::Draining,
             Self::AwaitDetachment => Phase::Detaching,
             Self::Terminate | Self::GiveBack | Self::FailToStart { drain: false, .. } => Phase::Terminating,
