@@ -134,6 +134,7 @@ impl Baseline {
             subnet: subnet.id.clone(),
             image: self.resolved.image_for(&template.instance_type).expect("an image for each type").id.clone(),
             max_pods: None,
+            unlimited_credits: false,
         };
         self.launches += 1;
         let request = LaunchRequest {

@@ -7,12 +7,13 @@ use itertools::Itertools;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
+use tenon_api::{InputError, Manifests};
 use tenon_model::label;
 
 const SERVICES: usize = 40;
 /// Replicas are reconsidered this often, in minutes.
 pub(crate) const STEP: u32 = 15;
-const DAY: u32 = 24 * 60;
+pub(crate) const DAY: u32 = 24 * 60;
 /// The share of the peak that is left at night, and at the weekend.
 const NIGHT: f64 = 0.35;
 const WEEKEND: f64 = 0.7;
@@ -21,15 +22,17 @@ const TOLERANCE: f64 = 0.1;
 
 /// Seven days of load.
 pub(crate) struct Week {
-    /// The manifests, with their Scenario.
-    pub manifests: String,
+    /// The DaemonSets and the Deployments.
+    workloads: Vec<Value>,
+    /// The steps that scale them, each after its minute.
+    steps: Vec<(u32, Value)>,
     /// By service, its replicas during each step.
     pub replicas: BTreeMap<String, Vec<u32>>,
 }
 
 pub(crate) fn week(seed: u64) -> Week {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (mut objects, mut steps, mut history) = (vec![provisioner()], Vec::new(), BTreeMap::new());
+    let (mut objects, mut steps, mut history) = (Vec::new(), Vec::new(), BTreeMap::new());
     for (name, millicores, mebibytes) in [("cni", 50, 64), ("proxy", 100, 64), ("logs", 100, 256)] {
         let mut daemon = workload("DaemonSet", name, millicores, mebibytes);
         daemon["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
@@ -58,9 +61,23 @@ pub(crate) fn week(seed: u64) -> Week {
         }
         history.insert(name, counts);
     }
-    let steps = steps.into_iter().sorted_by_key(|&(minute, _)| minute).map(|(_, step)| step).collect_vec();
-    objects.push(tenon("Scenario", &json!({"duration": "168h", "steps": steps})));
-    Week { manifests: objects.iter().map(|object| format!("---\n{object}\n")).join(""), replicas: history }
+    Week { workloads: objects, steps, replicas: history }
+}
+
+impl Week {
+    /// Its manifests and its Scenario, with a Provisioner of this `spec`, and further `objects` and `steps`.
+    pub(crate) fn manifests(
+        &self,
+        spec: &Value,
+        objects: &[Value],
+        steps: &[(u32, Value)],
+    ) -> Result<Manifests, InputError> {
+        let steps = steps.iter().chain(&self.steps).sorted_by_key(|(minute, _)| minute).map(|(_, step)| step);
+        let own =
+            [tenon("Provisioner", spec), tenon("Scenario", &json!({"duration": "168h", "steps": steps.collect_vec()}))];
+        let all = own.iter().chain(&self.workloads).chain(objects);
+        Manifests::parse("week.yaml", &all.map(|object| format!("---\n{object}\n")).join(""))
+    }
 }
 
 /// The share of its peak that a service needs.
@@ -69,13 +86,13 @@ fn load(minute: u32, peak_hour: f64) -> f64 {
     NIGHT + (if minute / DAY >= 5 { WEEKEND } else { 1.0 } - NIGHT) * daily
 }
 
-fn provisioner() -> Value {
+/// The requirements of the c, m and r families, up to 32 vCPUs.
+pub(crate) fn requirements() -> Vec<Value> {
     let requirement = |fact: &str, operator: &str, values: &[&str]| {
         let key = format!("{}{fact}", label::INSTANCE_PREFIX);
         json!({"key": key, "operator": operator, "values": values})
     };
-    let requirements = [requirement("category", "In", &["c", "m", "r"]), requirement("cpu", "Lt", &["33"])];
-    tenon("Provisioner", &json!({"requirements": requirements}))
+    vec![requirement("category", "In", &["c", "m", "r"]), requirement("cpu", "Lt", &["33"])]
 }
 
 fn tenon(kind: &str, spec: &Value) -> Value {

@@ -1,14 +1,18 @@
 //! A week of daily load in the simulator, under tenon and under a baseline autoscaler.
 //!
 //! `cargo bench --no-default-features --bench week [-- SEED...]`
+//!
+//! With `-- spot [SEED...]`, the same load runs on spot instances, with resilience and without.
 
 mod baseline;
 mod load;
+mod spot;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
+use serde_json::json;
 use tenon_api::Manifests;
 use tenon_model::{Catalog, Pool, Shape};
 use tenon_sim::{Outcome, Simulation};
@@ -16,14 +20,23 @@ use tenon_solver::{Effort, Problem, solve};
 
 fn main() -> Result<()> {
     let catalog = Arc::new(tenon_api::built_in_catalog());
-    println!("| Seed | Autoscaler | Bill, $ | Evictions | Launches | p99 to Running, s |\n|---|---|---|---|---|---|");
     // Each seed draws other services and other noise.
     let seeds = std::env::args().filter_map(|argument| argument.parse().ok()).collect_vec();
-    for seed in if seeds.is_empty() { vec![1] } else { seeds } {
+    let seeds = if seeds.is_empty() { vec![1] } else { seeds };
+    if std::env::args().any(|argument| argument == "spot") {
+        spot::run(&seeds, &catalog)
+    } else {
+        on_demand(&seeds, &catalog)
+    }
+}
+
+fn on_demand(seeds: &[u64], catalog: &Arc<Catalog>) -> Result<()> {
+    println!("| Seed | Autoscaler | Bill, $ | Evictions | Launches | p99 to Running, s |\n|---|---|---|---|---|---|");
+    for &seed in seeds {
         let week = load::week(seed);
-        let manifests = Manifests::parse("week.yaml", &week.manifests)?;
-        println!("| {seed} | lower bound | {:.0} | | | |", lower_bound(&week, &manifests, &catalog));
-        let (provisioner, catalog) = (manifests.provisioners[0].clone(), Arc::clone(&catalog));
+        let manifests = week.manifests(&json!({"requirements": load::requirements()}), &[], &[])?;
+        println!("| {seed} | lower bound | {:.0} | | | |", lower_bound(&week, &manifests, catalog));
+        let (provisioner, catalog) = (manifests.provisioners[0].clone(), Arc::clone(catalog));
         let simulation = Simulation::new(manifests, catalog)?;
         let theirs =
             simulation.run_with(seed, |client, settings, _| baseline::run(client, provisioner.clone(), settings.clock));

@@ -54,6 +54,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # Ending the pods that a PodDisruptionBudget still holds when EC2 is about to take their node.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

@@ -20,6 +20,9 @@ pub(crate) struct PlanArguments {
     /// Also plan the running pods from scratch, and compare that plan with today's nodes and cost
     #[arg(long)]
     pub(super) repack: bool,
+    /// Ignore the Provisioners' resilience, and the risk of spot pools
+    #[arg(long)]
+    pub(super) cheapest: bool,
     /// How hard to look for a cheaper plan
     #[arg(long, value_enum, default_value_t)]
     pub(super) effort: EffortArgument,

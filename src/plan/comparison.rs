@@ -4,6 +4,7 @@ use serde::Serialize;
 use tenon_model::{Host, Labelled, Name, Offering, Price, label};
 use tenon_policy::{CurrentNode, NodeOutcome, Repack};
 
+use super::exposure::ExposureReport;
 use super::node::NodeReport;
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub(super) struct Comparison {
     pub(super) saving_per_hour: Price,
     /// The pods that the plan has room for and that have no node today.
     pub(super) added_pods: u32,
+    /// That of today's nodes.
+    pub(super) exposure: ExposureReport,
 }
 
 #[derive(Serialize)]
@@ -49,6 +52,7 @@ impl Comparison {
             replaced_cost_per_hour: cost,
             saving_per_hour: cost - preview.plan.cost(),
             added_pods: (wanted - left_out).saturating_sub(moved),
+            exposure: ExposureReport::of_hosts(nodes.iter().map(|node| &node.host)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod comparison;
+mod exposure;
 mod node;
 mod page;
 mod report;
@@ -11,14 +12,20 @@ mod table;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use itertools::Itertools;
+use tenon_policy::Preview;
+
 use crate::{html, output, progress};
 pub(crate) use arguments::PlanArguments;
 use comparison::Comparison;
 use report::PlanReport;
 use sources::Sources;
 
+/// How many workloads a note names.
+const NAMED_WORKLOADS: usize = 5;
+
 pub(crate) fn run(arguments: &PlanArguments) -> anyhow::Result<ExitCode> {
-    let Sources { snapshot, missing, caveats, has_pools } = Sources::read(arguments)?;
+    let Sources { snapshot, missing, mut caveats, has_pools } = Sources::read(arguments)?;
     let effort = arguments.effort.into();
 
     if arguments.repack && snapshot.nodes().len() == 0 {
@@ -33,7 +40,8 @@ pub(crate) fn run(arguments: &PlanArguments) -> anyhow::Result<ExitCode> {
         } else {
             (None, tenon_policy::preview(&snapshot, &missing, effort))
         };
-        let report = PlanReport { repack, ..PlanReport::new(&preview, started.elapsed()) };
+        let mut report = PlanReport { repack, ..PlanReport::new(&preview, started.elapsed()) };
+        report.cheapest_per_hour.take_if(|_| arguments.cheapest);
         (preview, report)
     });
 
@@ -43,9 +51,24 @@ pub(crate) fn run(arguments: &PlanArguments) -> anyhow::Result<ExitCode> {
     for pool in preview.pools.iter().filter(|pool| pool.choices.is_empty()) {
         output::remark("note", format_args!("no offering in the catalog meets the requirements of {}", pool.name));
     }
+    caveats.extend(without_requests(&preview).inspect(|note| output::remark("note", note)));
     arguments.output.print(&report)?;
     if let Some(path) = &arguments.report {
         html::write(path, page::page(&report, &caveats))?;
     }
     Ok(if arguments.strict && !report.unschedulable.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// A note that names the planned workloads whose pods request nothing.
+fn without_requests(preview: &Preview) -> Option<String> {
+    let shapes = preview.demand.iter().map(|(shape, _)| shape).filter(|shape| shape.has_no_requests());
+    let workloads = shapes.map(|shape| &shape.workload).dedup().collect_vec();
+    let named = workloads.iter().take(NAMED_WORKLOADS).join(", ");
+    let more = workloads.len().saturating_sub(NAMED_WORKLOADS);
+    let named = if more > 0 { format!("{named} and {more} more") } else { named };
+    (!workloads.is_empty()).then(|| {
+        format!(
+            "the pods of {named} request no CPU and no memory, so no node is sized for them; set resources.requests"
+        )
+    })
 }

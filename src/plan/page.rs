@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use tenon_model::{Price, Resource};
 
 use super::comparison::{Comparison, Kept};
+use super::exposure::ExposureReport;
 use super::node::NodeReport;
 use super::report::{PlanReport, UnschedulablePods};
 use super::table::{TEXT_COLUMNS, fill, nodes_by_type, percent, shown_resources};
@@ -29,6 +30,8 @@ pub(super) fn page(report: &PlanReport, notes: &[String]) -> Markup {
         @if !report.unschedulable.is_empty() {
             section { h2 { b.red { "Unschedulable" } } (html::folded(&report.unschedulable, waiting)) }
         }
+        (exposure("What one failure would take down", &report.exposure))
+        @if let Some(comparison) = &report.repack { (exposure("What one failure takes down today", &comparison.exposure)) }
         (painter.sections("New nodes", &report.nodes))
         (painter.sections("Today's nodes", replaced))
         @if let Some(Comparison { kept, .. }) = report.repack.as_ref().filter(|it| !it.kept.is_empty()) {
@@ -68,6 +71,10 @@ fn tiles(report: &PlanReport) -> Markup {
             (tile("A month", &dollars(monthly(cost)), &format!("${:.4} an hour", cost.dollars())))
             (tile("New nodes", &nodes.len().to_string(), &format!("for {pods}{elsewhere}")))
             (tile("CPU requested", &cpu, &format!("and {memory} of memory")))
+            @if let Some((premium, percent)) = report.premium() {
+                @let aside = format!("{} a month above the cheapest plan", dollars(monthly(premium)));
+                (tile("Premium for resilience", &format!("{percent:.1}%"), &aside))
+            }
             @if let Some(gap) = report.gap_percent() {
                 (tile("Above the lower bound", &format!("{gap:.1}%"), &format!("no plan beats ${bound:.4} an hour")))
             }
@@ -93,6 +100,21 @@ fn versus(report: &PlanReport, comparison: &Comparison) -> Markup {
             @if comparison.added_pods > 0 {
                 @let pods = counted(comparison.added_pods, "pod");
                 p.aside { "The plan also has room for " (pods) " that cannot be scheduled today." }
+            }
+        }
+    }
+}
+
+fn exposure(title: &str, report: &ExposureReport) -> Markup {
+    html! {
+        @if let Some(summary) = report.summary() {
+            section {
+                h2 { (title) }
+                p { (summary) }
+                (html::table(&report.table(MOST_WORKLOADS), 1))
+                @if report.len() > MOST_WORKLOADS {
+                    details.fold { summary { "All " (report.len()) } (html::table(&report.table(usize::MAX), 1)) }
+                }
             }
         }
     }

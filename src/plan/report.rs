@@ -9,6 +9,7 @@ use tenon_policy::Preview;
 use tenon_solver::lower_bound;
 
 use super::comparison::Comparison;
+use super::exposure::ExposureReport;
 use super::node::NodeReport;
 
 #[derive(Serialize)]
@@ -18,7 +19,11 @@ pub(super) struct PlanReport {
     pub(super) unschedulable: Vec<UnschedulablePods>,
     pub(super) pods_on_existing_nodes: u32,
     pub(super) cost_per_hour: Price,
+    /// What the plan would cost without resilience.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cheapest_per_hour: Option<Price>,
     pub(super) lower_bound_per_hour: Price,
+    pub(super) exposure: ExposureReport,
     pub(super) solve_seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repack: Option<Comparison>,
@@ -47,10 +52,20 @@ impl PlanReport {
                 .collect(),
             pods_on_existing_nodes: plan.placed.iter().map(|placement| placement.count).sum(),
             cost_per_hour: plan.cost(),
+            cheapest_per_hour: Some(plan.cost() - plan.premium),
+            exposure: ExposureReport::of_plan(preview),
             lower_bound_per_hour: lower_bound(&preview.problem(), plan),
             solve_seconds: solve_time.as_secs_f64(),
             repack: None,
         }
+    }
+
+    /// What resilience adds to the cheapest plan's cost, and that in percent, if it adds anything.
+    pub(super) fn premium(&self) -> Option<(Price, f64)> {
+        let cheapest =
+            self.cheapest_per_hour.filter(|&cheapest| Price::ZERO < cheapest && cheapest < self.cost_per_hour)?;
+        let premium = self.cost_per_hour - cheapest;
+        Some((premium, premium.dollars() / cheapest.dollars() * 100.0))
     }
 
     /// How far the cost is above the lower bound, unless that says nothing.

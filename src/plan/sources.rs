@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_api::Manifests;
+use tenon_model::provisioner::Resilience;
 use tenon_model::{Change, Shape, Snapshot, label};
 
 use super::arguments::PlanArguments;
@@ -33,13 +34,11 @@ impl Sources {
             caveats.extend(input::ensure_provisioner(&mut manifests));
         }
         for change in manifests.changes() {
-            // A file's Provisioner has no version, and would be ignored as older than the cluster's.
-            if let Change::Provisioner(new) = &change
-                && let Some(old) = snapshot.provisioner(&new.meta.name).map(|old| old.meta.clone())
-            {
-                snapshot.apply(Change::ProvisionerRemoved(old.name, old.uid), Timestamp::UNIX_EPOCH);
-            }
-            snapshot.apply(change, Timestamp::UNIX_EPOCH);
+            overwrite(&mut snapshot, change);
+        }
+        for mut provisioner in snapshot.provisioners().filter(|_| arguments.cheapest).cloned().collect_vec() {
+            Arc::make_mut(&mut provisioner).spec.iter_mut().for_each(|spec| spec.resilience = Resilience::NONE);
+            overwrite(&mut snapshot, Change::Provisioner(provisioner));
         }
         if arguments.cluster || arguments.repack {
             loaded.fit_to(&snapshot);
@@ -49,6 +48,16 @@ impl Sources {
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
         Ok(Self { snapshot, missing: manifests.missing_pods(), caveats, has_pools })
     }
+}
+
+/// Applies `change`, even if it is a Provisioner that would be ignored for being no newer than the cluster's.
+fn overwrite(snapshot: &mut Snapshot, change: Change) {
+    if let Change::Provisioner(new) = &change
+        && let Some(old) = snapshot.provisioner(&new.meta.name).map(|old| old.meta.clone())
+    {
+        snapshot.apply(Change::ProvisionerRemoved(old.name, old.uid), Timestamp::UNIX_EPOCH);
+    }
+    snapshot.apply(change, Timestamp::UNIX_EPOCH);
 }
 
 /// The cluster, with a Provisioner for each of Karpenter's pools that none of its own has the name of.

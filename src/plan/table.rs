@@ -12,6 +12,8 @@ use super::report::{PlanReport, UnschedulablePods};
 use crate::output::{self, counted, monthly, printable};
 
 pub(super) const TEXT_COLUMNS: [&str; 4] = ["PROVISIONER", "TYPE", "CAPACITY", "ZONES"];
+/// How many workloads a terminal is shown the exposure of.
+const MOST_EXPOSED: usize = 10;
 
 impl Display for PlanReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -30,6 +32,7 @@ impl Display for PlanReport {
         if let Some(comparison) = &self.repack {
             write_saving(comparison, f)?;
         }
+        self.write_exposure(f)?;
         if !self.unschedulable.is_empty() {
             writeln!(f, "\nUnschedulable:")?;
         }
@@ -46,11 +49,29 @@ impl PlanReport {
         let (nodes, pods) = (counted(self.nodes.len(), "new node"), counted(pod_count(&self.nodes), "pod"));
         writeln!(f, "{nodes} for {pods}: {}.", output::cost(self.cost_per_hour))?;
         if self.lower_bound_per_hour >= self.cost_per_hour {
-            writeln!(f, "No plan can cost less.")
+            writeln!(f, "No plan can cost less.")?;
         } else if let Some(gap) = self.gap_percent() {
-            writeln!(f, "That is {gap:.1}% above the lower bound of ${bound:.4} an hour, which no plan can beat.")
-        } else {
-            Ok(())
+            writeln!(f, "That is {gap:.1}% above the lower bound of ${bound:.4} an hour, which no plan can beat.")?;
+        }
+        self.premium().map_or(Ok(()), |(premium, percent)| {
+            let premium = monthly(premium);
+            writeln!(
+                f,
+                "Resilience adds {percent:.1}%, or ${premium:.2} a month, to the cheapest plan (see --cheapest)."
+            )
+        })
+    }
+
+    fn write_exposure(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(summary) = self.exposure.summary() else { return Ok(()) };
+        writeln!(f, "\nThe most replicas that one failure would take down:")?;
+        writeln!(f, "{}", self.exposure.table(MOST_EXPOSED).trim_fmt())?;
+        if self.exposure.len() > MOST_EXPOSED {
+            writeln!(f, "and {} more, which -o json and --report list", self.exposure.len() - MOST_EXPOSED)?;
+        }
+        match self.repack.as_ref().and_then(|comparison| comparison.exposure.summary()) {
+            Some(today) => writeln!(f, "\nToday: {today}\nFresh: {summary}"),
+            None => writeln!(f, "\n{summary}"),
         }
     }
 }

@@ -63,11 +63,11 @@ impl AwsCloud {
     ) -> Result<Vec<TemplateOverrides<'a>>, CloudError> {
         let mut by_template = BTreeMap::<_, Vec<_>>::new();
         for (place, of) in (0..).zip(&request.overrides) {
-            by_template.entry((&of.image, of.max_pods)).or_default().push((place, of));
+            by_template.entry((&of.image, of.max_pods, of.unlimited_credits)).or_default().push((place, of));
         }
         let (node, facts) = (&request.node, self.facts(Priority::Launch).await?);
         let mut groups = Vec::new();
-        for ((image, max_pods), overrides) in by_template {
+        for ((image, max_pods, unlimited_credits), overrides) in by_template {
             let user_data = user_data::render(&self.cluster_name, &facts, node, max_pods);
             let template = LaunchTemplate {
                 image: image.clone(),
@@ -77,6 +77,7 @@ impl AwsCloud {
                 user_data: user_data.map_err(|error| CloudError::Refused(error.to_string()))?,
                 capacity_type: request.capacity_type,
                 tags: self.tags(request),
+                unlimited_credits,
             };
             groups.push(TemplateOverrides { template, overrides });
         }

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{
-    LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateHttpTokensState,
-    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateInstanceMetadataEndpointState,
-    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceMetadataTagsState,
-    LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData, ResourceType, Tag, TagSpecification,
+    CreditSpecificationRequest, LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest,
+    LaunchTemplateHttpTokensState, LaunchTemplateIamInstanceProfileSpecificationRequest,
+    LaunchTemplateInstanceMetadataEndpointState, LaunchTemplateInstanceMetadataOptionsRequest,
+    LaunchTemplateInstanceMetadataTagsState, LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData,
+    ResourceType, Tag, TagSpecification,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -40,6 +41,9 @@ pub(crate) struct LaunchTemplate {
     pub(crate) user_data: Vec<u8>,
     pub(crate) capacity_type: CapacityType,
     pub(crate) tags: Tags,
+    /// Left out of the name unless it is set, so that a request of an earlier release names the same template.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unlimited_credits: bool,
 }
 
 impl LaunchTemplate {
@@ -67,7 +71,10 @@ impl LaunchTemplate {
         let tags = spot_request.into_iter().chain([ResourceType::NetworkInterface]).map(|kind| {
             LaunchTemplateTagSpecificationRequest::builder().resource_type(kind).set_tags(tag_list(&self.tags)).build()
         });
+        let credits =
+            self.unlimited_credits.then(|| CreditSpecificationRequest::builder().cpu_credits("unlimited").build());
         RequestLaunchTemplateData::builder()
+            .set_credit_specification(credits)
             .image_id(self.image.as_str())
             .iam_instance_profile(profile.build())
             .set_security_group_ids(Some(self.security_groups.iter().map(Name::to_string).collect()))

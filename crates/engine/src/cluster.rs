@@ -85,6 +85,9 @@ pub trait Cluster: Send + Sync + 'static {
     /// Evicts a pod through the Eviction API. A budget that forbids it gives [`ClusterError::Refused`] at once.
     fn evict(&self, pod: &Pod) -> impl Future<Output = Result<(), ClusterError>> + Send;
 
+    /// Deletes a pod with its own grace period, whatever its PodDisruptionBudget says.
+    fn delete_pod(&self, pod: &Pod) -> impl Future<Output = Result<(), ClusterError>> + Send;
+
     /// Restarts a Deployment as `kubectl rollout restart` does. The same `at` again changes nothing.
     fn restart(&self, deployment: &Key, at: Timestamp) -> impl Future<Output = Result<(), ClusterError>> + Send;
 

@@ -118,6 +118,10 @@ impl<K: Cluster, C: Cloud> Executor<K, C> {
             Action::Evict(pod) => {
                 self.write(|| cluster.evict(pod), Some(pod_gone(pod)), |()| Observation::Evicted(pod.clone())).await
             }
+            Action::DeletePod(pod) => {
+                self.write(|| cluster.delete_pod(pod), Some(pod_gone(pod)), |()| Observation::Evicted(pod.clone()))
+                    .await
+            }
             Action::Restart(deployment, at) => {
                 self.write(|| cluster.restart(deployment, *at), None, |()| Observation::Nothing).await
             }

@@ -211,6 +211,10 @@ impl Cluster for KubeCluster {
         self.pod_calls.run(self.pods_beside(pod).evict(&pod.key.name, &params)).await.map(drop)
     }
 
+    async fn delete_pod(&self, pod: &Pod) -> Result<(), ClusterError> {
+        self.pod_calls.run(self.pods_beside(pod).delete(&pod.key.name, &deletion(&pod.uid, None))).await.map(drop)
+    }
+
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
         let annotations = json!({"kubectl.kubernetes.io/restartedAt": at});
         let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}));

@@ -9,6 +9,8 @@ const MIB: i64 = 1 << 20;
 const GIB: i64 = 1 << 30;
 /// What a pod with security groups of its own requests.
 const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
+/// A Nitro type with fewer attachments than this shares them between its volumes and its network interfaces.
+const LEAST_DEDICATED_ATTACHMENTS: u32 = 32;
 
 /// What pods may use of `instance_type` under `spec`.
 ///
@@ -97,8 +99,7 @@ fn podless_enis(instance_type: &InstanceType, network: Network) -> u32 {
 }
 
 fn can_trunk(instance_type: &InstanceType) -> bool {
-    let is_burstable = instance_type.name.starts_with('t') && !instance_type.name.starts_with("trn");
-    !is_xen(instance_type) && !is_burstable
+    !is_xen(instance_type) && !instance_type.is_burstable()
 }
 
 /// How many pods can have security groups of their own, or 0 where that is not known.
@@ -129,11 +130,28 @@ fn cpu_reserve(cpu: i64) -> i64 {
     band(0, 1000, 600) + band(1000, 2000, 100) + band(2000, 4000, 50) + band(4000, i64::MAX, 25)
 }
 
-/// The slots for EBS volumes that the instance's own volumes leave.
+/// The slots for EBS volumes that the instance's own volumes and its network interfaces leave.
 fn volume_attachments(instance_type: &InstanceType, spec: &ProvisionerSpec) -> i64 {
-    let usual = if is_xen(instance_type) { 40 } else { 27 };
+    let limit = instance_type.ebs_attachments.unwrap_or(if is_xen(instance_type) { 40 } else { 27 });
     let own = spec.aws.volumes(spec.aws.image_family.data_device()).len();
-    i64::from(instance_type.ebs_attachments.unwrap_or(usual)) - own as i64
+    // A shared limit allows for the first interface only.
+    let is_shared = !is_xen(instance_type) && limit < LEAST_DEDICATED_ATTACHMENTS;
+    let interfaces = if is_shared { interfaces_when_full(instance_type, spec).saturating_sub(1) } else { 0 };
+    i64::from(limit) - i64::from(interfaces) - own as i64
+}
+
+/// The network interfaces of a node that has all the pods that it may have.
+fn interfaces_when_full(instance_type: &InstanceType, spec: &ProvisionerSpec) -> u32 {
+    let network = spec.aws.network;
+    let pods = spec.kubelet.max_pods.unwrap_or_else(|| addressable_pods(instance_type, network));
+    let slots = instance_type.ipv4_per_eni.saturating_sub(1).max(1);
+    // By default the CNI keeps one prefix spare, or else one whole interface.
+    let needed = if network.prefix_delegation {
+        (pods.div_ceil(16) + 1).div_ceil(slots)
+    } else {
+        pods.div_ceil(slots).saturating_add(1)
+    };
+    needed.saturating_add(podless_enis(instance_type, network)).min(instance_type.enis)
 }
 
 fn is_xen(instance_type: &InstanceType) -> bool {
@@ -173,7 +191,7 @@ mod tests {
             "evictionHard": {"nodefs.available": "50%"},
         });
         let left = estimate(&m5_large(), &spec(json!({"kubelet": kubelet, "aws": {"volumeSize": "99.5Gi"}})));
-        assert_eq!(left, resources("memory=6453Mi ephemeral-storage=49Gi pods=29 attachable-volumes-aws-ebs=26"));
+        assert_eq!(left, resources("memory=6453Mi ephemeral-storage=49Gi pods=29 attachable-volumes-aws-ebs=24"));
     }
 
     #[test]
@@ -223,6 +241,14 @@ mod tests {
         }
         assert_eq!(amount(&m5_large(), json!({}), POD_ENI), 0);
         assert_eq!(amount(&m5_large(), json!({"aws": on["aws"], "resources": {POD_ENI: 5}}), POD_ENI), 5);
+    }
+
+    #[test]
+    fn network_interfaces_take_slots_of_a_shared_attachment_limit() {
+        let slots = |settings| amount(&sized("m5.24xlarge", 96, 15, 50), settings, Resource::VolumeAttachments.name());
+        let (few_pods, prefixes) =
+            (json!({"kubelet": {"maxPods": 98}}), json!({"aws": {"network": {"prefixDelegation": true}}}));
+        assert_eq!([json!({}), few_pods, prefixes].map(slots), [26 - 14, 26 - 2, 26]);
     }
 
     #[test]

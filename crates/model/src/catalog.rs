@@ -142,6 +142,9 @@ pub struct InstanceType {
     /// The most EBS volumes that it can have, its root among them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ebs_attachments: Option<u32>,
+    /// The Spot Instance Advisor's rate of interruptions: from 0, for under 5% a month, to 4, for over 20%.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spot_interruption_band: Option<u32>,
     /// The node labels that describe it.
     pub labels: Labels,
     /// What pods may use, with the default disk and kubelet settings.
@@ -176,6 +179,11 @@ impl InstanceType {
     pub fn is_accelerated(&self) -> bool {
         use FamilyClass::{Dl, F, G, Inf, P, Trn};
         matches!(FamilyClass::of(&self.name), G | P | Inf | Trn | Dl | F)
+    }
+
+    /// The percentage by which plans take its spot price to be higher: 5 for each band, and the middle if it has none.
+    pub fn spot_risk_percent(&self) -> u32 {
+        5 * self.spot_interruption_band.unwrap_or(2).min(4)
     }
 
     /// The key of one of its listings.

@@ -37,6 +37,8 @@ pub enum EventReason {
     InvalidProvisioner,
     /// No node can be bought for a pod.
     Unschedulable,
+    /// A node is bought for a pod that requests no CPU and no memory.
+    NoRequests,
     /// A node starts to leave.
     Disrupting,
     /// A node should leave and cannot.

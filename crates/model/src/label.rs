@@ -46,6 +46,8 @@ pub const HARDWARE: [&str; 19] = [
 ];
 /// The instance family, such as `m5`.
 pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+/// The letters of the instance family, such as `m`.
+pub const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 /// The maker of the GPUs, on types that have any.
 pub const GPU_MANUFACTURER: &str = "karpenter.k8s.aws/instance-gpu-manufacturer";
 /// The Provisioner: a label of nodes and Machines, and a tag of instances.

@@ -62,6 +62,9 @@ pub struct Override {
     /// The kubelet's maxPods, where the image would work out another by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_pods: Option<u32>,
+    /// The type is burstable, and is launched with unlimited CPU credits whatever the account's default is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlimited_credits: bool,
 }
 
 /// How an instance is set up, whatever its type.

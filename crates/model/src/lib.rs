@@ -4,8 +4,8 @@
 //! |---|---|
 //! | Amounts | `quantity`, `resources`, `price`, `period` |
 //! | What a pod asks of a node | [`label`], `selector`, `taint`, `shape` |
-//! | What the cluster holds | `object`, `pod`, `protection`, `node`, `host` |
-//! | What can be bought | `catalog`, [`allocatable`], `pool`, `shortage` |
+//! | What the cluster holds | `object`, `pod`, `protection`, `node`, `host`, `exposure` |
+//! | What can be bought | `catalog`, `burstable`, [`allocatable`], `pool`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
 //! | tenon's own records | [`provisioner`], `machine`, `event` |
 //! | All of it at one moment, and changes to it | [`snapshot`], `change` |
@@ -14,9 +14,11 @@
 //! comments are what `kubectl explain` prints.
 
 pub mod allocatable;
+mod burstable;
 mod catalog;
 mod change;
 mod event;
+mod exposure;
 pub mod fixture;
 mod host;
 mod instance;
@@ -39,9 +41,11 @@ mod shortage;
 pub mod snapshot;
 mod taint;
 
+pub use burstable::CpuCredits;
 pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
 pub use change::Change;
 pub use event::{Event, EventReason, Subject, SubjectKind};
+pub use exposure::{Exposure, FailureDomain, ReplicaCap, ReplicaCounts, SpotPool, spot_pool};
 pub use host::Host;
 pub use instance::{Instance, InstanceId, InstanceState, Notice, NoticeKind};
 pub use label::{Labelled, Labels};

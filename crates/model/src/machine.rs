@@ -52,6 +52,11 @@ impl Machine {
         self.status.disruption.as_ref().map(|disruption| &disruption.id)
     }
 
+    /// When EC2 takes its spot instance, once it has warned of that.
+    pub fn spot_deadline(&self) -> Option<Timestamp> {
+        self.status.disruption.as_ref()?.deadline
+    }
+
     /// Whether it was launched for the pods of `other`, which is being removed.
     pub fn is_replacement_for(&self, other: &Self) -> bool {
         self.status.serves.is_some() && self.status.serves.as_ref() == other.disruption_id()
@@ -244,6 +249,17 @@ pub struct Disruption {
     /// The Machines that must be Ready before its pods are evicted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<Name>,
+    /// After a spot interruption warning, when EC2 takes the instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub deadline: Option<Timestamp>,
+}
+
+impl Disruption {
+    /// One with no replacements of its own, and no deadline.
+    pub fn new(reason: DisruptionReason, id: Name) -> Self {
+        Self { reason, id, replacements: Vec::new(), deadline: None }
+    }
 }
 
 /// Why a node is removed.
@@ -270,6 +286,11 @@ impl DisruptionReason {
     /// Whether it is only to save money.
     pub fn is_consolidation(self) -> bool {
         matches!(self, Self::Empty | Self::Underused)
+    }
+
+    /// Whether the node works, and is replaced for its age or its settings.
+    pub fn is_outdated(self) -> bool {
+        matches!(self, Self::Expired | Self::Drifted)
     }
 
     /// Whether tenon chose it, so that it has to pass the gate.

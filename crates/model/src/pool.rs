@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use crate::provisioner::Usage;
 use crate::{
-    Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec, Requirement,
-    Resources, ShapeDigest, Shortage, allocatable, label,
+    CapacityType, Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec,
+    Requirement, Resources, ShapeDigest, Shortage, allocatable, label,
 };
 
 /// Stands for the name of a node that does not exist yet. No valid selector can name it.
@@ -48,6 +48,8 @@ pub struct Choice {
     pub offering: Offering,
     /// What the user pays for it.
     pub price: Price,
+    /// By what percentage the risk of an interruption makes it dearer than its price.
+    pub risk_percent: u32,
     /// The node.
     pub template: Arc<NodeTemplate>,
     /// Why it cannot be bought now.
@@ -55,6 +57,16 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// What it costs while its pods request `millicores`. Only a burstable type's price depends on that.
+    pub fn price_at(&self, millicores: i64) -> Price {
+        self.price + self.template.instance_type.cpu_credits().map_or(Price::ZERO, |it| it.surplus(millicores))
+    }
+
+    /// What its risk adds to its price when offerings are compared. Nobody is billed for it.
+    pub fn price_of_risk(&self) -> Price {
+        self.price.percent(self.risk_percent)
+    }
+
     /// Every label of the node but its hostname, aliases included.
     pub fn labels(&self) -> Labels {
         let NodeTemplate { instance_type, labels, .. } = &*self.template;
@@ -116,6 +128,10 @@ impl Pool {
             let listed = instance_type.offerings.iter().map(|listing| Choice {
                 offering: instance_type.offering(listing),
                 price: spec.pricing.apply(&instance_type.name, listing.capacity_type, listing.price),
+                risk_percent: match listing.capacity_type {
+                    CapacityType::OnDemand => 0,
+                    CapacityType::Spot => instance_type.spot_risk_percent(),
+                },
                 template: template.clone(),
                 shortage: None,
             });
@@ -123,6 +139,11 @@ impl Pool {
         }
         choices.sort_by(|a, b| (a.price, &a.offering).cmp(&(b.price, &b.offering)));
         Self { name: name.clone(), spec: spec.clone(), usage: Usage::default(), choices, refused: Vec::new() }
+    }
+
+    /// Whether `choice` is of a burstable type that no requirement names, and so is not for just any pod.
+    pub fn is_opt_in(&self, choice: &Choice) -> bool {
+        choice.template.instance_type.is_burstable() && !self.spec.requirements.iter().any(|it| it.names_type(choice))
     }
 }
 

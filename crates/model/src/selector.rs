@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labelled, Name};
+use crate::{Labelled, Name, label};
 
 /// How a label's value is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +41,13 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// Whether it lists the instance type of `node`, or that type's family or category.
+    pub fn names_type(&self, node: &impl Labelled) -> bool {
+        self.operator == Operator::In
+            && [label::INSTANCE_TYPE, label::FAMILY, label::CATEGORY].contains(&label::canonical(&self.key))
+            && self.matches(node)
+    }
+
     /// `key`, compared with `values`.
     pub fn new<V: Into<Name>>(key: impl Into<Name>, operator: Operator, values: impl IntoIterator<Item = V>) -> Self {
         Self { key: key.into(), operator, values: values.into_iter().map(Into::into).collect() }

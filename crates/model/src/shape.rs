@@ -11,7 +11,8 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, Labelled, Labels, Name, NodeSelector, NodeTerm, PodSelector, Resources, Taint, Toleration};
+use crate::provisioner::SpareRoom;
+use crate::{Key, Labelled, Labels, Name, NodeSelector, NodeTerm, PodSelector, Resource, Resources, Taint, Toleration};
 
 /// What kind of controller makes a pod.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
@@ -212,6 +213,18 @@ impl PodSpec {
     /// Whether it comes and goes with its node, and so needs no room elsewhere.
     pub fn is_node_bound(&self) -> bool {
         matches!(self.workload.kind, WorkloadKind::DaemonSet | WorkloadKind::Static)
+    }
+
+    /// Whether it is a replica of a service, which is down while it has none.
+    pub fn is_replica(&self) -> bool {
+        !matches!(self.workload.kind, WorkloadKind::Pod | WorkloadKind::Job)
+            && !self.is_node_bound()
+            && !SpareRoom::is_placeholder(self)
+    }
+
+    /// Whether it requests neither CPU nor memory, so that the smallest node seems to have room for it.
+    pub fn has_no_requests(&self) -> bool {
+        self.requests.get(&Resource::Cpu) == 0 && self.requests.get(&Resource::Memory) == 0
     }
 }
 

@@ -58,6 +58,8 @@ pub enum Action {
     Nominate(Arc<Pod>, Name),
     /// Evict a pod.
     Evict(Arc<Pod>),
+    /// Delete a pod, whatever its PodDisruptionBudget says.
+    DeletePod(Arc<Pod>),
     /// Restart a Deployment, as of this time.
     Restart(Key, Timestamp),
 }

@@ -11,6 +11,9 @@ pub(crate) const SCALE_UP: ExponentialBuilder = doubling(Duration::from_mins(5),
 pub(crate) const CONSOLIDATION: ExponentialBuilder =
     doubling(Duration::from_mins(5), Duration::from_hours(12)).with_factor(3.0);
 
+/// How long a node is not drained again, after a PodDisruptionBudget has kept a pod on it.
+pub(crate) const BLOCKED_DRAIN: ExponentialBuilder = doubling(Duration::from_mins(20), Duration::from_hours(24));
+
 /// Delays that start at `first` and double up to `longest`, without end.
 pub const fn doubling(first: Duration, longest: Duration) -> ExponentialBuilder {
     ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times()

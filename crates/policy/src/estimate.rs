@@ -36,6 +36,7 @@ pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offerin
         price: price_as(snapshot, machine, offering)?,
         template: Arc::new(NodeTemplate::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
         offering: offering.clone(),
+        risk_percent: 0,
         shortage: None,
     })
 }

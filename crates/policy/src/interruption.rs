@@ -40,5 +40,6 @@ pub(crate) fn phase_after(kind: NoticeKind) -> Phase {
 
 fn is_recorded(machine: &Machine, kind: NoticeKind) -> bool {
     let interrupted = machine.disruption_reason() == Some(DisruptionReason::Interrupted);
-    machine.status.phase > Phase::Draining || interrupted && machine.status.phase >= phase_after(kind)
+    let has_deadline = kind != NoticeKind::SpotInterruption || machine.spot_deadline().is_some();
+    machine.status.phase > Phase::Draining || interrupted && has_deadline && machine.status.phase >= phase_after(kind)
 }

@@ -16,6 +16,7 @@
 //! | `discovery`, `interruption` | When to refresh what is known of the account, and to read the interruption queue |
 //! | `view` | What is derived once in a pass and shared: reservations, bindings, room, budgets, supply |
 //! | `status` | A Provisioner's usage, conditions, backoff and unavailable offerings |
+//! | `premium` | How much of what resilience may cost a Provisioner's nodes have left unused |
 //! | `pass`, `estimate` | The inputs of one pass, and the node that a Machine is expected to become |
 //! | `state` | What the controller remembers between passes. Nothing else is mutable |
 //! | `action`, `reason`, `backoff`, `text` | What a pass returns, and why. A reason becomes text only in its `Display` |
@@ -34,6 +35,7 @@ mod interruption;
 mod machine;
 mod offline;
 mod pass;
+mod premium;
 mod provision;
 mod reason;
 mod state;

@@ -18,7 +18,7 @@ use crate::outcome::Outcome;
 pub struct Availability {
     /// Each of those that has had a Ready replica.
     pub workloads: BTreeMap<Workload, Downtime>,
-    /// The pods, other than DaemonSets', that were neither evicted nor deleted before their instance ended.
+    /// The pods, other than DaemonSets', that ended with their instance, or that tenon deleted just before that.
     pub pods_lost: usize,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Replay<'a> {
             Change::PodDisruptionBudget(key, Some(pdb)) => Some((key, pdb)),
             _ => None,
         });
-        Self { pdbs: pdbs.collect(), ..Self::default() }
+        Self { pdbs: pdbs.collect(), pods_lost: outcome.deletions.len(), ..Self::default() }
     }
 
     fn apply(&mut self, step: ReplayStep<'a>) {

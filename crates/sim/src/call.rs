@@ -19,6 +19,7 @@ pub enum Call {
     Bind,
     Nominate,
     Evict,
+    DeletePod,
     Restart,
     Publish,
     Lease,

@@ -168,6 +168,19 @@ impl Cluster for SimClient {
         .await
     }
 
+    async fn delete_pod(&self, pod: &Pod) -> Result<(), ClusterError> {
+        self.api_call(Call::DeletePod, |world| {
+            let stored = world.cluster.store.stored_pod(pod)?;
+            world.cluster.store.delete_pod(&pod.key);
+            if !stored.is_deleting() {
+                world.checker().check_deletion(&stored);
+                world.deletions.push((world.cluster.now(), stored));
+            }
+            Ok(())
+        })
+        .await
+    }
+
     async fn restart(&self, deployment: &Key, at: Timestamp) -> Result<(), ClusterError> {
         self.api_call(Call::Restart, |world| {
             let restarted = world.cluster.workloads.restart(&mut world.cluster.store, deployment, at);

@@ -28,6 +28,8 @@ pub struct Outcome {
     pub events: Vec<(SignedDuration, Event)>,
     /// The pods that it evicted, as they were just before.
     pub evictions: Vec<(SignedDuration, Arc<Pod>)>,
+    /// The pods that it deleted in spite of a PodDisruptionBudget.
+    pub deletions: Vec<(SignedDuration, Arc<Pod>)>,
     /// The pods that a kubelet rejected, because they did not fit the node that they were bound to.
     pub rejected: Vec<Arc<Pod>>,
     /// The daemon's calls, except those for the lease and the polls of the queue.
@@ -57,6 +59,7 @@ impl Outcome {
             steps: from_start(steps),
             events: from_start(take(&mut world.events)),
             evictions: from_start(take(&mut world.evictions)),
+            deletions: from_start(take(&mut world.deletions)),
             rejected: world.cluster.kubelets.rejections.iter().map(|rejection| rejection.pod.clone()).collect(),
             calls: from_start(take(&mut world.calls)),
             cloud_calls: world.cloud.calls(),

@@ -32,6 +32,7 @@ pub(crate) struct World {
     pub(crate) api_faults: ApiServerFaults,
     pub(crate) events: Vec<(Timestamp, Event)>,
     pub(crate) evictions: Vec<(Timestamp, Arc<Pod>)>,
+    pub(crate) deletions: Vec<(Timestamp, Arc<Pod>)>,
     pub(crate) calls: Vec<(Timestamp, Call)>,
     changes: InstanceChanges,
 }
@@ -54,6 +55,7 @@ impl World {
             api_faults: ApiServerFaults::default(),
             events: Vec::new(),
             evictions: Vec::new(),
+            deletions: Vec::new(),
             calls: Vec::new(),
         }
     }

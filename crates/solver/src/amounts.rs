@@ -62,6 +62,11 @@ impl<I: From<usize>> Amounts<I> {
         self.iter().zip(other.iter()).map(|(&ours, &theirs)| ours.min(theirs)).collect()
     }
 
+    /// The larger of each pair of amounts.
+    pub(crate) fn at_least(&self, other: &Self) -> Self {
+        self.iter().zip(other.iter()).map(|(&ours, &theirs)| ours.max(theirs)).collect()
+    }
+
     fn add_scaled(&mut self, other: &Self, times: i64) {
         for (ours, theirs) in self.0.iter_mut().zip(other.iter()) {
             *ours = ours.saturating_add(theirs.saturating_mul(times)).max(0);

@@ -8,7 +8,7 @@ use tenon_model::Price;
 
 use crate::compile::{CompiledHost, CompiledProblem, PodGroup, RuleKind};
 use crate::id_set::IdSet;
-use crate::ids::ItemId;
+use crate::ids::{ItemId, ProfileId};
 use crate::interner::Interner;
 use crate::pack::{Bins, Item, relax};
 use crate::partial_plan::PartialPlan;
@@ -48,7 +48,10 @@ pub fn lower_bound(problem: &Problem, plan: &Plan) -> Price {
 /// `group` with only the rules that the bound respects.
 fn item(compiled: &CompiledProblem, group: &PodGroup) -> Item {
     let all = compiled.offer_profiles();
-    let profiles = IdSet::new(all.len(), all.keys().filter(|&profile| group.may_run_on(&all[profile])));
+    let is_on_sale = |profile: ProfileId| {
+        !all[profile].is_opt_in() || compiled.groups.iter().any(|it| it.profiles.contains(profile))
+    };
+    let profiles = IdSet::new(all.len(), all.keys().filter(|&it| group.may_run_on(&all[it]) && is_on_sale(it)));
     let rules = group.inter_pod.rules.iter();
     let one_per_node = rules.filter(|rule| rule.per_node && rule.counts_self && rule.kind == RuleKind::AntiAffinity);
     let once = one_per_node.map(|rule| (rule.counter, 1)).collect_vec();

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use typed_index_collections::{TiVec, ti_vec};
 
 use crate::compile::CompiledProblem;
-use crate::id_set::IdSet;
-use crate::ids::{GroupId, NodeId, OfferId, ProfileId, TopologyId};
+use crate::ids::{GroupId, NodeId, OfferId};
 use crate::partial_plan::PartialPlan;
 use crate::plan::Plan;
 use crate::problem::Problem;
+use crate::substitutes::Substitutes;
 
 /// For each planned node, every available choice of its pool that takes the same pods under the same rules and meets
 /// their preferences as well, the cheapest first. The node's own choice is among them.
@@ -23,41 +22,24 @@ pub fn fallbacks(problem: &Problem, plan: &Plan) -> Vec<Arc<[usize]>> {
     }
     let compiled = CompiledProblem::new(problem);
     let partial = PartialPlan::from_plan(&compiled, plan);
-    let blocking = partial.counts.topologies_that_block_spreads();
+    let substitutes = Substitutes::new(&partial);
     let mut cache = FxHashMap::default();
     let of = |(node, offer): (NodeId, OfferId)| {
         let pods = partial.nodes[node].pods.iter().copied().sorted().collect_vec();
         let entry = cache.entry((offer, pods));
-        entry.or_insert_with_key(|(offer, pods)| alternatives(&compiled, &blocking, *offer, pods)).clone()
+        entry.or_insert_with_key(|(offer, pods)| alternatives(&compiled, &substitutes, *offer, pods)).clone()
     };
     partial.new_nodes().map(of).collect()
 }
 
-/// The choices that could replace a node of `offer` with `pods`. None moves it into a `blocking` topology class.
+/// The choices that could replace a node of `offer` with `pods`.
 fn alternatives(
     compiled: &CompiledProblem,
-    blocking: &IdSet<TopologyId>,
+    substitutes: &Substitutes,
     offer: OfferId,
     pods: &[(GroupId, u32)],
 ) -> Arc<[usize]> {
-    let (planned, from) = (&compiled.offers[offer], compiled.topology_of(offer));
-    let is_suitable = |profile: ProfileId| {
-        let to = compiled.profiles[profile].topology;
-        let of_pods = pods.iter().flat_map(|&(group, _)| compiled.groups[group].inter_pod.counters());
-        let of_daemons = [from, to].into_iter().flat_map(|it| compiled.topologies[it].daemon_counters.iter().copied());
-        compiled.scores_no_lower(pods, planned.profile, profile)
-            && compiled.look_the_same(of_pods.chain(of_daemons), from, to)
-            && (from == to || !blocking.contains(to))
-    };
-    let is_accelerated = |offer: OfferId| compiled.choice(offer).template.instance_type.is_accelerated();
-    let (requests, accelerated) = (compiled.total_requests(pods), is_accelerated(offer));
-    let mut suitable: TiVec<ProfileId, _> = ti_vec![None; compiled.profiles.len()];
-    let usable = compiled.offers.iter_enumerated().filter(|&(id, other)| {
-        other.pool == planned.pool
-            && other.available
-            && requests.fits_in(&other.room)
-            && *suitable[other.profile].get_or_insert_with(|| is_suitable(other.profile))
-            && (accelerated || !is_accelerated(id))
-    });
-    usable.map(|(_, other)| other.choice).collect()
+    let (requests, mut is_substitute) = (compiled.total_requests(pods), substitutes.test(offer, pods));
+    let usable = compiled.offers.iter_enumerated().filter(|&(id, it)| requests.fits_in(&it.room) && is_substitute(id));
+    usable.map(|(_, other)| other.choice).sorted_unstable().dedup().collect()
 }

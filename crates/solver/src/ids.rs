@@ -65,6 +65,6 @@ ids! {
     ShapeId,
     /// A workload that has pending pods.
     WorkloadId,
-    /// A zone that has a host or a new node.
-    ZoneId,
+    /// A node, a spot pool or a zone, among the domains of its kind.
+    DomainId,
 }

@@ -18,11 +18,12 @@
 //! 3. `validate` makes the plan valid. It makes the proposed assignments in an order that the scheduler would accept,
 //!    and leaves out any that the scheduler would reject.
 //! 4. `repair` makes it complete. It places the pods that were left out, and buys nodes for them. Usually none were.
-//! 5. `output` turns it into a [`Plan`]:
-//!    - `replicas` divides each group's room among its workloads, so that replicas end up apart;
-//!    - `diagnose` finds why each remaining pod cannot be placed, and `reason` has the messages.
+//! 5. `replicas` divides each group's room among its workloads, so that replicas end up apart. In
+//!    [`solve_resilient`], `resilience` then changes the nodes too, with the help of `substitutes`.
+//! 6. `output` turns it into a [`Plan`]. `diagnose` finds why each remaining pod cannot be placed, and `reason` has the
+//!    messages.
 //!
-//! Steps 2 to 5 work on a `partial_plan`, which knows what the scheduler would accept next. If pods are left unplaced
+//! Steps 2 to 6 work on a `partial_plan`, which knows what the scheduler would accept next. If pods are left unplaced
 //! and preferences may be the cause, the steps run again without preferences.
 //!
 //! # Terms
@@ -68,7 +69,9 @@ mod partial_plan;
 mod propose;
 mod repair;
 mod replicas;
+mod resilience;
 mod solve;
+mod substitutes;
 mod validate;
 mod zones;
 
@@ -91,4 +94,5 @@ pub use filters::{FilterFailure, PodBinding, PreFilterState, PreferenceState, Sc
 pub use plan::{Placement, Plan, PlannedNode, Unschedulable};
 pub use problem::{Effort, Problem};
 pub use reason::UnschedulableReason;
-pub use solve::{solve, solve_without_preferences};
+pub use resilience::CostLimit;
+pub use solve::{solve, solve_resilient, solve_without_preferences};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tenon_model::Shape;
+use tenon_model::{Price, Shape};
 use typed_index_collections::{TiVec, ti_vec};
 
 use crate::compile::Offer;
@@ -12,12 +12,11 @@ use crate::ids::{NodeId, ShapeId};
 use crate::partial_plan::PartialPlan;
 use crate::plan::{Placement, Plan, PlannedNode, Unschedulable};
 use crate::reason::UnschedulableReason;
-use crate::replicas::{ReplicaLayout, spread_replicas};
+use crate::replicas::ReplicaLayout;
 
-/// Divides each group's room among its workloads, and finds a reason for each pod that gets none.
-pub(crate) fn to_plan(mut partial: PartialPlan) -> Plan {
+/// The plan that has the pods where `layout` puts them, and a reason for each pod that has no room.
+pub(crate) fn to_plan(mut partial: PartialPlan, layout: &ReplicaLayout) -> Plan {
     let compiled = partial.compiled;
-    let layout = spread_replicas(&partial);
     // Shapes are slow to compare, so they are sorted once and not for each node.
     let mut ranks: TiVec<ShapeId, _> = ti_vec![0; layout.shapes.len()];
     for (rank, shape) in layout.shapes.keys().sorted_by_key(|&shape| layout.shapes[shape].shape).enumerate() {
@@ -29,13 +28,15 @@ pub(crate) fn to_plan(mut partial: PartialPlan) -> Plan {
     };
 
     let nodes = partial.new_nodes().map(|(node, offer)| {
-        let Offer { pool, choice, price, .. } = compiled.offers[offer];
+        let Offer { pool, choice, .. } = compiled.offers[offer];
+        let price = compiled.price(offer, &layout.requests(compiled, &layout.nodes[node]));
         PlannedNode { pool, choice, price, pods: pods(node).collect() }
     });
     let nodes = nodes.collect();
     let on_host = |host: NodeId| pods(host).map(move |(shape, count)| Placement { host: host.into(), shape, count });
     let placed = compiled.hosts.keys().flat_map(on_host).collect();
-    Plan { nodes, placed, unschedulable: unschedulable(&mut partial, &layout), order: layout.binding_order(&partial) }
+    let (unschedulable, order) = (unschedulable(&mut partial, layout), layout.binding_order(&partial));
+    Plan { nodes, placed, unschedulable, order, premium: Price::ZERO }
 }
 
 /// The pods that have an obstacle and those that got no room, sorted by shape.

@@ -16,6 +16,8 @@ pub struct Plan {
     /// An order in which the scheduler accepts the pods that have a spread or an affinity, or that one counts. The
     /// others may be bound at any time. Here the plan's nodes are numbered after the hosts.
     pub order: Vec<Placement>,
+    /// What resilience has added to the cost of the cheapest plan. It is below zero if it found a cheaper one.
+    pub premium: Price,
 }
 
 impl Plan {
@@ -32,7 +34,7 @@ pub struct PlannedNode {
     pub pool: usize,
     /// Its offering, as an index into that pool's choices.
     pub choice: usize,
-    /// That choice's price.
+    /// That choice's price, with the surplus CPU credits that a burstable type's pods would use.
     pub price: Price,
     /// Its pods, in order, without the DaemonSets'.
     pub pods: Vec<(Shape, u32)>,

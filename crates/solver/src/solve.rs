@@ -14,12 +14,35 @@ use crate::plan::Plan;
 use crate::problem::Problem;
 use crate::propose::propose;
 use crate::repair::repair;
+use crate::replicas::spread_replicas;
+use crate::resilience::{CostLimit, with_less_exposure};
 use crate::validate::validate;
 
 /// Places as many of the pods as can be placed, on the cheapest new nodes that it finds.
 ///
 /// The same problem gives the same plan on any machine.
 pub fn solve(problem: &Problem) -> Plan {
+    with_cheapest(problem, |partial| {
+        let layout = spread_replicas(&partial);
+        to_plan(partial, &layout)
+    })
+}
+
+/// Places the same pods as [`solve()`], with the least exposure and risk that the pools' premiums pay for.
+pub fn solve_resilient(problem: &Problem, cost_limit: CostLimit) -> Plan {
+    with_cheapest(problem, |partial| with_less_exposure(partial, cost_limit))
+}
+
+/// The same as [`solve_resilient`], as if no pod had preferences.
+pub fn solve_without_preferences(problem: &Problem, cost_limit: CostLimit) -> Plan {
+    if problem.demand.is_empty() {
+        return Plan::default();
+    }
+    with_less_exposure(place_all(&CompiledProblem::without_preferences(problem)), cost_limit)
+}
+
+/// Finds the cheapest placement, and lets `finish` make the plan of it.
+fn with_cheapest(problem: &Problem, finish: impl FnOnce(PartialPlan) -> Plan) -> Plan {
     if problem.demand.is_empty() {
         return Plan::default();
     }
@@ -30,18 +53,10 @@ pub fn solve(problem: &Problem) -> Plan {
         let without_preferences = CompiledProblem::without_preferences(problem);
         let other = place_all(&without_preferences);
         if unplaced_by_priority(&other).values().lt(unplaced_by_priority(&partial).values()) {
-            return to_plan(other);
+            return finish(other);
         }
     }
-    to_plan(partial)
-}
-
-/// The same as [`solve()`], as if no pod had preferences.
-pub fn solve_without_preferences(problem: &Problem) -> Plan {
-    if problem.demand.is_empty() {
-        return Plan::default();
-    }
-    to_plan(place_all(&CompiledProblem::without_preferences(problem)))
+    finish(partial)
 }
 
 /// Places every pod of `compiled` that can be placed.

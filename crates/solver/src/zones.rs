@@ -38,6 +38,17 @@ impl<'a> ZoneBalance<'a> {
         *cpu = cpu.saturating_add(amount.get(&Resource::Cpu).saturating_mul(times.into()));
     }
 
+    /// Adds a node of `offer`.
+    pub(crate) fn add_node(&mut self, offer: OfferId) {
+        self.add(offer, &self.compiled.choice(offer).template.allocatable, 1);
+    }
+
+    /// Undoes [`Self::add_node`].
+    pub(crate) fn remove_node(&mut self, offer: OfferId) {
+        let choice = self.compiled.choice(offer);
+        *self.cpu.entry(&choice.offering.zone).or_default() -= choice.template.allocatable.get(&Resource::Cpu);
+    }
+
     /// `options` has the equally good offers for each new node. This picks the one in the zone with the least CPU.
     pub(crate) fn pick(mut self, options: &[&[OfferId]]) -> Vec<OfferId> {
         let mut picked = options.iter().map(|offers| offers[0]).collect_vec();
@@ -45,7 +56,7 @@ impl<'a> ZoneBalance<'a> {
         let order = picked.iter_mut().zip(options).sorted_by_key(|(_, offers)| (offers.len() > 1, Reverse(offers[0])));
         for (picked, offers) in order {
             *picked = offers.iter().copied().min_by_key(|&offer| self.cpu(offer)).unwrap_or(*picked);
-            self.add(*picked, &self.compiled.choice(*picked).template.allocatable, 1);
+            self.add_node(*picked);
         }
         picked
     }

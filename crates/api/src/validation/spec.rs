@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use croner::Cron;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::{FieldError, KubeletSettings, Limits, NodeBudget, SpareRoom};
-use tenon_model::{Name, Operator, Period, ProvisionerSpec, Quantity, Requirement, Resource, Taint, label};
+use tenon_model::provisioner::{FieldError, KubeletSettings, Limits, NodeBudget, Percentage, Resilience, SpareRoom};
+use tenon_model::{
+    FailureDomain, Name, Operator, Period, ProvisionerSpec, Quantity, Requirement, Resource, Taint, label,
+};
 
 use super::aws::check_aws;
 use super::require::{Checked, require};
@@ -13,6 +15,8 @@ use super::syntax::{check_key, check_value, is_domain, is_extended, is_ours};
 
 /// Each combination of the values of a Provisioner's own labels multiplies the offerings that a plan weighs.
 const MAX_LABEL_COMBINATIONS: usize = 64;
+/// The shares under `resilience`, in the order of [`FailureDomain::ALL`].
+const SHARE_FIELDS: [&str; 3] = ["maxNodeShare", "maxSpotPoolShare", "maxZoneShare"];
 /// What `kubeReserved` and `systemReserved` can name.
 pub(crate) const RESERVABLE: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pid"];
 /// What `evictionHard` can name.
@@ -69,6 +73,7 @@ pub(crate) fn check_spec(spec: &ProvisionerSpec) -> Checked {
         let message = format!("must be at most {}", SpareRoom::MAX_PODS);
         require(spare.pods <= SpareRoom::MAX_PODS, format_args!("spec.spareRoom[{index}].pods"), message)?;
     }
+    check_resilience(&spec.resilience)?;
     let max_age = spec.disruption.max_age.0;
     require(max_age.is_none_or(|age| age.is_positive()), "spec.disruption.maxAge", "must be longer than 0s, or Never")?;
     for (index, budget) in spec.disruption.budgets.iter().enumerate() {
@@ -157,6 +162,13 @@ fn check_kubelet(kubelet: &KubeletSettings) -> Checked {
     check_keys("kubeReserved", &kubelet.kube_reserved, &RESERVABLE)?;
     check_keys("systemReserved", &kubelet.system_reserved, &RESERVABLE)?;
     check_keys("evictionHard", &kubelet.eviction_hard, &EVICTION_SIGNALS)
+}
+
+fn check_resilience(resilience: &Resilience) -> Checked {
+    SHARE_FIELDS.into_iter().zip(FailureDomain::ALL).try_for_each(|(field, domain)| {
+        let is_a_share = (Percentage(1)..=Percentage::ALL).contains(&resilience.max_share(domain));
+        require(is_a_share, format_args!("spec.resilience.{field}"), "must be from 1% to 100%")
+    })
 }
 
 fn check_budget(budget: &NodeBudget, field: &str) -> Checked {

@@ -65,6 +65,7 @@ impl Rig {
             subnet: subnet.id,
             image: "ami-1".into(),
             max_pods: None,
+            unlimited_credits: false,
         });
         LaunchRequest {
             token: token.into(),

@@ -2,17 +2,19 @@
 
 mod aws;
 mod disruption;
+mod resilience;
 mod spare;
 mod spec;
 mod status;
 
 pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, SelectorTerm, Subnet, VolumeType};
 pub use disruption::{AtLimit, DisruptionSettings, NodeBudget, NodeCount};
+pub use resilience::{MaxPremium, Percentage, Resilience};
 pub use spare::SpareRoom;
 pub use spec::{Discount, KubeletSettings, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
 pub use status::{
     Backoff, ClaimedShare, Condition, ConditionStatus, ConsolidationBackoff, ConsolidationRound, FailedPlacement,
-    FailureCause, ObservedAllocatable, ProvisionerStatus,
+    FailureCause, InterruptedPool, ObservedAllocatable, ObservedAttachments, ProvisionerStatus,
 };
 
 use crate::{Meta, Name, Pod};

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Aws, DisruptionSettings, SpareRoom};
+use super::{Aws, DisruptionSettings, Resilience, SpareRoom};
 use crate::quantity::text_or_number;
 use crate::{
     CapacityType, Labels, Name, Operator, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label,
@@ -52,6 +52,9 @@ pub struct ProvisionerSpec {
     /// Room that is kept free on its nodes, so that a burst of pods need not wait for a launch.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spare_room: Vec<SpareRoom>,
+    /// How much of a workload may fail together, and what keeping to that may cost.
+    #[serde(skip_serializing_if = "Resilience::is_default")]
+    pub resilience: Resilience,
     /// When nodes leave.
     pub disruption: DisruptionSettings,
     /// How instances are launched.
@@ -73,6 +76,7 @@ impl Default for ProvisionerSpec {
             seating: true,
             pricing: Pricing::default(),
             spare_room: Vec::new(),
+            resilience: Resilience::default(),
             disruption: DisruptionSettings::default(),
             aws: Aws::default(),
         }

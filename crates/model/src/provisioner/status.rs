@@ -41,6 +41,12 @@ pub struct ProvisionerStatus {
     /// What nodes really offered, where that was less than tenon's estimate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub learned: Vec<ObservedAllocatable>,
+    /// The EBS volumes that nodes could really attach, where those were fewer than tenon's estimate.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachment_limits: Vec<ObservedAttachments>,
+    /// The spot pools in which EC2 has lately interrupted its nodes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interrupted_pools: Vec<InterruptedPool>,
     /// Nodes that joined and could not take the pods that they were launched for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<FailedPlacement>,
@@ -199,6 +205,38 @@ pub struct ObservedAllocatable {
     pub estimated: Resources,
     /// What pods could use.
     pub allocatable: Resources,
+}
+
+/// The attachment limit that the CSINode of a node of one instance type reported.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObservedAttachments {
+    /// The instance type.
+    pub instance_type: Name,
+    /// The lowest limit of any such node.
+    pub volumes: i64,
+}
+
+/// A spot pool in which EC2 has interrupted nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InterruptedPool {
+    /// The instance type.
+    pub instance_type: Name,
+    /// The availability zone.
+    pub zone: Name,
+    /// By what percentage plans took its price to be higher after the last interruption. That halves each day.
+    pub risk_percent: u32,
+    /// The time of the last interruption.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+impl InterruptedPool {
+    /// What is left of its risk at `now`.
+    pub fn risk_percent_at(&self, now: Timestamp) -> u32 {
+        self.risk_percent >> (now.duration_since(self.at).as_hours() / 24).clamp(0, 31)
+    }
 }
 
 /// Nodes that joined and could not take the pods that they were launched for.

@@ -4,16 +4,42 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{DisruptionReason, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Snapshot, WorkloadKind};
+use tenon_model::{
+    DisruptionReason, Key, Machine, Name, Node, Phase, Pod, PodDisruptionBudget, Snapshot, WorkloadKind,
+};
 
 use super::candidate::Candidate;
+use crate::backoff;
 use crate::pass::Pass;
 use crate::reason::Blocker;
 use crate::view::{View, surge};
 
 /// What forbids removing `node` for `reason`. What may soon end by itself comes last.
 pub(crate) fn of_node(pass: &Pass, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
-    find(pass.snapshot, node, reason, |pod| of_annotation(pass, pod).or_else(|| of_pod(pass.snapshot, pod, reason)))
+    find(pass.snapshot, node, reason, |pod| {
+        match of_annotation(pass, pod).or_else(|| of_pod(pass.snapshot, pod, reason))? {
+            Blocker::Pdb { pod: key, pdb } if reason.is_outdated() && has_closed_pdb(pass.snapshot, pod) => {
+                let until = next_drain(pass.snapshot.machine_of(node)?).filter(|&until| !pass.is_due(until))?;
+                Some(Blocker::DrainBackingOff { pod: key, pdb, until })
+            }
+            blocker => Some(blocker),
+        }
+    })
+}
+
+/// When a node with a closed PodDisruptionBudget may be drained again, if a disruption of it has been cancelled.
+fn next_drain(Machine { status, .. }: &Machine) -> Option<Timestamp> {
+    let cancellations = status.cancellations.filter(|_| status.phase == Phase::Running)?;
+    Some(status.since + backoff::after(cancellations.get(), backoff::BLOCKED_DRAIN))
+}
+
+/// Whether a PodDisruptionBudget allows no eviction of `pod`, although all the pods that it covers are Ready.
+///
+/// Waiting does not open such a budget. But an operator may move the pod once it sees a cordon or an eviction request.
+pub(crate) fn has_closed_pdb(snapshot: &Snapshot, pod: &Pod) -> bool {
+    let Some(Blocker::Pdb { pdb, .. }) = of_pdbs(snapshot, pod) else { return false };
+    let mut covered = snapshot.pods.in_namespace(&pdb.namespace).filter(|other| snapshot.pdbs[&pdb].covers(other));
+    !surge::would_apply(snapshot, pod) && covered.all(|other| other.ready && !other.is_deleting())
 }
 
 /// What forbids consolidating each of the `candidates`. Pods that are alike are checked once for all nodes.
@@ -37,8 +63,7 @@ pub(super) fn of_cluster(view: &View, node: &Node) -> Option<Blocker> {
 /// Working nodes are not replaced while the Provisioner's new nodes fail.
 pub(crate) fn of_provisioner(view: &View, machine: &Machine, reason: DisruptionReason) -> Option<Blocker> {
     let until = view.statuses.get(machine.provisioner())?.paused_until(view.now)?;
-    matches!(reason, DisruptionReason::Drifted | DisruptionReason::Expired)
-        .then_some(Blocker::ProvisionerBackingOff(until))
+    reason.is_outdated().then_some(Blocker::ProvisionerBackingOff(until))
 }
 
 fn find<'a>(

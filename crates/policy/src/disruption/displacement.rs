@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Machine, Node, Pod, PodDisruptionBudget, Shape, Snapshot, WorkloadKind};
+use tenon_model::{Machine, Node, Pod, PodDisruptionBudget, Shape, Snapshot, Workload, WorkloadKind};
 
 use super::blockers;
 use super::candidate::Candidate;
@@ -56,6 +56,11 @@ impl<'a> Displacement<'a> {
             && pods().all(|pod| pod.shape.workload.kind == WorkloadKind::Deployment)
             && !namespaces.flat_map(|namespace| blockers::pdbs_in(snapshot, namespace)).any(delays);
         if are_prompt { Order::LargestFirst } else { Order::Any }
+    }
+
+    /// The services that have replicas among the pods.
+    pub(super) fn services(&self) -> impl Iterator<Item = &Workload> {
+        self.pods.iter().filter(|(shape, _)| shape.is_replica()).map(|(shape, _)| &shape.workload).unique()
     }
 
     /// One shape for each kind of pod that has preferences.

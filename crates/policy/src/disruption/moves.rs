@@ -1,13 +1,14 @@
 //! A move: removing nodes whose pods would cost less elsewhere.
 //!
 //! Their pods go to the free room, as the scheduler would place them, and the solver plans new nodes for the rest. The
-//! move's gain is its saving less a price for each eviction, and only a move with a gain is made.
+//! move's gain is its saving less a price for each eviction, and only a move with a gain is made. It may bring
+//! replicas closer together only while their Provisioner costs more than its premium allows.
 
 use std::iter::successors;
 
 use itertools::Itertools;
 use rand::Rng;
-use tenon_model::{CapacityType, Disruption, Price};
+use tenon_model::{CapacityType, Disruption, Name, Price, Workload};
 use tenon_solver::{Plan, Problem};
 
 use super::candidate::Candidate;
@@ -33,7 +34,20 @@ pub(super) struct Move<'a> {
     plan: Plan,
     strategy: Strategy,
     /// Its new nodes are not held during the drain.
-    pub opens_before_drain: bool,
+    opens_before_drain: bool,
+    /// Its nodes can be given time to empty.
+    ///
+    /// To the scheduler a soft taint outweighs a pod's preferences. So where only new nodes can keep those, the old
+    /// ones get no taint.
+    pub can_wait: bool,
+}
+
+/// A plan for a move's pods that leaves nothing worse but their exposure.
+struct VerifiedPlan {
+    plan: Plan,
+    strategy: Strategy,
+    /// If it adds exposure, the workload that is worst off.
+    exposed: Option<Workload>,
 }
 
 /// Nodes to remove, and what their replacements may cost.
@@ -71,21 +85,69 @@ impl<'a> Removal<'a> {
         may_solve: impl Fn(&Problem, Strategy) -> bool,
     ) -> Result<Move<'a>, Option<Blocker>> {
         let displacement = Displacement::for_saving(simulator.view, &self.candidates);
+        let plan_from = |first| self.plan(simulator, &displacement, first, &may_solve);
+        let mut planned = plan_from(Strategy::FIRST)?;
+        if let Some(workload) = planned.exposed.clone() {
+            let (saving, above_premium) = (self.cost - planned.plan.cost(), self.cost_above_premium(simulator));
+            // The premium would pay for at least a part of what the move gives up.
+            if above_premium < saving {
+                match plan_from(Strategy::NewNodesOnly) {
+                    Ok(safer) if safer.exposed.is_none() => planned = safer,
+                    _ if self.is_needed(simulator.view, saving, above_premium) => {}
+                    _ => return Err(Some(Blocker::Exposure(workload))),
+                }
+            }
+        }
+        let VerifiedPlan { plan, strategy, .. } = planned;
+        let opens_before_drain = strategy.opens_before_drain(&displacement);
+        let can_wait = !opens_before_drain || displacement.with_preferences().next().is_none();
+        Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy, opens_before_drain, can_wait })
+    }
+
+    /// The plan of the `first` strategy, or else of the first safer one that works.
+    fn plan(
+        &self,
+        simulator: &DisruptionSimulator<'a>,
+        displacement: &Displacement,
+        first: Strategy,
+        may_solve: impl Fn(&Problem, Strategy) -> bool,
+    ) -> Result<VerifiedPlan, Option<Blocker>> {
+        let cost_limit = |pool: usize, of_cheapest: Price| {
+            let is_own = simulator.view.supply().pools[pool].name == *self.provisioner();
+            if is_own { self.cost - self.cost_above_premium(simulator) } else { of_cheapest }
+        };
         let plan_by = |strategy: Strategy| -> Result<Plan, Option<Blocker>> {
-            let solve = |it: &Problem| may_solve(it, strategy).then(|| strategy.solve(it, &displacement));
-            let plan = placing_all(simulator.after_move(&displacement, strategy, solve).ok_or(None)?)?;
+            let solve = |it: &Problem| may_solve(it, strategy).then(|| strategy.solve(it, displacement, &cost_limit));
+            let plan = placing_all(simulator.after_move(displacement, strategy, solve).ok_or(None)?)?;
             self.check_saving(&plan)?;
             Ok(plan)
         };
-        // If the cheapest plan does not pay, none does.
-        let (mut strategy, mut plan) = (Strategy::FIRST, plan_by(Strategy::FIRST)?);
-        while let Err(blocker) = verify(simulator, &displacement, &plan, strategy) {
-            let safer = successors(strategy.next(&blocker, &displacement), |it| it.next(&blocker, &displacement));
+        // If the first plan does not pay, no safer one does.
+        let (mut strategy, mut plan) = (first, plan_by(first)?);
+        loop {
+            let blocker = match verify(simulator, displacement, &plan, strategy) {
+                Ok(exposed) => return Ok(VerifiedPlan { plan, strategy, exposed }),
+                Err(blocker) => blocker,
+            };
+            let safer = successors(strategy.next(&blocker, displacement), |it| it.next(&blocker, displacement));
             let mut planned = safer.filter_map(|it| Some((it, plan_by(it).ok()?)));
             (strategy, plan) = planned.next().ok_or_else(|| blocker.clone())?;
         }
-        let opens_before_drain = strategy.opens_before_drain(&displacement);
-        Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy, opens_before_drain })
+    }
+
+    fn provisioner(&self) -> &Name {
+        self.candidates[0].machine.provisioner()
+    }
+
+    /// How much more their Provisioner costs than its premium allows. It is below zero if some of that is unused.
+    fn cost_above_premium(&self, simulator: &DisruptionSimulator) -> Price {
+        Price::ZERO - simulator.unused_premium(self.provisioner()).unwrap_or_default()
+    }
+
+    /// Whether the Provisioner would still be above its premium if a move with this `saving` kept one of the nodes.
+    fn is_needed(&self, pass: &Pass, saving: Price, above_premium: Price) -> bool {
+        let cheapest = self.candidates.iter().map(|it| estimate::price(pass.snapshot, it.machine)).min();
+        above_premium > (saving - cheapest.unwrap_or_default()).max(Price::ZERO)
     }
 
     fn check_saving(&self, plan: &Plan) -> Result<(), Blocker> {
@@ -126,7 +188,7 @@ impl<'a> Move<'a> {
             replacement.status.opens_before_drain = self.opens_before_drain;
         }
         let names = replacements.iter().map(|replacement| replacement.name().clone()).collect();
-        let disruption = Disruption { reason: cause.reason(), id: machines[0].clone(), replacements: names };
+        let disruption = Disruption { replacements: names, ..Disruption::new(cause.reason(), machines[0].clone()) };
         Proposal { at: view.now, disruption, cause, machines, replacements }
     }
 }

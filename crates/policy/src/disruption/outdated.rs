@@ -7,13 +7,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Machine, Node, Phase, Pod, Taint};
+use tenon_model::{Machine, Node, Phase, Taint};
 
 use super::candidate::{Candidate, ImageKind};
 use super::{blockers, daemon_pods, drift};
-use crate::reason::DisruptionCause;
+use crate::reason::{Blocker, DisruptionCause};
 use crate::state::Mark;
-use crate::view::{View, surge};
+use crate::view::View;
 
 /// A pod that has been protected for this long is taken to stay, and its node's free room is used again.
 const LASTING_PROTECTION: SignedDuration = SignedDuration::from_hours(24);
@@ -56,7 +56,7 @@ impl<'a> Rolls<'a> {
             return Mark::default();
         }
         let is_cordoned = (matches!(cause, DisruptionCause::Expired(_)) || self.has_working_successor(candidate))
-            && !is_kept_for_good(view, node);
+            && !is_kept_for_good(view, candidate);
         Mark { taint: Some(Taint::outdated()), is_cordoned, cause: Some(cause.clone()) }
     }
 
@@ -77,17 +77,14 @@ impl<'a> Rolls<'a> {
     }
 }
 
-/// Whether a pod that does not end by itself has long forbidden the drain of `node`.
-fn is_kept_for_good(view: &View, node: &Node) -> bool {
-    let is_always_refused = |pod: &Pod| {
-        let mut replicas =
-            view.snapshot.pods.in_namespace(&pod.key.namespace).filter(|it| it.shape.workload == pod.shape.workload);
-        blockers::of_pdbs(view.snapshot, pod).is_some()
-            && !surge::would_apply(view.snapshot, pod)
-            && replicas.all(|it| it.ready)
-    };
-    view.snapshot.workload_on(node).any(|pod| {
-        let is_protected = || pod.protected_until() == Some(Timestamp::MAX) || is_always_refused(pod);
-        !pod.is_job() && is_protected() && view.is_due(pod.created + LASTING_PROTECTION)
+/// Whether a pod that does not end by itself has long forbidden the node's drain, or has outlasted one.
+fn is_kept_for_good(view: &View, Candidate { machine, node }: Candidate) -> bool {
+    view.snapshot.workload_on(node).filter(|pod| !pod.is_job()).any(|pod| {
+        let is_protected = || {
+            pod.protected_until() == Some(Timestamp::MAX)
+                || matches!(blockers::of_pdbs(view.snapshot, pod), Some(Blocker::SeveralPdbs { .. }))
+        };
+        is_protected() && view.is_due(pod.created + LASTING_PROTECTION)
+            || machine.status.cancellations.is_some() && blockers::has_closed_pdb(view.snapshot, pod)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -126,6 +126,8 @@ struct DisruptionScan<'a> {
     view: &'a View<'a>,
     simulator: DisruptionSimulator<'a>,
     rolls: Rolls<'a>,
+    /// The IDs of the disruptions that have not finished.
+    under_way: BTreeSet<&'a Name>,
     /// What is left once the proposals so far have taken their share.
     budgets: BTreeMap<&'a Name, RemainingBudget>,
     proposals: Vec<Proposal>,
@@ -141,6 +143,7 @@ impl<'a> DisruptionScan<'a> {
             view,
             simulator: DisruptionSimulator::new(view),
             rolls: Rolls::new(view),
+            under_way: view.snapshot.machines().filter_map(|machine| machine.disruption_id()).collect(),
             budgets: view.budgets().clone(),
             proposals: Vec::new(),
             marks: BTreeMap::new(),
@@ -207,6 +210,9 @@ impl<'a> DisruptionScan<'a> {
         match after {
             _ if !node.ready => Err(Blocker::NotReady(node.ready_changed)),
             None => Err(Blocker::ConsolidationOff),
+            _ if machine.status.serves.as_ref().is_some_and(|id| self.under_way.contains(id)) => {
+                Err(Blocker::AwaitsPods)
+            }
             Some(after) if !view.is_due(since + after) => Err(Blocker::PodsChanged(changed + after)),
             Some(after) if !view.is_due(changed + after) => {
                 Ok(NodeState::Changing(Blocker::PodsChanged(changed + after)))
@@ -244,8 +250,7 @@ impl<'a> DisruptionScan<'a> {
             if cause == DisruptionCause::Empty && snapshot.headroom_pods().next().is_some() {
                 self.simulator.assume_removed(&Displacement::forced(snapshot, candidate.node));
             }
-            let disruption =
-                Disruption { reason: cause.reason(), id: machine.name().clone(), replacements: Vec::new() };
+            let disruption = Disruption::new(cause.reason(), machine.name().clone());
             self.proposals.push(Proposal { at: now, disruption, cause, machines, replacements: Vec::new() });
         }
     }

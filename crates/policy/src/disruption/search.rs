@@ -148,7 +148,7 @@ impl<'a> MoveSearch<'_, 'a> {
         }
         let found =
             removal.into_move(self.simulator, |problem, strategy| self.may_solve(problem, strategy, limit)).ok()?;
-        let serves = self.purpose.allows(found.opens_before_drain, self.simulator.view, &found.removal.candidates);
+        let serves = self.purpose.allows(found.can_wait, self.simulator.view, &found.removal.candidates);
         (found.gain > to_beat && serves).then_some(found)
     }
 
@@ -161,8 +161,8 @@ impl<'a> MoveSearch<'_, 'a> {
         let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !SpareRoom::is_placeholder(shape));
         let requests: Resources = for_new_nodes.map(|(shape, count)| &shape.requests * *count).sum();
         let may_pay = self.sizes.first().is_some_and(|&(cheapest, _)| self.least_cost(&requests).max(cheapest) < limit);
-        // A move's later strategies count with its first.
-        may_pay
-            && (strategy != Strategy::FIRST || self.solves_left.replace(self.solves_left.get().saturating_sub(1)) > 0)
+        // A safer strategy counts with the one that it follows.
+        let counts = matches!(strategy, Strategy::FIRST | Strategy::NewNodesOnly);
+        may_pay && (!counts || self.solves_left.replace(self.solves_left.get().saturating_sub(1)) > 0)
     }
 }

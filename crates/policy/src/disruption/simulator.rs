@@ -2,13 +2,15 @@
 
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Node, Phase, Pool, Price, Resources, Shape};
+use tenon_model::{Machine, Name, Node, Phase, Pool, Price, Resources, Shape};
 use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::displacement::Displacement;
 use super::strategy::Strategy;
+use crate::estimate;
 use crate::reason::Blocker;
 use crate::view::{FreeRoom, View};
 
@@ -17,6 +19,8 @@ pub(super) struct DisruptionSimulator<'a> {
     pub view: &'a View<'a>,
     room: OnceCell<RefCell<FreeRoom>>,
     daemons: Vec<Shape>,
+    /// The Machines of the nodes that have been taken out of the simulations.
+    assumed_removed: RefCell<Vec<&'a Machine>>,
     /// By weight, the pools that may replace a node of that weight. Empty if all Provisioners weigh the same.
     pools_by_weight: BTreeMap<i32, OnceCell<Vec<Pool>>>,
 }
@@ -29,7 +33,7 @@ impl<'a> DisruptionSimulator<'a> {
             pools_by_weight.clear();
         }
         let daemons = view.snapshot.daemon_sets.shapes().cloned().collect();
-        Self { view, room: OnceCell::new(), daemons, pools_by_weight }
+        Self { view, room: OnceCell::new(), daemons, assumed_removed: RefCell::default(), pools_by_weight }
     }
 
     /// The free room that is left once the disruptions under way have finished.
@@ -61,7 +65,7 @@ impl<'a> DisruptionSimulator<'a> {
     }
 
     /// Takes the nodes out of all later simulations, if their pods and the headroom fit on the others.
-    pub(super) fn assume_removed(&self, displacement: &Displacement) {
+    pub(super) fn assume_removed(&self, displacement: &Displacement<'a>) {
         let drain = |room: &mut FreeRoom| {
             room.vacate(&displacement.nodes, &[]);
             room.schedule_shapes(displacement.pods.clone()).is_empty() && room.has_headroom()
@@ -69,7 +73,17 @@ impl<'a> DisruptionSimulator<'a> {
         let mut room = self.room();
         if room.try_out(drain) {
             drain(&mut room);
+            let machines = displacement.nodes.iter().filter_map(|node| self.view.snapshot.machine_of(node));
+            self.assumed_removed.borrow_mut().extend(machines.map(Arc::as_ref));
         }
+    }
+
+    /// How much of its premium `provisioner` has left, unless it launches nothing. It can be below zero.
+    pub(super) fn unused_premium(&self, provisioner: &Name) -> Option<Price> {
+        let pool = self.view.supply().pools.iter().position(|pool| pool.name == *provisioner)?;
+        let removed = self.assumed_removed.borrow();
+        let own = removed.iter().filter(|machine| machine.provisioner() == provisioner);
+        Some(self.view.unused_premium(pool) + own.map(|machine| estimate::price(self.view.snapshot, machine)).sum())
     }
 
     /// Applies `question` to the problem that is left once a move's pods have taken the free room.
@@ -137,7 +151,7 @@ fn drain(room: &mut FreeRoom, displacement: &Displacement, strategy: Strategy) -
     match strategy {
         Strategy::IgnorePreferences | Strategy::FillFreeRoom => {}
         Strategy::KeepPreferences => room.require_preferences(),
-        Strategy::Downsize => return displacement.pods.clone(),
+        Strategy::Downsize | Strategy::NewNodesOnly => return displacement.pods.clone(),
     }
     room.schedule_shapes(displacement.pods.clone())
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tenon_model::provisioner::Limits;
 use tenon_model::{Host, Pool, Quantity, label};
-use tenon_solver::{Plan, Problem, solve, solve_without_preferences};
+use tenon_solver::{CostLimit, Plan, Problem, solve_resilient, solve_without_preferences};
 
 use super::displacement::Displacement;
 use crate::reason::Blocker;
@@ -19,6 +19,8 @@ pub(super) enum Strategy {
     KeepPreferences,
     /// One node is replaced with a cheaper one in its zone, which has room for all of its pods in any order.
     Downsize,
+    /// They all get new nodes, because in the free room their replicas would end up closer together.
+    NewNodesOnly,
 }
 
 impl Strategy {
@@ -30,7 +32,7 @@ impl Strategy {
         match (self, blocker) {
             (Self::IgnorePreferences, Blocker::Preferences(_)) => Some(Self::FillFreeRoom),
             (Self::FillFreeRoom, Blocker::Preferences(_)) => Some(Self::KeepPreferences),
-            (Self::Downsize, _) => None,
+            (Self::Downsize | Self::NewNodesOnly, _) => None,
             _ => (displacement.nodes.len() == 1).then_some(Self::Downsize),
         }
     }
@@ -39,21 +41,23 @@ impl Strategy {
     pub(super) fn opens_before_drain(self, displacement: &Displacement) -> bool {
         match self {
             Self::IgnorePreferences | Self::FillFreeRoom => false,
-            Self::KeepPreferences => true,
+            Self::KeepPreferences | Self::NewNodesOnly => true,
             Self::Downsize => displacement.with_preferences().next().is_some(),
         }
     }
 
-    pub(super) fn solve(self, problem: &Problem, displacement: &Displacement) -> Plan {
+    pub(super) fn solve(self, problem: &Problem, displacement: &Displacement, limit: CostLimit) -> Plan {
         // The solver would rather break a preference than launch a node.
         let closed_hosts = || problem.hosts.iter().map(|host| Host { closed: true, ..host.clone() }).collect_vec();
         match self {
-            Self::IgnorePreferences => solve_without_preferences(problem),
-            Self::FillFreeRoom => solve(problem),
-            Self::KeepPreferences => solve(&Problem { hosts: &closed_hosts(), ..*problem }),
+            Self::IgnorePreferences => solve_without_preferences(problem, limit),
+            Self::FillFreeRoom => solve_resilient(problem, limit),
+            Self::KeepPreferences | Self::NewNodesOnly => {
+                solve_resilient(&Problem { hosts: &closed_hosts(), ..*problem }, limit)
+            }
             Self::Downsize => {
                 let pools = problem.pools.iter().map(|pool| for_one_node(pool, displacement)).collect_vec();
-                let mut plan = solve(&Problem { hosts: &closed_hosts(), pools: &pools, ..*problem });
+                let mut plan = solve_resilient(&Problem { hosts: &closed_hosts(), pools: &pools, ..*problem }, limit);
                 // The plan has to point into the whole pools.
                 for node in &mut plan.nodes {
                     let chosen = &pools[node.pool].choices[node.choice];

@@ -1,11 +1,12 @@
 //! Checking that a move would leave a layout that is no worse than the present one, in all that ranks above price.
 //!
 //! A scale-up ranks layouts by the pods and headroom placed, the preferences met and the Provisioners' weight. If a
-//! move were worse on one of those, a scale-up would undo it, or it would undo a scale-up.
+//! move were worse on one of those, a scale-up would undo it, or it would undo a scale-up. Exposure comes next, but
+//! only as far as the premium pays, so here it is only measured.
 
 use itertools::Itertools;
-use tenon_model::provisioner::SpareRoom;
-use tenon_model::{Host, Shape};
+use tenon_model::provisioner::{Resilience, SpareRoom};
+use tenon_model::{Exposure, Host, Shape, Workload};
 use tenon_solver::{Plan, PlannedNode};
 
 use super::displacement::Displacement;
@@ -21,12 +22,14 @@ const MAX_TRIAL_PODS: u32 = 256;
 const MAX_TRIALS_IN_ORDER: u32 = 2;
 
 /// Simulates the scheduler through the move that replaces the displaced nodes with those of `plan`.
+///
+/// If the move would add exposure, it returns the workload that is worst off.
 pub(super) fn verify(
     simulator: &DisruptionSimulator,
     displacement: &Displacement,
     plan: &Plan,
     strategy: Strategy,
-) -> Result<(), Blocker> {
+) -> Result<Option<Workload>, Blocker> {
     let (view, mut room) = (simulator.view, simulator.room());
     if let Some(placed) = plan.placed.iter().find(|placed| !SpareRoom::is_placeholder(&placed.shape)) {
         let is_lighter = room.is_lighter(placed.host, displacement.least_weight);
@@ -42,12 +45,15 @@ pub(super) fn verify(
         && !plan.nodes.is_empty()
         && plan.nodes.iter().all(|node| view.supply().pools[node.pool].spec.seating);
     let missed_before = displacement.with_preferences().map(|it| (it, room.missed_preferences(it))).collect();
-    let trial =
-        MoveTrial { view, displacement, plan, are_held, order: displacement.order(view.snapshot), missed_before };
+    let spec = view.snapshot.machine_of(displacement.nodes[0]).and_then(|machine| view.snapshot.spec_of(machine));
+    let resilience = spec.map_or(&Resilience::NONE, |spec| &spec.resilience);
+    let exposure_before = displacement.services().map(|it| (it, room.exposure(it, resilience))).collect();
+    let order = displacement.order(view.snapshot);
+    let trial = MoveTrial { view, displacement, plan, are_held, order, missed_before, resilience, exposure_before };
 
     // Of a Deployment's several pods, the first successor finds all still there, and the last may find none.
-    room.try_out(|room| trial.run(room, &displacement.surging))?;
-    if displacement.surging.len() > 1 { room.try_out(|room| trial.run(room, &[])) } else { Ok(()) }
+    let exposed = room.try_out(|room| trial.run(room, &displacement.surging))?;
+    if displacement.surging.len() > 1 { room.try_out(|room| trial.run(room, &[])) } else { Ok(exposed) }
 }
 
 struct MoveTrial<'a, 'v> {
@@ -58,10 +64,12 @@ struct MoveTrial<'a, 'v> {
     are_held: bool,
     order: Order,
     missed_before: Vec<(&'a Shape, Vec<u64>)>,
+    resilience: &'a Resilience,
+    exposure_before: Vec<(&'a Workload, Exposure)>,
 }
 
 impl MoveTrial<'_, '_> {
-    fn run(&self, room: &mut FreeRoom, staying: &[&Shape]) -> Result<(), Blocker> {
+    fn run(&self, room: &mut FreeRoom, staying: &[&Shape]) -> Result<Option<Workload>, Blocker> {
         let (pods, new_nodes) = (&self.displacement.pods, &self.plan.nodes);
         // The new nodes may add a zone, which changes where the pods that were not planned for them may go.
         let added =
@@ -69,14 +77,13 @@ impl MoveTrial<'_, '_> {
         room.vacate(&self.displacement.nodes, staying);
         room.require_weight(self.displacement.least_weight);
 
-        if self.are_held {
+        let exposed = if self.are_held {
             let reserved = added.iter().copied().zip(new_nodes.iter().map(|node| node.pods.as_slice())).collect_vec();
-            for how in [ReservedPods::ScheduledElsewhere, ReservedPods::BoundLast] {
-                self.check_likely(room, |room| room.schedule_with_reservations(pods, &reserved, how))?;
-            }
+            let mut check = |how| self.check_likely(room, |room| room.schedule_with_reservations(pods, &reserved, how));
+            check(ReservedPods::ScheduledElsewhere)?.or(check(ReservedPods::BoundLast)?)
         } else {
-            self.check_likely(room, |room| room.schedule_shapes(pods.clone()).is_empty())?;
-        }
+            self.check_likely(room, |room| room.schedule_shapes(pods.clone()).is_empty())?
+        };
         // The scheduler knows nothing of the plan. What it has no room for has to fit on the held nodes.
         let schedule = |room: &mut FreeRoom, seed: u32| {
             let left = room.schedule_at_random(pods, self.order, seed.into());
@@ -86,19 +93,33 @@ impl MoveTrial<'_, '_> {
         let count: u32 = pods.iter().map(|(_, count)| count).sum();
         let most = if self.order == Order::Any { MAX_TRIALS } else { MAX_TRIALS_IN_ORDER };
         (0..(MAX_TRIAL_PODS / count.max(1)).clamp(1, most))
-            .try_for_each(|seed| room.try_out(|room| check_room(room, |room| schedule(room, seed))))
+            .try_for_each(|seed| room.try_out(|room| check_room(room, |room| schedule(room, seed))))?;
+        Ok(exposed)
     }
 
-    /// Checks the most likely order of events. Unlike room, preferences are not guaranteed for every order.
-    fn check_likely(&self, room: &mut FreeRoom, schedule: impl FnOnce(&mut FreeRoom) -> bool) -> Result<(), Blocker> {
+    /// Checks the most likely order of events. Unlike room, preferences and exposure are not guaranteed for every order.
+    fn check_likely(
+        &self,
+        room: &mut FreeRoom,
+        schedule: impl FnOnce(&mut FreeRoom) -> bool,
+    ) -> Result<Option<Workload>, Blocker> {
         room.try_out(|room| {
             check_room(room, schedule)?;
             let is_worse = |(shape, before): &&(&Shape, Vec<u64>)| {
                 room.missed_preferences(shape).iter().zip(before).any(|(after, before)| after > before)
             };
             let worse = self.missed_before.iter().find(is_worse);
-            worse.map_or(Ok(()), |(shape, _)| Err(Blocker::Preferences(shape.workload.clone())))
+            worse.map_or_else(|| Ok(self.most_exposed(room)), |(it, _)| Err(Blocker::Preferences(it.workload.clone())))
         })
+    }
+
+    /// The most exposed of the workloads whose exposure has risen, if that of all of them together has.
+    fn most_exposed(&self, room: &FreeRoom) -> Option<Workload> {
+        let after = |&(workload, before)| (room.exposure(workload, self.resilience), before, workload);
+        let all: Vec<(Exposure, Exposure, &Workload)> = self.exposure_before.iter().map(after).collect();
+        let has_risen = all.iter().map(|it| it.0).sum::<Exposure>() > all.iter().map(|it| it.1).sum();
+        let worst = all.into_iter().filter(|(after, before, _)| has_risen && after > before).max();
+        worst.map(|(.., workload)| workload.clone())
     }
 
     /// A planned node with only its DaemonSets' pods.

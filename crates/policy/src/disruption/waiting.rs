@@ -36,12 +36,8 @@ impl Purpose {
         least.percent(u32::try_from(longest.saturating_mul(100) / waited).unwrap_or(u32::MAX).clamp(100, 1_000_000))
     }
 
-    /// Whether a move of `candidates` serves it.
-    ///
-    /// To the scheduler a soft taint outweighs a pod's preferences. So where only new nodes can keep those, the old
-    /// ones get no taint, and do not wait.
-    pub(super) fn allows(self, opens_before_drain: bool, pass: &Pass, candidates: &[Candidate]) -> bool {
-        let waits = !opens_before_drain;
+    /// Whether a move of `candidates` serves it. `waits` says that the move lets them wait to empty.
+    pub(super) fn allows(self, waits: bool, pass: &Pass, candidates: &[Candidate]) -> bool {
         match self {
             Self::Taint => waits,
             Self::Evict => !waits || !candidates.iter().any(|&it| needs_taint(pass, it)),

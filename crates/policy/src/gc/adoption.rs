@@ -31,6 +31,7 @@ pub(super) fn adopt(&Pass { snapshot, now, .. }: &Pass, instance: &Instance, nod
         subnet: subnet.clone(),
         image: Default::default(),
         max_pods: None,
+        unlimited_credits: false,
     };
     let launch = LaunchRequest {
         token: instance.token.clone().unwrap_or_default(),

@@ -14,12 +14,15 @@ use crate::text;
 const OURS: &str = "tenon";
 
 /// The change that cordons `node`, unless that is done.
+///
+/// Operators watch for `spec.unschedulable`. The taint also keeps DaemonSets' pods from coming back.
 pub(super) fn cordon(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<Task> {
     let is_excluded = node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS);
     let set_labels =
         (!is_excluded).then(|| (label::EXCLUDE_FROM_LOAD_BALANCERS.into(), OURS.into())).into_iter().collect();
-    let patch = NodePatch { add_taints: vec![Taint::leaving()], set_labels, ..NodePatch::default() };
-    (!node.taints.contains(&Taint::leaving())).then(|| guarded(machine, node, patch))
+    let mut patch = NodePatch { add_taints: vec![Taint::leaving()], set_labels, ..NodePatch::default() };
+    patch.set_cordon(node, Some(Cordon::Removal));
+    (!node.taints.contains(&Taint::leaving()) || !node.is_cordoned()).then(|| guarded(machine, node, patch))
 }
 
 /// Keeps new pods off `node` and leaves its traffic alone, unless that is done.
@@ -35,6 +38,7 @@ pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Step {
     let mut patch = hold::lift(node);
     if node.taints.contains(&Taint::leaving()) {
         patch.remove_taints.push(Taint::leaving());
+        patch.set_cordon(node, None);
         let is_ours = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
         patch.remove_labels.extend(is_ours.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()));
     }

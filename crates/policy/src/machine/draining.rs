@@ -26,6 +26,8 @@ const GRACE_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// How long load balancers get to notice that a node is being removed, however quick its drain.
 const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
+/// How long before EC2 takes a spot instance its last pods are ended: the default grace period.
+const SHUTDOWN_TIME: SignedDuration = SignedDuration::from_secs(30);
 /// The API server rounds a pod's time of creation down to whole seconds.
 const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 /// In a consolidation, how much later a pod is evicted than one of twice its size, and than any other at the most.
@@ -39,6 +41,8 @@ const CRITICAL: i32 = 2_000_000_000;
 /// Pods are evicted in groups, each once the one before is gone, so that what other pods depend on outlives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum EvictionGroup {
+    /// Only their operator can move these. If it does not, the node stays, and no other pod has moved in vain.
+    Blocked,
     Ordinary,
     Critical,
     DaemonSets,
@@ -58,7 +62,12 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
         return Transition::CancelDisruption(if node.ready { Blocker::ReadyAgain } else { Blocker::Outage }).into();
     }
     let is_dead = !node.ready && !is_outage && view.is_due(since.max(node.ready_changed) + DEAD_AFTER);
-    let pods = next_group(node, since, view);
+    if machine.spot_deadline().is_some_and(|deadline| view.is_due(deadline - SHUTDOWN_TIME))
+        && let Some(step) = end_remaining_pods(node, view)
+    {
+        return step;
+    }
+    let pods = next_group(machine, node, view);
     if is_dead || pods.is_empty() && (!node.ready || view.is_due(since + DEREGISTRATION)) {
         return if node.attached_volumes > 0 { Transition::AwaitDetachment } else { Transition::Terminate }.into();
     }
@@ -77,6 +86,16 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
     } else {
         Step { drain_blocker: Some(blocker), ..step }
     }
+}
+
+/// Ends the pods that are left shortly before EC2 takes their node, so that they can still shut down in order.
+fn end_remaining_pods(node: &Node, view: &View) -> Option<Step> {
+    let pods = view.snapshot.workload_on(node).filter(|pod| pod.node().is_some() && !pod.is_deleting());
+    let end = |pod: &Arc<Pod>| match blockers::of_pdbs(view.snapshot, pod) {
+        Some(_) => Action::DeletePod(pod.clone()),
+        None => Action::Evict(pod.clone()),
+    };
+    pods.filter(|pod| !may_return(pod) && !view.state.is_own_pod(&pod.key)).map(end).map(Step::from).reduce(Step::and)
 }
 
 /// Whether `node` runs a workload's pod that a drain would move to another node.
@@ -98,7 +117,9 @@ fn may_return(pod: &Pod) -> bool {
 }
 
 /// The earliest group that still has pods on `node`, in the order in which they are evicted.
-fn next_group<'a>(node: &Node, since: Timestamp, view: &View<'a>) -> Vec<&'a Arc<Pod>> {
+fn next_group<'a>(machine: &Machine, node: &Node, view: &View<'a>) -> Vec<&'a Arc<Pod>> {
+    let (since, is_outdated) =
+        (machine.status.since, machine.disruption_reason().is_some_and(DisruptionReason::is_outdated));
     let group = |pod: &Pod| match pod.shape.workload.kind {
         _ if pod.node().is_none() => None,
         WorkloadKind::Static => None,
@@ -108,6 +129,7 @@ fn next_group<'a>(node: &Node, since: Timestamp, view: &View<'a>) -> Vec<&'a Arc
         }
         // A successor that has ignored the taint would be followed by one that does the same.
         _ if may_return(pod) && pod.created >= since - CREATION_ROUNDING => None,
+        _ if is_outdated && blockers::has_closed_pdb(view.snapshot, pod) => Some(EvictionGroup::Blocked),
         _ if view.state.is_own_pod(&pod.key) => Some(EvictionGroup::OwnPod),
         _ if pod.shape.priority >= CRITICAL => Some(EvictionGroup::Critical),
         _ => Some(EvictionGroup::Ordinary),
@@ -143,8 +165,9 @@ fn evict(machine: &Machine, pod: &Arc<Pod>, last_progress: Timestamp, view: &Vie
     if view.state.is_own_pod(&pod.key) && view.all_machines().any(is_starting_replacement) {
         return blocked(Blocker::OwnPod);
     }
-    // The API server decides: it evicts a pod that has not started, whatever its PodDisruptionBudget says.
+    // The API server evicts a pod that has not started whatever its budget says, and an operator may see a refusal.
     let blocker = blockers::of_pdbs(view.snapshot, pod);
-    let eviction = (blocker.is_none() || !pod.ready).then(|| Action::Evict(pod.clone()));
+    let is_worth_asking = blocker.is_none() || !pod.ready || blockers::has_closed_pdb(view.snapshot, pod);
+    let eviction = is_worth_asking.then(|| Action::Evict(pod.clone()));
     Step::from(blocker.map(blocked)).and(eviction)
 }

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, ProvisionerSpec, Resource, Taint};
+use tenon_model::{
+    Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource, Taint,
+};
 
 use super::step::Step;
 use super::transition::Transition;
@@ -18,6 +21,8 @@ use crate::view::{HOLD_TIMEOUT, View, hosts};
 const MIN_TIME_TO_START: SignedDuration = SignedDuration::from_mins(2);
 /// How long a node is waited for while it has a taint that is neither declared nor well known, and may be meant to stay.
 const UNKNOWN_TAINT_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+/// How long a Ready node is held for a device plugin, before the scheduler may try whether claims offer the device.
+const DEVICE_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(3);
 /// For how long after a launch the result of the DNS name's look-up is still recorded.
 const DNS_NAME_WINDOW: SignedDuration = SignedDuration::from_mins(3);
 
@@ -105,10 +110,15 @@ fn next_startup_step(machine: &Machine, node: &Node, view: &View) -> Option<Star
     }
 }
 
-/// The extended resources that the pods planned for a node request.
+/// The extended resources that the pods planned for a node request, and that no pod has been given there.
+///
+/// A driver that offers devices through resource claims advertises none, yet the scheduler binds such pods.
 fn devices(machine: &Machine, node: &Node, view: &View) -> Vec<Resource> {
-    let pods = view.reservations.on(machine).iter().map(|pending| pending.pod).chain(view.snapshot.workload_on(node));
-    pods.flat_map(|pod| pod.shape.requests.extended()).map(|(resource, _)| resource).collect()
+    let of = |pod: &Arc<Pod>| pod.shape.requests.extended().map(|(resource, _)| resource).collect_vec();
+    let (bound, nominated): (Vec<_>, Vec<_>) = view.snapshot.workload_on(node).partition(|pod| pod.node().is_some());
+    let given = bound.into_iter().flat_map(of).collect_vec();
+    let planned = view.reservations.on(machine).iter().map(|pending| pending.pod).chain(nominated);
+    planned.flat_map(of).filter(|device| !given.contains(device)).collect()
 }
 
 /// Adds tenon's finalizer and the labels that a kubelet cannot set, and lets the DaemonSets on.
@@ -122,11 +132,17 @@ fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
     (!patch.is_empty()).then(|| Action::PatchNode(node.clone(), patch)).into()
 }
 
-/// Whether only the hold keeps off a pod that tolerates the node's startup taints, and so may be what removes them.
+/// Whether the hold may keep off the very pod that would show the node to work.
 fn hold_may_block_startup(machine: &Machine, node: &Node, view: &View) -> bool {
-    let taints = || hosts::without_hold(node).taints;
+    let any_pod_tolerates = || {
+        let taints = hosts::without_hold(node).taints;
+        view.reservations.on(machine).iter().any(|it| it.is_waiting() && it.pod.shape.tolerates(&taints))
+    };
     machine.status.phase == Phase::Initializing
-        && matches!(next_startup_step(machine, node, view), Some(StartupStep::LoseTaint(_)))
-        && view.reservations.on(machine).iter().any(|it| it.is_waiting() && it.pod.shape.tolerates(&taints()))
-        && view.is_due(machine.status.since + HOLD_TIMEOUT)
+        && match next_startup_step(machine, node, view) {
+            // A pod that tolerates the startup taints may be what removes them.
+            Some(StartupStep::LoseTaint(_)) => any_pod_tolerates() && view.is_due(machine.status.since + HOLD_TIMEOUT),
+            Some(StartupStep::AdvertiseDevice(_)) => view.is_due(node.ready_changed + DEVICE_HOLD_TIMEOUT),
+            _ => false,
+        }
 }

@@ -3,10 +3,11 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use jiff::SignedDuration;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    BindingLease, Disruption, DisruptionReason, Event, EventReason, Launched, Machine, MachineStatus, Name, Phase,
-    Snapshot,
+    BindingLease, Disruption, DisruptionReason, Event, EventReason, Launched, Machine, MachineStatus, Name, NoticeKind,
+    Phase, Snapshot,
 };
 
 use crate::action::{Action, Precondition, Task};
@@ -14,6 +15,9 @@ use crate::pass::Pass;
 use crate::reason::{Blocker, DisruptionCause, LaunchFailure, StartFailure};
 use crate::state::Proposal;
 use crate::text;
+
+/// How long before it takes a spot instance EC2 warns of that.
+const SPOT_WARNING: SignedDuration = SignedDuration::from_mins(2);
 
 /// One change to a Machine's status.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,7 +114,9 @@ impl Transition {
             }
             Self::ForceDisruption(cause, _) => {
                 let id = machine.disruption_id().unwrap_or(machine.name()).clone();
-                status.disruption = Some(Disruption { reason: cause.reason(), id, replacements: Vec::new() });
+                let is_warning = matches!(cause, DisruptionCause::Notice(_, NoticeKind::SpotInterruption));
+                let deadline = machine.spot_deadline().or(is_warning.then(|| pass.now + SPOT_WARNING));
+                status.disruption = Some(Disruption { deadline, ..Disruption::new(cause.reason(), id) });
                 status.message = cause.to_string();
             }
             Self::CancelDisruption(blocker) => {

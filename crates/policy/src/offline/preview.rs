@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenon_model::{Host, Labelled, Node, Pool, Resources, Scheduling, Shape, Snapshot, label};
-use tenon_solver::{Effort, Plan, Problem, solve};
+use tenon_solver::{Effort, Plan, Problem, solve_resilient};
 
+use crate::premium;
 use crate::view::hosts;
 
 /// A plan, with the problem that it answers.
@@ -68,7 +69,8 @@ pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> P
         effort,
         plan: Plan::default(),
     };
-    preview.plan = solve(&preview.problem());
+    let unused = |pool: usize| premium::unused(&preview.pools[pool], &preview.hosts, &preview.daemons, &[]);
+    preview.plan = solve_resilient(&preview.problem(), &|pool, limit| limit + unused(pool));
     preview
 }
 

@@ -7,20 +7,16 @@ use itertools::Itertools;
 use rand::{Rng, RngExt};
 use tenon_model::provisioner::{Resolved, Usage};
 use tenon_model::{
-    CapacityType, Choice, Labels, LaunchRequest, Machine, MachineSpec, MachineStatus, Meta, Name, NodeSettings,
-    Override, Phase, Pool, Price, ProvisionerSpec, Resources, Taint, allocatable,
+    Choice, Labels, LaunchRequest, Machine, MachineSpec, MachineStatus, Meta, Name, NodeSettings, Override, Phase,
+    Pool, Price, ProvisionerSpec, Resources, Taint, allocatable,
 };
-use tenon_solver::{Plan, Problem, fallbacks};
+use tenon_solver::{Plan, Problem};
 
+use super::fallbacks::{self, MAX_OVERRIDES};
 use crate::view::{View, reservations_for};
 
-/// The most offerings in one request. Every Machine stores them.
-const MAX_OVERRIDES: usize = 60;
 /// The most instances in one request, so that one slow or lost answer concerns no more than these.
 const MAX_COUNT: usize = 100;
-/// What a fallback may cost, in percent of the planned offering. Spot needs more types to find a deep pool.
-const ON_DEMAND_CEILING: u32 = 120;
-const SPOT_CEILING: u32 = 150;
 /// The letters of generated names. With no vowels, they spell no words.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
@@ -54,8 +50,8 @@ pub(crate) fn machines_for(
     }
 
     let mut groups = BTreeMap::<(usize, Vec<usize>), Vec<usize>>::new();
-    for (index, (node, fitting)) in plan.nodes.iter().zip(fallbacks(problem, plan)).enumerate() {
-        let offered = offered_choices(&supply.pools[node.pool], node.choice, &fitting, most, &mut usage[node.pool]);
+    for (index, (node, others)) in plan.nodes.iter().zip(fallbacks::of_plan(problem, plan, most)).enumerate() {
+        let offered = offered_choices(&supply.pools[node.pool], node.choice, others, &mut usage[node.pool]);
         groups.entry((node.pool, offered)).or_default().push(index);
     }
 
@@ -85,25 +81,11 @@ pub(crate) fn machines_for(
 }
 
 /// The choices that one request offers, the planned one first. `usage` then counts the largest of them.
-fn offered_choices(pool: &Pool, planned: usize, fitting: &[usize], most_percent: u32, usage: &mut Usage) -> Vec<usize> {
+fn offered_choices(pool: &Pool, planned: usize, others: Vec<usize>, usage: &mut Usage) -> Vec<usize> {
     let first = &pool.choices[planned];
-    let usual = if first.offering.capacity_type == CapacityType::Spot { SPOT_CEILING } else { ON_DEMAND_CEILING };
-    let ceiling = first.price.percent(usual.min(most_percent));
-    // One call has one capacity type, and one set of labels in its user data.
-    let alike = |choice: &Choice| {
-        choice.offering.capacity_type == first.offering.capacity_type && choice.template.labels == first.template.labels
-    };
-    let others = fitting
-        .iter()
-        .copied()
-        .filter(|&other| other != planned && pool.choices[other].price <= ceiling && alike(&pool.choices[other]));
-    // At one price the planned zone comes first, which keeps the zones as balanced as the plan made them.
-    let others = others
-        .sorted_by_key(|&other| (pool.choices[other].price, pool.choices[other].offering.zone != first.offering.zone));
-
     usage.remove(&first.template.capacity);
     let mut capacity = first.template.capacity.clone();
-    let within_limits = others.filter(|&other| {
+    let within_limits = others.into_iter().filter(|&other| {
         let widened = capacity.clone().max(&pool.choices[other].template.capacity);
         let allowed = pool.spec.limits.broken_by(usage, &widened).is_none();
         if allowed {
@@ -132,6 +114,7 @@ fn request(view: &View, pool: usize, choices: &[&Choice], count: u32, rng: &mut 
             subnet: view.availability().subnet(resolved, &choice.offering.zone)?.id.clone(),
             image: resolved.image_for(instance_type)?.id.clone(),
             max_pods: allocatable::max_pods(instance_type, spec),
+            unlimited_credits: instance_type.cpu_credits().is_some(),
         })
     });
     LaunchRequest {

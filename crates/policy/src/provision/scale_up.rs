@@ -10,7 +10,7 @@ use rand::Rng;
 use tenon_model::{
     Choice, DisruptionReason, Event, EventReason, Machine, Name, Phase, Pool, Price, Reservation, Shape, Shortage,
 };
-use tenon_solver::{Effort, Plan, Problem, UnschedulableReason, solve};
+use tenon_solver::{Effort, Plan, Problem, UnschedulableReason, solve_resilient};
 
 use super::request::{PriceCeiling, machines_for};
 use crate::status::{self, GivenUp};
@@ -71,7 +71,7 @@ impl<'a> ScaleUp<'a> {
         let demand = demand(pods.iter().map(|pending| pending.pod));
         let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
         let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };
-        let plan = solve(&problem);
+        let plan = solve_resilient(&problem, &|pool, limit| limit + view.unused_premium(pool));
 
         // The pods that have waited longest are the first to get room.
         let mut by_shape: HashMap<_, _> = pods.into_iter().rev().into_group_map_by(|pending| &pending.pod.shape);
@@ -133,7 +133,15 @@ impl<'a> ScaleUp<'a> {
             let message = format!("scaling up by {} at {cost} for {}", count(nodes, "node"), count(pods, "pod"));
             Event::new(view.supply().sources[pool].0, EventReason::Planned, message)
         });
-        of_pods.chain(of_provisioners).collect()
+        let planned = self.outcomes.iter().filter(|(pending, outcome)| {
+            pending.is_waiting() && pending.pod.shape.has_no_requests() && matches!(outcome, PodOutcome::Reserved(_))
+        });
+        let without_requests =
+            planned.map(|(pending, _)| pending.pod).unique_by(|pod| &pod.shape.workload).map(|pod| {
+                let message = "requests no CPU and no memory, so its node is not sized for it; set resources.requests";
+                Event::new(&**pod, EventReason::NoRequests, message)
+            });
+        of_pods.chain(without_requests).chain(of_provisioners).collect()
     }
 }
 
@@ -157,8 +165,8 @@ fn given_up(view: &View, shape: &Shape) -> Option<GivenUp> {
 /// Whether quotas leave `pool` nothing to try, at any of its capacity types.
 fn is_blocked_by_quota(view: &View, plan: &Plan, pool: &Pool) -> bool {
     let is_quota = |shortage: &Shortage| matches!(shortage, Shortage::Quota { .. });
-    // Accelerated types are no alternative for pods that have no use for them.
-    let is_plain = |choice: &Choice| !choice.template.instance_type.is_accelerated();
+    // Accelerated and burstable types are no alternative for pods that have not asked for them.
+    let is_plain = |choice: &Choice| !choice.template.instance_type.is_accelerated() && !pool.is_opt_in(choice);
     let has_plain = pool.choices.iter().any(is_plain);
     let choices = || pool.choices.iter().filter(|choice| !has_plain || is_plain(choice));
 

@@ -26,6 +26,8 @@ pub(crate) enum Blocker {
     SeveralPdbs { pod: Key, pdbs: Vec<Key> },
     #[display("PodDisruptionBudget {pdb} allows no eviction of pod {pod}")]
     Pdb { pod: Key, pdb: Key },
+    #[display("PodDisruptionBudget {pdb} kept pod {pod} on it through a drain; next try at {until:.0}")]
+    DrainBackingOff { pod: Key, pdb: Key, until: Timestamp },
     #[display("a pod of {_0} would have nowhere to go: {_1}")]
     NoRoom(Workload, UnschedulableReason),
 
@@ -54,6 +56,8 @@ pub(crate) enum Blocker {
     PodsChanged(Timestamp),
     #[display("pending or evicted pods need its free room")]
     RoomNeeded,
+    #[display("the pods that it was launched for may still be coming")]
+    AwaitsPods,
     #[display("its Provisioner's consolidation is backing off until {_0:.0}")]
     ConsolidationBackingOff(Timestamp),
     #[display("it is given time to empty by itself, until {_0:.0} at the latest")]
@@ -74,6 +78,10 @@ pub(crate) enum Blocker {
     HeadroomNeeded,
     #[display("the pods of {_0} would have their scheduling preferences met less well")]
     Preferences(Workload),
+    #[display(
+        "more replicas of {_0} would fail together, and its Provisioner's maxPremium pays for keeping them apart"
+    )]
+    Exposure(Workload),
     #[display("its pods would move to node {_0}, whose Provisioner has a lower weight")]
     LighterProvisioner(Name),
 

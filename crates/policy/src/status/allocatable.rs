@@ -1,7 +1,8 @@
 //! What nodes really offer, where that is less than the estimate.
 
-use tenon_model::provisioner::ObservedAllocatable;
-use tenon_model::{Machine, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources, Snapshot};
+use itertools::Itertools;
+use tenon_model::provisioner::{ObservedAllocatable, ObservedAttachments};
+use tenon_model::{Machine, Node, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources, Snapshot};
 
 use crate::estimate;
 
@@ -22,7 +23,9 @@ pub(super) fn observe(
         stored.resolved.as_ref().zip(status.resolved.as_ref()).is_some_and(|(old, new)| old.images != new.images);
     if edited || reimaged {
         status.learned.clear();
+        status.attachment_limits.clear();
     }
+    observe_attachments(snapshot, machines, provisioner.generation, status);
 
     // A node counts in the first pass that sees it, since that pass also plans the pods that it cannot take.
     let is_new =
@@ -44,11 +47,40 @@ pub(super) fn observe(
     }
 }
 
+/// Records the attachment limits of the nodes of this `generation`. The EBS driver may report one at any time.
+fn observe_attachments(snapshot: &Snapshot, machines: &[&Machine], generation: i64, status: &mut ProvisionerStatus) {
+    let current = machines.iter().filter(|machine| machine.spec.provisioner_generation == generation);
+    let limits =
+        current.filter_map(|&it| Some((snapshot.node_of(it)?.allocatable.get(&Resource::VolumeAttachments), it)));
+    let limits = limits.filter(|&(volumes, _)| (1..Node::UNLIMITED).contains(&volumes));
+    for (volumes, machine) in limits.unique_by(|&(volumes, machine)| (volumes, &machine.offering().instance_type)) {
+        let instance_type = &machine.offering().instance_type;
+        let estimated =
+            || Some(estimate::node(snapshot, machine)?.template.allocatable.get(&Resource::VolumeAttachments));
+        match status.attachment_limits.iter_mut().find(|known| known.instance_type == *instance_type) {
+            Some(known) => known.volumes = known.volumes.min(volumes),
+            None if Some(volumes) < estimated() => {
+                status.attachment_limits.push(ObservedAttachments { instance_type: instance_type.clone(), volumes });
+            }
+            None => {}
+        }
+    }
+}
+
 /// What pods may really use of `template`, if nodes have shown that to be less than the estimate.
-///
+pub(crate) fn corrected_allocatable(status: &ProvisionerStatus, template: &NodeTemplate) -> Option<Resources> {
+    let corrected = corrected_by_kubelets(status, template);
+    let Some(limit) = status.attachment_limits.iter().find(|it| it.instance_type == template.instance_type.name) else {
+        return corrected;
+    };
+    let mut allocatable = corrected.unwrap_or_else(|| template.allocatable.clone());
+    allocatable.set(&Resource::VolumeAttachments, allocatable.get(&Resource::VolumeAttachments).min(limit.volumes));
+    Some(allocatable)
+}
+
 /// A shortfall also applies to types with the same estimate. Otherwise a pod that just fails to fit would try each
 /// family in turn.
-pub(crate) fn corrected_allocatable(status: &ProvisionerStatus, template: &NodeTemplate) -> Option<Resources> {
+fn corrected_by_kubelets(status: &ProvisionerStatus, template: &NodeTemplate) -> Option<Resources> {
     let estimated = (!status.learned.is_empty()).then(|| reported(&template.allocatable))?;
     let alike = || status.learned.iter().filter(|known| known.estimated == estimated);
     let real = match alike().find(|known| known.instance_type == template.instance_type.name) {

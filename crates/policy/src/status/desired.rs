@@ -10,7 +10,7 @@ use tenon_model::{
     Event, InstanceId, Machine, Name, Phase, Provisioner, ProvisionerStatus, Resources, Snapshot, label,
 };
 
-use super::{allocatable, backoff, conditions, consolidation, placements, unavailable};
+use super::{allocatable, backoff, conditions, consolidation, interruptions, placements, unavailable};
 use crate::pass::Pass;
 
 /// How long a claim on a limit or a budget lasts: long enough for another leader's watch to show its Machine.
@@ -71,6 +71,7 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphan
     status.unavailable = unavailable::listed_for(pass, provisioner);
     placements::expire(pass, provisioner, &mut status);
     allocatable::observe(pass.snapshot, provisioner, machines, &mut status);
+    interruptions::observe(machines, &mut status, pass.now);
     let mut events = backoff::update(pass, provisioner, machines, &mut status);
     events.extend(consolidation::update(pass, provisioner, machines, &mut status));
     conditions::update(pass, provisioner, &mut status);

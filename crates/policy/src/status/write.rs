@@ -62,5 +62,5 @@ pub(crate) fn write(
 fn is_urgent(stored: &ProvisionerStatus, new: &ProvisionerStatus) -> bool {
     (&stored.launching, &stored.disrupting, &stored.backoff, &stored.learned, &stored.misses)
         != (&new.launching, &new.disrupting, &new.backoff, &new.learned, &new.misses)
-        || stored.consolidating != new.consolidating
+        || (&stored.consolidating, &stored.interrupted_pools) != (&new.consolidating, &new.interrupted_pools)
 }

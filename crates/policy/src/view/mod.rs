@@ -15,8 +15,10 @@ pub(crate) mod surge;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 
-use tenon_model::{Machine, Name};
+use itertools::Itertools;
+use tenon_model::{Machine, Name, Price};
 
 pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
 pub(crate) use self::budget::RemainingBudget;
@@ -28,6 +30,7 @@ pub(crate) use self::reservations::{Reservations, reservations_for};
 pub(crate) use self::room::{FreeRoom, Order, ReservedPods, eviction_order};
 pub(crate) use self::supply::{Availability, Supply};
 use crate::pass::Pass;
+use crate::premium;
 use crate::status::DesiredStatuses;
 
 /// A [`Pass`], and what follows from it.
@@ -41,6 +44,7 @@ pub(crate) struct View<'a> {
     bindings: OnceCell<BindingPlan<'a>>,
     budgets: OnceCell<BTreeMap<&'a Name, RemainingBudget>>,
     replacement_room: OnceCell<BTreeMap<&'a Name, ReplacementRoom>>,
+    unused_premiums: OnceCell<Vec<OnceCell<Price>>>,
 }
 
 impl<'a> View<'a> {
@@ -54,6 +58,7 @@ impl<'a> View<'a> {
             bindings: OnceCell::new(),
             budgets: OnceCell::new(),
             replacement_room: OnceCell::new(),
+            unused_premiums: OnceCell::new(),
             pass,
         }
     }
@@ -73,6 +78,16 @@ impl<'a> View<'a> {
     /// The disruption budget of each Provisioner that has a stored Machine.
     pub(crate) fn budgets(&self) -> &BTreeMap<&'a Name, RemainingBudget> {
         self.budgets.get_or_init(|| RemainingBudget::of_all(self))
+    }
+
+    /// How much of its premium the pool at this index of the supply has left. It can be below zero.
+    pub(crate) fn unused_premium(&self, pool: usize) -> Price {
+        let supply = self.supply();
+        *self.unused_premiums.get_or_init(|| vec![OnceCell::new(); supply.pools.len()])[pool].get_or_init(|| {
+            let daemons = self.snapshot.daemon_sets.shapes().cloned().collect_vec();
+            let headroom = demand(&supply.sources[pool].0.headroom_pods().map(Arc::new).collect_vec());
+            premium::unused(&supply.pools[pool], &self.reservations.hosts(self), &daemons, &headroom)
+        })
     }
 
     /// Whether there is room for the pods of a Machine that is Replacing, and of those that are removed with it.

@@ -9,7 +9,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::{Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, Shape, WorkloadKind, label};
+use tenon_model::provisioner::Resilience;
+use tenon_model::{
+    Exposure, Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, Shape, Workload, WorkloadKind, label,
+};
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
 use super::hosts;
@@ -43,6 +46,8 @@ struct ScoredHost {
     taints: Reverse<usize>,
     /// The weight of the preferences that it would miss.
     penalty: Reverse<u64>,
+    /// The pod's own replicas there, if it has the scheduler's default spread.
+    replicas: Reverse<u32>,
     /// How empty the host would still be.
     emptiness: i64,
     index: usize,
@@ -126,6 +131,11 @@ impl FreeRoom {
     /// How far the pods that are alike to `shape` miss each of its preferences.
     pub(crate) fn missed_preferences(&self, shape: &Shape) -> Vec<u64> {
         self.filters.preferences(shape).misses()
+    }
+
+    /// How far the replicas of `workload` are above the caps of `resilience`.
+    pub(crate) fn exposure(&self, workload: &Workload, resilience: &Resilience) -> Exposure {
+        self.filters.replica_counts(workload).exposure(resilience)
     }
 
     /// Leaves the nodes of lighter Provisioners unused, until the current trial ends.
@@ -326,11 +336,14 @@ impl FreeRoom {
             let free = filters.room(host).get(resource) - shape.requests.get(resource);
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
+        let has_default_spread = shape.is_replica() && shape.spreads.is_empty() && shape.preferences.spreads.is_empty();
         let score = |index: usize| {
+            let replicas = hosts[index].pods.iter().filter(|(other, _)| has_default_spread && other == shape);
             let taints = hosts[index].taints.iter().filter(|taint| taint.discourages(&shape.tolerations)).count();
             ScoredHost {
                 taints: Reverse(taints),
                 penalty: Reverse(preferences.as_ref().map_or(0, |it| it.penalty(index))),
+                replicas: Reverse(replicas.map(|(_, count)| count).sum()),
                 emptiness: free_share(index, &Resource::Cpu) + free_share(index, &Resource::Memory),
                 index,
             }

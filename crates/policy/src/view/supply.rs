@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_model::provisioner::{Resolved, Subnet};
-use tenon_model::{Choice, ExhaustedQuota, Name, NodeTemplate, Offering, Pool, Provisioner, Quota, Shortage};
+use tenon_model::{
+    Choice, ExhaustedQuota, Name, NodeTemplate, Offering, Pool, Provisioner, Quota, Shortage, spot_pool,
+};
 
 use super::outage::Outage;
 use crate::pass::Pass;
@@ -80,7 +82,7 @@ impl<'a> Supply<'a> {
         statuses: &DesiredStatuses,
         availability: &Availability,
     ) -> Self {
-        let mut supply = Self::default();
+        let (mut supply, risks) = (Self::default(), status::spot_risks(statuses.iter(), now));
         for provisioner in snapshot.provisioners().filter(|provisioner| !provisioner.meta.deleting) {
             let name = &provisioner.meta.name;
             let (Some(catalog), Ok(spec), Some(Ok(resolved)), Some(status)) =
@@ -97,6 +99,7 @@ impl<'a> Supply<'a> {
             let backoff = status.paused_until(now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {
                 choice.shortage = backoff.or_else(|| availability.shortage(choice, resolved));
+                choice.risk_percent += spot_pool(choice).and_then(|pool| risks.get(&pool).copied()).unwrap_or(0);
                 if let Some(allocatable) = status::corrected_allocatable(status, &choice.template) {
                     choice.template = Arc::new(NodeTemplate { allocatable, ..NodeTemplate::clone(&choice.template) });
                 }

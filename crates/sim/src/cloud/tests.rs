@@ -29,6 +29,7 @@ fn request(cloud: &SimCloud, token: &str, count: u32) -> LaunchRequest {
         subnet: subnet.id.clone(),
         image: "ami-1".into(),
         max_pods: None,
+        unlimited_credits: false,
     };
     LaunchRequest {
         token: token.into(),

@@ -8,7 +8,7 @@
 //! | The API server | `store`, with its parts `state`, `watch`, `informers`, `lag` and `work_queue` |
 //! | Writes to it | `writes`, `pods` |
 //! | Nodes | `kubelet`, `admission`, `partition`, `lifecycle` |
-//! | Controllers | `workloads`, `jobs`, `daemon_sets`, `budgets`, and the `demand` that they record |
+//! | Controllers | `workloads`, `jobs`, `daemon_sets`, `budgets`, `operators`, and the `demand` that they record |
 //! | The scheduler | `scheduler` |
 
 mod admission;
@@ -20,6 +20,7 @@ mod jobs;
 mod kubelet;
 mod lag;
 mod lifecycle;
+mod operators;
 mod partition;
 mod pods;
 mod scheduler;
@@ -44,6 +45,8 @@ pub(crate) use self::jobs::JobSchedule;
 use self::kubelet::SimKubelets;
 pub(crate) use self::kubelet::{Boot, Rejection};
 pub(crate) use self::lag::Watched;
+pub(crate) use self::operators::OperatorTrigger;
+use self::operators::Operators;
 pub(crate) use self::partition::Partition;
 use self::scheduler::SimScheduler;
 pub use self::state::State;
@@ -58,6 +61,7 @@ pub(crate) struct SimCluster {
     pub(crate) workloads: WorkloadControllers,
     pub(crate) jobs: JobController,
     pub(crate) daemon_sets: DaemonSetController,
+    pub(crate) operators: Operators,
     budgets: PdbController,
     scheduler: SimScheduler,
 }
@@ -70,6 +74,7 @@ impl SimCluster {
             workloads: WorkloadControllers::default(),
             jobs: JobController::default(),
             daemon_sets: DaemonSetController::default(),
+            operators: Operators::default(),
             budgets: PdbController::default(),
             scheduler: SimScheduler::default(),
         }
@@ -98,7 +103,7 @@ impl SimCluster {
     }
 
     fn dispatch(&mut self, item: WorkItem) {
-        let Self { store, kubelets, workloads, jobs, daemon_sets, budgets, scheduler } = self;
+        let Self { store, kubelets, workloads, jobs, daemon_sets, operators, budgets, scheduler } = self;
         match item {
             WorkItem::Register(instance) => kubelets.register(store, &instance),
             WorkItem::Heartbeat(node) => lifecycle::heartbeat(store, kubelets, &node),
@@ -117,6 +122,7 @@ impl SimCluster {
             WorkItem::RunJob(job) => jobs.run(store, workloads, &job),
             WorkItem::StopPod(key, uid) => kubelets.stop_pod(store, &key, &uid),
             WorkItem::Reconcile(workload) => workloads.reconcile(store, &workload),
+            WorkItem::RunOperator(workload) => operators.reconcile(store, &workload),
             WorkItem::Schedule => scheduler.run(store, workloads),
             WorkItem::UpdateBudget(key) => budgets.update_status(store, workloads, &key),
         }
@@ -134,6 +140,7 @@ impl SimCluster {
     }
 
     pub(crate) fn evict(&mut self, pod: &Pod) -> Result<(), ClusterError> {
+        self.operators.see_eviction_request(pod);
         self.budgets.evict(&mut self.store, &self.workloads, pod)
     }
 

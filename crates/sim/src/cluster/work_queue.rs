@@ -28,6 +28,7 @@ pub(super) enum WorkItem {
     FinishPod(Key, Name),
     RunJob(Workload),
     Reconcile(Workload),
+    RunOperator(Workload),
     Schedule,
     UpdateBudget(Key),
 }

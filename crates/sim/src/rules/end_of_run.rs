@@ -10,6 +10,8 @@ use crate::cloud::SimCloud;
 
 /// How long tenon has to find and terminate an instance without a Machine, counted from the last fault.
 const LEAK_GRACE: SignedDuration = SignedDuration::from_mins(30);
+/// How long after a blocked drain was cancelled its replacement may take to be removed again.
+const BLOCKED_DRAIN_TIME: SignedDuration = SignedDuration::from_hours(1);
 /// A cluster is at rest once no pod, node or Machine has changed for this long.
 pub(crate) const REST_PERIOD: SignedDuration = SignedDuration::from_mins(15);
 
@@ -18,8 +20,11 @@ impl RuleChecker<'_> {
         self.check_leaks();
         if self.history.ends_at_rest() {
             self.check_pods_run();
-            self.check_leftovers();
-            self.check_rest();
+            // tenon never stops asking for a pod that a PodDisruptionBudget keeps on an outdated node.
+            if self.history.last_blocked_drain.is_none_or(|at| at + BLOCKED_DRAIN_TIME < self.cluster.now()) {
+                self.check_leftovers();
+                self.check_rest();
+            }
             self.check_churn();
         }
     }

@@ -73,7 +73,8 @@ impl RuleChecker<'_> {
             usage.add(&(instance.instance_type.capacity() + &spec.resources));
         }
         let region = self.cloud.region();
-        let choices = Pool::new(name, spec, region.catalog()).choices;
+        let pool = Pool::new(name, spec, region.catalog());
+        let choices = pool.choices.iter().filter(|choice| !pool.is_opt_in(choice)).cloned().collect_vec();
         // EC2 does not say how much of a quota is left, so tenon takes one that any launch exceeds for exhausted.
         let most_vcpus = choices.iter().map(|choice| choice.template.instance_type.vcpus).max().unwrap_or_default();
         let daemons = self.daemon_pods();

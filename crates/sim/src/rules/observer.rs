@@ -79,6 +79,12 @@ impl RuleChecker<'_> {
                 self.history.rolls.record_drifted(machine, self.history.disturbances.last_outdating, now);
             }
         }
+        let is_outdated =
+            [before, machine].iter().any(|it| it.disruption_reason().is_some_and(DisruptionReason::is_outdated));
+        let node = self.managed_node(machine).map(|it| it.node).filter(|_| is_outdated);
+        if node.is_some_and(|node| self.workload_on(node).any(|pod| self.is_protected_by_pdb(pod))) {
+            self.history.last_blocked_drain = Some(now);
+        }
         if from != to && to == Phase::Draining {
             if self.has_to_leave(machine) {
                 self.history.churn.record_replaced_node();

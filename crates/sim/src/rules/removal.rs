@@ -87,6 +87,15 @@ impl RuleChecker<'_> {
         self.report(Rule::Gate, format!("{} was evicted from {}, {problem}", pod.key, node.meta.name));
     }
 
+    /// Only a pod whose spot instance is about to be reclaimed may be deleted in spite of its PodDisruptionBudget.
+    pub(crate) fn check_deletion(&mut self, pod: &Pod) {
+        self.observe_eviction(pod);
+        let instance = pod.node().and_then(|name| self.cluster.state().nodes.get(name)?.instance.as_ref());
+        if instance.is_some_and(|id| !self.history.reclaimed.contains(id)) {
+            self.report(Rule::Gate, format!("{} was deleted, though EC2 was not about to take its node", pod.key));
+        }
+    }
+
     pub(crate) fn check_instance_end(&mut self, instance: &SimInstance) {
         self.history.release_usage(instance);
         let (id, state) = (&instance.id, self.cluster.state());

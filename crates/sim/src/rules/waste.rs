@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Machine, Node, Pod, Pool, Resources, Shape, WorkloadKind};
+use tenon_model::{Choice, Machine, Node, Offering, Pod, Pool, ProvisionerSpec, Resources, Shape, WorkloadKind};
 
 use super::checker::RuleChecker;
 use super::constraints::NodeLabels;
@@ -71,6 +71,7 @@ impl RuleChecker<'_> {
         let (offering, list_price) = (machine.offering(), self.cloud.instance(machine.instance_id()?)?.price);
         let price = spec.pricing.apply(&offering.instance_type, offering.capacity_type, list_price).dollars();
         let least_saving = (price / 2.0).max(2.0 * spec.disruption.min_saving_per_pod.dollars() * pods.len() as f64);
+        let least_saving = least_saving.max(self.largest_premium(machine, spec, pods.iter().map(|pod| &pod.shape)));
         // Working out what is on sale is slow, and few nodes get as far as needing it.
         let requests: Resources = pods.iter().map(|pod| &pod.shape.requests).sum();
         if least_saving >= price || !(&requests * 2).fits_in(&node.allocatable) {
@@ -80,9 +81,29 @@ impl RuleChecker<'_> {
         cheap.take_while(|new| new.choice.price.dollars() <= price - least_saving).find(|new| {
             new.choice.offering.zone == offering.zone
                 && new.choice.offering.capacity_type == offering.capacity_type
+                && !new.choice.template.instance_type.is_burstable()
                 && new.holds(pods.iter().map(|pod| &pod.shape))
                 && pods.iter().all(|pod| keeps_node_preferences(&pod.shape, node, new))
         })
+    }
+
+    /// The most that the Provisioner of `machine` could rightly be paying to keep replicas among `pods` apart.
+    fn largest_premium<'p>(
+        &self,
+        machine: &Machine,
+        spec: &ProvisionerSpec,
+        mut pods: impl Iterator<Item = &'p Shape>,
+    ) -> f64 {
+        if !pods.any(|pod| pod.is_replica() && self.cluster.store.pods_of(&pod.workload).nth(1).is_some()) {
+            return 0.0;
+        }
+        let (state, catalog) = (self.cluster.state(), self.cloud.region().catalog().clone());
+        let premium = |Offering { instance_type, capacity_type, .. }: &Offering, list| {
+            let price = spec.pricing.apply(instance_type, *capacity_type, list);
+            (spec.resilience.with_premium(price, *capacity_type) - price).dollars()
+        };
+        let own = state.machines.values().filter(|other| other.provisioner() == machine.provisioner());
+        own.filter_map(|other| Some(premium(other.offering(), catalog.price(other.offering())?))).sum()
     }
 
     /// Checks a Machine that has just been created, together with the others of its scale-up that are like it.
@@ -98,7 +119,9 @@ impl RuleChecker<'_> {
             return;
         };
         let choices = Pool::new(machine.provisioner(), spec, self.cloud.region().catalog()).choices;
-        let host = choices.iter().find(|choice| choice.offering == machine.spec.planned);
+        let premium = self.largest_premium(machine, spec, pods.iter().copied());
+        let is_beyond_premium = |choice: &&Choice| (choice.price * (NEEDLESS_NODES as u32 - 1)).dollars() > premium;
+        let host = choices.iter().find(|choice| choice.offering == machine.spec.planned).filter(is_beyond_premium);
         let host = host.and_then(|choice| with_daemon_pods(choice, spec, &self.daemon_pods()));
         let requests: Resources = pods.iter().map(|pod| &pod.requests).sum();
         if host.is_some_and(|host| requests.fits_in(&host.room())) {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tenon_model::{CapacityType, Effect, FamilyClass, Name, Period, Resources};
 
 use crate::call::Call;
-use crate::cluster::Watched;
+use crate::cluster::{OperatorTrigger, Watched};
 use crate::faults::CallFault;
 
 /// What a step does. A filter that is `None` matches everything.
@@ -29,6 +29,10 @@ pub(crate) enum ScenarioAction {
     InjectSidecar {
         daemon_set: WorkloadName,
         requests: Resources,
+    },
+    Operator {
+        workload: WorkloadName,
+        moves_on: OperatorTrigger,
     },
     Apply(serde_json::Value),
     Delete {
@@ -211,9 +215,10 @@ impl ScenarioAction {
 
 /// Selects running instances. If more than `nodes` match, the seed decides which.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct InstanceSelector {
     pub(crate) nodes: Option<usize>,
+    pub(crate) instance_type: Option<Name>,
     pub(crate) zone: Option<Name>,
     pub(crate) provisioner: Option<Name>,
     /// Only those with a pod of this workload.

@@ -14,7 +14,7 @@ pub(super) fn record(disturbances: &mut Disturbances, step: &ScenarioStep, now: 
     use ScenarioAction::*;
     disturbances.record_step(now + step.lasts.unwrap_or_default());
     match &step.action {
-        Scale { .. } | Rollout { .. } | RunJob { .. } => {}
+        Scale { .. } | Rollout { .. } | RunJob { .. } | Operator { .. } => {}
         WatchBreak { of: Some(Watched::Others) } => disturbances.record_degradation(until),
         Restart { .. } => disturbances.record_impairment(now + step.lasts.unwrap_or(RESTART_DELAY)),
         ClockJump { .. } | SplitBrain {} | HostDaemon { .. } => disturbances.record_impairment(now),

@@ -76,9 +76,10 @@ impl KnownNames {
             Scale { replicas, .. } if *replicas > limit::REPLICAS => {
                 Err(("replicas", format!("{replicas} is past the limit of {}", limit::REPLICAS)))
             }
-            Scale { workload: name, .. } | Rollout { workload: name } | HostDaemon { workload: name } => {
-                workload("workload", name)
-            }
+            Scale { workload: name, .. }
+            | Rollout { workload: name }
+            | HostDaemon { workload: name }
+            | Operator { workload: name, .. } => workload("workload", name),
             RunJob { every: Some(every), .. } if *every < SHORTEST_JOB_PERIOD => {
                 Err(("every", format!("must be at least {SHORTEST_JOB_PERIOD}")))
             }
@@ -98,8 +99,9 @@ impl KnownNames {
             Invalidate { provisioner: name } => provisioner(Some(name)),
             _ => action.selector().map_or(
                 Ok(()),
-                |InstanceSelector { zone: name, provisioner: owner, hosting, .. }| {
-                    zone(name)
+                |InstanceSelector { instance_type, zone: name, provisioner: owner, hosting, .. }| {
+                    of_type(instance_type)
+                        .and(zone(name))
                         .and(provisioner(owner.as_ref()))
                         .and(hosting.iter().try_for_each(|it| workload("hosting", it)))
                 },

@@ -48,6 +48,10 @@ pub(crate) fn perform(world: &mut World, step: &ScenarioStep) -> Option<usize> {
             world.cluster.jobs.schedule(&mut world.cluster.store, job, schedule);
         }
         InjectSidecar { daemon_set, requests } => world.cluster.daemon_sets.inject_sidecar(daemon_set.0, requests),
+        Operator { workload, moves_on } => {
+            let workload = world.cluster.workloads.find(&workload.0)?;
+            world.cluster.operators.start(&mut world.cluster.store, workload, moves_on);
+        }
         Unreachable { node } => {
             let partition = Partition::of_node(world.cluster.state().nodes.get(&node)?, until);
             world.cluster.kubelets.partition(&mut world.cluster.store, partition);
@@ -97,6 +101,7 @@ fn select_instances(world: &mut World, selector: &InstanceSelector, spot_only: b
     let matches = |instance: &Arc<SimInstance>| {
         !world.history.is_injected(&instance.id)
             && (!spot_only || instance.offering.capacity_type == CapacityType::Spot)
+            && selector.instance_type.as_ref().is_none_or(|name| *name == instance.offering.instance_type)
             && selector.zone.as_ref().is_none_or(|zone| *zone == instance.offering.zone)
             && selector.provisioner.as_ref().is_none_or(|name| *name == instance.request.provisioner)
             && selector.hosting.as_ref().is_none_or(|workload| hosts(instance, workload))
@@ -179,7 +184,14 @@ fn leak(world: &mut World, cluster: &str) -> Option<()> {
         count: 1,
         provisioner: world.cluster.state().provisioners.keys().next().cloned().unwrap_or_else(|| "default".into()),
         capacity_type: listing.capacity_type,
-        overrides: vec![Override { instance_type, zone: subnet.zone, subnet: subnet.id, image, max_pods: None }],
+        overrides: vec![Override {
+            instance_type,
+            zone: subnet.zone,
+            subnet: subnet.id,
+            image,
+            max_pods: None,
+            unlimited_credits: false,
+        }],
         node: NodeSettings::default(),
     };
     let instance = world.cloud.start_instance(cluster, &request, world.cluster.now())?;

@@ -54,6 +54,7 @@ pub(crate) fn request(token: &str) -> LaunchRequest {
             subnet,
             image: "ami-1".into(),
             max_pods: None,
+            unlimited_credits: false,
         }],
         node: NodeSettings::default(),
     }
@@ -125,7 +126,7 @@ pub(crate) async fn start_drain(client: &SimClient, mut machine: Machine) {
 
 /// Starts the drain of a launched node for `reason`, and keeps the scheduler off it.
 pub(crate) async fn disrupt(client: &SimClient, mut machine: Machine, node: &Node, reason: DisruptionReason) {
-    machine.status.disruption = Some(Disruption { reason, id: machine.name().clone(), replacements: Vec::new() });
+    machine.status.disruption = Some(Disruption::new(reason, machine.name().clone()));
     start_drain(client, machine).await;
     let leaving = NodePatch { add_taints: vec![Taint::leaving()], ..NodePatch::default() };
     client.patch_node(node, &leaving).await.expect("no conflict");

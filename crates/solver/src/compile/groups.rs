@@ -10,7 +10,7 @@ use super::registry::CounterRegistry;
 use super::rules::InterPodRules;
 use crate::amounts::Amounts;
 use crate::id_set::IdSet;
-use crate::ids::{GroupId, NodeFilterId, ProfileId, ResourceId};
+use crate::ids::{GroupId, NodeFilterId, OfferId, ProfileId, ResourceId};
 use crate::interner::Interner;
 use crate::problem::Problem;
 
@@ -74,25 +74,49 @@ pub(super) fn merge<'a>(
 /// Those of `profiles` whose nodes may be bought for `group`.
 ///
 /// If an `unavailable` offer without accelerators would take the pods, they wait for it. They go onto accelerators only
-/// in a pool of a higher weight.
+/// in a pool of a higher weight. Burstable types that a pool does not name are only for pods that ask for them.
 pub(super) fn buyable_profiles(
     problem: &Problem,
     group: &PodGroup,
     profiles: &TiSlice<ProfileId, NodeProfile>,
+    offers: &TiSlice<OfferId, Offer>,
     unavailable: &[&Offer],
 ) -> IdSet<ProfileId> {
     let would_take = |offer: &&&Offer| {
         let profile = &profiles[offer.profile];
-        matches!(profile.source, NodeSource::Pool { accelerated: false, .. })
+        matches!(profile.source, NodeSource::Pool { accelerated: false, opt_in: false, .. })
             && group.may_run_on(profile)
             && group.requests.fits_in(&offer.room)
     };
     let awaited_weight = unavailable.iter().filter(would_take).map(|offer| offer.weight).max();
     let is_allowed = |profile: &NodeProfile| match profile.source {
         NodeSource::Pool { pool, .. } if group.refusing_pools.contains(&pool) => false,
-        NodeSource::Pool { pool, accelerated: true } => awaited_weight < Some(problem.pools[pool].spec.weight.into()),
+        NodeSource::Pool { pool, opt_in: true, .. } => wants_burstable(problem, group, pool, profiles, offers),
+        NodeSource::Pool { pool, accelerated: true, .. } => {
+            awaited_weight < Some(problem.pools[pool].spec.weight.into())
+        }
         _ => true,
     };
     let buyable = profiles.keys().filter(|&id| group.may_run_on(&profiles[id]) && is_allowed(&profiles[id]));
     IdSet::new(profiles.len(), buyable)
+}
+
+/// Whether `group` names a burstable type of `pool`, or can use none of the pool's other types.
+fn wants_burstable(
+    problem: &Problem,
+    group: &PodGroup,
+    pool: usize,
+    profiles: &TiSlice<ProfileId, NodeProfile>,
+    offers: &TiSlice<OfferId, Offer>,
+) -> bool {
+    let pod = group.shapes[0].0;
+    let terms = pod.node_selector.0.iter().chain(pod.preferences.nodes.iter().map(|preferred| &preferred.term));
+    let mut burstable = problem.pools[pool].choices.iter().filter(|it| it.template.instance_type.is_burstable());
+    let requirements = terms.flat_map(|term| &term.0).collect_vec();
+    let is_named = !requirements.is_empty() && burstable.any(|it| requirements.iter().any(|own| own.names_type(it)));
+    let takes_it = |offer: &Offer| {
+        let profile = &profiles[offer.profile];
+        offer.pool == pool && !profile.is_opt_in() && group.may_run_on(profile) && group.requests.fits_in(&offer.room)
+    };
+    is_named || !offers.iter().any(takes_it)
 }

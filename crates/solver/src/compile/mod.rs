@@ -25,7 +25,7 @@ use profiles::{CompiledDaemonSet, NodeClassifier, NodeFilter, NodeProfile, NodeS
 use registry::CounterRegistry;
 use rules::PodCounter;
 pub(crate) use rules::{CountedPods, PodRule, RuleKind, TopologyKey};
-use tenon_model::{Choice, Host, Resource, Shape};
+use tenon_model::{Choice, Host, Price, Resource, Shape};
 use typed_index_collections::{TiSlice, TiVec, ti_vec};
 
 use crate::amounts::{Amounts, LimitAmounts};
@@ -105,8 +105,9 @@ impl<'a> CompiledProblem<'a> {
 
         let profiles = classifier.profiles.into_vec();
         let unavailable = offers.iter().filter(|offer| !offer.available).collect_vec();
+        let offer_profiles = &profiles[..available.next_key()];
         for group in &mut groups {
-            group.profiles = groups::buyable_profiles(problem, group, &profiles[..available.next_key()], &unavailable);
+            group.profiles = groups::buyable_profiles(problem, group, offer_profiles, &offers, &unavailable);
         }
         Self {
             problem: *problem,
@@ -149,6 +150,13 @@ impl<'a> CompiledProblem<'a> {
     pub(crate) fn choice(&self, offer: OfferId) -> &'a Choice {
         let Offer { pool, choice, .. } = self.offers[offer];
         &self.problem.pools[pool].choices[choice]
+    }
+
+    /// What a node of `offer` costs with pods that have these `requests`.
+    pub(crate) fn price(&self, offer: OfferId, requests: &Amounts) -> Price {
+        let overhead = &self.profiles[self.offers[offer].profile].overhead;
+        let cpu = self.resources.position(|resource| *resource == Resource::Cpu);
+        self.choice(offer).price_at(cpu.map_or(0, |cpu| requests[cpu] + overhead[cpu]))
     }
 
     /// The topology class of a node of `offer`.

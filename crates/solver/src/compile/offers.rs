@@ -2,14 +2,17 @@
 
 use itertools::Itertools;
 use tenon_model::provisioner::Limits;
-use tenon_model::{Choice, Pool, Price, Resource, Resources};
+use tenon_model::{Choice, CpuCredits, Pool, Price, Resource, Resources};
 use typed_index_collections::{TiSlice, TiVec};
 
 use super::profiles::{NodeClassifier, NodeSource};
 use crate::amounts::{Amounts, LimitAmounts};
 use crate::ids::{LimitId, OfferId, ProfileId, ResourceId};
 
-/// One choice of one pool.
+/// How many offers a burstable choice becomes.
+const CREDIT_STEPS: i64 = 6;
+
+/// One choice of one pool. A burstable choice is several, since its price rises with the CPU that pods request.
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {
     pub(crate) pool: usize,
@@ -68,18 +71,39 @@ pub(super) fn list<'a>(
 ) -> TiVec<OfferId, Offer> {
     let any_unavailable = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
     let mut offers = Vec::with_capacity(pools.iter().map(|pool| pool.choices.len()).sum());
-    for (pool, Pool { spec, choices, .. }) in pools.iter().enumerate() {
+    let has_cpu = resources.iter().contains(&Resource::Cpu);
+    for (pool, whole @ Pool { spec, choices, .. }) in pools.iter().enumerate() {
         for (choice, listed @ Choice { template, price, shortage, .. }) in choices.iter().enumerate() {
             let accelerated = any_unavailable && template.instance_type.is_accelerated();
-            let profile = classifier.classify(NodeSource::Pool { pool, accelerated }, listed, &spec.taints);
-            let room = resources.iter().zip(classifier.profiles[profile].overhead.iter());
-            let room = room.map(|(resource, overhead)| template.allocatable.get(resource) - overhead).collect();
+            let source = NodeSource::Pool { pool, accelerated, opt_in: whole.is_opt_in(listed) };
+            let profile = classifier.classify(source, listed, &spec.taints);
+            let overhead = &classifier.profiles[profile].overhead;
+            let room = |allocatable: &Resources| {
+                resources.iter().zip(overhead.iter()).map(|(it, overhead)| allocatable.get(it) - overhead).collect()
+            };
             let limit_use =
                 |limit: &PoolLimit| if limit.pool == pool { limit.amount(1, &template.capacity) } else { 0 };
             let limit_use = limits.iter().map(limit_use).collect();
-            let (weight, available) = (spec.weight.into(), shortage.is_none());
-            offers.push(Offer { pool, choice, profile, price: *price, weight, available, room, limit_use });
+            let (weight, available, room_in_all) =
+                (spec.weight.into(), shortage.is_none(), room(&template.allocatable));
+            let offer = Offer { pool, choice, profile, price: *price, weight, available, room: room_in_all, limit_use };
+            match template.instance_type.cpu_credits().filter(|_| has_cpu) {
+                None => offers.push(offer),
+                // Each step has the price at which it begins, so that the lower bound stays true.
+                Some(credits) => offers.extend(cpu_steps(credits, &template.allocatable).map(|(from, to)| Offer {
+                    price: listed.price_at(from),
+                    room: room(&template.allocatable.clone().with(&Resource::Cpu, to)),
+                    ..offer.clone()
+                })),
+            }
         }
     }
     offers.into_iter().sorted_by_key(|offer| offer.price).collect()
+}
+
+/// Equal ranges of millicores, from the baseline up to what is allocatable.
+fn cpu_steps(credits: CpuCredits, allocatable: &Resources) -> impl Iterator<Item = (i64, i64)> {
+    let most = allocatable.get(&Resource::Cpu);
+    let least = credits.baseline.min(most);
+    (0..=CREDIT_STEPS).map(move |step| least + (most - least) * step / CREDIT_STEPS).tuple_windows()
 }

@@ -96,13 +96,21 @@ pub(crate) struct NodeProfile {
     pub(crate) overhead: Amounts,
 }
 
+impl NodeProfile {
+    /// Whether its nodes are of burstable types that their pool does not name.
+    pub(crate) fn is_opt_in(&self) -> bool {
+        matches!(self.source, NodeSource::Pool { opt_in: true, .. })
+    }
+}
+
 /// Where a node comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum NodeSource {
     /// It exists already.
     Host,
     /// It is bought. `accelerated` is set only while some offer is unavailable, since only then does it matter.
-    Pool { pool: usize, accelerated: bool },
+    /// `opt_in` marks the burstable types that the pool does not name.
+    Pool { pool: usize, accelerated: bool, opt_in: bool },
 }
 
 /// A DaemonSet, as it affects a new node.

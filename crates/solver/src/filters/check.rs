@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use tenon_model::{Host, Shape};
+use tenon_model::{Host, Resource, Shape};
 
 use super::cluster::SchedulerFilters;
 use crate::plan::{Placement, Plan, PlannedNode};
@@ -93,8 +93,11 @@ fn purchase_faults(problem: &Problem, plan: &Plan) -> Vec<String> {
         if let Some(shortage) = choice.shortage {
             fault(shortage.to_string());
         }
-        if node.price != choice.price {
-            fault(format!("costs {}, not {}", choice.price, node.price));
+        let daemons = problem.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
+        let pods = daemons.map(|daemon| (daemon, 1)).chain(node.pods.iter().map(|(shape, count)| (shape, *count)));
+        let price = choice.price_at(pods.map(|(it, count)| (&it.requests * count).get(&Resource::Cpu)).sum());
+        if node.price != price {
+            fault(format!("costs {price}, not {}", node.price));
         }
         if let Some((limit, _)) = pool.spec.limits.broken_by(&usage[node.pool], &choice.template.capacity) {
             fault(format!("breaks the limit on {limit}"));

@@ -1,6 +1,7 @@
 //! The hosts and their pods, as the filters see them.
 
-use tenon_model::{Host, Resources, Shape};
+use itertools::Itertools;
+use tenon_model::{Host, ReplicaCounts, Resources, Shape, Workload};
 
 use super::domain_index::DomainIndex;
 use super::pod_index::PodsByShape;
@@ -76,6 +77,14 @@ impl SchedulerFilters {
     /// Scans the cluster once for a pod. The result filters any host cheaply.
     pub fn pre_filter<'a>(&'a self, shape: &'a Shape) -> PreFilterState<'a> {
         PreFilterState::new(shape, &self.hosts, &self.rooms, &self.pods, &self.domains)
+    }
+
+    /// Where the pods of `workload` are.
+    pub fn replica_counts(&self, workload: &Workload) -> ReplicaCounts<'_> {
+        let by_host = self.pods.of_workload(workload).map(|it| (it.host, it.live)).into_grouping_map().sum();
+        let mut counts = ReplicaCounts::default();
+        by_host.into_iter().sorted_unstable().for_each(|(host, live)| counts.add_node(&self.hosts[host], live));
+        counts
     }
 
     /// Scans the cluster once for a pod's preferences.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenon_model::{Host, Name, PodSelector, Shape};
+use tenon_model::{Host, Name, PodSelector, Shape, Workload};
 
 /// The pods of one shape on one host.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,12 @@ impl PodsByShape {
     pub(super) fn replicas_of<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = PodsOnHost> {
         let shapes = self.by_namespace.get(shape.namespace()).into_iter().flatten();
         shapes.filter(|(other, _)| other.digest() == shape.digest()).flat_map(|(_, hosts)| on_each_host(hosts))
+    }
+
+    /// The pods of `workload`.
+    pub(super) fn of_workload<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = PodsOnHost> {
+        let shapes = self.by_namespace.get(&workload.key.namespace).into_iter().flatten();
+        shapes.filter(move |(shape, _)| shape.workload == *workload).flat_map(|(_, hosts)| on_each_host(hosts))
     }
 
     /// The pods of `shape`.

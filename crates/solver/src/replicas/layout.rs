@@ -1,10 +1,11 @@
 //! Which pods are on which node, by shape and no longer by group.
 
 use tenon_model::Shape;
-use typed_index_collections::{TiVec, ti_vec};
+use typed_index_collections::{TiSlice, TiVec, ti_vec};
 
+use super::caps::{DomainCaps, NodeDomains};
 use crate::amounts::Amounts;
-use crate::compile::RuleKind;
+use crate::compile::{CompiledProblem, RuleKind};
 use crate::counts::add_to;
 use crate::id_set::IdSet;
 use crate::ids::{GroupId, NodeId, ShapeId, WorkloadId};
@@ -16,7 +17,7 @@ use crate::plan::Placement;
 pub(crate) struct PendingShape<'a> {
     pub(crate) shape: &'a Shape,
     pub(crate) group: GroupId,
-    pub(super) workload: WorkloadId,
+    pub(crate) workload: WorkloadId,
     /// How many get a slot, and how many do not.
     pub(super) placed: u32,
     pub(crate) unplaced: u32,
@@ -39,14 +40,14 @@ pub(crate) struct ReplicaLayout<'a> {
     /// The room that is left on each node.
     pub(super) rooms: TiVec<NodeId, Amounts>,
     /// How many pods of each workload are placed.
-    pub(super) replicas: TiVec<WorkloadId, u32>,
+    pub(crate) replicas: TiVec<WorkloadId, u32>,
     /// The nodes to which pods of each group have been transferred.
     transferred_to: TiVec<GroupId, Vec<NodeId>>,
 }
 
 impl<'a> ReplicaLayout<'a> {
     /// The pending shapes of `partial`. The caller fills in `nodes`.
-    pub(super) fn empty(partial: &PartialPlan<'a>) -> Self {
+    pub(crate) fn empty(partial: &PartialPlan<'a>) -> Self {
         let groups = &partial.compiled.groups;
         let (mut workloads, mut shapes, mut replicas) = (Interner::default(), TiVec::new(), TiVec::new());
         for (id, group) in groups.iter_enumerated() {
@@ -63,6 +64,26 @@ impl<'a> ReplicaLayout<'a> {
         let nodes = ti_vec![Vec::new(); partial.nodes.len()];
         let rooms = partial.nodes.iter().map(|node| node.room.clone()).collect();
         Self { shapes, nodes, rooms, replicas, transferred_to: ti_vec![Vec::new(); groups.len()] }
+    }
+
+    /// Each node with each of its shapes, and the count.
+    pub(crate) fn placements(&self) -> impl Iterator<Item = (NodeId, ShapeId, u32)> {
+        let nodes = self.nodes.iter_enumerated();
+        nodes.flat_map(|(node, pods)| pods.iter().map(move |&(shape, count)| (node, shape, count)))
+    }
+
+    /// Adds its replicas to `caps`, given each node's `domains`.
+    pub(crate) fn count_in(&self, caps: &mut DomainCaps, domains: &TiSlice<NodeId, NodeDomains>) {
+        self.placements().for_each(|(node, shape, count)| caps.add(self.shapes[shape].workload, domains[node], count));
+    }
+
+    /// What `pods` request together.
+    pub(crate) fn requests(&self, compiled: &CompiledProblem, pods: &[(ShapeId, u32)]) -> Amounts {
+        let mut total = Amounts::zero(compiled.resources.len());
+        for &(shape, count) in pods {
+            total.add(&compiled.groups[self.shapes[shape].group].requests, count);
+        }
+        total
     }
 
     /// Moves pods, without checking that they may go there.
@@ -110,9 +131,7 @@ impl<'a> ReplicaLayout<'a> {
         let compiled = partial.compiled;
         let mut room = partial.nodes[node].room.clone();
         room.add(&compiled.total_requests(&partial.nodes[node].pods), 1);
-        for &(shape, count) in &self.nodes[node] {
-            room.subtract(&compiled.groups[self.shapes[shape].group].requests, count);
-        }
+        room.subtract(&self.requests(compiled, &self.nodes[node]), 1);
         room
     }
 }

@@ -1,54 +1,64 @@
-//! Swapping pods between nodes, so that no workload is all in one zone or on one node where that can be avoided.
+//! Swapping pods between nodes, so that fewer replicas are above their caps. It costs nothing.
 
 use std::cmp::Reverse;
-use std::hash::Hash;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use typed_index_collections::TiSlice;
 
+use super::caps::{DomainCaps, NodeDomains};
 use super::layout::{PodTransfer, ReplicaLayout};
 use crate::amounts::Amounts;
+use crate::counts::count_of;
 use crate::ids::{GroupId, NodeId, OfferId, ShapeId, WorkloadId};
 use crate::partial_plan::PartialPlan;
 
-/// How many other nodes are tried for a swap with a node whose domain has all of a workload.
+/// How many other nodes are tried for one swap.
 const MAX_PARTNERS: usize = 48;
-/// How many nodes are tried in one call of [`separate`].
-const MAX_ATTEMPTS: usize = 20_000;
 /// The most replicas that one swap moves.
 const MAX_MOVED: u32 = 4;
 
-/// Swaps pods between nodes so that fewer workloads are all in one domain. `domain` gives each node's domain.
-pub(super) fn separate<D: Eq + Hash>(layout: &mut ReplicaLayout, partial: &PartialPlan, domain: impl Fn(NodeId) -> D) {
-    let mut in_domain = FxHashMap::<(WorkloadId, D), u32>::default();
-    for (node, pods) in layout.nodes.iter_enumerated() {
-        for &(shape, count) in pods {
-            *in_domain.entry((layout.shapes[shape].workload, domain(node))).or_default() += count;
+/// Swaps pods between nodes so that domains keep to `caps`, which count the replicas of `layout`.
+pub(crate) struct ReplicaSwapper<'s, 'a> {
+    pub(crate) layout: &'s mut ReplicaLayout<'a>,
+    pub(crate) partial: &'s PartialPlan<'a>,
+    pub(crate) caps: &'s mut DomainCaps,
+    pub(crate) domains: &'s TiSlice<NodeId, NodeDomains>,
+    /// How many more pairs of nodes may be tried.
+    pub(crate) attempts_left: usize,
+}
+
+impl ReplicaSwapper<'_, '_> {
+    /// Moves replicas off each of the nodes that `pods` list, while one of its domains has too many of them.
+    pub(crate) fn relieve(&mut self, pods: impl IntoIterator<Item = (NodeId, ShapeId)>) {
+        for (from, shape) in pods {
+            while let Some(transfers) = self.find(from, shape) {
+                for transfer @ PodTransfer { shape, count, from, to } in transfers {
+                    self.layout.transfer(self.partial, transfer);
+                    let workload = self.layout.shapes[shape].workload;
+                    self.caps.remove(workload, self.domains[from], count);
+                    self.caps.add(workload, self.domains[to], count);
+                }
+            }
         }
     }
-    let mut attempts_left = MAX_ATTEMPTS;
-    for from in partial.nodes.keys() {
-        for (shape, _) in layout.nodes[from].clone() {
-            let (group, workload) = (layout.shapes[shape].group, layout.shapes[shape].workload);
-            let replicas = layout.replicas[workload];
-            if replicas < 2 || in_domain[&(workload, domain(from))] < replicas || !is_movable(partial, group) {
-                continue;
-            }
-            let Some(&(_, here)) = layout.nodes[from].iter().find(|&&(other, _)| other == shape) else { continue };
-            let in_source = |workload| in_domain.get(&(workload, domain(from))).copied().unwrap_or(0);
-            let partners = partners(partial, from).filter(|&to| domain(to) != domain(from));
-            let swap = partners.take(MAX_PARTNERS.min(attempts_left)).find_map(|to| {
-                attempts_left -= 1;
-                let mut counts = (1..=here.min(replicas / 2).min(MAX_MOVED)).rev();
-                counts.find_map(|count| find_swap(layout, partial, PodTransfer { shape, count, from, to }, in_source))
-            });
-            for transfer in swap.into_iter().flatten() {
-                layout.transfer(partial, transfer);
-                let workload = layout.shapes[transfer.shape].workload;
-                *in_domain.entry((workload, domain(transfer.from))).or_default() -= transfer.count;
-                *in_domain.entry((workload, domain(transfer.to))).or_default() += transfer.count;
-            }
+
+    /// A swap that takes pods of `shape` on `from` out of a domain that has too many.
+    fn find(&mut self, from: NodeId, shape: ShapeId) -> Option<Vec<PodTransfer>> {
+        let (layout, partial, caps, domains) = (&*self.layout, self.partial, &*self.caps, self.domains);
+        let (group, workload) = (layout.shapes[shape].group, layout.shapes[shape].workload);
+        let overfull = caps.overfull(workload, domains[from]);
+        if overfull == NodeDomains::default() || !is_movable(partial, group) {
+            return None;
         }
+        let here = Some(count_of(&layout.nodes[from], shape)).filter(|&here| here > 0)?;
+        let most = here.min(layout.replicas[workload].max(2) / 2).min(MAX_MOVED);
+        let leaves_one = |&to: &NodeId| overfull.iter().zip(domains[to]).any(|(&it, new)| it.is_some() && it != new);
+        partners(partial, from).filter(leaves_one).take(MAX_PARTNERS.min(self.attempts_left)).find_map(|to| {
+            self.attempts_left -= 1;
+            let room_back = |workload| caps.room(workload, domains[to], domains[from]);
+            let mut counts = (1..=most.min(caps.room(workload, domains[from], domains[to]))).rev();
+            counts.find_map(|count| find_swap(layout, partial, PodTransfer { shape, count, from, to }, room_back))
+        })
     }
 }
 
@@ -63,12 +73,12 @@ fn partners(partial: &PartialPlan, node: NodeId) -> impl Iterator<Item = NodeId>
 
 /// The transfers in the other direction that make room for `wanted`, followed by `wanted`, if that is possible.
 ///
-/// `in_source` gives the number of a workload's pods in the domain that `wanted` leaves.
+/// `room_back` says how many of a workload's replicas may go in that direction.
 fn find_swap(
     layout: &ReplicaLayout,
     partial: &PartialPlan,
     wanted @ PodTransfer { from, to, .. }: PodTransfer,
-    in_source: impl Fn(WorkloadId) -> u32,
+    room_back: impl Fn(WorkloadId) -> u32,
 ) -> Option<Vec<PodTransfer>> {
     if !may_move(partial, layout.shapes[wanted.shape].group, from, to) {
         return None;
@@ -77,10 +87,7 @@ fn find_swap(
     let mut moved = Amounts::zero(partial.compiled.resources.len());
     moved.add(requests(wanted.shape), wanted.count);
     let returnable = layout.nodes[to].iter().filter_map(|&(shape, count)| {
-        // The pods that come back must not bring all of their own workload into one domain.
-        let (group, workload) = (layout.shapes[shape].group, layout.shapes[shape].workload);
-        let elsewhere = layout.replicas[workload] - in_source(workload);
-        let count = if layout.replicas[workload] > 1 { count.min(elsewhere.saturating_sub(1)) } else { count };
+        let (group, count) = (layout.shapes[shape].group, count.min(room_back(layout.shapes[shape].workload)));
         (count > 0 && is_movable(partial, group) && may_move(partial, group, to, from)).then_some((shape, count))
     });
     let returnable = returnable

@@ -103,6 +103,8 @@ impl Launches {
                     subnet: text(&of["SubnetId"]).into(),
                     image: text(&template.input["LaunchTemplateData"]["ImageId"]).into(),
                     max_pods: node.kubelet.max_pods,
+                    unlimited_credits: text(&template.input["LaunchTemplateData"]["CreditSpecification"]["CpuCredits"])
+                        == "unlimited",
                 };
                 (text(&of["Priority"]).parse::<f64>().unwrap_or_default(), read)
             }));

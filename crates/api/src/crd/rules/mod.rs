@@ -15,6 +15,7 @@ mod aws;
 mod disruption;
 mod labels;
 mod periods;
+mod resilience;
 mod resources;
 mod schema;
 
@@ -22,7 +23,8 @@ use serde_json::Value;
 
 /// Adds the rules to the schema of a Provisioner's spec.
 pub(super) fn add_to(spec: &mut Value) {
-    let all = [labels::rules(), resources::rules(), periods::rules(), disruption::rules(), aws::rules()];
+    let all =
+        [labels::rules(), resources::rules(), periods::rules(), resilience::rules(), disruption::rules(), aws::rules()];
     for (path, keywords) in all.concat() {
         schema::add(spec, path, keywords);
     }

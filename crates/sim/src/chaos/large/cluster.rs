@@ -31,6 +31,8 @@ pub(super) struct GeneratedCluster {
     pub(super) services: Vec<GeneratedWorkload>,
     /// The names of the nodes that are not tenon's.
     pub(super) foreign_nodes: Vec<String>,
+    /// The name of a StatefulSet whose PodDisruptionBudget is at zero, and whose operator moves its pods.
+    pub(super) database: Option<&'static str>,
     others: Vec<GeneratedWorkload>,
     budgets: Vec<Value>,
 }
@@ -43,13 +45,23 @@ impl GeneratedCluster {
             provisioners: provisioners::draw(draws, outline),
             services: Vec::new(),
             foreign_nodes: (0..foreign_nodes).map(|index| format!("on-premises-{index}")).collect(),
+            database: draws.maybe(20, "database"),
             others: Vec::new(),
             budgets: Vec::new(),
         };
         cluster.add_daemon_sets(draws, outline);
         cluster.add_dedicated_workloads(draws);
-        cluster.others.push(GeneratedWorkload::new("Job", BUILD_JOB, 0, draws.one_of(&["500m", "2"]), "1Gi"));
+        let mut build = GeneratedWorkload::new("Job", BUILD_JOB, 0, draws.one_of(&["500m", "2"]), "1Gi");
+        build.pod_annotations =
+            json!(draws.maybe(30, json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"})));
+        cluster.others.push(build);
         cluster.others.extend(draws.maybe(10, GeneratedWorkload::new("Pod", "debug", 1, "100m", "128Mi")));
+        if let Some(name) = cluster.database {
+            let database = GeneratedWorkload::new("StatefulSet", name, 3, "500m", "2Gi");
+            cluster.budgets.push(budget_of(&database, "maxUnavailable", &json!(0)));
+            cluster.others.push(database);
+        }
+        cluster.others.extend(draws.maybe(10, GeneratedWorkload::new("Deployment", "no-requests", 3, "0", "0")));
         cluster.add_services(draws, outline);
         if outline.has(Theme::DeadZone) {
             cluster.keep_one_zone_small();
@@ -175,7 +187,8 @@ fn service(draws: &mut Draws, name: &str, most: u32, scale: u32) -> GeneratedWor
     service.container()["resources"]["requests"]["ephemeral-storage"] = json!(draws.maybe(5, "2Gi"));
     if replicas == 1 {
         service.annotations = json!(draws.maybe(30, json!({label::SURGE: "true"})));
-        service.pod_annotations = json!(draws.maybe(10, json!({label::DO_NOT_DISRUPT: "true"})));
+        let protections = [json!({label::DO_NOT_DISRUPT: "true"}), json!({"karpenter.sh/do-not-disrupt": "45m"})];
+        service.pod_annotations = json!(draws.maybe_one_of(15, &protections));
     }
     service
 }
@@ -186,6 +199,10 @@ fn budget(draws: &mut Draws, service: &GeneratedWorkload) -> Value {
     } else {
         draws.one_of(&[("maxUnavailable", json!(1)), ("maxUnavailable", json!("25%")), ("minAvailable", json!("50%"))])
     };
+    budget_of(service, field, &amount)
+}
+
+fn budget_of(service: &GeneratedWorkload, field: &str, amount: &Value) -> Value {
     let spec = json!({"selector": service.selector(), field: amount});
     json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": service.name}, "spec": spec})
 }

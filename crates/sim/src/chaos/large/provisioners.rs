@@ -9,7 +9,7 @@ use crate::chaos::draws::Draws;
 use crate::chaos::passing_faults::ZONES;
 
 /// The families of the catalog.
-pub(super) const FAMILIES: [&str; 7] = ["c5", "m5", "r5", "m6a", "c6g", "m6g", "g4dn"];
+pub(super) const FAMILIES: [&str; 8] = ["c5", "m5", "r5", "m6a", "c6g", "m6g", "t3", "g4dn"];
 /// It takes any pod that has no Provisioner of its own.
 pub(super) const GENERAL: &str = "general";
 /// It is heavier than the others, and has a limit.
@@ -80,7 +80,7 @@ fn reserved(draws: &mut Draws, outline: &Outline) -> Value {
 }
 
 fn fallback(draws: &mut Draws, outline: &Outline) -> Value {
-    let families = draws.one_of(&[&["c6g", "m6g"][..], &["r5", "m6a"]]);
+    let families = draws.one_of(&[&["c6g", "m6g"][..], &["r5", "m6a"], &["t3", "m6a"]]);
     let mut spec = common(draws, outline, families, &["spot", "on-demand"]);
     spec["weight"] = draws.one_of(&[-10, 0]).into();
     maybe_leave_out_a_zone(draws, &mut spec);
@@ -136,8 +136,22 @@ fn common(draws: &mut Draws, outline: &Outline, families: &[&str], capacity_type
         "seating": draws.maybe(10, false),
         "pricing": draws.chance(20).then(|| pricing(draws)),
         "spareRoom": draws.maybe(12, spare_room),
+        "resilience": draws.chance(35).then(|| resilience(draws)),
         "disruption": disruption(draws, outline),
         "aws": draws.chance(30).then(|| aws::draw(draws)),
+    })
+}
+
+fn resilience(draws: &mut Draws) -> Value {
+    let premium = json!({
+        "onDemand": draws.maybe_one_of(70, &["0%", "20%", "100%"]),
+        "spot": draws.maybe_one_of(70, &["0%", "10%", "100%"]),
+    });
+    json!({
+        "maxNodeShare": draws.maybe_one_of(50, &["10%", "50%", "100%"]),
+        "maxSpotPoolShare": draws.maybe_one_of(50, &["25%", "100%"]),
+        "maxZoneShare": draws.maybe_one_of(30, &["34%", "50%"]),
+        "maxPremium": draws.maybe(60, premium),
     })
 }
 

@@ -29,6 +29,10 @@ struct SpecEdit {
 /// The steps, and the time from which nothing changes.
 pub(super) fn draw(draws: &mut Draws, outline: &Outline, cluster: &GeneratedCluster) -> (Vec<GeneratedStep>, u32) {
     let mut generator = StepGenerator { draws, outline, cluster, steps: Vec::new(), edits: Vec::new(), end: 0 };
+    if let Some(database) = cluster.database {
+        let trigger = generator.draws.one_of(&["cordon", "eviction"]);
+        generator.step(0, "operator", json!({"workload": database, "movesOn": trigger}));
+    }
     for &theme in &outline.themes {
         let at = generator.draws.number(15 * MINUTE..=45 * MINUTE);
         generator.theme(theme, at);
@@ -176,6 +180,10 @@ impl StepGenerator<'_> {
             }
             1 => self.step(at, "notReady", json!({"nodes": 1})),
             2 => self.step(at, "protect", json!({"nodes": 1})),
+            3 => {
+                let zone = self.draws.one_of(&ZONES);
+                self.step(at, "interrupt", json!({"zone": zone}));
+            }
             _ => {
                 let action = self.draws.one_of(&actions);
                 self.step(at, action, nodes);

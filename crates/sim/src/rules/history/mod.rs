@@ -67,6 +67,8 @@ pub(crate) struct History {
     pub(super) seen_rejections: usize,
     /// The bound workload pod that changed last, and when.
     pub(super) last_pod_change: Option<(Timestamp, Subject)>,
+    /// When an outdated node last changed phase while a PodDisruptionBudget held one of its pods.
+    pub(super) last_blocked_drain: Option<Timestamp>,
     /// When a running node of each Provisioner last started to leave.
     pub(super) last_disruption: BTreeMap<Name, Timestamp>,
     /// The IDs of the consolidations that have been checked.
