@@ -22,6 +22,7 @@ spec:
   registrationTimeout: 1h30m
   seating: false
   pricing: {discounts: [{family: m7i, percent: 30}], nodeFee: 0.025}
+  resilience: {maxNodeShare: 25%, maxSpotPoolShare: 40%, maxZoneShare: 50%, maxPremium: {onDemand: 10%, spot: 20%}}
   disruption:
     consolidateAfter: Never
     minSavingPerPod: 0

@@ -24,6 +24,8 @@ fn a_plan_as_json_has_the_promised_fields() {
                    "capacityType": "on-demand", "pricePerHour": 0.096, "pods": {"default/web": 3}}],
         "unschedulable": [{"workload": "default/train", "pods": 2, "reason": null}],
         "podsOnExistingNodes": 0, "costPerHour": 0.096, "lowerBoundPerHour": null, "solveSeconds": null,
+        "cheapestPerHour": 0.096,
+        "exposure": [{"workload": "default/web", "replicas": 3, "node": 3, "spotPool": 0, "zone": 3}],
     });
     assert_eq!(plan, expected);
 }

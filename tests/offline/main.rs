@@ -9,6 +9,7 @@ mod manual;
 mod mutations;
 mod pages;
 mod repack;
+mod resilience;
 mod simulate;
 
 use std::process::Output;

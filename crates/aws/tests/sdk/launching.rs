@@ -42,6 +42,18 @@ async fn a_template_asks_for_imdsv2_with_one_hop_and_encrypted_volumes() {
 }
 
 #[tokio::test]
+async fn only_a_burstable_types_template_states_its_credits() {
+    let rig = Rig::start().await;
+    let mut request = rig.request("t", 1);
+    request.overrides[0].unlimited_credits = true;
+    rig.cloud.launch(&request).await.unwrap();
+
+    let templates = rig.server.launch_templates();
+    let credits = templates.iter().filter_map(|it| it["LaunchTemplateData"].get("CreditSpecification"));
+    assert_eq!((credits.collect::<Vec<_>>(), templates.len()), (vec![&json!({"CpuCredits": "unlimited"})], 2));
+}
+
+#[tokio::test]
 async fn a_custom_images_own_root_device_gets_the_volume_size() {
     let rig = Rig::start().await;
     let mut request = rig.request("t", 1);

@@ -30,6 +30,7 @@ async fn a_write_reaches_the_pod_that_was_read_and_never_its_namesake() {
     assert!(view.cluster.nominate(&namesake, &node).await.is_err());
     assert_eq!(view.cluster.bind(&namesake, &node).await, Err(ClusterError::Conflict));
     assert_eq!(view.cluster.evict(&namesake).await, Err(ClusterError::Conflict));
+    assert_eq!(view.cluster.delete_pod(&namesake).await, Err(ClusterError::Conflict));
 
     view.cluster.nominate(&pod, &node).await.unwrap();
     let nominated = Scheduling::Nominated(node.clone());
@@ -46,7 +47,7 @@ async fn a_write_reaches_the_pod_that_was_read_and_never_its_namesake() {
 }
 
 #[tokio::test]
-async fn budgets_refuse_an_eviction_and_a_repeated_restart_changes_nothing() {
+async fn budgets_refuse_an_eviction_but_no_deletion_and_a_repeated_restart_changes_nothing() {
     let mut view = WatchedCluster::of(WEB).await;
     let pod = view.snapshot.pods.get(&Key::new("default", "web")).unwrap().clone();
     view.plane.kubectl(r#"patch pod web --subresource=status --patch={"status":{"phase":"Running"}}"#).await;
@@ -56,6 +57,8 @@ async fn budgets_refuse_an_eviction_and_a_repeated_restart_changes_nothing() {
         let refusal = view.cluster.evict(&pod).await;
         assert!(matches!(&refusal, Err(ClusterError::Refused(why)) if why.contains(objection)), "{refusal:?}");
     }
+    view.cluster.delete_pod(&pod).await.unwrap();
+    view.until("it is gone", |snapshot| snapshot.pods.get(&pod.key).is_none()).await;
 
     let (shop, now) = (Key::new("default", "shop"), Timestamp::now());
     assert!(view.snapshot.surge_deployments.contains(&shop));

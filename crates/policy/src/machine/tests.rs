@@ -5,7 +5,7 @@ use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
     Change, Cordon, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine,
-    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Scheduling, Shape, Taint, fixture,
+    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Resource, Scheduling, Shape, Taint, fixture,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -22,7 +22,9 @@ fn not_ready(node: &mut Node) {
 }
 
 fn cordoned(phase: Phase) -> TestCluster {
-    TestCluster::at(phase).with_node(|node| node.taints.push(Taint::leaving()))
+    TestCluster::at(phase).with_node(|node| {
+        (node.taints, node.cordon_mark) = (vec![Taint::leaving(), Taint::cordoned()], Some(Cordon::Removal));
+    })
 }
 
 /// A held node with a reservation for one unschedulable pod.
@@ -110,6 +112,21 @@ fn initializing_is_drained_after_the_timeout_if_it_has_pods() {
 }
 
 #[test]
+fn initializing_waits_for_a_device_only_until_a_pod_has_been_given_one() {
+    let shape = Shape::from(fixture::pod("train", "nvidia.com/gpu=1"));
+    let with = |scheduling| {
+        TestCluster::at(Phase::Initializing)
+            .with_machine(|machine| machine.status.reservations = reservations_for([(&shape, 1)]))
+            .with_node(|node| (node.taints, node.cordon_mark) = (vec![Taint::cordoned()], Some(Cordon::Held)))
+            .with_pod(|pod| (pod.shape, pod.scheduling) = (shape.clone(), scheduling))
+    };
+    let lifts = |action: &Action| matches!(action, Action::PatchNode(_, it) if it.cordon == Some(None));
+    assert!(!with(Scheduling::Unschedulable).after("2m").asks(lifts));
+    assert!(with(Scheduling::Unschedulable).after("3m").asks(lifts));
+    assert_eq!(with(Scheduling::Bound("node".into())).next_phase(), Some(Phase::Seating));
+}
+
+#[test]
 fn a_starting_replacement_becomes_terminating_once_its_disruption_is_cancelled() {
     for (phase_of_served, next) in [(Phase::Replacing, None), (Phase::Running, Some(Phase::Terminating))] {
         let mut cluster = TestCluster::at(Phase::Registering).with_machine(|it| it.status.serves = Some("old".into()));
@@ -158,6 +175,18 @@ fn an_empty_node_with_too_little_storage_counts_against_the_pods_next_launch() {
         .with_pod(|pod| (pod.shape, pod.scheduling) = (spec.into(), Scheduling::Unschedulable));
     let counts_it = |action: &Action| matches!(action, Action::UpdateProvisioner(_, it) if it.misses.iter().any(|miss| miss.digest == digest));
     assert!(cluster.asks(counts_it));
+}
+
+#[test]
+fn a_lower_attachment_limit_than_estimated_is_recorded() {
+    let recorded = |volumes| {
+        let mut cluster = TestCluster::at(Phase::Running)
+            .with_node(|node| node.allocatable.set(&Resource::VolumeAttachments, volumes));
+        cluster.decide();
+        let status = &cluster.snapshot.provisioner("general").unwrap().status;
+        status.attachment_limits.first().map(|limit| limit.volumes)
+    };
+    assert_eq!([10, 39, Node::UNLIMITED].map(recorded), [Some(10), None, None]);
 }
 
 #[test]

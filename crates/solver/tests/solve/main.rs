@@ -1,8 +1,10 @@
 //! The solver through its public functions, with each plan checked against the scheduler's filters.
 
+mod burstables;
 mod nodes;
 mod pods;
 mod problem;
 mod properties;
 mod random;
+mod resilience;
 mod setup;

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use tenon_model::{Host, Price, Shape};
+use tenon_model::provisioner::Resilience;
+use tenon_model::{Exposure, Host, Price, Shape};
 use tenon_solver::{Effort, Problem, SchedulerFilters, check, fallbacks, lower_bound, solve};
 
 use crate::problem::TestProblem;
 use crate::random::ProblemGenerator;
+use crate::setup::Solved;
 
 /// The first `usual` seeds, or those that `TENON_SEEDS=FROM..TO` names.
 fn seeds(usual: u64) -> Range<u64> {
@@ -25,6 +27,27 @@ fn the_scheduler_accepts_every_planned_pod_and_none_that_waits() {
     };
     let failures = seeds(400).filter_map(first_fault).collect_vec();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn resilience_places_the_same_pods_within_the_premium_and_adds_no_exposure() {
+    for seed in seeds(300) {
+        let mut generator = ProblemGenerator::new(seed);
+        let cluster = if seed.is_multiple_of(10) { generator.plain() } else { generator.cluster(12) };
+        let (cheapest, resilient) = (cluster.clone().solved(), cluster.solved_with_resilience());
+        let with_premium = |node| {
+            let capacity_type = cheapest.choice(node).offering.capacity_type;
+            Resilience::default().with_premium(node.price, capacity_type)
+        };
+        assert!(resilient.plan.cost() <= cheapest.plan.nodes.iter().map(with_premium).sum(), "seed {seed}");
+        assert_eq!(resilient.waiting(), cheapest.waiting(), "seed {seed}");
+
+        let exposure = |solved: &Solved| -> Exposure {
+            let apps = solved.cluster.demand.iter().map(|(shape, _)| &shape.workload.key.name).unique();
+            apps.map(|app| solved.replicas(app).exposure(&Resilience::default())).sum()
+        };
+        assert!(cheapest.waiting() > 0 || exposure(&resilient) <= exposure(&cheapest), "seed {seed}");
+    }
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tenon_model::{
-    AffinityTerm, Choice, Host, LabelSelector, NodeSelector, PodSpec, Pool, Requirement, Spread, fixture, label,
+    AffinityTerm, Choice, Host, LabelSelector, NodeSelector, PodSpec, Pool, ReplicaCounts, Requirement, Shape, Spread,
+    fixture, label,
 };
-use tenon_solver::{Plan, PlannedNode, solve};
+use tenon_solver::{Plan, PlannedNode, solve, solve_resilient};
 
 use crate::problem::TestProblem;
 
@@ -54,6 +55,18 @@ impl TestProblem {
     #[track_caller]
     pub(crate) fn solved(self) -> Solved {
         let plan = solve(&self.problem());
+        self.with_plan(plan)
+    }
+
+    /// Solved with the premium of these pods alone.
+    #[track_caller]
+    pub(crate) fn solved_with_resilience(self) -> Solved {
+        let plan = solve_resilient(&self.problem(), &|_, limit| limit);
+        self.with_plan(plan)
+    }
+
+    #[track_caller]
+    pub(crate) fn with_plan(self, plan: Plan) -> Solved {
         assert_eq!(self.faults(&plan), [""; 0]);
         Solved { cluster: self, plan }
     }
@@ -83,6 +96,21 @@ impl Solved {
             let nodes = self.plan.nodes.iter().zip(self.per_node(app));
             nodes.filter(|(node, _)| self.choice(node).offering.zone == zone).map(|(_, count)| count).sum()
         })
+    }
+
+    /// The replicas of `app` by failure domain: those that run, and those that are planned.
+    pub(crate) fn replicas(&self, app: &str) -> ReplicaCounts<'_> {
+        let is_own = |shape: &Shape| shape.workload.key.name == app && shape.is_replica();
+        let own = |pods: &[(Shape, u32)]| pods.iter().filter(|(it, _)| is_own(it)).map(|(_, count)| count).sum::<u32>();
+        let mut counts = ReplicaCounts::default();
+        for (index, host) in self.cluster.hosts.iter().enumerate() {
+            let placed = self.plan.placed.iter().filter(|placed| placed.host == index && is_own(&placed.shape));
+            counts.add_node(host, own(&host.pods) + placed.map(|placed| placed.count).sum::<u32>());
+        }
+        for node in &self.plan.nodes {
+            counts.add_node(self.choice(node), own(&node.pods));
+        }
+        counts
     }
 
     pub(crate) fn on_hosts(&self) -> u32 {

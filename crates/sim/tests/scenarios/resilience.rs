@@ -1,0 +1,97 @@
+//! Replicas stay apart through launches, interruptions and consolidation.
+
+use itertools::Itertools;
+use tenon_model::{EventReason, FailureDomain, ReplicaCounts};
+use tenon_sim::Availability;
+
+use crate::builder::{Builder, budget, deployment, provisioner, scenario, types};
+use crate::run::{Run, pods};
+
+const SPOT: &str = "{key: karpenter.sh/capacity-type, operator: In, values: [spot]}";
+const BY_PRICE: &str = "resilience: {maxNodeShare: 100%, maxSpotPoolShare: 100%, maxPremium: {onDemand: 0%, spot: 0%}}";
+
+/// Sixteen replicas that would fill one 2xlarge, under a Provisioner with these `fields`.
+fn web(fields: &str) -> Builder {
+    scenario().with(provisioner("general", fields)).with(deployment("web", 16, "cpu=450m"))
+}
+
+fn on_spot() -> Builder {
+    web(&format!("requirements: [{SPOT}]"))
+}
+
+/// The most replicas of `web` on one node and in one spot pool.
+fn most_together(run: &Run, when: &str) -> [u32; 2] {
+    let (state, mut counts) = (run.state(when), ReplicaCounts::default());
+    for node in state.nodes.values() {
+        counts.add_node(&**node, pods(&state, "web").filter(|pod| pod.node() == Some(&node.name)).count() as u32);
+    }
+    [FailureDomain::Node, FailureDomain::SpotPool].map(|domain| counts.most_in(domain))
+}
+
+fn seconds_down(run: &Run) -> i64 {
+    Availability::of(run).workloads.values().map(|workload| workload.down.as_secs()).sum()
+}
+
+#[test]
+fn a_service_outlives_any_one_node() {
+    let vanishing = |fields| web(fields).at("10m", "vanish: {nodes: 1}").run("20m");
+    assert!(seconds_down(&vanishing(BY_PRICE)) > 30);
+    assert_eq!(seconds_down(&vanishing("")), 0);
+}
+
+#[test]
+fn the_fallbacks_of_spot_launches_keep_the_cap_of_a_pool() {
+    let shortages = ["instanceType: c5.large", "zone: us-east-1a", "zone: us-east-1b", "instanceType: m5.2xlarge"];
+    for shortages in shortages.into_iter().combinations(2) {
+        let cluster = shortages.iter().fold(on_spot(), |cluster, it| cluster.at("0s", format!("noCapacity: {{{it}}}")));
+        let [node, pool] = most_together(&cluster.run("10m"), "10m");
+        assert!(node <= 6 && pool <= 8, "{shortages:?}: {node} on a node, {pool} in a pool");
+    }
+}
+
+#[test]
+fn consolidation_gives_up_only_what_the_premium_does_not_pay_for() {
+    let fields = |premium| {
+        let settings = "pricing: {nodeFee: 0.01}, disruption: {minSavingPerPod: 0, budgets: []}";
+        format!("{settings}, resilience: {{maxPremium: {{onDemand: {premium}}}}}")
+    };
+    let run = web(&fields("10%")).apply("3h", provisioner("general", &fields("0%"))).ending_at_rest().run("7h");
+    assert_eq!(["10m", "3h", "7h"].map(|when| most_together(&run, when)[0]), [4, 4, 16]);
+}
+
+#[test]
+fn exposure_alone_starts_no_move() {
+    let run = web(BY_PRICE).apply("10m", provisioner("general", "")).ending_at_rest().run("4h");
+    assert_eq!((run.launches().len(), run.evictions.len()), (1, 0));
+}
+
+#[test]
+fn an_interrupted_pool_is_remembered_across_a_restart_and_forgotten_in_a_week() {
+    let general = provisioner("general", &format!("requirements: [{SPOT}, {}]", types("c5.large")));
+    let cluster = scenario().with(general).with(deployment("web", 1, "cpu=1")).at("10m", "interrupt: {}");
+    let run = cluster.scale("20m", "web", 0).at("1h", "restart: {}").scale("2h", "web", 1).run("7d");
+
+    let interrupted = run.status("general", "2h").interrupted_pools.into_iter().exactly_one().unwrap();
+    let offering = format!("c5.large spot in {}", interrupted.zone);
+    assert_eq!((run.offerings("5m"), interrupted.risk_percent), (vec![offering.clone()], 25));
+    assert_ne!(run.offerings("3h"), [offering]);
+    assert_eq!(run.status("general", "7d").interrupted_pools, []);
+}
+
+#[test]
+fn pods_that_a_budget_keeps_on_an_interrupted_node_are_deleted_in_time_to_shut_down() {
+    let general = provisioner("general", &format!("requirements: [{SPOT}]"));
+    let cluster = scenario().with(general).with(deployment("db", 1, "cpu=1"));
+    let run = cluster.with(budget("db", "db", "maxUnavailable: 0")).at("10m", "interrupt: {}").run("20m");
+    let deleted_at = run.deletions.iter().map(|(at, _)| at.as_secs()).collect_vec();
+    assert_eq!((deleted_at, run.evictions.len(), Availability::of(&run).pods_lost), (vec![690], 0, 1));
+    // The replacement was kept for it.
+    assert_eq!((run.launches().len(), run.ready("db", "12m")), (2, 1));
+}
+
+#[test]
+fn a_workload_without_requests_gets_one_event() {
+    let run = scenario().with(deployment("lax", 5, "cpu=0")).with(deployment("web", 5, "cpu=100m")).run("10m");
+    assert_eq!(run.events_of(EventReason::NoRequests).len(), 1);
+    assert!(run.said(EventReason::NoRequests, "default/lax"));
+}
