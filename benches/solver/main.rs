@@ -54,7 +54,7 @@ fn main() -> Result<()> {
     }
 
     let count = folder.map(files).transpose()?.map_or(workloads::COUNT, |files| files.len());
-    println!("| Workload | Pods | PackingMethod | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
+    println!("| Workload | Pods | Method | Nodes | Cost, $/h | Above the bound | Seconds | Peak MiB |");
     println!("|---|---|---|---|---|---|---|---|");
     // An allocator keeps freed memory, which would raise the peak of later rows. So each row has its own process.
     for row in 0..count * METHODS.len() {

@@ -721,6 +721,44 @@ spec:
                     oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, r.key !=
                     'beta.kubernetes.io/os' || r.operator != 'In' || !has(r.values) || r.values.all(v, v in
                     ["linux"])))
+              resilience:
+                description: How much of a workload may fail together, and what keeping to that may cost.
+                properties:
+                  maxNodeShare:
+                    default: 34%
+                    description: >-
+                      The share of a workload's replicas that one node should have at most, rounded
+                      up. 100% asks for nothing.
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                  maxPremium:
+                    default:
+                      onDemand: 5%
+                      spot: 50%
+                    description: The most that these, and safer spot pools, may add to the cheapest plan's cost.
+                    properties:
+                      onDemand:
+                        default: 5%
+                        description: For on-demand nodes.
+                        pattern: ^[0-9]{1,3}%$
+                        type: string
+                      spot:
+                        default: 50%
+                        description: For spot nodes.
+                        pattern: ^[0-9]{1,3}%$
+                        type: string
+                    type: object
+                  maxSpotPoolShare:
+                    default: 50%
+                    description: "The same for one spot pool: an instance type in a zone."
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                  maxZoneShare:
+                    default: 100%
+                    description: The same for one zone.
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                type: object
               resources:
                 additionalProperties:
                   minimum: 0.0
@@ -878,6 +916,25 @@ spec:
           status:
             description: What tenon reports about a Provisioner.
             properties:
+              attachmentLimits:
+                description: >-
+                  The EBS volumes that nodes could really attach, where those were fewer than
+                  tenon's estimate.
+                items:
+                  description: The attachment limit that the CSINode of a node of one instance type reported.
+                  properties:
+                    instanceType:
+                      description: The instance type.
+                      type: string
+                    volumes:
+                      description: The lowest limit of any such node.
+                      format: int64
+                      type: integer
+                  required:
+                  - instanceType
+                  - volumes
+                  type: object
+                type: array
               backoff:
                 description: Its last failed scale-up, until one succeeds or three hours pass.
                 properties:
@@ -1054,6 +1111,35 @@ spec:
                       type: string
                   required:
                   - machine
+                  - at
+                  type: object
+                type: array
+              interruptedPools:
+                description: The spot pools in which EC2 has lately interrupted its nodes.
+                items:
+                  description: A spot pool in which EC2 has interrupted nodes.
+                  properties:
+                    at:
+                      description: The time of the last interruption.
+                      type: string
+                    instanceType:
+                      description: The instance type.
+                      type: string
+                    riskPercent:
+                      description: >-
+                        By what percentage plans took its price to be higher after the last
+                        interruption. That halves each day.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    zone:
+                      description: The availability zone.
+                      type: string
+                  required:
+                  - instanceType
+                  - zone
+                  - riskPercent
                   - at
                   type: object
                 type: array
@@ -1675,6 +1761,11 @@ spec:
                         subnet:
                           description: A subnet in that zone.
                           type: string
+                        unlimitedCredits:
+                          description: >-
+                            The type is burstable, and is launched with unlimited CPU credits whatever the
+                            account's default is.
+                          type: boolean
                         zone:
                           description: The availability zone.
                           type: string
@@ -1752,6 +1843,9 @@ spec:
               departure:
                 description: Why it is being removed.
                 properties:
+                  deadline:
+                    description: After a spot interruption warning, when EC2 takes the instance.
+                    type: string
                   id:
                     description: The ID that these nodes and their replacements share.
                     type: string

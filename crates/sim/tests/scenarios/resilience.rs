@@ -23,7 +23,7 @@ fn on_spot() -> Builder {
 fn most_together(run: &Run, when: &str) -> [u32; 2] {
     let (state, mut counts) = (run.state(when), ReplicaCounts::default());
     for node in state.nodes.values() {
-        counts.add_node(&**node, pods(&state, "web").filter(|pod| pod.node() == Some(&node.name)).count() as u32);
+        counts.add_node(&node.labels, pods(&state, "web").filter(|pod| pod.node() == Some(&node.meta.name)).count() as u32);
     }
     [FailureDomain::Node, FailureDomain::SpotPool].map(|domain| counts.most_in(domain))
 }
