@@ -92,12 +92,18 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Nod
     if let Some((_, cause, blocker)) = scan.blocked.iter().find(|(it, ..)| it.name() == machine.name()) {
         return Assessment::Blocked(cause.clone(), blocker.clone());
     }
-    let outage = blockers::of_cluster(view, node);
-    let of_node = blockers::of_node(view, node, DisruptionReason::Underused);
     let not_yet = match scan.classify(candidate) {
         Ok(NodeState::Changing(blocker)) | Err(blocker) => Some(blocker),
         Ok(NodeState::Due(_) | NodeState::Stable) => None,
     };
+    if let Some(cooldown @ Blocker::RecentlyCancelled(_)) = &not_yet
+        && let Some(cause) = causes::to_replace(view, candidate)
+    {
+        let blocker = blockers::of_node(view, node, cause.reason()).unwrap_or_else(|| cooldown.clone());
+        return Assessment::Blocked(cause, blocker);
+    }
+    let outage = blockers::of_cluster(view, node);
+    let of_node = blockers::of_node(view, node, DisruptionReason::Underused);
     let backoff = consolidation::backoff(view, candidate);
     let blockers = [outage, of_node, not_yet, backoff].into_iter().flatten().collect_vec();
     if !blockers.is_empty() {

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
+use tenon_model::{CapacityType, Phase};
 
 use super::scale_up::ScaleUp;
 use crate::action::Decision;
@@ -15,6 +16,8 @@ use crate::view::{Need, PendingPod, View, demand};
 const BATCH_IDLE: SignedDuration = SignedDuration::from_secs(1);
 /// It also closes once it is this old.
 const BATCH_MAX: SignedDuration = SignedDuration::from_secs(10);
+/// How long a plan waits for EC2 to say which pools the last spot launches have landed in.
+const SPOT_ANSWER_WAIT: SignedDuration = SignedDuration::from_secs(3);
 /// How often pods are planned again when nothing seems to have changed.
 const REPLAN_EVERY: SignedDuration = SignedDuration::from_mins(1);
 /// The same with `spareRoom`, which pods use up without ever being unschedulable.
@@ -35,7 +38,7 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
     }
     let inputs = hash_inputs(view, &pods);
     let replan_every = if snapshot.headroom_pods().next().is_some() { REPLAN_HEADROOM_EVERY } else { REPLAN_EVERY };
-    if inputs == last.inputs && !view.is_due(last.at + replan_every) {
+    if inputs == last.inputs && !view.is_due(last.at + replan_every) || awaits_spot_launch(view) {
         state.last_plan.batch_closed = batch_closed;
         return;
     }
@@ -49,6 +52,13 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
     state.last_plan = LastPlan { at: view.now, batch_closed, inputs, blocked_by_quota: scale_up.blocked_by_quota };
     // The next pass acts on the plan.
     view.wake_at(view.now);
+}
+
+/// Whether a spot launch may be about to fall back to a pool that a plan would then fill beyond a cap.
+fn awaits_spot_launch(view: &View) -> bool {
+    view.all_machines()
+        .filter(|it| it.status.phase == Phase::Launching && it.offering().capacity_type == CapacityType::Spot)
+        .any(|it| !view.is_due(it.status.since + SPOT_ANSWER_WAIT))
 }
 
 /// When the last batch closed, which is now if the open one is due.

@@ -12,6 +12,10 @@ use crate::run::Run;
 /// A requirement of a Provisioner that allows both capacity types.
 pub(crate) const SPOT_TOO: &str = "{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}";
 
+/// The settings of a Provisioner that pays nothing to keep replicas apart.
+pub(crate) const BY_PRICE: &str =
+    "resilience: {maxNodeShare: 100%, maxSpotPoolShare: 100%, maxPremium: {onDemand: 0%, spot: 0%}}";
+
 /// A requirement of a Provisioner that allows these instance types.
 pub(crate) fn types(names: &str) -> String {
     format!("{{key: node.kubernetes.io/instance-type, operator: In, values: [{names}]}}")

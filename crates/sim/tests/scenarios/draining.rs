@@ -149,7 +149,7 @@ fn a_voluntary_drain_that_stalls_is_cancelled_and_its_node_serves_again() {
     let run = rolling("")
         .with(deployment("web", 1, "cpu=1"))
         .apply("10m30s", budget("web", "web", "minAvailable: 1"))
-        .run("1h");
+        .run("35m");
     assert!(run.said(EventReason::DisruptionBlocked, "disruption cancelled: PodDisruptionBudget default/web"));
     let node = run.end.nodes.values().exactly_one().unwrap();
     assert!(node.taints == [Taint::outdated()] && !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));

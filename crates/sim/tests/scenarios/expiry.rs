@@ -61,6 +61,6 @@ fn expiry_keeps_to_the_disruption_budget() {
 fn a_pod_disruption_budget_overrides_the_max_age_and_an_event_says_so() {
     let run =
         three_nodes().apply("1m", general("maxAge: 1h")).apply("1m", budget("web", "web", "minAvailable: 3")).run("3h");
-    assert_eq!(run.launches().len(), 3);
+    assert!(run.evictions.is_empty() && run.instances.iter().take(3).all(|it| it.ended.is_none()));
     assert!(run.said(EventReason::DisruptionBlocked, "it expired at"));
 }

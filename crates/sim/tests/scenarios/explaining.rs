@@ -133,5 +133,5 @@ fn the_node_that_is_said_to_leave_does_and_the_last_one_is_worth_its_price() {
 fn an_overdue_node_names_the_budget_that_holds_it() {
     let run = general("disruption: {maxAge: 30m}").with(deployment("web", 1, "cpu=1"));
     let run = run.with(budget("strict", "web", "minAvailable: 1")).run("40m");
-    assert_says(&of_nodes(&run, "40m")[0], Verdict::Blocked, "PodDisruptionBudget default/strict allows no eviction");
+    assert_says(&of_nodes(&run, "40m")[0], Verdict::Blocked, "PodDisruptionBudget default/strict kept pod");
 }

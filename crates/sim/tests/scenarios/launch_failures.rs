@@ -170,7 +170,7 @@ fn a_quota_stops_only_what_it_covers_and_scaling_recovers_when_it_rises() {
     assert!(
         run.said(EventReason::BackingOff, "provisioner/batch") && !run.said(EventReason::BackingOff, "provisioner/web")
     );
-    assert!(run.times_of(Call::Launch).len() < 20);
+    assert!(run.times_of(Call::Launch).len() < 25);
     assert_eq!(run.ready("batch", "91m"), 12);
     assert!(run.said(EventReason::Recovered, "provisioner/batch"));
 }

@@ -46,6 +46,6 @@ fn without_an_operator_no_pod_moves_and_each_wait_is_twice_the_last() {
 
 #[test]
 fn the_cordon_is_lifted_between_the_tries() {
-    let run = drifting().run("6h");
+    let run = drifting().run("5h");
     assert_eq!(run.end.nodes.values().map(|node| node.is_cordoned()).collect_vec(), [false]);
 }

@@ -1,10 +1,10 @@
 //! A node that has expired or drifted takes no new pods, unless that would close the cluster.
 
 use itertools::Itertools;
-use tenon_model::Taint;
+use tenon_model::{Taint, label};
 use tenon_sim::State;
 
-use crate::builder::{Builder, budget, daemon_set, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, daemon_set, deployment, provisioner, scenario, types};
 use crate::run::seconds;
 
 fn general(fields: &str) -> String {
@@ -82,8 +82,8 @@ fn a_surplus_replica_that_no_zone_can_take_holds_up_no_roll() {
 
 #[test]
 fn a_node_that_a_pod_keeps_for_good_loses_its_cordon_after_a_day() {
-    let cluster = scenario().with(general("disruption: {maxAge: 2h}")).with(deployment("db", 1, "cpu=1"));
-    let run = cluster.with(budget("db", "db", "maxUnavailable: 0")).run("25h");
+    let db = deployment("db", 1, "cpu=1").pods_annotated(label::DO_NOT_DISRUPT);
+    let run = scenario().with(general("disruption: {maxAge: 2h}")).with(db).run("25h");
     assert_eq!([cordoned(&run.state("23h")), cordoned(&run.end)], [1, 0]);
 }
 

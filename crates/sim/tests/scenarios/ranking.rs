@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tenon_model::{EventReason, label};
 
-use crate::builder::{Builder, WorkloadBuilder, deployment, node, provisioner, scenario, types};
+use crate::builder::{BY_PRICE, Builder, WorkloadBuilder, deployment, node, provisioner, scenario, types};
 use crate::run::{Run, pods};
 
 fn general(instance_types: &str, fields: &str) -> Builder {
@@ -71,7 +71,7 @@ fn a_preferred_spread_by_host_buys_no_node_of_its_own() {
 
 #[test]
 fn a_preference_that_is_already_broken_blocks_no_move() {
-    let cluster = general("m5.large, m5.2xlarge", "").with(deployment("big", 1, "cpu=6"));
+    let cluster = general("m5.large, m5.2xlarge", BY_PRICE).with(deployment("big", 1, "cpu=6"));
     let cluster = cluster.apply("2m", prefers_to_be_apart("dns", 6, label::HOSTNAME));
     let run = cluster.scale("10m", "big", 0).ending_at_rest().run("2h");
     assert_eq!((run.offerings("2h").len(), run.dollars("2h")), (1, 0.096));

@@ -4,11 +4,12 @@ use itertools::Itertools;
 use tenon_model::{EventReason, FailureDomain, ReplicaCounts};
 use tenon_sim::Availability;
 
-use crate::builder::{Builder, budget, deployment, provisioner, scenario, types};
+use crate::builder::{BY_PRICE, Builder, budget, deployment, provisioner, scenario, types};
 use crate::run::{Run, pods};
 
 const SPOT: &str = "{key: karpenter.sh/capacity-type, operator: In, values: [spot]}";
-const BY_PRICE: &str = "resilience: {maxNodeShare: 100%, maxSpotPoolShare: 100%, maxPremium: {onDemand: 0%, spot: 0%}}";
+/// With a fee, one large node is the cheapest plan.
+const FEE: &str = "pricing: {nodeFee: 0.001}";
 
 /// Sixteen replicas that would fill one 2xlarge, under a Provisioner with these `fields`.
 fn web(fields: &str) -> Builder {
@@ -34,7 +35,7 @@ fn seconds_down(run: &Run) -> i64 {
 
 #[test]
 fn a_service_outlives_any_one_node() {
-    let vanishing = |fields| web(fields).at("10m", "vanish: {nodes: 1}").run("20m");
+    let vanishing = |fields| web(&format!("{FEE}, {fields}")).at("10m", "vanish: {nodes: 1}").run("20m");
     assert!(seconds_down(&vanishing(BY_PRICE)) > 30);
     assert_eq!(seconds_down(&vanishing("")), 0);
 }
@@ -44,7 +45,8 @@ fn the_fallbacks_of_spot_launches_keep_the_cap_of_a_pool() {
     let shortages = ["instanceType: c5.large", "zone: us-east-1a", "zone: us-east-1b", "instanceType: m5.2xlarge"];
     for shortages in shortages.into_iter().combinations(2) {
         let cluster = shortages.iter().fold(on_spot(), |cluster, it| cluster.at("0s", format!("noCapacity: {{{it}}}")));
-        let [node, pool] = most_together(&cluster.run("10m"), "10m");
+        let run = cluster.run("10m");
+        let [node, pool] = most_together(&run, "10m");
         assert!(node <= 6 && pool <= 8, "{shortages:?}: {node} on a node, {pool} in a pool");
     }
 }
@@ -61,7 +63,7 @@ fn consolidation_gives_up_only_what_the_premium_does_not_pay_for() {
 
 #[test]
 fn exposure_alone_starts_no_move() {
-    let run = web(BY_PRICE).apply("10m", provisioner("general", "")).ending_at_rest().run("4h");
+    let run = web(&format!("{FEE}, {BY_PRICE}")).apply("10m", provisioner("general", FEE)).ending_at_rest().run("4h");
     assert_eq!((run.launches().len(), run.evictions.len()), (1, 0));
 }
 
