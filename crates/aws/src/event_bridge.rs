@@ -1,5 +1,6 @@
 //! What the events in the interruption queue say.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tenon_model::{InstanceId, NoticeKind};
 
@@ -19,6 +20,11 @@ pub(crate) fn read(body: &str) -> Option<Vec<(InstanceId, NoticeKind)>> {
         _ => return Some(Vec::new()),
     };
     Some(vec![(instance_id(&detail["instance-id"])?, kind)])
+}
+
+/// When an EventBridge event happened.
+pub(crate) fn time(body: &str) -> Option<Timestamp> {
+    serde_json::from_str::<Value>(body).ok()?["time"].as_str()?.parse().ok()
 }
 
 /// The instances for which an event of AWS Health announces a change.
@@ -65,6 +71,12 @@ mod tests {
             "service": "EC2", "eventTypeCategory": category, "statusCode": status, "affectedEntities": entities,
         });
         event("aws.health", "AWS Health Event", &detail)
+    }
+
+    #[test]
+    fn an_event_says_when_it_happened() {
+        let times = [r#"{"time": "1970-01-01T00:01:00Z"}"#, r#"{"time": 60}"#, "{"].map(time);
+        assert_eq!(times, [Timestamp::from_second(60).ok(), None, None]);
     }
 
     /// An event of each kind, about the instance `i-1`.

@@ -45,6 +45,7 @@ impl Queue {
         let notices = answer.messages().iter().filter_map(|message| {
             Some(Notice {
                 receipt: message.receipt_handle()?.into(),
+                time: message.body().and_then(event_bridge::time),
                 about: message.body().and_then(event_bridge::read),
             })
         });

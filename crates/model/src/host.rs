@@ -1,6 +1,6 @@
 //! A place where pods are or could be.
 
-use crate::{Labelled, Labels, Name, Node, NodeSelector, Resources, Shape, Taint, label};
+use crate::{Labelled, Labels, Name, Node, NodeSelector, Resource, Resources, Shape, Taint, label};
 
 /// A node, or a launch in flight as the node that it will become, with the pods that count on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,11 @@ impl Host {
     /// What is left for further pods.
     pub fn room(&self) -> Resources {
         self.occupants().fold(self.allocatable.clone(), |room, (shape, count)| room - &(&shape.requests * count))
+    }
+
+    /// The millicores that its pods request.
+    pub fn requested_cpu(&self) -> i64 {
+        self.occupants().map(|(shape, count)| shape.requests.get(&Resource::Cpu).saturating_mul(count.into())).sum()
     }
 
     /// Puts `count` more pods of `shape` here.

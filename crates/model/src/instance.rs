@@ -65,6 +65,8 @@ pub enum NoticeKind {
 pub struct Notice {
     /// What acknowledges it.
     pub receipt: String,
+    /// When the event happened, if it says so.
+    pub time: Option<Timestamp>,
     /// What it says of which instances, which may be nothing. `None` if it cannot be read.
     pub about: Option<Vec<(InstanceId, NoticeKind)>>,
 }

@@ -111,7 +111,7 @@ pub struct MachineStatus {
     /// The ID of the disruption for whose pods it was launched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serves: Option<Name>,
-    /// Its node is opened before that disruption's drain, so that the scheduler can meet the pods' preferences on it.
+    /// Its node is opened before that disruption's drain, so that the scheduler can prefer it to the free room.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub opens_before_drain: bool,
     /// Why it is being removed.

@@ -88,6 +88,8 @@ pub struct PodDisruptionBudget {
     pub selector: Option<LabelSelector>,
     /// How many healthy pods may be evicted now.
     pub disruptions_allowed: u32,
+    /// It asks for all of its pods to be healthy, so it never allows an eviction.
+    pub is_closed: bool,
     /// A pod that is not Ready may be evicted now, by its `unhealthyPodEvictionPolicy` or because enough others are.
     pub unhealthy_may_go: bool,
 }

@@ -1,5 +1,6 @@
 //! Reading the interruption queue. A message is deleted only after its Machine has recorded it.
 
+use jiff::Timestamp;
 use tenon_model::{DisruptionReason, InstanceId, Machine, NoticeKind, Phase, Snapshot};
 
 use crate::action::{Action, Decision};
@@ -22,6 +23,13 @@ pub(crate) fn read_queue(snapshot: &Snapshot, decision: &mut Decision) {
 pub(crate) fn unrecorded_notice(snapshot: &Snapshot, machine: &Machine) -> Option<NoticeKind> {
     let mut notices = snapshot.cloud.notices.values().flat_map(|notice| notice.about.iter().flatten());
     notices.find(|(id, kind)| machine.instance_id() == Some(id) && !is_recorded(machine, *kind)).map(|&(_, kind)| kind)
+}
+
+/// When EC2 sent the spot interruption warning for `instance`. It may have waited in the queue for a leader.
+pub(crate) fn warned_at(snapshot: &Snapshot, instance: &InstanceId) -> Option<Timestamp> {
+    let is_warning = |(id, kind): &(InstanceId, NoticeKind)| id == instance && *kind == NoticeKind::SpotInterruption;
+    let warnings = snapshot.cloud.notices.values().filter(|notice| notice.about.iter().flatten().any(is_warning));
+    warnings.filter_map(|notice| notice.time).min()
 }
 
 /// Whether `machine` has a notice to record, or is being drained for one.

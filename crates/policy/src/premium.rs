@@ -13,10 +13,10 @@ use tenon_solver::{Effort, Problem, solve};
 /// Of a Provisioner with more pods than this, only a sample of the nodes is planned again.
 const MAX_PODS: usize = 2000;
 
-/// What the nodes of `pool` among `hosts` may cost with its premium, less what they do cost. It can be below zero.
+/// What the `hosts` of `pool` may cost with its premium, less what they do cost. It can be below zero.
 ///
-/// `headroom` has the pods that stand for its `spareRoom`.
-pub(crate) fn unused(pool: &Pool, hosts: &[Host], daemons: &[Shape], headroom: &[(Shape, u32)]) -> Price {
+/// `further` has the pods that count besides theirs, such as those that stand for its `spareRoom`.
+pub(crate) fn unused(pool: &Pool, hosts: &[Host], daemons: &[Shape], further: &[(Shape, u32)]) -> Price {
     let priced = priced_hosts(pool, hosts);
     let pods = priced.iter().flat_map(|(host, _)| workload(host)).map(|(_, count)| *count as usize).sum::<usize>();
     let stride = pods.div_ceil(MAX_PODS).max(1);
@@ -25,8 +25,9 @@ pub(crate) fn unused(pool: &Pool, hosts: &[Host], daemons: &[Shape], headroom: &
         return Price::ZERO;
     }
 
-    let mut demand: BTreeMap<_, _> = headroom.iter().map(|(it, count)| (it.clone(), count / stride as u32)).collect();
-    for (shape, count) in sample.iter().flat_map(|(host, _)| workload(host)) {
+    let mut demand = BTreeMap::<_, u32>::new();
+    let further = further.iter().map(|(shape, count)| (shape.clone(), count / stride as u32)).collect_vec();
+    for (shape, count) in sample.iter().flat_map(|(host, _)| workload(host)).chain(&further) {
         *demand.entry(shape.clone()).or_default() += count;
     }
     let mut pools = [pool.clone()];
@@ -40,16 +41,17 @@ pub(crate) fn unused(pool: &Pool, hosts: &[Host], daemons: &[Shape], headroom: &
     (allowed.sum::<Price>() - sample.iter().map(|&&(_, price)| price).sum()) * stride as u32
 }
 
-/// The pool's hosts that are there to stay, with their prices. Those that it would no longer launch are left out.
+/// The hosts that are there to stay, with their prices. Those that `pool` would no longer launch are left out.
 fn priced_hosts<'a>(pool: &Pool, hosts: &'a [Host]) -> Vec<(&'a Host, Price)> {
     fn offering(node: &impl Labelled) -> [Option<&str>; 3] {
         [label::INSTANCE_TYPE, label::ZONE, label::CAPACITY_TYPE].map(|key| node.label(key))
     }
-    let own = hosts.iter().filter(|host| !host.closed && host.label(label::PROVISIONER) == Some(&pool.name));
-    let own = own.collect_vec();
-    let choices = pool.choices.iter().filter(|_| !own.is_empty());
-    let prices: HashMap<_, _> = choices.map(|choice| (offering(choice), choice.price)).collect();
-    own.into_iter().filter_map(|host| Some((host, *prices.get(&offering(host))?))).collect()
+    let open = hosts.iter().filter(|host| !host.closed).collect_vec();
+    let choices: HashMap<_, _> =
+        pool.choices.iter().filter(|_| !open.is_empty()).map(|it| (offering(it), it)).collect();
+    open.into_iter()
+        .filter_map(|host| Some((host, choices.get(&offering(host))?.price_at(host.requested_cpu()))))
+        .collect()
 }
 
 fn workload(host: &Host) -> impl Iterator<Item = &(Shape, u32)> {

@@ -89,7 +89,7 @@ struct Replay<'a> {
     covering: HashMap<&'a Shape, Vec<&'a Key>>,
     by_workload: BTreeMap<&'a Workload, ShortfallTimer>,
     by_pdb: BTreeMap<&'a Key, ShortfallTimer>,
-    pods_lost: usize,
+    lost: BTreeSet<&'a Name>,
 }
 
 impl<'a> Replay<'a> {
@@ -98,7 +98,11 @@ impl<'a> Replay<'a> {
             Change::PodDisruptionBudget(key, Some(pdb)) => Some((key, pdb)),
             _ => None,
         });
-        Self { pdbs: pdbs.collect(), pods_lost: outcome.deletions.len(), ..Self::default() }
+        Self {
+            pdbs: pdbs.collect(),
+            lost: outcome.deletions.iter().map(|(_, pod)| &pod.uid).collect(),
+            ..Self::default()
+        }
     }
 
     fn apply(&mut self, step: ReplayStep<'a>) {
@@ -123,7 +127,8 @@ impl<'a> Replay<'a> {
                 let node = self.nodes.remove(id);
                 for pod in self.pods.values().copied().filter(|pod| pod.node() == node).collect_vec() {
                     self.count(pod, -1);
-                    self.pods_lost += usize::from(self.ended.insert(&pod.uid) && !pod.is_deleting());
+                    self.ended.insert(&pod.uid);
+                    self.lost.extend((!pod.is_deleting()).then_some(&pod.uid));
                 }
             }
         }
@@ -159,6 +164,6 @@ impl<'a> Replay<'a> {
                     pdbs.iter().map(|pdb| self.by_pdb[pdb].total).fold(downtime.below_budget, Ord::max);
             }
         }
-        Availability { workloads, pods_lost: self.pods_lost }
+        Availability { workloads, pods_lost: self.lost.len() }
     }
 }

@@ -16,6 +16,7 @@ pub fn disruption_budget(budget: &policy::PodDisruptionBudget) -> PodDisruptionB
         key: key(&budget.metadata),
         selector: spec.selector.map(|selector| selector::labels(&selector).unwrap_or_default()),
         disruptions_allowed: if is_current { status.disruptions_allowed.try_into().unwrap_or(0) } else { 0 },
+        is_closed: (1..=desired).contains(&status.expected_pods),
         unhealthy_may_go: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow")
             || (desired > 0 && healthy >= desired),
     }

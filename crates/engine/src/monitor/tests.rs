@@ -111,7 +111,7 @@ fn a_disruption_is_counted_by_the_daemon_that_ends_it() {
 #[test]
 fn a_message_about_no_instance_is_not_taken_for_an_unreadable_one() {
     let monitor = Monitor::default();
-    let notices = [None, Some(Vec::new())].map(|about| Notice { receipt: String::new(), about });
+    let notices = [None, Some(Vec::new())].map(|about| Notice { receipt: String::new(), time: None, about });
     monitor.counters.count_effect(&Action::ReceiveNotices, &Observation::Notices(notices.into()));
     assert_eq!(sample(&monitor, "tenon_unreadable_messages_total"), Some(1.0));
 }

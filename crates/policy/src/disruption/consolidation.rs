@@ -10,12 +10,12 @@ use tenon_model::{Name, Taint};
 use super::candidate::Candidate;
 use super::displacement::{Displacement, pods_to_move};
 use super::moves::Move;
+use super::search;
 use super::simulator::DisruptionSimulator;
 use super::waiting::{self, Purpose};
-use super::{blockers, search};
 use crate::reason::Blocker;
 use crate::state::{Mark, Proposal};
-use crate::view::{RemainingBudget, View};
+use crate::view::{RemainingBudget, View, blockers};
 
 /// How often to scan while a node waits, since time alone makes its move worth making, and opens budgets.
 pub(super) const RETRY_EVERY: SignedDuration = SignedDuration::from_mins(1);
@@ -38,7 +38,7 @@ impl<'a> Consolidator<'a> {
     /// `nodes` are those with no other cause to be removed, each with whether it is stable.
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| blockers::of_cluster(view, it.node).is_none() && backoff(view, it).is_none());
-        let blockers = blockers::of_candidates(view, &nodes.iter().map(|&(it, _)| it).collect_vec());
+        let blockers = blockers::of_nodes(view, nodes.iter().map(|&(it, _)| it).map(|it| it.node));
         let considered = |((candidate, is_stable), blocker)| ConsideredNode { candidate, is_stable, blocker };
         Self { view, nodes: nodes.into_iter().zip(blockers).map(considered).collect() }
     }

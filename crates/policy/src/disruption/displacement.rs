@@ -5,10 +5,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use tenon_model::{Machine, Node, Pod, PodDisruptionBudget, Shape, Snapshot, Workload, WorkloadKind};
 
-use super::blockers;
 use super::candidate::Candidate;
 use crate::pass::Pass;
-use crate::view::{Order, demand, surge};
+use crate::view::{Order, blockers, demand, surge};
 
 /// Some nodes of one Provisioner, and their pods.
 pub(super) struct Displacement<'a> {

@@ -8,11 +8,10 @@ use jiff::SignedDuration;
 use tenon_model::provisioner::ClaimedShare;
 use tenon_model::{Machine, Name, Phase, Resources};
 
-use super::blockers;
 use crate::reason::{Consolidation, DisruptionCause};
 use crate::state::{ControllerState, Proposal};
 use crate::status::{PromisedSaving, StatusAdditions};
-use crate::view::View;
+use crate::view::{View, blockers};
 
 /// After this long, the snapshot behind a proposal is too old to act on.
 const PROPOSAL_LIFE: SignedDuration = SignedDuration::from_secs(30);

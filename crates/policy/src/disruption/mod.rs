@@ -1,13 +1,12 @@
 //! Which nodes to remove voluntarily. How a node is then removed is the job of `machine`.
 //!
 //! In the background, `scan` proposes the nodes that have one of the `causes` to be replaced, or else the best move
-//! that `consolidation` finds. In a pass, the `gate` admits proposals as far as the budget and the `blockers` allow.
+//! that `consolidation` finds. In a pass, the `gate` admits proposals as far as the budget and the blockers allow.
 //! Ahead of that, `outdated` and `waiting` steer new pods away from the nodes that are to go.
 //!
 //! Consolidation has its own parts: `search` tries `moves`, the `simulator` plans each one's `displacement`, and
 //! `verify` checks that it leaves nothing worse.
 
-pub(crate) mod blockers;
 mod candidate;
 mod causes;
 mod consolidation;

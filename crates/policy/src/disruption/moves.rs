@@ -32,6 +32,7 @@ pub(super) struct Move<'a> {
     pub gain: Price,
     pub removal: Removal<'a>,
     plan: Plan,
+    saving: Price,
     strategy: Strategy,
     /// Its new nodes are not held during the drain.
     opens_before_drain: bool,
@@ -45,6 +46,8 @@ pub(super) struct Move<'a> {
 /// A plan for a move's pods that leaves nothing worse but their exposure.
 struct VerifiedPlan {
     plan: Plan,
+    /// The price of its nodes, and of the surplus CPU credits that the move adds on other nodes.
+    cost: Price,
     strategy: Strategy,
     /// If it adds exposure, the workload that is worst off.
     exposed: Option<Workload>,
@@ -88,7 +91,7 @@ impl<'a> Removal<'a> {
         let plan_from = |first| self.plan(simulator, &displacement, first, &may_solve);
         let mut planned = plan_from(Strategy::FIRST)?;
         if let Some(workload) = planned.exposed.clone() {
-            let (saving, above_premium) = (self.cost - planned.plan.cost(), self.cost_above_premium(simulator));
+            let (saving, above_premium) = (self.cost - planned.cost, self.cost_above_premium(simulator));
             // The premium would pay for at least a part of what the move gives up.
             if above_premium < saving {
                 match plan_from(Strategy::NewNodesOnly) {
@@ -98,10 +101,11 @@ impl<'a> Removal<'a> {
                 }
             }
         }
-        let VerifiedPlan { plan, strategy, .. } = planned;
+        let VerifiedPlan { plan, cost, strategy, .. } = planned;
         let opens_before_drain = strategy.opens_before_drain(&displacement);
         let can_wait = !opens_before_drain || displacement.with_preferences().next().is_none();
-        Ok(Move { gain: self.break_even - plan.cost(), removal: self, plan, strategy, opens_before_drain, can_wait })
+        let (gain, saving) = (self.break_even - cost, self.cost - cost);
+        Ok(Move { gain, removal: self, plan, saving, strategy, opens_before_drain, can_wait })
     }
 
     /// The plan of the `first` strategy, or else of the first safer one that works.
@@ -116,22 +120,28 @@ impl<'a> Removal<'a> {
             let is_own = simulator.view.supply().pools[pool].name == *self.provisioner();
             if is_own { self.cost - self.cost_above_premium(simulator) } else { of_cheapest }
         };
-        let plan_by = |strategy: Strategy| -> Result<Plan, Option<Blocker>> {
-            let solve = |it: &Problem| may_solve(it, strategy).then(|| strategy.solve(it, displacement, &cost_limit));
-            let plan = placing_all(simulator.after_move(displacement, strategy, solve).ok_or(None)?)?;
-            self.check_saving(&plan)?;
-            Ok(plan)
+        let credits_before = simulator.surplus_credits(simulator.room().hosts());
+        let plan_by = |strategy: Strategy| -> Result<(Plan, Price), Option<Blocker>> {
+            let solve = |it: &Problem| {
+                let plan = may_solve(it, strategy).then(|| strategy.solve(it, displacement, &cost_limit))?;
+                Some((plan, simulator.surplus_credits(it.hosts)))
+            };
+            let (plan, credits) = simulator.after_move(displacement, strategy, solve).ok_or(None)?;
+            let cost = plan.cost() + (credits - credits_before).max(Price::ZERO);
+            let plan = placing_all(plan)?;
+            self.check_saving(cost)?;
+            Ok((plan, cost))
         };
         // If the first plan does not pay, no safer one does.
-        let (mut strategy, mut plan) = (first, plan_by(first)?);
+        let (mut strategy, (mut plan, mut cost)) = (first, plan_by(first)?);
         loop {
             let blocker = match verify(simulator, displacement, &plan, strategy) {
-                Ok(exposed) => return Ok(VerifiedPlan { plan, strategy, exposed }),
+                Ok(exposed) => return Ok(VerifiedPlan { plan, cost, strategy, exposed }),
                 Err(blocker) => blocker,
             };
             let safer = successors(strategy.next(&blocker, displacement), |it| it.next(&blocker, displacement));
             let mut planned = safer.filter_map(|it| Some((it, plan_by(it).ok()?)));
-            (strategy, plan) = planned.next().ok_or_else(|| blocker.clone())?;
+            (strategy, (plan, cost)) = planned.next().ok_or_else(|| blocker.clone())?;
         }
     }
 
@@ -150,8 +160,8 @@ impl<'a> Removal<'a> {
         above_premium > (saving - cheapest.unwrap_or_default()).max(Price::ZERO)
     }
 
-    fn check_saving(&self, plan: &Plan) -> Result<(), Blocker> {
-        let (price, pods, elsewhere) = (self.cost, self.evictions, plan.cost());
+    fn check_saving(&self, elsewhere: Price) -> Result<(), Blocker> {
+        let (price, pods) = (self.cost, self.evictions);
         if elsewhere >= price {
             Err(Blocker::NoSaving { price, pods, elsewhere })
         } else if elsewhere >= self.ceiling {
@@ -174,7 +184,7 @@ impl<'a> Move<'a> {
     pub(super) fn cause(&self) -> DisruptionCause {
         let Self { removal, plan, .. } = self;
         let (nodes, pods, new_nodes) = (removal.candidates.len(), removal.evictions, plan.nodes.len());
-        DisruptionCause::Underused(Consolidation { nodes, pods, new_nodes, saving: removal.cost - plan.cost() })
+        DisruptionCause::Underused(Consolidation { nodes, pods, new_nodes, saving: self.saving })
     }
 
     pub(super) fn into_proposal(self, simulator: &DisruptionSimulator<'a>, rng: &mut impl Rng) -> Proposal {

@@ -10,10 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Machine, Node, Phase, Taint};
 
 use super::candidate::{Candidate, ImageKind};
-use super::{blockers, daemon_pods, drift};
+use super::{daemon_pods, drift};
 use crate::reason::{Blocker, DisruptionCause};
 use crate::state::Mark;
-use crate::view::View;
+use crate::view::{View, blockers};
 
 /// A pod that has been protected for this long is taken to stay, and its node's free room is used again.
 const LASTING_PROTECTION: SignedDuration = SignedDuration::from_hours(24);

@@ -20,12 +20,12 @@ use super::moves::Move;
 use super::needed_nodes::needed_nodes;
 use super::outdated::Rolls;
 use super::simulator::DisruptionSimulator;
-use super::{blockers, causes, waiting};
+use super::{causes, waiting};
 use crate::pass::Pass;
 use crate::reason::{Blocker, DisruptionCause};
 use crate::state::{ControllerState, Mark, Proposal};
 use crate::text;
-use crate::view::{RemainingBudget, View};
+use crate::view::{RemainingBudget, View, blockers};
 
 /// How long a node is left alone after its disruption was cancelled.
 const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);

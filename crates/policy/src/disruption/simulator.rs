@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Machine, Name, Node, Phase, Pool, Price, Resources, Shape};
+use tenon_model::{CpuCredits, Host, Labelled, Machine, Name, Node, Phase, Pool, Price, Resources, Shape, label};
 use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::displacement::Displacement;
@@ -19,6 +19,8 @@ pub(super) struct DisruptionSimulator<'a> {
     pub view: &'a View<'a>,
     room: OnceCell<RefCell<FreeRoom>>,
     daemons: Vec<Shape>,
+    /// The burstable hosts of the room, by index.
+    burstables: OnceCell<Vec<(usize, CpuCredits)>>,
     /// The Machines of the nodes that have been taken out of the simulations.
     assumed_removed: RefCell<Vec<&'a Machine>>,
     /// By weight, the pools that may replace a node of that weight. Empty if all Provisioners weigh the same.
@@ -33,7 +35,14 @@ impl<'a> DisruptionSimulator<'a> {
             pools_by_weight.clear();
         }
         let daemons = view.snapshot.daemon_sets.shapes().cloned().collect();
-        Self { view, room: OnceCell::new(), daemons, assumed_removed: RefCell::default(), pools_by_weight }
+        Self {
+            view,
+            room: OnceCell::new(),
+            daemons,
+            burstables: OnceCell::new(),
+            assumed_removed: RefCell::default(),
+            pools_by_weight,
+        }
     }
 
     /// The free room that is left once the disruptions under way have finished.
@@ -84,6 +93,15 @@ impl<'a> DisruptionSimulator<'a> {
         let removed = self.assumed_removed.borrow();
         let own = removed.iter().filter(|machine| machine.provisioner() == provisioner);
         Some(self.view.unused_premium(pool) + own.map(|machine| estimate::price(self.view.snapshot, machine)).sum())
+    }
+
+    /// What the surplus CPU credits cost on the `hosts` of the room, in or out of a trial.
+    pub(super) fn surplus_credits(&self, hosts: &[Host]) -> Price {
+        let credits = |host: &Host| {
+            self.view.snapshot.catalog.as_ref()?.instance_type(host.label(label::INSTANCE_TYPE)?)?.cpu_credits()
+        };
+        let find = || hosts.iter().enumerate().filter_map(|(index, host)| Some((index, credits(host)?))).collect();
+        self.burstables.get_or_init(find).iter().map(|&(index, it)| it.surplus(hosts[index].requested_cpu())).sum()
     }
 
     /// Applies `question` to the problem that is left once a move's pods have taken the free room.

@@ -47,7 +47,7 @@ pub(super) fn verify(
     let missed_before = displacement.with_preferences().map(|it| (it, room.missed_preferences(it))).collect();
     let spec = view.snapshot.machine_of(displacement.nodes[0]).and_then(|machine| view.snapshot.spec_of(machine));
     let resilience = spec.map_or(&Resilience::NONE, |spec| &spec.resilience);
-    let exposure_before = displacement.services().map(|it| (it, room.exposure(it, resilience))).collect();
+    let exposure_before = displacement.services().map(|it| (it, room.replicas(it).exposure(resilience))).collect();
     let order = displacement.order(view.snapshot);
     let trial = MoveTrial { view, displacement, plan, are_held, order, missed_before, resilience, exposure_before };
 
@@ -115,7 +115,7 @@ impl MoveTrial<'_, '_> {
 
     /// The most exposed of the workloads whose exposure has risen, if that of all of them together has.
     fn most_exposed(&self, room: &FreeRoom) -> Option<Workload> {
-        let after = |&(workload, before)| (room.exposure(workload, self.resilience), before, workload);
+        let after = |&(workload, before)| (room.replicas(workload).exposure(self.resilience), before, workload);
         let all: Vec<(Exposure, Exposure, &Workload)> = self.exposure_before.iter().map(after).collect();
         let has_risen = all.iter().map(|it| it.0).sum::<Exposure>() > all.iter().map(|it| it.1).sum();
         let worst = all.into_iter().filter(|(after, before, _)| has_risen && after > before).max();

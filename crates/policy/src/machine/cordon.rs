@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Cordon, EventReason, Machine, Node, NodePatch, Taint, label};
+use tenon_model::{Cordon, DisruptionReason, EventReason, Machine, Node, NodePatch, Pod, Taint, label};
 
 use super::hold;
 use super::step::Step;
 use crate::action::{Action, Precondition, Task};
 use crate::pass::Pass;
 use crate::text;
+use crate::view::blockers;
 
 /// The label's value, by which tenon knows that it was the one to take the node out of load balancers.
 const OURS: &str = "tenon";
@@ -16,13 +17,18 @@ const OURS: &str = "tenon";
 /// The change that cordons `node`, unless that is done.
 ///
 /// Operators watch for `spec.unschedulable`. The taint also keeps DaemonSets' pods from coming back.
-pub(super) fn cordon(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<Task> {
-    let is_excluded = node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS);
-    let set_labels =
-        (!is_excluded).then(|| (label::EXCLUDE_FROM_LOAD_BALANCERS.into(), OURS.into())).into_iter().collect();
+/// A node keeps its traffic while it waits for an operator to move a pod, because it may well stay.
+pub(super) fn cordon(machine: &Arc<Machine>, node: &Arc<Node>, pass: &Pass) -> Option<Task> {
+    let is_blocked = |pod: &Arc<Pod>| !pod.is_deleting() && blockers::has_closed_pdb(pass.snapshot, pod);
+    let awaits_operator = || {
+        machine.disruption_reason().is_some_and(DisruptionReason::is_outdated)
+            && pass.snapshot.workload_on(node).any(is_blocked)
+    };
+    let excludes = !node.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS) && !awaits_operator();
+    let set_labels = excludes.then(|| (label::EXCLUDE_FROM_LOAD_BALANCERS.into(), OURS.into())).into_iter().collect();
     let mut patch = NodePatch { add_taints: vec![Taint::leaving()], set_labels, ..NodePatch::default() };
     patch.set_cordon(node, Some(Cordon::Removal));
-    (!node.taints.contains(&Taint::leaving()) || !node.is_cordoned()).then(|| guarded(machine, node, patch))
+    (excludes || !node.taints.contains(&Taint::leaving()) || !node.is_cordoned()).then(|| guarded(machine, node, patch))
 }
 
 /// Keeps new pods off `node` and leaves its traffic alone, unless that is done.

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{DisruptionReason, Machine, Node, Pod, Taint, WorkloadKind};
+use tenon_model::{DisruptionReason, Machine, Name, Node, Pod, Taint, WorkloadKind};
 
 use super::cordon::cordon;
 use super::involuntary::is_irreversible;
+use super::replacing::awaits_plan;
 use super::step::Step;
 use super::transition::Transition;
 use crate::action::Action;
-use crate::disruption::blockers;
 use crate::reason::Blocker;
-use crate::view::{View, eviction_order, surge};
+use crate::view::{View, blockers, eviction_order, surge};
 
 /// How long a drain may make no progress before an event says why.
 const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(10);
@@ -28,6 +28,8 @@ const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(5);
 const DEREGISTRATION: SignedDuration = SignedDuration::from_secs(10);
 /// How long before EC2 takes a spot instance its last pods are ended: the default grace period.
 const SHUTDOWN_TIME: SignedDuration = SignedDuration::from_secs(30);
+/// How long before EC2 takes it the replicas that have waited for a replacement are evicted.
+const LAST_EVICTIONS: SignedDuration = SignedDuration::from_secs(60);
 /// The API server rounds a pod's time of creation down to whole seconds.
 const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 /// In a consolidation, how much later a pod is evicted than one of twice its size, and than any other at the most.
@@ -54,7 +56,7 @@ enum EvictionGroup {
 pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
     let Some(node) = view.snapshot.node_of(machine) else { return Transition::Terminate.into() };
     let (since, is_outage) = (machine.status.since, view.outage.affects(node));
-    if let Some(task) = cordon(machine, node) {
+    if let Some(task) = cordon(machine, node, view) {
         return task.into();
     }
     let can_cancel = !is_irreversible(machine);
@@ -68,16 +70,22 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
         return step;
     }
     let pods = next_group(machine, node, view);
-    if is_dead || pods.is_empty() && (!node.ready || view.is_due(since + DEREGISTRATION)) {
+    let last_progress = view.snapshot.pods.changed_on(&node.meta.name).map_or(since, |changed| changed.max(since));
+    // An outdated node may have stayed in the load balancers until its last pod began to stop.
+    let excluded_at =
+        if machine.disruption_reason().is_some_and(DisruptionReason::is_outdated) { last_progress } else { since };
+    if is_dead || pods.is_empty() && (!node.ready || view.is_due(excluded_at + DEREGISTRATION)) {
         return if node.attached_volumes > 0 { Transition::AwaitDetachment } else { Transition::Terminate }.into();
     }
 
-    let last_progress = view.snapshot.pods.changed_on(&node.meta.name).map_or(since, |changed| changed.max(since));
+    let waiting = awaiting_replacement(machine, &pods, view);
     let due = pods.iter().filter(|pod| !pod.is_deleting() && view.is_due(since + delay(machine, pod)));
+    let due = due.filter(|pod| !waiting.contains(&&pod.uid));
     let evictions = due.map(|pod| evict(machine, pod, last_progress, view));
     let mut step = evictions.fold(Step::wait(), Step::and);
     let blocker = step.drain_blocker.take();
-    if pods.is_empty() || pods.iter().any(|pod| pod.is_deleting()) || !view.is_due(last_progress + REPORT_AFTER) {
+    let is_moving = !waiting.is_empty() || pods.iter().any(|pod| pod.is_deleting());
+    if pods.is_empty() || is_moving || !view.is_due(last_progress + REPORT_AFTER) {
         return step;
     }
     let blocker = blocker.unwrap_or_else(|| Blocker::EvictionRefused(pods[0].key.clone()));
@@ -86,6 +94,19 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
     } else {
         Step { drain_blocker: Some(blocker), ..step }
     }
+}
+
+/// The UIDs of the `pods` that stay on an interrupted node for now: the last replica of each workload, while the node
+/// that is to keep it apart from the others is starting.
+fn awaiting_replacement<'a>(machine: &Machine, pods: &[&'a Arc<Pod>], view: &View) -> Vec<&'a Name> {
+    let is_starting = |it: &Arc<Machine>| {
+        it.is_replacement_for(machine) && it.status.opens_before_drain && it.status.phase.is_starting()
+    };
+    let waits = machine.spot_deadline().is_some_and(|deadline| {
+        (awaits_plan(machine, view) || view.all_machines().any(is_starting)) && !view.is_due(deadline - LAST_EVICTIONS)
+    });
+    let replicas = pods.iter().rev().filter(|pod| waits && pod.shape.is_replica() && pod.ready && !pod.is_deleting());
+    replicas.unique_by(|pod| &pod.shape.workload).map(|pod| &pod.uid).collect()
 }
 
 /// Ends the pods that are left shortly before EC2 takes their node, so that they can still shut down in order.

@@ -8,12 +8,14 @@ use tenon_model::{Disruption, DisruptionReason, Machine, Name, Node, Phase, Tain
 use super::cordon::{cordon, keep_pods_off};
 use super::step::Step;
 use super::transition::Transition;
-use crate::disruption::{blockers, may_drain_without_room, recent_jobs};
+use crate::disruption::{may_drain_without_room, recent_jobs};
 use crate::reason::Blocker;
-use crate::view::{ReplacementRoom, View};
+use crate::view::{PendingPod, ReplacementRoom, View, blockers};
 
 /// How long a disruption waits for a launch to be planned for its pods.
 const PLANNING_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
+/// How long pods that fit the free room wait for a scale-up to look at their exposure there.
+const EXPOSURE_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 /// How long it waits for room in all, through launches that fail and are repeated.
 const ROOM_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 /// How long a roll's drain waits, once there is room, for the other outdated nodes to be cordoned.
@@ -27,11 +29,11 @@ pub(super) fn await_room(machine: &Arc<Machine>, view: &View) -> Step {
     let timed_out = deadline(machine, disruption, room).is_some_and(|deadline| view.is_due(deadline));
     if let Some(blocker) = reason_to_cancel_move(machine, node, disruption, view) {
         Transition::CancelDisruption(blocker).into()
-    } else if room == ReplacementRoom::Ready && !awaits_cordons(machine, node, view)
+    } else if room == ReplacementRoom::Ready && !awaits_cordons(machine, node, view) && !awaits_plan(machine, view)
         || timed_out && may_drain_without_room(view.snapshot, machine, disruption.reason)
     {
         // The drain begins only if these checks pass again with the node cordoned, so no pod can arrive after them.
-        cordon(machine, node).map_or_else(|| Transition::Drain.into(), Step::from)
+        cordon(machine, node, view).map_or_else(|| Transition::Drain.into(), Step::from)
     } else if timed_out {
         let blocker =
             if room == ReplacementRoom::Tainted { Blocker::ReplacementTainted } else { Blocker::RoomTimedOut };
@@ -41,6 +43,15 @@ pub(super) fn await_room(machine: &Arc<Machine>, view: &View) -> Step {
         let expects_jobs = disruption.reason.is_consolidation() && !recent_jobs(view, machine, node).is_empty();
         expects_jobs.then(|| keep_pods_off(machine, node)).flatten().into()
     }
+}
+
+/// Whether no scale-up has seen the replicas of `machine` yet. It may launch a node to keep them apart.
+pub(super) fn awaits_plan(machine: &Machine, view: &View) -> bool {
+    let is_own = |it: &&PendingPod| it.displaced_from().is_some_and(|from| from.name() == machine.name());
+    view.state.last_plan.at <= machine.status.since
+        && !machine.disruption_reason().is_some_and(DisruptionReason::is_consolidation)
+        && view.reservations.unreserved.iter().filter(is_own).any(|pending| pending.pod.shape.is_replica())
+        && !view.is_due(machine.status.since + EXPOSURE_TIMEOUT)
 }
 
 /// Whether the scheduler could still put the pods of an outdated node on another, from which they would move again.

@@ -30,7 +30,7 @@ pub(super) fn terminate(machine: &Arc<Machine>, view: &View) -> Step {
     // call is not repeated while the node has pods.
     match view.snapshot.node_on(id).filter(|node| node.ready && !view.snapshot.cloud.stopped.contains_key(id)) {
         Some(node) if draining::has_pods_to_evict(node, view) => draining::drain(machine, view),
-        node => Step::from(node.and_then(|node| cordon(machine, node))).and(Action::Terminate(id.clone())),
+        node => Step::from(node.and_then(|node| cordon(machine, node, view))).and(Action::Terminate(id.clone())),
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
     Change, Cordon, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine,
-    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Resource, Scheduling, Shape, Taint, fixture,
+    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Resource, Scheduling, Shape, Taint, fixture, label,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -24,6 +24,7 @@ fn not_ready(node: &mut Node) {
 fn cordoned(phase: Phase) -> TestCluster {
     TestCluster::at(phase).with_node(|node| {
         (node.taints, node.cordon_mark) = (vec![Taint::leaving(), Taint::cordoned()], Some(Cordon::Removal));
+        node.labels.insert(label::EXCLUDE_FROM_LOAD_BALANCERS.into(), "tenon".into());
     })
 }
 
@@ -38,7 +39,7 @@ fn seating() -> TestCluster {
 
 fn noticed(phase: Phase, kind: NoticeKind) -> TestCluster {
     let mut cluster = TestCluster::at(phase);
-    let notice = Notice { receipt: "receipt".into(), about: Some(vec![(instance_id(), kind)]) };
+    let notice = Notice { receipt: "receipt".into(), time: None, about: Some(vec![(instance_id(), kind)]) };
     cluster.snapshot.cloud.notices.insert(notice.receipt.clone(), notice);
     cluster
 }

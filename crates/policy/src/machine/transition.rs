@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
     BindingLease, Disruption, DisruptionReason, Event, EventReason, Launched, Machine, MachineStatus, Name, NoticeKind,
@@ -11,6 +11,7 @@ use tenon_model::{
 };
 
 use crate::action::{Action, Precondition, Task};
+use crate::interruption;
 use crate::pass::Pass;
 use crate::reason::{Blocker, DisruptionCause, LaunchFailure, StartFailure};
 use crate::state::Proposal;
@@ -114,8 +115,7 @@ impl Transition {
             }
             Self::ForceDisruption(cause, _) => {
                 let id = machine.disruption_id().unwrap_or(machine.name()).clone();
-                let is_warning = matches!(cause, DisruptionCause::Notice(_, NoticeKind::SpotInterruption));
-                let deadline = machine.spot_deadline().or(is_warning.then(|| pass.now + SPOT_WARNING));
+                let deadline = machine.spot_deadline().or_else(|| spot_deadline(cause, pass));
                 status.disruption = Some(Disruption { deadline, ..Disruption::new(cause.reason(), id) });
                 status.message = cause.to_string();
             }
@@ -207,4 +207,10 @@ fn node_to_lose<'a>(snapshot: &'a Snapshot, machine: &'a Machine, phase: Phase) 
 /// Such as "i-0123 (m5.large spot in us-east-1a)".
 fn instance(machine: &Machine) -> String {
     format!("{} ({})", machine.instance_id().map_or(machine.name(), |id| &id.0), machine.offering())
+}
+
+/// When EC2 takes the instance, if `cause` is its warning of that.
+fn spot_deadline(cause: &DisruptionCause, pass: &Pass) -> Option<Timestamp> {
+    let DisruptionCause::Notice(instance, NoticeKind::SpotInterruption) = cause else { return None };
+    Some(interruption::warned_at(pass.snapshot, instance).map_or(pass.now, |at| at.min(pass.now)) + SPOT_WARNING)
 }

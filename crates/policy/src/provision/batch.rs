@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
 use tenon_model::{CapacityType, Phase};
 
+use super::exposure;
 use super::scale_up::ScaleUp;
 use crate::action::Decision;
 use crate::state::{ControllerState, LastPlan};
@@ -43,7 +44,8 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
         return;
     }
 
-    let scale_up = ScaleUp::plan(view, pods, rng);
+    // After such replacements, the next pass plans for the other pods.
+    let scale_up = exposure::replacements(view, &pods, rng).unwrap_or_else(|| ScaleUp::plan(view, pods, rng));
     decision.events.extend(scale_up.events(view));
     state.pending_machines.extend(scale_up.machines.into_iter().map(|machine| (machine.name().clone(), machine)));
     for (machine, reservation) in scale_up.extra_reservations {

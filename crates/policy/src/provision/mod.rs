@@ -1,10 +1,11 @@
 //! From pending pods to launch requests and bindings.
 //!
-//! `batch` decides when to plan, `scale_up` plans, and `request` turns the plan into pending Machines, with the
-//! offerings that `fallbacks` chooses. `store` claims their share of the limits and stores them, and `launch` then
-//! sends their request to EC2.
+//! `batch` decides when to plan. `exposure` plans the replacements that keep replicas apart, and `scale_up` all other
+//! nodes. `request` turns a plan into pending Machines, with the offerings that `fallbacks` chooses. `store` claims their
+//! share of the limits and stores them, and `launch` then sends their request to EC2.
 
 mod batch;
+mod exposure;
 mod fallbacks;
 mod launch;
 mod request;

@@ -59,7 +59,6 @@ impl<'a> ScaleUp<'a> {
     }
 
     pub(crate) fn plan(view: &View<'a>, pods: Vec<PendingPod<'a>>, rng: &mut impl Rng) -> Self {
-        let mut scale_up = Self::default();
         // A drain can wait for a pending pod, through a PodDisruptionBudget, while that pod waits for the drain's pods to
         // leave its spread or its anti-affinity. So once a pod is overdue, a stalled drain is not counted on.
         let any_is_overdue = pods.iter().any(|pending| is_overdue(view, pending));
@@ -72,7 +71,18 @@ impl<'a> ScaleUp<'a> {
         let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
         let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };
         let plan = solve_resilient(&problem, &|pool, limit| limit + view.unused_premium(pool));
+        Self::of_plan(view, pods, &problem, &plan, rng)
+    }
 
+    /// The scale-up that launches `plan`, which solves `problem` for `pods`.
+    pub(super) fn of_plan(
+        view: &View<'a>,
+        pods: Vec<PendingPod<'a>>,
+        problem @ &Problem { demand, hosts, pools, .. }: &Problem,
+        plan: &Plan,
+        rng: &mut impl Rng,
+    ) -> Self {
+        let mut scale_up = Self::default();
         // The pods that have waited longest are the first to get room.
         let mut by_shape: HashMap<_, _> = pods.into_iter().rev().into_group_map_by(|pending| &pending.pod.shape);
         let mut take = |shape: &Shape, count: u32| {
@@ -81,8 +91,7 @@ impl<'a> ScaleUp<'a> {
                 .map(|all| all.split_off(all.len().saturating_sub(count as usize)))
                 .unwrap_or_default()
         };
-        for (node, mut machine) in plan.nodes.iter().zip(machines_for(view, &problem, &plan, PriceCeiling::Usual, rng))
-        {
+        for (node, mut machine) in plan.nodes.iter().zip(machines_for(view, problem, plan, PriceCeiling::Usual, rng)) {
             let pods = node.pods.iter().flat_map(|(shape, count)| take(shape, *count)).collect_vec();
             machine.status.serves = pods.iter().rev().find_map(|it| it.displaced_from()?.disruption_id()).cloned();
             let total = scale_up.totals.entry(node.pool).or_default();
@@ -108,7 +117,7 @@ impl<'a> ScaleUp<'a> {
             };
             scale_up.record(take(&left.shape, left.count), &outcome);
         }
-        let blocked = pools.iter().filter(|pool| !demand.is_empty() && is_blocked_by_quota(view, &plan, pool));
+        let blocked = pools.iter().filter(|pool| !demand.is_empty() && is_blocked_by_quota(view, plan, pool));
         Self { blocked_by_quota: blocked.map(|pool| pool.name.clone()).collect(), ..scale_up }
     }
 

@@ -1,6 +1,7 @@
 //! What a pass derives from the snapshot and the controller's state. Each part is worked out at most once.
 
 mod bindings;
+pub(crate) mod blockers;
 mod budget;
 mod hold;
 pub(crate) mod hosts;
@@ -13,12 +14,12 @@ mod supply;
 pub(crate) mod surge;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Machine, Name, Price};
+use tenon_model::{Labelled, Machine, Name, Price, Shape, label};
 
 pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
 pub(crate) use self::budget::RemainingBudget;
@@ -31,6 +32,7 @@ pub(crate) use self::room::{FreeRoom, Order, ReservedPods, eviction_order};
 pub(crate) use self::supply::{Availability, Supply};
 use crate::pass::Pass;
 use crate::premium;
+use crate::reason::Blocker;
 use crate::status::DesiredStatuses;
 
 /// A [`Pass`], and what follows from it.
@@ -82,12 +84,27 @@ impl<'a> View<'a> {
 
     /// How much of its premium the pool at this index of the supply has left. It can be below zero.
     pub(crate) fn unused_premium(&self, pool: usize) -> Price {
-        let supply = self.supply();
-        *self.unused_premiums.get_or_init(|| vec![OnceCell::new(); supply.pools.len()])[pool].get_or_init(|| {
-            let daemons = self.snapshot.daemon_sets.shapes().cloned().collect_vec();
-            let headroom = demand(&supply.sources[pool].0.headroom_pods().map(Arc::new).collect_vec());
-            premium::unused(&supply.pools[pool], &self.reservations.hosts(self), &daemons, &headroom)
-        })
+        let all = self.unused_premiums.get_or_init(|| vec![OnceCell::new(); self.supply().pools.len()]);
+        *all[pool].get_or_init(|| self.affordable_for(pool, Vec::new()))
+    }
+
+    /// What that pool may spend on new nodes for `pods`, and stay within its premium.
+    pub(crate) fn affordable_for(&self, pool: usize, mut pods: Vec<(Shape, u32)>) -> Price {
+        let (snapshot, supply) = (self.snapshot, self.supply());
+        pods.extend(demand(&supply.sources[pool].0.headroom_pods().map(Arc::new).collect_vec()));
+        let (pool, daemons) = (&supply.pools[pool], snapshot.daemon_sets.shapes().cloned().collect_vec());
+        let mut hosts = self.reservations.hosts(self);
+        hosts.retain(|host| host.label(label::PROVISIONER) == Some(&pool.name));
+        let of_all = premium::unused(pool, &hosts, &daemons, &pods);
+
+        // What is wasted on a node that consolidation may not touch has bought no resilience.
+        let nodes = || hosts.iter().filter_map(|host| snapshot.node(&host.name)).map(Arc::as_ref);
+        let is_lasting = |it: &Blocker| !matches!(it, Blocker::Pdb { pdb, .. } if !snapshot.pdbs[pdb].is_closed);
+        let blocked =
+            nodes().zip(blockers::of_nodes(self, nodes())).filter(|(_, it)| it.as_ref().is_some_and(is_lasting));
+        let blocked: BTreeSet<_> = blocked.map(|(node, _)| &node.meta.name).collect();
+        hosts.retain(|host| !blocked.contains(&host.name));
+        if blocked.is_empty() { of_all } else { of_all.max(premium::unused(pool, &hosts, &daemons, &pods)) }
     }
 
     /// Whether there is room for the pods of a Machine that is Replacing, and of those that are removed with it.

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
-use tenon_model::provisioner::Resilience;
 use tenon_model::{
-    Exposure, Host, Labelled, Name, Node, Phase, Pod, Resource, Resources, Shape, Workload, WorkloadKind, label,
+    Host, Labelled, Machine, Name, Node, Phase, Pod, ReplicaCounts, Resource, Resources, Shape, Workload, WorkloadKind,
+    label,
 };
 use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
 
@@ -80,6 +80,15 @@ pub(crate) struct FreeRoom {
 impl FreeRoom {
     /// The room that is left after pending pods and the pods of drains under way.
     pub(crate) fn new(pass: &Pass, reservations: &Reservations) -> Self {
+        Self::after_drains(pass, reservations, |machine| machine.status.phase == Phase::Draining)
+    }
+
+    /// The room that is left after pending pods and the pods of the Machines that `is_drained` accepts.
+    pub(crate) fn after_drains(
+        pass: &Pass,
+        reservations: &Reservations,
+        is_drained: impl Fn(&Machine) -> bool,
+    ) -> Self {
         let mut hosts = reservations.hosts(pass);
         for (host, inflight) in hosts.iter_mut().zip(&reservations.inflight) {
             match hosts::taints_once_started(pass.snapshot, inflight.machine) {
@@ -98,9 +107,7 @@ impl FreeRoom {
             cursor: 0,
             blocked_pods: Vec::new(),
         };
-        let is_under_way = |it: &&PendingPod| {
-            it.is_waiting() || it.displaced_from().is_some_and(|machine| machine.status.phase == Phase::Draining)
-        };
+        let is_under_way = |it: &&PendingPod| it.is_waiting() || it.displaced_from().is_some_and(&is_drained);
         room.blocked_pods = room.schedule(reservations.unreserved.iter().filter(is_under_way).map(|it| it.pod));
         room.blocked_pods.retain(|(shape, _)| !shape.spreads.is_empty() || !shape.anti_affinity.is_empty());
         let headroom = reservations.unreserved.iter().filter(|it| matches!(it.need, Need::Headroom));
@@ -133,9 +140,9 @@ impl FreeRoom {
         self.filters.preferences(shape).misses()
     }
 
-    /// How far the replicas of `workload` are above the caps of `resilience`.
-    pub(crate) fn exposure(&self, workload: &Workload, resilience: &Resilience) -> Exposure {
-        self.filters.replica_counts(workload).exposure(resilience)
+    /// Where the replicas of `workload` are.
+    pub(crate) fn replicas(&self, workload: &Workload) -> ReplicaCounts<'_> {
+        self.filters.replica_counts(workload)
     }
 
     /// Leaves the nodes of lighter Provisioners unused, until the current trial ends.

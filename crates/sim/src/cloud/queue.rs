@@ -26,7 +26,8 @@ impl InterruptionQueue {
     }
 
     pub(super) fn push(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>, now: Timestamp) {
-        self.0.push(QueuedMessage { notice: Notice { receipt: String::new(), about }, visible_at: now });
+        self.0
+            .push(QueuedMessage { notice: Notice { receipt: String::new(), time: Some(now), about }, visible_at: now });
     }
 
     /// When a message can next be received.

@@ -80,6 +80,7 @@ impl PdbController {
         // As in the real controller, a budget that cannot be computed allows no eviction.
         let desired = desired.unwrap_or(u32::MAX);
         budget.disruptions_allowed = healthy.saturating_sub(desired);
+        budget.is_closed = (1..=desired).contains(&expected);
         budget.unhealthy_may_go =
             healthy >= desired || spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow");
         if store.state.budgets.get(key) != Some(&budget) {

@@ -1,7 +1,7 @@
 //! Nodes with a pod whose PodDisruptionBudget is always at zero.
 
 use itertools::Itertools;
-use tenon_model::EventReason;
+use tenon_model::{EventReason, label};
 
 use crate::builder::{Builder, budget, deployment, provisioner, scenario, types};
 use crate::run::{Run, pods};
@@ -42,6 +42,15 @@ fn without_an_operator_no_pod_moves_and_each_wait_is_twice_the_last() {
     let tries = run.launches().into_iter().skip(1);
     let waits = tries.tuple_windows().map(|(last, next)| ((next - last) / 600.0) as u32 * 10 - 10).collect_vec();
     assert_eq!(waits, [20, 40, 80, 160]);
+}
+
+#[test]
+fn a_node_that_waits_for_an_operator_keeps_its_traffic_and_its_pods_while_the_database_grows() {
+    let run = drifting().at("14m", "bootTime: {time: 3m}").scale("15m", "db", 6).run("25m");
+    let state = run.state("16m");
+    let old = state.nodes.values().filter(|node| node.labels["version"] == "v1").exactly_one().unwrap();
+    assert!(old.is_cordoned() && !old.labels.contains_key(label::EXCLUDE_FROM_LOAD_BALANCERS));
+    assert_eq!(evicted(&run), [""; 0]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Replicas stay apart through launches, interruptions and consolidation.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
-use tenon_model::{EventReason, FailureDomain, ReplicaCounts};
+use tenon_model::{EventReason, FailureDomain, ReplicaCounts, fixture, label};
 use tenon_sim::Availability;
 
 use crate::builder::{BY_PRICE, Builder, budget, deployment, provisioner, scenario, types};
@@ -24,7 +26,10 @@ fn on_spot() -> Builder {
 fn most_together(run: &Run, when: &str) -> [u32; 2] {
     let (state, mut counts) = (run.state(when), ReplicaCounts::default());
     for node in state.nodes.values() {
-        counts.add_node(&node.labels, pods(&state, "web").filter(|pod| pod.node() == Some(&node.meta.name)).count() as u32);
+        counts.add_node(
+            &node.labels,
+            pods(&state, "web").filter(|pod| pod.node() == Some(&node.meta.name)).count() as u32,
+        );
     }
     [FailureDomain::Node, FailureDomain::SpotPool].map(|domain| counts.most_in(domain))
 }
@@ -61,6 +66,54 @@ fn consolidation_gives_up_only_what_the_premium_does_not_pay_for() {
     assert_eq!(["10m", "3h", "7h"].map(|when| most_together(&run, when)[0]), [4, 4, 16]);
 }
 
+/// Two replicas on a spot node each, either of which has room for both.
+fn pair(version: u32) -> String {
+    let settings = "resilience: {maxPremium: {spot: 150%}}";
+    provisioner("general", &format!("requirements: [{SPOT}], labels: {{version: v{version}}}, {settings}"))
+}
+
+#[test]
+fn replicas_stay_apart_when_their_nodes_are_replaced() {
+    let cluster = scenario().with(pair(1)).with(deployment("web", 2, "cpu=100m")).ending_at_rest();
+    let steps = ["interrupt: {nodes: 1}", "rebalance: {nodes: 1}", "deleteNode: {nodes: 1}"];
+    for cluster in steps.map(|step| cluster.clone().at("10m", step)).into_iter().chain([cluster.apply("10m", pair(2))])
+    {
+        let run = cluster.run("3h");
+        assert_eq!((most_together(&run, "3h"), seconds_down(&run)), ([1, 1], 0));
+        assert!(!run.evictions.is_empty());
+    }
+}
+
+#[test]
+fn the_last_replica_leaves_an_interrupted_node_after_a_minute_if_its_replacement_is_slow() {
+    let cluster = scenario().with(pair(1)).with(deployment("web", 2, "cpu=100m")).at("5m", "bootTime: {time: 5m}");
+    let run = cluster.at("10m", "interrupt: {nodes: 1}").run("20m");
+    assert_eq!(run.evictions.iter().map(|(at, _)| at.as_secs()).collect_vec(), [660]);
+}
+
+#[test]
+fn a_large_node_that_one_pod_keeps_does_not_use_up_the_premium() {
+    let pinned = deployment("pinned", 1, "cpu=100m").pods_annotated(label::DO_NOT_DISRUPT);
+    let general = provisioner("general", "disruption: {minSavingPerPod: 0}");
+    let cluster =
+        scenario().with(general).with(deployment("web", 2, "cpu=1800m")).apply("5m", deployment("big", 1, "cpu=7"));
+    let run = cluster.apply("7m", pinned.pod("nodeSelector: {node.kubernetes.io/instance-type: c5.2xlarge}"));
+    let run = run.scale("10m", "big", 0).run("3h");
+    assert_eq!(most_together(&run, "3h")[0], 1);
+}
+
+#[test]
+fn consolidation_counts_the_surplus_credits_that_it_adds_on_burstable_nodes() {
+    let mut catalog = fixture::catalog();
+    // The list price pays for 600m, at the price of surplus credits. So sharing a node saves next to nothing.
+    catalog.instance_types.push(Arc::new(fixture::instance_type("t3.large", 2, 8, 0.031)));
+    let general = provisioner("general", &format!("requirements: [{}]", types("t3.large")));
+    let cluster = scenario().catalog(catalog).with(general).with(deployment("a", 1, "cpu=600m"));
+    let cluster = cluster.with(deployment("filler", 1, "cpu=1")).apply("2m", deployment("b", 1, "cpu=600m"));
+    let run = cluster.scale("10m", "filler", 0).run("3h");
+    assert_eq!((run.launches().len(), run.evictions.len()), (2, 0));
+}
+
 #[test]
 fn exposure_alone_starts_no_move() {
     let run = web(&format!("{FEE}, {BY_PRICE}")).apply("10m", provisioner("general", FEE)).ending_at_rest().run("4h");
@@ -84,7 +137,9 @@ fn an_interrupted_pool_is_remembered_across_a_restart_and_forgotten_in_a_week() 
 fn pods_that_a_budget_keeps_on_an_interrupted_node_are_deleted_in_time_to_shut_down() {
     let general = provisioner("general", &format!("requirements: [{SPOT}]"));
     let cluster = scenario().with(general).with(deployment("db", 1, "cpu=1"));
-    let run = cluster.with(budget("db", "db", "maxUnavailable: 0")).at("10m", "interrupt: {}").run("20m");
+    let cluster = cluster.with(budget("db", "db", "maxUnavailable: 0"));
+    // The warning waits in the queue for a leader.
+    let run = cluster.at("9m59s", "restart: {for: 20s}").at("10m", "interrupt: {}").run("20m");
     let deleted_at = run.deletions.iter().map(|(at, _)| at.as_secs()).collect_vec();
     assert_eq!((deleted_at, run.evictions.len(), Availability::of(&run).pods_lost), (vec![690], 0, 1));
     // The replacement was kept for it.

@@ -8,11 +8,10 @@ use tenon_model::{
     DisruptionReason, Key, Machine, Name, Node, Phase, Pod, PodDisruptionBudget, Snapshot, WorkloadKind,
 };
 
-use super::candidate::Candidate;
+use super::{View, surge};
 use crate::backoff;
 use crate::pass::Pass;
 use crate::reason::Blocker;
-use crate::view::{View, surge};
 
 /// What forbids removing `node` for `reason`. What may soon end by itself comes last.
 pub(crate) fn of_node(pass: &Pass, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
@@ -33,29 +32,28 @@ fn next_drain(Machine { status, .. }: &Machine) -> Option<Timestamp> {
     Some(status.since + backoff::after(cancellations.get(), backoff::BLOCKED_DRAIN))
 }
 
-/// Whether a PodDisruptionBudget allows no eviction of `pod`, although all the pods that it covers are Ready.
+/// Whether a PodDisruptionBudget allows no eviction of `pod`, and would allow none if all its pods were Ready.
 ///
 /// Waiting does not open such a budget. But an operator may move the pod once it sees a cordon or an eviction request.
 pub(crate) fn has_closed_pdb(snapshot: &Snapshot, pod: &Pod) -> bool {
     let Some(Blocker::Pdb { pdb, .. }) = of_pdbs(snapshot, pod) else { return false };
-    let mut covered = snapshot.pods.in_namespace(&pdb.namespace).filter(|other| snapshot.pdbs[&pdb].covers(other));
-    !surge::would_apply(snapshot, pod) && covered.all(|other| other.ready && !other.is_deleting())
+    snapshot.pdbs[&pdb].is_closed && !surge::would_apply(snapshot, pod)
 }
 
-/// What forbids consolidating each of the `candidates`. Pods that are alike are checked once for all nodes.
-pub(super) fn of_candidates(pass: &Pass, candidates: &[Candidate]) -> Vec<Option<Blocker>> {
+/// What forbids consolidating each of the `nodes`. Pods that are alike are checked once for all nodes.
+pub(crate) fn of_nodes<'a>(pass: &Pass, nodes: impl Iterator<Item = &'a Node>) -> Vec<Option<Blocker>> {
     let (reason, mut known) = (DisruptionReason::Underused, HashMap::new());
-    let of_candidate = |candidate: &Candidate| {
-        find(pass.snapshot, candidate.node, reason, |pod| {
+    let of_node = |node: &Node| {
+        find(pass.snapshot, node, reason, |pod| {
             let alike = known.entry((&pod.shape, pod.ready, pod.protection));
             of_annotation(pass, pod).or_else(|| alike.or_insert_with(|| of_pod(pass.snapshot, pod, reason)).clone())
         })
     };
-    candidates.iter().map(of_candidate).collect()
+    nodes.map(of_node).collect()
 }
 
 /// What makes the state of the cluster too uncertain to start removing `node`.
-pub(super) fn of_cluster(view: &View, node: &Node) -> Option<Blocker> {
+pub(crate) fn of_cluster(view: &View, node: &Node) -> Option<Blocker> {
     let watch_is_broken = (!view.snapshot.is_synced()).then_some(Blocker::WatchBroken);
     view.outage.affects(node).then_some(Blocker::Outage).or(watch_is_broken)
 }
@@ -113,7 +111,7 @@ pub(crate) fn of_pdbs(snapshot: &Snapshot, pod: &Pod) -> Option<Blocker> {
     }
 }
 
-pub(super) fn pdbs_in<'a>(
+pub(crate) fn pdbs_in<'a>(
     snapshot: &'a Snapshot,
     namespace: &'a Name,
 ) -> impl Iterator<Item = &'a PodDisruptionBudget> {
