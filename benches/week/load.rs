@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use itertools::Itertools;
 use rand::prelude::*;
@@ -10,7 +11,16 @@ use serde_json::{Value, json};
 use tenon_api::{InputError, Manifests};
 use tenon_model::label;
 
-const SERVICES: usize = 40;
+/// How many services there are, and how many replicas each has at its peak.
+pub(crate) struct LoadSize {
+    pub services: usize,
+    pub peak: Range<f64>,
+}
+
+pub(crate) const LARGE: LoadSize = LoadSize { services: 40, peak: 4.0..40.0 };
+/// It fits a few nodes, so the cheapest plan has whole services in one spot pool.
+pub(crate) const SMALL: LoadSize = LoadSize { services: 12, peak: 6.0..12.0 };
+
 /// Replicas are reconsidered this often, in minutes.
 pub(crate) const STEP: u32 = 15;
 pub(crate) const DAY: u32 = 24 * 60;
@@ -30,7 +40,7 @@ pub(crate) struct Week {
     pub replicas: BTreeMap<String, Vec<u32>>,
 }
 
-pub(crate) fn week(seed: u64) -> Week {
+pub(crate) fn week(size: &LoadSize, seed: u64) -> Week {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let (mut objects, mut steps, mut history) = (Vec::new(), Vec::new(), BTreeMap::new());
     for (name, millicores, mebibytes) in [("cni", 50, 64), ("proxy", 100, 64), ("logs", 100, 256)] {
@@ -38,10 +48,10 @@ pub(crate) fn week(seed: u64) -> Week {
         daemon["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
         objects.push(daemon);
     }
-    for name in (0..SERVICES).map(|index| format!("service-{index}")) {
+    for name in (0..size.services).map(|index| format!("service-{index}")) {
         let millicores = [100, 250, 250, 500, 500, 1000, 2000][rng.random_range(0..7)];
         let mebibytes = millicores * [1, 2, 2, 4, 4, 8][rng.random_range(0..6)];
-        let (peak, peak_hour) = (rng.random_range(4.0..40.0), rng.random_range(11.0..17.0));
+        let (peak, peak_hour) = (rng.random_range(size.peak.clone()), rng.random_range(11.0..17.0));
         let mut replicas = f64::ceil(peak * load(0, peak_hour));
         let mut deployment = workload("Deployment", &name, millicores, mebibytes);
         deployment["spec"]["replicas"] = json!(replicas as u32);

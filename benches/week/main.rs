@@ -33,7 +33,7 @@ fn main() -> Result<()> {
 fn on_demand(seeds: &[u64], catalog: &Arc<Catalog>) -> Result<()> {
     println!("| Seed | Autoscaler | Bill, $ | Evictions | Launches | p99 to Running, s |\n|---|---|---|---|---|---|");
     for &seed in seeds {
-        let week = load::week(seed);
+        let week = load::week(&load::LARGE, seed);
         let manifests = week.manifests(&json!({"requirements": load::requirements()}), &[], &[])?;
         println!("| {seed} | lower bound | {:.0} | | | |", lower_bound(&week, &manifests, catalog));
         let (provisioner, catalog) = (manifests.provisioners[0].clone(), Arc::clone(catalog));

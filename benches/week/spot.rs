@@ -1,5 +1,6 @@
 //! The week on spot instances, where EC2 interrupts whole pools, with the default resilience and with none.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -9,25 +10,30 @@ use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
 use tenon_model::provisioner::Resilience;
-use tenon_model::{Catalog, Pool, label};
+use tenon_model::{CapacityType, Catalog, Pool, label};
 use tenon_sim::{Availability, Downtime, Simulation};
 
 use crate::load::{self, DAY};
 
 const FAMILIES: [&str; 9] = ["c5", "c5a", "c6a", "m5", "m5a", "m6a", "r5", "r5a", "r6a"];
+/// What a spot pool may cost, in percent of the on-demand price.
+const SPOT_PERCENT: RangeInclusive<u32> = 25..=50;
 /// How often each pool is interrupted in the week, whether the cluster uses it or not.
 const INTERRUPTIONS_PER_POOL: usize = 3;
 /// From launch to Ready. Simulated pods start in a second, so this includes the time to pull an image and to warm up.
 const BOOT_TIME: &str = "2m";
 
 pub(crate) fn run(seeds: &[u64], catalog: &Arc<Catalog>) -> Result<()> {
-    println!("| Seed | Resilience | Bill, $ | Seconds down | Seconds below the budget | Pods lost | Evictions |");
-    println!("|---|---|---|---|---|---|---|");
+    println!(
+        "| Seed | Services | Resilience | Bill, $ | Seconds down | Seconds below the budget | Pods lost | Evictions |"
+    );
+    println!("|---|---|---|---|---|---|---|---|");
     let mut requirements = load::requirements();
     requirements.push(json!({"key": label::FAMILY, "operator": "In", "values": FAMILIES}));
     requirements.push(json!({"key": label::CAPACITY_TYPE, "operator": "In", "values": ["spot"]}));
-    for &seed in seeds {
-        let week = load::week(seed);
+    for (size, &seed) in [&load::SMALL, &load::LARGE].into_iter().cartesian_product(seeds) {
+        let (week, services) = (load::week(size, seed), size.services);
+        let catalog = &Arc::new(with_spot_prices(catalog, seed));
         let budgets = week.replicas.keys().map(|service| budget(service)).collect_vec();
         for (name, resilience) in [("none", Resilience::NONE), ("default", Resilience::default())] {
             let spec = json!({"requirements": requirements, "resilience": resilience});
@@ -41,10 +47,24 @@ pub(crate) fn run(seeds: &[u64], catalog: &Arc<Catalog>) -> Result<()> {
                 |of: fn(&Downtime) -> SignedDuration| workloads.values().map(of).sum::<SignedDuration>().as_secs();
             let (down, below_budget) = (seconds(|it| it.down), seconds(|it| it.below_budget));
             let (bill, evictions) = (outcome.cost(), outcome.evictions.len());
-            println!("| {seed} | {name} | {bill:.0} | {down} | {below_budget} | {pods_lost} | {evictions} |");
+            println!(
+                "| {seed} | {services} | {name} | {bill:.0} | {down} | {below_budget} | {pods_lost} | {evictions} |"
+            );
         }
     }
     Ok(())
+}
+
+/// `catalog` with a discount of its own for each spot pool. The built-in one has the same for all.
+fn with_spot_prices(catalog: &Catalog, seed: u64) -> Catalog {
+    let (mut catalog, mut rng) = (catalog.clone(), ChaCha8Rng::seed_from_u64(seed));
+    for listings in catalog.instance_types.iter_mut().map(|it| &mut Arc::make_mut(it).offerings) {
+        let on_demand = listings.iter().map(|listing| listing.price).max().unwrap_or_default();
+        for listing in listings.iter_mut().filter(|listing| listing.capacity_type == CapacityType::Spot) {
+            listing.price = on_demand.percent(rng.random_range(SPOT_PERCENT));
+        }
+    }
+    catalog
 }
 
 /// The boot time, and the interruptions of each spot pool. They depend on the seed alone, so both runs have the same.

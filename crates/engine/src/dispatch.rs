@@ -60,9 +60,9 @@ impl TaskTarget {
             }
             Action::UpdateProvisioner(provisioner, _) => Self::Object("provisioner", provisioner.meta.name.clone()),
             Action::PatchNode(node, _) | Action::RemoveNode(node) => Self::Object("node", node.meta.name.clone()),
-            Action::Nominate(pod, _) | Action::Evict(pod) | Action::DeletePod(pod) => {
-                Self::Namespaced("pod", pod.key.clone())
-            }
+            Action::Nominate(pod, _) | Action::Evict(pod) => Self::Namespaced("pod", pod.key.clone()),
+            // It must not wait out the backoff of the evictions that were refused.
+            Action::DeletePod(pod) => Self::Namespaced("pod to delete", pod.key.clone()),
             Action::Restart(deployment, _) => Self::Namespaced("deployment", deployment.clone()),
         }
     }

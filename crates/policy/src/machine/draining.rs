@@ -84,8 +84,11 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
     let evictions = due.map(|pod| evict(machine, pod, last_progress, view));
     let mut step = evictions.fold(Step::wait(), Step::and);
     let blocker = step.drain_blocker.take();
-    let is_moving = !waiting.is_empty() || pods.iter().any(|pod| pod.is_deleting());
-    if pods.is_empty() || is_moving || !view.is_due(last_progress + REPORT_AFTER) {
+    if pods.is_empty() || pods.iter().any(|pod| pod.is_deleting()) || !view.is_due(last_progress + REPORT_AFTER) {
+        return step;
+    }
+    let may_have_waited = |deadline| !view.is_due(deadline - LAST_EVICTIONS + REPORT_AFTER);
+    if blocker.is_none() && machine.spot_deadline().is_some_and(may_have_waited) {
         return step;
     }
     let blocker = blocker.unwrap_or_else(|| Blocker::EvictionRefused(pods[0].key.clone()));

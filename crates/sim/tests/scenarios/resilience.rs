@@ -80,7 +80,7 @@ fn replicas_stay_apart_when_their_nodes_are_replaced() {
     {
         let run = cluster.run("3h");
         assert_eq!((most_together(&run, "3h"), seconds_down(&run)), ([1, 1], 0));
-        assert!(!run.evictions.is_empty());
+        assert!(!run.evictions.is_empty() && run.events_of(EventReason::DisruptionBlocked).is_empty());
     }
 }
 
