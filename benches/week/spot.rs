@@ -11,7 +11,7 @@ use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
 use tenon_model::provisioner::Resilience;
 use tenon_model::{CapacityType, Catalog, Pool, label};
-use tenon_sim::{Availability, Downtime, Simulation};
+use tenon_sim::{AvailabilityReport, Downtime, Simulation};
 
 use crate::load::{self, DAY};
 
@@ -42,7 +42,7 @@ pub(crate) fn run(seeds: &[u64], catalog: &Arc<Catalog>) -> Result<()> {
             let outcome = Simulation::new(manifests, Arc::clone(catalog))?.run(seed);
             ensure!(outcome.violations.is_empty(), "tenon broke a rule: {}", outcome.violations[0]);
 
-            let Availability { workloads, pods_lost } = Availability::of(&outcome);
+            let AvailabilityReport { workloads, pods_lost } = AvailabilityReport::of(&outcome);
             let seconds =
                 |of: fn(&Downtime) -> SignedDuration| workloads.values().map(of).sum::<SignedDuration>().as_secs();
             let (down, below_budget) = (seconds(|it| it.down), seconds(|it| it.below_budget));

@@ -1937,7 +1937,7 @@ spec:
               opensBeforeDrain:
                 description: >-
                   Its node is opened before that disruption's drain, so that the scheduler can
-                  meet the pods' preferences on it.
+                  prefer it to the free room.
                 type: boolean
               phase:
                 description: >-

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use jiff::SignedDuration;
 use serde::Serialize;
 use tenon_model::Price;
-use tenon_sim::{Availability, Outcome};
+use tenon_sim::{AvailabilityReport, Outcome};
 
 use crate::output::{self, counted, printable};
 
@@ -81,7 +81,7 @@ impl SimulationReport {
             message: event.message.clone(),
         });
         let instances = outcome.running(outcome.duration).count();
-        let Availability { workloads, pods_lost } = Availability::of(outcome);
+        let AvailabilityReport { workloads, pods_lost } = AvailabilityReport::of(outcome);
         let availability = workloads.iter().map(|(workload, downtime)| WorkloadAvailability {
             workload: workload.to_string(),
             down_seconds: downtime.down.as_millis_f64() / 1000.0,

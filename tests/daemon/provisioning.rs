@@ -19,6 +19,7 @@ fn tolerant_daemon_set() -> Value {
 async fn bound_by_scheduler(testbed: &Testbed, name: &str) -> usize {
     let events = testbed.plane.list::<Event>().await;
     let scheduled = events.iter().filter(|event| event.reason.as_deref() == Some("Scheduled"));
+    let scheduled = scheduled.filter(|event| event.reporting_component.as_deref() == Some("default-scheduler"));
     scheduled.filter_map(|event| event.involved_object.name.as_ref()).filter(|pod| pod.starts_with(name)).count()
 }
 

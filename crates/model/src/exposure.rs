@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use derive_more::{Add, Sub, Sum};
 
-use crate::provisioner::Resilience;
 use crate::{CapacityType, Labelled, label};
 
 /// Nodes that fail together.
@@ -103,16 +102,7 @@ impl<'a> ReplicaCounts<'a> {
         self.counts(domain).into_iter().max().unwrap_or(0)
     }
 
-    /// Their exposure under the caps of `resilience`.
-    pub fn exposure(&self, resilience: &Resilience) -> Exposure {
-        let of = |domain| {
-            let cap = resilience.cap(domain, self.replicas());
-            self.counts(domain).into_iter().map(move |count| cap.exposure(domain, count))
-        };
-        FailureDomain::ALL.into_iter().flat_map(of).sum()
-    }
-
-    fn counts(&self, domain: FailureDomain) -> Vec<u32> {
+    pub(crate) fn counts(&self, domain: FailureDomain) -> Vec<u32> {
         match domain {
             FailureDomain::Node => self.by_node.clone(),
             FailureDomain::SpotPool => self.by_spot_pool.values().copied().collect(),
@@ -124,6 +114,7 @@ impl<'a> ReplicaCounts<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provisioner::Resilience;
     use crate::{Labels, fixture};
 
     fn exposure(nodes: &[(&str, &str, u32)]) -> Exposure {
@@ -136,7 +127,7 @@ mod tests {
         for (node, replicas) in &nodes {
             counts.add_node(node, *replicas);
         }
-        counts.exposure(&Resilience::default())
+        Resilience::default().exposure(&counts)
     }
 
     #[test]

@@ -11,7 +11,6 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::provisioner::SpareRoom;
 use crate::{Key, Labelled, Labels, Name, NodeSelector, NodeTerm, PodSelector, Resource, Resources, Taint, Toleration};
 
 /// What kind of controller makes a pod.
@@ -193,6 +192,9 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
+    /// The namespace of the pods that stand for `spareRoom`.
+    pub(crate) const HEADROOM_NAMESPACE: &str = "spare-room";
+
     /// Its namespace.
     pub fn namespace(&self) -> &Name {
         &self.workload.key.namespace
@@ -219,7 +221,12 @@ impl PodSpec {
     pub fn is_replica(&self) -> bool {
         !matches!(self.workload.kind, WorkloadKind::Pod | WorkloadKind::Job)
             && !self.is_node_bound()
-            && !SpareRoom::is_placeholder(self)
+            && !self.is_headroom()
+    }
+
+    /// Whether it stands for a Provisioner's `spareRoom`.
+    pub fn is_headroom(&self) -> bool {
+        self.priority == i32::MIN && *self.namespace() == Self::HEADROOM_NAMESPACE
     }
 
     /// Whether it requests neither CPU nor memory, so that the smallest node seems to have room for it.

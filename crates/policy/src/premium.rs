@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
-use tenon_model::provisioner::{Limits, SpareRoom};
+use tenon_model::provisioner::Limits;
 use tenon_model::{Host, Labelled, Pool, Price, Shape, label};
 use tenon_solver::{Effort, Problem, solve};
 
@@ -55,5 +55,5 @@ fn priced_hosts<'a>(pool: &Pool, hosts: &'a [Host]) -> Vec<(&'a Host, Price)> {
 }
 
 fn workload(host: &Host) -> impl Iterator<Item = &(Shape, u32)> {
-    host.pods.iter().filter(|(shape, _)| !shape.is_node_bound() && !SpareRoom::is_placeholder(shape))
+    host.pods.iter().filter(|(shape, _)| !shape.is_node_bound() && !shape.is_headroom())
 }

@@ -15,7 +15,7 @@ use crate::outcome::Outcome;
 
 /// What a run did to the workloads that are meant to keep running.
 #[derive(Clone, Debug, Default)]
-pub struct Availability {
+pub struct AvailabilityReport {
     /// Each of those that has had a Ready replica.
     pub workloads: BTreeMap<Workload, Downtime>,
     /// The pods, other than DaemonSets', that ended with their instance, or that tenon deleted just before that.
@@ -31,7 +31,7 @@ pub struct Downtime {
     pub below_budget: SignedDuration,
 }
 
-impl Availability {
+impl AvailabilityReport {
     /// Replays `outcome`.
     pub fn of(outcome: &Outcome) -> Self {
         let changes = outcome.journal.iter().map(|(at, change)| (*at, ReplayStep::Change(change)));
@@ -153,7 +153,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn finish(mut self, end: SignedDuration) -> Availability {
+    fn finish(mut self, end: SignedDuration) -> AvailabilityReport {
         self.by_workload.values_mut().chain(self.by_pdb.values_mut()).for_each(|timer| timer.update(end, |_| ()));
         let mut workloads = BTreeMap::<_, Downtime>::new();
         for (shape, pdbs) in &self.covering {
@@ -164,6 +164,6 @@ impl<'a> Replay<'a> {
                     pdbs.iter().map(|pdb| self.by_pdb[pdb].total).fold(downtime.below_budget, Ord::max);
             }
         }
-        Availability { workloads, pods_lost: self.lost.len() }
+        AvailabilityReport { workloads, pods_lost: self.lost.len() }
     }
 }

@@ -26,7 +26,7 @@ mod scenario;
 mod simulation;
 mod world;
 
-pub use availability::{Availability, Downtime};
+pub use availability::{AvailabilityReport, Downtime};
 pub use call::Call;
 pub use client::SimClient;
 pub use cluster::State;

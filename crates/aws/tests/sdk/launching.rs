@@ -9,7 +9,7 @@ use tenon_aws::{Account, AwsCloud, AwsSettings};
 use tenon_aws_calls::ApiAction::{CreateLaunchTemplate, DescribeCluster, DescribeInstances, TerminateInstances};
 use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::ImageFamily;
-use tenon_model::{CapacityType, InstanceId, InstanceState, Taint, allocatable, fixture};
+use tenon_model::{CapacityType, InstanceId, InstanceState, Resource, Taint, allocatable, fixture};
 use tenon_sim::cloud::CloudFault;
 
 use crate::rig::{Rig, client, config, ids};
@@ -98,7 +98,10 @@ async fn a_node_of_either_family_offers_what_was_estimated() {
 
         let id = ids(&rig.cloud.launch(&request).await.unwrap()).remove(0);
         let node = rig.sim.node(&rig.sim.instance(&id).unwrap());
-        assert_eq!(node.allocatable, allocatable::estimate(&instance_type, &spec), "{family}");
+        // The network settings are not in the user data, and the slots for volumes depend on them.
+        let [offered, estimated] = [node.allocatable, allocatable::estimate(&instance_type, &spec)]
+            .map(|resources| resources.with(&Resource::VolumeAttachments, 0));
+        assert_eq!(offered, estimated, "{family}");
         assert_eq!((node.labels["team"].as_str(), node.taints), ("web", vec![Taint::held()]));
     }
 }

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::quantity::text_or_number;
-use crate::{CapacityType, FailureDomain, Price, ReplicaCap};
+use crate::{CapacityType, Exposure, FailureDomain, Price, ReplicaCap, ReplicaCounts};
 
 /// How much of a workload may fail together. These are wishes with a price: they never leave a pod pending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +63,15 @@ impl Resilience {
             return ReplicaCap::NONE;
         }
         ReplicaCap { replicas, most: replicas.saturating_mul(share.0).div_ceil(100).clamp(1, replicas - 1) }
+    }
+
+    /// How far the `replicas` of one workload are above its caps.
+    pub fn exposure(&self, replicas: &ReplicaCounts) -> Exposure {
+        let of = |domain| {
+            let cap = self.cap(domain, replicas.replicas());
+            replicas.counts(domain).into_iter().map(move |count| cap.exposure(domain, count))
+        };
+        FailureDomain::ALL.into_iter().flat_map(of).sum()
     }
 
     /// `price`, which is that of a node of the cheapest plan, with the premium that it allows.

@@ -9,8 +9,6 @@ use crate::{
     Toleration, Workload, WorkloadKind, label,
 };
 
-const NAMESPACE: &str = "spare-room";
-
 /// Room for pods that do not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,14 +24,9 @@ impl SpareRoom {
     /// The most pods that one entry may ask room for.
     pub const MAX_PODS: u32 = 10_000;
 
-    /// Whether `pod` stands for spare room.
-    pub fn is_placeholder(pod: &PodSpec) -> bool {
-        pod.priority == i32::MIN && *pod.namespace() == NAMESPACE
-    }
-
     /// One of its pods, which wants a node of this Provisioner and yields to all other pods.
     pub(super) fn pod(&self, Meta { name, uid, .. }: &Meta) -> Pod {
-        let key = Key::new(NAMESPACE, name.clone());
+        let key = Key::new(PodSpec::HEADROOM_NAMESPACE, name.clone());
         let on_its_nodes = LabelSelector(vec![Requirement::equals(label::PROVISIONER, name.clone())]);
         let spec = PodSpec {
             workload: Workload { key: key.clone(), kind: WorkloadKind::Other },

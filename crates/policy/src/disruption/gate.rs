@@ -70,7 +70,7 @@ fn machines_to_start<'a>(view: &View<'a>, proposal: &Proposal) -> Option<Vec<&'a
         let is_valid = machine.status.phase == Phase::Running
             && machine.status.since <= proposal.at
             && !(reason.is_consolidation() && pods_changed)
-            && blockers::of_cluster(view, node).is_none()
+            && view.cluster_blocker(node).is_none()
             && blockers::of_node(view, node, reason).is_none();
         machines.push(is_valid.then_some(&**machine)?);
     }

@@ -50,7 +50,7 @@ impl<'a> Rolls<'a> {
         let can_be_replaced = matches!(cause, DisruptionCause::Expired(_) | DisruptionCause::Drifted(_))
             && !node.do_not_disrupt
             && !view.budgets()[machine.provisioner()].is_zero()
-            && blockers::of_cluster(view, node).is_none()
+            && view.cluster_blocker(node).is_none()
             && self.has_room_to_launch(machine);
         if !can_be_replaced {
             return Mark::default();

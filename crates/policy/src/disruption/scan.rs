@@ -102,7 +102,7 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Nod
         let blocker = blockers::of_node(view, node, cause.reason()).unwrap_or_else(|| cooldown.clone());
         return Assessment::Blocked(cause, blocker);
     }
-    let outage = blockers::of_cluster(view, node);
+    let outage = view.cluster_blocker(node);
     let of_node = blockers::of_node(view, node, DisruptionReason::Underused);
     let backoff = consolidation::backoff(view, candidate);
     let blockers = [outage, of_node, not_yet, backoff].into_iter().flatten().collect_vec();
@@ -264,7 +264,7 @@ impl<'a> DisruptionScan<'a> {
     fn blocker(&self, candidate: Candidate<'a>, reason: DisruptionReason, is_canary: bool) -> Option<Blocker> {
         let (view, Candidate { machine, node }) = (self.view, candidate);
         let budget = &self.budgets[machine.provisioner()];
-        if let Some(blocker) = blockers::of_cluster(view, node) {
+        if let Some(blocker) = view.cluster_blocker(node) {
             return Some(blocker);
         }
         // Room is checked for each node alone, so one whose disruption was cancelled may have lost it to another.
@@ -274,18 +274,16 @@ impl<'a> DisruptionScan<'a> {
         if goes_alone || candidate.runs_own_pod(view) && !budget.is_unused() || is_needed() {
             return Some(Blocker::OtherNodesFirst);
         }
-        blockers::of_node(view, node, reason).or_else(|| blockers::of_provisioner(view, machine, reason)).or_else(
-            || {
-                let blocker = if budget.left() == 0 || is_canary && !budget.is_unused() {
-                    Some(budget_blocker(budget))
-                } else if causes::may_drain_without_room(view.snapshot, machine, reason) {
-                    None
-                } else {
-                    self.simulator.plan_replacement(node).err()
-                };
-                blocker.inspect(|_| view.wake_at(view.now + RETRY_EVERY))
-            },
-        )
+        blockers::of_node(view, node, reason).or_else(|| view.provisioner_blocker(machine, reason)).or_else(|| {
+            let blocker = if budget.left() == 0 || is_canary && !budget.is_unused() {
+                Some(budget_blocker(budget))
+            } else if causes::may_drain_without_room(view.snapshot, machine, reason) {
+                None
+            } else {
+                self.simulator.plan_replacement(node).err()
+            };
+            blocker.inspect(|_| view.wake_at(view.now + RETRY_EVERY))
+        })
     }
 }
 

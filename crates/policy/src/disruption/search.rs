@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
-use tenon_model::provisioner::SpareRoom;
 use tenon_model::{Price, Resources};
 use tenon_solver::Problem;
 
@@ -158,7 +157,7 @@ impl<'a> MoveSearch<'_, 'a> {
             return true;
         }
         // The solver may put headroom in the free room.
-        let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !SpareRoom::is_placeholder(shape));
+        let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !shape.is_headroom());
         let requests: Resources = for_new_nodes.map(|(shape, count)| &shape.requests * *count).sum();
         let may_pay = self.sizes.first().is_some_and(|&(cheapest, _)| self.least_cost(&requests).max(cheapest) < limit);
         // A safer strategy counts with the one that it follows.

@@ -5,7 +5,7 @@
 //! only as far as the premium pays, so here it is only measured.
 
 use itertools::Itertools;
-use tenon_model::provisioner::{Resilience, SpareRoom};
+use tenon_model::provisioner::Resilience;
 use tenon_model::{Exposure, Host, Shape, Workload};
 use tenon_solver::{Plan, PlannedNode};
 
@@ -31,7 +31,7 @@ pub(super) fn verify(
     strategy: Strategy,
 ) -> Result<Option<Workload>, Blocker> {
     let (view, mut room) = (simulator.view, simulator.room());
-    if let Some(placed) = plan.placed.iter().find(|placed| !SpareRoom::is_placeholder(&placed.shape)) {
+    if let Some(placed) = plan.placed.iter().find(|placed| !placed.shape.is_headroom()) {
         let is_lighter = room.is_lighter(placed.host, displacement.least_weight);
         let name = room.hosts()[placed.host].name.clone();
         // Pods that only the solver can fit into the free room would be left pending by the scheduler.
@@ -47,7 +47,7 @@ pub(super) fn verify(
     let missed_before = displacement.with_preferences().map(|it| (it, room.missed_preferences(it))).collect();
     let spec = view.snapshot.machine_of(displacement.nodes[0]).and_then(|machine| view.snapshot.spec_of(machine));
     let resilience = spec.map_or(&Resilience::NONE, |spec| &spec.resilience);
-    let exposure_before = displacement.services().map(|it| (it, room.replicas(it).exposure(resilience))).collect();
+    let exposure_before = displacement.services().map(|it| (it, resilience.exposure(&room.replicas(it)))).collect();
     let order = displacement.order(view.snapshot);
     let trial = MoveTrial { view, displacement, plan, are_held, order, missed_before, resilience, exposure_before };
 
@@ -115,7 +115,7 @@ impl MoveTrial<'_, '_> {
 
     /// The most exposed of the workloads whose exposure has risen, if that of all of them together has.
     fn most_exposed(&self, room: &FreeRoom) -> Option<Workload> {
-        let after = |&(workload, before)| (room.replicas(workload).exposure(self.resilience), before, workload);
+        let after = |&(workload, before)| (self.resilience.exposure(&room.replicas(workload)), before, workload);
         let all: Vec<(Exposure, Exposure, &Workload)> = self.exposure_before.iter().map(after).collect();
         let has_risen = all.iter().map(|it| it.0).sum::<Exposure>() > all.iter().map(|it| it.1).sum();
         let worst = all.into_iter().filter(|(after, before, _)| has_risen && after > before).max();

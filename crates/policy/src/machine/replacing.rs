@@ -110,7 +110,8 @@ fn reason_to_cancel(machine: &Machine, node: &Node, disruption: &Disruption, vie
         }
         DisruptionReason::Unhealthy => node.ready.then_some(Blocker::ReadyAgain),
         DisruptionReason::Empty if view.snapshot.has_workload(node) => Some(Blocker::HasPodsAgain),
-        reason => blockers::of_provisioner(view, machine, reason)
+        reason => view
+            .provisioner_blocker(machine, reason)
             .or_else(|| disruption.replacements.iter().find(has_failed).cloned().map(Blocker::ReplacementFailed))
             // A PodDisruptionBudget that is only exhausted for now is left to the Eviction API.
             .or_else(|| blockers::of_node(view, node, reason).filter(|it| !matches!(it, Blocker::Pdb { .. }))),

@@ -114,9 +114,10 @@ fn initializing_is_drained_after_the_timeout_if_it_has_pods() {
 
 #[test]
 fn initializing_waits_for_a_device_only_until_a_pod_has_been_given_one() {
-    let shape = Shape::from(fixture::pod("train", "nvidia.com/gpu=1"));
+    let shape = Shape::from(fixture::pod("train", "example.com/device=1"));
     let with = |scheduling| {
         TestCluster::at(Phase::Initializing)
+            .with_spec(json!({"resources": {"example.com/device": 1}}))
             .with_machine(|machine| machine.status.reservations = reservations_for([(&shape, 1)]))
             .with_node(|node| (node.taints, node.cordon_mark) = (vec![Taint::cordoned()], Some(Cordon::Held)))
             .with_pod(|pod| (pod.shape, pod.scheduling) = (shape.clone(), scheduling))

@@ -51,7 +51,7 @@ fn schedule_unless_exposed(view: &View, room: &mut FreeRoom, machine: &Machine, 
         let of_service = |&workload: &&Workload| {
             let mut replicas = room.replicas(workload);
             replicas.add_node(labels, elsewhere.iter().filter(|(it, _)| it.workload == *workload).map(|it| it.1).sum());
-            replicas.exposure(&spec.resilience)
+            spec.resilience.exposure(&replicas)
         };
         services.iter().map(of_service).sum()
     };

@@ -8,7 +8,7 @@ use tenon_model::{
     DisruptionReason, Key, Machine, Name, Node, Phase, Pod, PodDisruptionBudget, Snapshot, WorkloadKind,
 };
 
-use super::{View, surge};
+use super::surge;
 use crate::backoff;
 use crate::pass::Pass;
 use crate::reason::Blocker;
@@ -50,18 +50,6 @@ pub(crate) fn of_nodes<'a>(pass: &Pass, nodes: impl Iterator<Item = &'a Node>) -
         })
     };
     nodes.map(of_node).collect()
-}
-
-/// What makes the state of the cluster too uncertain to start removing `node`.
-pub(crate) fn of_cluster(view: &View, node: &Node) -> Option<Blocker> {
-    let watch_is_broken = (!view.snapshot.is_synced()).then_some(Blocker::WatchBroken);
-    view.outage.affects(node).then_some(Blocker::Outage).or(watch_is_broken)
-}
-
-/// Working nodes are not replaced while the Provisioner's new nodes fail.
-pub(crate) fn of_provisioner(view: &View, machine: &Machine, reason: DisruptionReason) -> Option<Blocker> {
-    let until = view.statuses.get(machine.provisioner())?.paused_until(view.now)?;
-    reason.is_outdated().then_some(Blocker::ProvisionerBackingOff(until))
 }
 
 fn find<'a>(

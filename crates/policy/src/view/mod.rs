@@ -19,7 +19,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Labelled, Machine, Name, Price, Shape, label};
+use tenon_model::{DisruptionReason, Labelled, Machine, Name, Node, Price, Shape, label};
 
 pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
 pub(crate) use self::budget::RemainingBudget;
@@ -105,6 +105,18 @@ impl<'a> View<'a> {
         let blocked: BTreeSet<_> = blocked.map(|(node, _)| &node.meta.name).collect();
         hosts.retain(|host| !blocked.contains(&host.name));
         if blocked.is_empty() { of_all } else { of_all.max(premium::unused(pool, &hosts, &daemons, &pods)) }
+    }
+
+    /// What makes the state of the cluster too uncertain to start removing `node`.
+    pub(crate) fn cluster_blocker(&self, node: &Node) -> Option<Blocker> {
+        let watch_is_broken = (!self.snapshot.is_synced()).then_some(Blocker::WatchBroken);
+        self.outage.affects(node).then_some(Blocker::Outage).or(watch_is_broken)
+    }
+
+    /// Working nodes are not replaced while the Provisioner's new nodes fail.
+    pub(crate) fn provisioner_blocker(&self, machine: &Machine, reason: DisruptionReason) -> Option<Blocker> {
+        let until = self.statuses.get(machine.provisioner())?.paused_until(self.now)?;
+        reason.is_outdated().then_some(Blocker::ProvisionerBackingOff(until))
     }
 
     /// Whether there is room for the pods of a Machine that is Replacing, and of those that are removed with it.

@@ -4,7 +4,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Choice, Machine, Node, Offering, Pod, Pool, ProvisionerSpec, Resources, Shape, WorkloadKind};
+use tenon_model::{
+    Choice, Machine, Node, Offering, Pod, Pool, Preferences, ProvisionerSpec, Resources, Shape, WorkloadKind,
+};
 
 use super::checker::RuleChecker;
 use super::constraints::NodeLabels;
@@ -145,8 +147,10 @@ impl RuleChecker<'_> {
     }
 }
 
+/// Whether the pod's preferred node affinity surely fares no worse. The scheduler may trade it against a soft spread.
 fn keeps_node_preferences(pod: &Shape, old: &Node, new: &LaunchableNode) -> bool {
-    pod.preferences.nodes.iter().all(|it| it.term.matches(&new.host) || !it.term.matches(&NodeLabels(old)))
+    let Preferences { nodes, spreads, .. } = &pod.preferences;
+    nodes.iter().all(|it| spreads.is_empty() && (it.term.matches(&new.host) || !it.term.matches(&NodeLabels(old))))
 }
 
 /// Whether it may need a node of its own. A soft spread never does: it is met on any one node.

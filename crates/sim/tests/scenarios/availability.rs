@@ -1,7 +1,7 @@
 //! What a run reports of its outages and lost pods.
 
 use tenon_model::EventReason;
-use tenon_sim::Availability;
+use tenon_sim::AvailabilityReport;
 
 use crate::builder::{Builder, budget, deployment, provisioner, scenario, types};
 
@@ -13,7 +13,7 @@ fn web() -> Builder {
 
 /// The whole minutes down, the whole minutes below the budget, and the pods lost.
 fn shortfall(cluster: &Builder) -> (i64, i64, usize) {
-    let Availability { workloads, pods_lost } = Availability::of(&cluster.run("30m"));
+    let AvailabilityReport { workloads, pods_lost } = AvailabilityReport::of(&cluster.run("30m"));
     let web = workloads.values().next().unwrap();
     (web.down.as_mins(), web.below_budget.as_mins(), pods_lost)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tenon_model::{EventReason, FailureDomain, ReplicaCounts, fixture, label};
-use tenon_sim::Availability;
+use tenon_sim::AvailabilityReport;
 
 use crate::builder::{BY_PRICE, Builder, budget, deployment, provisioner, scenario, types};
 use crate::run::{Run, pods};
@@ -35,7 +35,7 @@ fn most_together(run: &Run, when: &str) -> [u32; 2] {
 }
 
 fn seconds_down(run: &Run) -> i64 {
-    Availability::of(run).workloads.values().map(|workload| workload.down.as_secs()).sum()
+    AvailabilityReport::of(run).workloads.values().map(|workload| workload.down.as_secs()).sum()
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn pods_that_a_budget_keeps_on_an_interrupted_node_are_deleted_in_time_to_shut_d
     // The warning waits in the queue for a leader.
     let run = cluster.at("9m59s", "restart: {for: 20s}").at("10m", "interrupt: {}").run("20m");
     let deleted_at = run.deletions.iter().map(|(at, _)| at.as_secs()).collect_vec();
-    assert_eq!((deleted_at, run.evictions.len(), Availability::of(&run).pods_lost), (vec![690], 0, 1));
+    assert_eq!((deleted_at, run.evictions.len(), AvailabilityReport::of(&run).pods_lost), (vec![690], 0, 1));
     // The replacement was kept for it.
     assert_eq!((run.launches().len(), run.ready("db", "12m")), (2, 1));
 }

@@ -77,6 +77,15 @@ impl<'a> ReplicaLayout<'a> {
         self.placements().for_each(|(node, shape, count)| caps.add(self.shapes[shape].workload, domains[node], count));
     }
 
+    /// How many of `pods` each group has.
+    pub(crate) fn by_group(&self, pods: &[(ShapeId, u32)]) -> Vec<(GroupId, u32)> {
+        let mut groups = Vec::new();
+        for &(shape, count) in pods {
+            add_to(&mut groups, self.shapes[shape].group, count);
+        }
+        groups
+    }
+
     /// What `pods` request together.
     pub(crate) fn requests(&self, compiled: &CompiledProblem, pods: &[(ShapeId, u32)]) -> Amounts {
         let mut total = Amounts::zero(compiled.resources.len());

@@ -13,7 +13,7 @@ use crate::replicas::{DomainCaps, ReplicaLayout};
 
 /// The pods for one node.
 #[derive(Clone)]
-pub(super) struct NodePods {
+pub(super) struct NodePart {
     pub(super) pods: Vec<(ShapeId, u32)>,
     pub(super) requests: Amounts,
     /// The sum of their sizes.
@@ -44,7 +44,7 @@ struct DealtPods<'a> {
 /// The pods of one node, ready to be divided.
 pub(super) struct NodeDivider<'a> {
     /// Those that affinity keeps on one node.
-    together: NodePods,
+    together: NodePart,
     /// The others, the largest first.
     free: Vec<DealtPods<'a>>,
 }
@@ -65,7 +65,7 @@ impl<'a> NodeDivider<'a> {
         let is_bound = |group: &PodGroup| group.inter_pod.counters().any(|counter| shared.contains(&counter));
 
         let total = layout.requests(compiled, pods);
-        let mut divider = Self { together: NodePods::empty(total.len()), free: Vec::new() };
+        let mut divider = Self { together: NodePart::empty(total.len()), free: Vec::new() };
         for &(shape, count) in pods {
             let (requests, workload) = (&group(shape).requests, layout.shapes[shape].workload);
             let dealt = DealtPods { shape, count, workload, requests, size: requests.share_of(&total) };
@@ -76,8 +76,8 @@ impl<'a> NodeDivider<'a> {
     }
 
     /// The pods for each of up to `nodes` nodes, and for one more if any are left over.
-    pub(super) fn divide(&self, nodes: usize, overflow: Overflow) -> Vec<NodePods> {
-        let mut parts = vec![NodePods::empty(self.together.requests.len()); nodes + 1];
+    pub(super) fn divide(&self, nodes: usize, overflow: Overflow) -> Vec<NodePart> {
+        let mut parts = vec![NodePart::empty(self.together.requests.len()); nodes + 1];
         parts[0] = self.together.clone();
         for alike in self.free.chunk_by(|a, b| a.workload == b.workload) {
             let mut replicas = vec![0; nodes + 1];
@@ -97,7 +97,7 @@ impl<'a> NodeDivider<'a> {
     }
 }
 
-impl NodePods {
+impl NodePart {
     fn empty(resources: usize) -> Self {
         Self { pods: Vec::new(), requests: Amounts::zero(resources), load: 0.0 }
     }

@@ -15,13 +15,12 @@ mod offers;
 mod replace;
 
 use itertools::Itertools;
-use tenon_model::Price;
 use tenon_model::provisioner::Resilience;
 
 use self::domains::FailureDomains;
+pub use self::replace::CostLimit;
 use self::replace::{NewNode, NodeReplacer};
-use crate::counts::add_to;
-use crate::ids::{GroupId, NodeId, ShapeId};
+use crate::ids::NodeId;
 use crate::order::order;
 use crate::output::to_plan;
 use crate::partial_plan::{Assignment, PartialPlan};
@@ -39,12 +38,6 @@ const REPLACEMENTS: usize = 24;
 const NODES_PER_REPLACEMENT: usize = 16;
 /// How many times as much a thorough solve tries.
 const THOROUGH: usize = 20;
-
-/// The most that the new nodes of a pool may cost, given its index and their cheapest price with its premium.
-///
-/// The answer can be higher, where the pool's other nodes have left some of their premium unused. It may take long to
-/// work out, so it is asked for only if a new node is exposed.
-pub type CostLimit<'a> = &'a dyn Fn(usize, Price) -> Price;
 
 /// The plan that has the pods of the `cheapest` one with less exposure.
 pub(crate) fn with_less_exposure(cheapest: PartialPlan, cost_limit: CostLimit) -> Plan {
@@ -102,7 +95,7 @@ fn validated<'a>(
     let on_hosts = layout.nodes.iter().take(compiled.hosts.len()).cloned();
     let pods = on_hosts.chain(nodes.into_iter().map(|node| node.pods)).collect_vec();
     let assignments = pods.iter().enumerate().flat_map(|(node, pods)| {
-        by_group(layout, pods).into_iter().map(move |(group, count)| Assignment { group, node: node.into(), count })
+        layout.by_group(pods).into_iter().map(move |(group, count)| Assignment { group, node: node.into(), count })
     });
     let tentative = TentativePlan { offers, assignments: assignments.collect() };
     let partial = validate(PartialPlan::new(compiled), tentative, &order(compiled));
@@ -116,12 +109,4 @@ fn validated<'a>(
     let mut layout = ReplicaLayout::empty(&partial);
     layout.nodes = pods.into();
     Some((partial, layout))
-}
-
-fn by_group(layout: &ReplicaLayout, pods: &[(ShapeId, u32)]) -> Vec<(GroupId, u32)> {
-    let mut groups = Vec::new();
-    for &(shape, count) in pods {
-        add_to(&mut groups, layout.shapes[shape].group, count);
-    }
-    groups
 }

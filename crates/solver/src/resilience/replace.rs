@@ -5,10 +5,9 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use tenon_model::{Exposure, FailureDomain, Price};
 
-use super::divide::{NodeDivider, NodePods, Overflow};
+use super::divide::{NodeDivider, NodePart, Overflow};
 use super::domains::FailureDomains;
 use super::offers::OffersBySize;
-use super::{CostLimit, by_group};
 use crate::amounts::{Amounts, LimitAmounts};
 use crate::compile::CompiledProblem;
 use crate::ids::{GroupId, OfferId, ShapeId, WorkloadId};
@@ -24,6 +23,12 @@ const MAX_PARTS: usize = 24;
 /// A full node's pods seldom fit two of half its size, which run the DaemonSets twice. So nodes of about this
 /// percentage of an even share are tried too, with a small one for the pods that are left.
 const SMALLER_SHARE: i64 = 90;
+
+/// The most that the new nodes of a pool may cost, given its index and their cheapest price with its premium.
+///
+/// The answer can be higher, where the pool's other nodes have left some of their premium unused. It may take long to
+/// work out, so it is asked for only if a new node is exposed.
+pub type CostLimit<'a> = &'a dyn Fn(usize, Price) -> Price;
 
 /// A node to buy.
 #[derive(Clone)]
@@ -207,9 +212,9 @@ impl<'s, 'a> NodeReplacer<'s, 'a> {
     }
 
     /// A node in place of one of `planned` for each of `parts`, unless together they would cost more than `most`.
-    fn buy(&mut self, planned: OfferId, parts: Vec<NodePods>, most: Price) -> Option<NodeReplacement> {
+    fn buy(&mut self, planned: OfferId, parts: Vec<NodePart>, most: Price) -> Option<NodeReplacement> {
         let (mut cheapest, mut unused) = (Vec::new(), most);
-        for NodePods { pods, requests, .. } in parts {
+        for NodePart { pods, requests, .. } in parts {
             let node = self.node(planned, pods);
             let price = self.compiled.price(self.cheapest_offer(&node, &requests, unused)?, &requests);
             unused -= price;
@@ -235,7 +240,7 @@ impl<'s, 'a> NodeReplacer<'s, 'a> {
         requests: &Amounts,
         most: Price,
     ) -> Option<(Exposure, OfferId, Price)> {
-        let (unavoidable, groups) = (self.exposure_on_node(node), by_group(self.layout, &node.pods));
+        let (unavoidable, groups) = (self.exposure_on_node(node), self.layout.by_group(&node.pods));
         let mut best: Option<(Exposure, Price, i64, OfferId)> = None;
         for (offer, price) in self.usable_offers(node.offer, &groups, requests, most).take(MAX_OFFERS) {
             if best.is_some_and(|(exposure, least, ..)| exposure == unavoidable && least < price) {
@@ -249,12 +254,12 @@ impl<'s, 'a> NodeReplacer<'s, 'a> {
     }
 
     fn cheapest_offer(&self, node: &NewNode, requests: &Amounts, most: Price) -> Option<OfferId> {
-        let groups = by_group(self.layout, &node.pods);
+        let groups = self.layout.by_group(&node.pods);
         self.usable_offers(node.offer, &groups, requests, most).next().map(|(offer, _)| offer)
     }
 
     fn offers_for(&self, node: &NewNode, requests: &Amounts, most: Price) -> Vec<(OfferId, Price)> {
-        self.usable_offers(node.offer, &by_group(self.layout, &node.pods), requests, most).take(MAX_OFFERS).collect()
+        self.usable_offers(node.offer, &self.layout.by_group(&node.pods), requests, most).take(MAX_OFFERS).collect()
     }
 
     /// The substitutes for `planned` that have room for `requests` and cost at `most` so much, the cheapest first.

@@ -44,7 +44,7 @@ fn resilience_places_the_same_pods_within_the_premium_and_adds_no_exposure() {
 
         let exposure = |solved: &Solved| -> Exposure {
             let apps = solved.cluster.demand.iter().map(|(shape, _)| &shape.workload.key.name).unique();
-            apps.map(|app| solved.replicas(app).exposure(&Resilience::default())).sum()
+            apps.map(|app| Resilience::default().exposure(&solved.replicas(app))).sum()
         };
         assert!(cheapest.waiting() > 0 || exposure(&resilient) <= exposure(&cheapest), "seed {seed}");
     }
