@@ -38,7 +38,7 @@ impl<'a> Consolidator<'a> {
     /// `nodes` are those with no other cause to be removed, each with whether it is stable.
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| view.cluster_blocker(it.node).is_none() && backoff(view, it).is_none());
-        let blockers = blockers::of_nodes(view, nodes.iter().map(|&(it, _)| it).map(|it| it.node));
+        let blockers = blockers::of_nodes(view, nodes.iter().map(|(it, _)| it.node));
         let considered = |((candidate, is_stable), blocker)| ConsideredNode { candidate, is_stable, blocker };
         Self { view, nodes: nodes.into_iter().zip(blockers).map(considered).collect() }
     }

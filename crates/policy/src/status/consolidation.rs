@@ -116,10 +116,12 @@ fn has_ended(pass: &Pass, machines: &[&Machine], round: &mut ConsolidationRound)
 
 /// What went wrong with `round`, unless it has paid, or more load explains why it has not.
 fn shortfall(snapshot: &Snapshot, round: &ConsolidationRound, cost: Price, requests: &Resources) -> Option<Shortfall> {
-    if round.cost_before - cost >= round.promised.percent(ENOUGH_SAVED) {
+    let has_stayed = |id: &&Name| snapshot.machine(id).is_some_and(|it| it.status.phase == Phase::Running);
+    // The cost also falls when a launch for other pods fails.
+    let has_moved = round.moves.iter().any(|id| !has_stayed(&id));
+    if has_moved && round.cost_before - cost >= round.promised.percent(ENOUGH_SAVED) {
         return None;
     }
-    let has_stayed = |id: &&Name| snapshot.machine(id).is_some_and(|it| it.status.phase == Phase::Running);
     let did_not_pay = Shortfall::DidNotPay { promised: round.promised, before: round.cost_before, after: cost };
     let cancelled = round.moves.iter().find(has_stayed).cloned().map(Shortfall::Cancelled);
     cancelled.or(requests.fits_in(&round.requests_before).then_some(did_not_pay))
@@ -181,6 +183,15 @@ mod tests {
     fn a_move_has_to_save_half_of_its_promise() {
         assert_eq!(pause_in_minutes(&mut after_move(running(), 0.05)), None);
         assert_eq!(pause_in_minutes(&mut after_move(running(), 0.04)), Some(15));
+    }
+
+    #[test]
+    fn a_cancelled_move_has_not_paid_even_if_the_cost_has_fallen() {
+        let mut cluster = after_move(running(), 0.1);
+        let mut provisioner = Provisioner::clone(cluster.snapshot.provisioner("general").unwrap());
+        provisioner.status.consolidating.as_mut().unwrap().moves = vec![cluster.machine().name().clone()];
+        cluster.apply(Change::Provisioner(provisioner.into()));
+        assert_eq!(pause_in_minutes(&mut cluster), Some(5));
     }
 
     #[test]
