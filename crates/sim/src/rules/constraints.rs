@@ -52,6 +52,11 @@ pub(super) fn unmet_constraint(state: &State, pod: &Pod, node: &Node) -> Option<
         .or_else(|| check.anti_affinity())
 }
 
+/// Whether `pod` would break a spread on `node`, whatever else keeps it off.
+pub(super) fn breaks_spread(state: &State, pod: &Pod, node: &Node) -> bool {
+    ConstraintCheck { state, pod, node }.spread().is_some()
+}
+
 /// The taints of `node`, without the taint or cordon of tenon's hold.
 pub(super) fn taints_without_hold(node: &Node) -> impl Iterator<Item = &Taint> {
     let is_hold =

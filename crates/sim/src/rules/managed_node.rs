@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tenon_model::{Machine, Node, Phase, Pod, ProvisionerSpec};
 
 use super::checker::RuleChecker;
-use super::constraints::{UnmetConstraint, unmet_constraint};
+use super::constraints::breaks_spread;
 use super::history::AUDIT_PERIOD;
 use super::launchable::{LaunchableNode, LaunchableNodes};
 
@@ -70,9 +70,7 @@ impl<'a> RuleChecker<'a> {
     pub(super) fn pods_can_move(&self, managed: ManagedNode) -> bool {
         self.workload_on(managed.node).unique_by(|pod| &pod.shape).all(|pod| {
             // A spread that is already past its skew would not let the pod back into its domain.
-            let is_skewed = || {
-                matches!(unmet_constraint(self.cluster.state(), pod, managed.node), Some(UnmetConstraint::Spread(_)))
-            };
+            let is_skewed = || breaks_spread(self.cluster.state(), pod, managed.node);
             !self.is_protected_by_pdb(pod)
                 && pod.shape.obstacle.is_none()
                 && pod
