@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Machine, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, WorkloadKind, label};
+use tenon_model::{
+    Machine, NodeSelector, Phase, Pod, Scheduling, Shape, ShapeDigest, Snapshot, Spread, WorkloadKind, label,
+};
 
 use super::{hosts, surge};
 
@@ -80,8 +82,13 @@ impl<'a> PendingPod<'a> {
 /// Surplus replicas then stay pending. One would take the domain of a displaced replica, whose node could never be
 /// replaced. As many run whichever of the two gets the domain, so the surplus one is not counted.
 pub(super) fn is_capped_per_domain(shape: &Shape) -> bool {
+    // The spread can count a domain in which the pod may not run.
+    let counts_others = |spread: &Spread| !spread.honor_node_affinity && shape.node_selector != NodeSelector::default();
     shape.anti_affinity.iter().any(|term| term.key != label::HOSTNAME && term.selector.matches(shape))
-        || shape.spreads.iter().any(|spread| spread.key != label::HOSTNAME && spread.min_domains > 1)
+        || shape
+            .spreads
+            .iter()
+            .any(|spread| spread.key != label::HOSTNAME && (spread.min_domains > 1 || counts_others(spread)))
 }
 
 /// Whether `pod` will have a successor that does not exist yet.

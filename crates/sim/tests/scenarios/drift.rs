@@ -2,7 +2,7 @@
 
 use tenon_model::EventReason;
 
-use crate::builder::{Builder, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, deployment, node, provisioner, scenario, types};
 
 fn general(instance_types: &str, fields: &str) -> String {
     provisioner(
@@ -62,4 +62,21 @@ fn a_node_that_is_adopted_while_its_provisioner_is_invalid_has_not_drifted() {
     let cluster = cluster.at("2m", "invalidate: {provisioner: general}").at("2m", "loseMachine: {}");
     let run = cluster.apply("8m", provisioner("general", "")).run("15m");
     assert_eq!((run.state("7m").machines.len(), run.instances.len(), run.evictions.len()), (1, 1, 0));
+}
+
+#[test]
+fn replicas_that_a_spread_keeps_pending_do_not_hold_up_a_roll() {
+    let general = |version: u32| provisioner("general", &format!("labels: {{version: v{version}}}"));
+    let not_in_c = "{matchExpressions: [{key: topology.kubernetes.io/zone, operator: NotIn, values: [us-east-1c]}]}";
+    let affinity = format!(
+        "{{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{not_in_c}]}}}}}}"
+    );
+    let spread = "{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, \
+        nodeAffinityPolicy: Ignore, labelSelector: {matchLabels: {app: web}}}";
+    let web =
+        deployment("web", 4, "cpu=1500m").pod(format!("affinity: {affinity}, topologySpreadConstraints: [{spread}]"));
+    let run = scenario().with(general(1)).with(node("own", "us-east-1c")).with(web).apply("10m", general(2)).run("1h");
+    let versions = run.end.nodes.values().filter_map(|node| node.labels.get("version")).collect::<Vec<_>>();
+    assert!(versions.iter().all(|version| *version == "v2"), "{versions:?}");
+    assert_eq!((run.launches().len(), run.ready("web", "1h")), (4, 2));
 }
