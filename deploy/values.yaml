@@ -2,7 +2,7 @@
 clusterName: ""
 
 image:
-  # Required. No image is published, so build the Dockerfile and push the image to this repository.
+  # Required. No image is published, so build one as docs/operating.md says, and push it to this repository.
   repository: ""
   # Defaults to the chart's appVersion.
   tag: ""
@@ -28,6 +28,9 @@ serviceAccount:
 
 # Allow tenon to patch Deployments. It needs that only for those annotated with tenon.sh/surge-before-evict.
 surgeBeforeEvict: true
+
+# Give the leader's lease the API server's priority level for leader elections, so that it is renewed under any load.
+flowSchema: true
 
 crds:
   # Refuse to install or upgrade while the cluster's CRDs differ from the chart's. Helm never upgrades CRDs.

@@ -1,4 +1,4 @@
-"""Installs a Kubernetes control plane and its tools from conda-forge into a folder."""
+"""Installs Kubernetes, a container runtime and their tools from conda-forge into a folder."""
 
 import argparse
 import asyncio
@@ -7,11 +7,16 @@ from pathlib import Path
 from rattler import VirtualPackage, install, solve
 
 PROGRAMS = [
+    "ca-certificates",
+    "cni-plugins",
+    "crun",
     "etcd",
     "kubernetes-client 1.34.*",
     "kubernetes-helm",
+    "kubernetes-node 1.34.*",
     "kubernetes-server 1.34.*",
     "shellcheck",
+    "skopeo",
 ]
 
 

@@ -13,6 +13,8 @@ use crate::output;
 pub(crate) enum Command {
     /// Run the daemon against a cluster and its AWS account
     Run(crate::run::RunArguments),
+    /// Check that the cluster and the AWS account have all that a first node needs
+    Doctor(crate::doctor::DoctorArguments),
     /// Run the daemon against a cluster and a cloud in memory, on virtual time
     Simulate(crate::simulate::SimulateArguments),
     /// Work out the nodes that manifests need, and their cost, without a cluster
@@ -41,6 +43,7 @@ impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(arguments) => crate::run::run(&arguments),
+            Self::Doctor(arguments) => crate::doctor::run(&arguments),
             Self::Simulate(arguments) => crate::simulate::run(&arguments),
             Self::Plan(arguments) => crate::plan::run(&arguments),
             Self::Import(arguments) => crate::import::run(&arguments),

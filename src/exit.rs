@@ -14,3 +14,12 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     output::remark("error", format_args!("{error:#}"));
     if error.is::<InputError>() { ExitCode::from(BAD_INPUT) } else { ExitCode::FAILURE }
 }
+
+/// The error of a `command` that this build has left out.
+#[cfg(not(feature = "aws"))]
+pub(crate) fn needs_aws(command: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "this tenon was built without the `aws` feature, which `{command}` needs; \
+         install it again without --no-default-features"
+    )
+}

@@ -21,16 +21,18 @@ pub(crate) struct Files {
 impl Files {
     /// Reads them, and tells the user what was skipped.
     pub(crate) fn read(&self) -> Result<Manifests, InputError> {
-        let read = || Manifests::read(&self.paths);
-        // A spinner would draw over what is being typed, or over what the program before the pipe says.
-        let manifests = if self.paths.iter().any(|path| path == "-") {
-            read()
-        } else {
-            progress::showing("Reading files", |_| read())
-        }?;
-        tell_notes(&manifests);
-        Ok(manifests)
+        read(&self.paths)
     }
+}
+
+/// Reads `paths`, and tells the user what was skipped.
+pub(crate) fn read(paths: &[PathBuf]) -> Result<Manifests, InputError> {
+    let read = || Manifests::read(paths);
+    // A spinner would draw over what is being typed, or over what the program before the pipe says.
+    let manifests =
+        if paths.iter().any(|path| path == "-") { read() } else { progress::showing("Reading files", |_| read()) }?;
+    tell_notes(&manifests);
+    Ok(manifests)
 }
 
 /// Manifests, and what is on sale.

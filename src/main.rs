@@ -4,6 +4,7 @@ mod arguments;
 mod catalog;
 mod cluster;
 mod crds;
+mod doctor;
 mod exit;
 mod explain;
 mod html;

@@ -49,6 +49,10 @@ impl CatalogArguments {
 }
 
 impl LoadedCatalog {
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.built_in
+    }
+
     /// Moves the built-in catalog to the zones of a cluster that lies outside its own. The user's is left as it is.
     pub(crate) fn fit_to(&mut self, snapshot: &Snapshot) {
         let subnets = snapshot.provisioners().flat_map(|it| &it.status.resolved).flat_map(|it| &it.subnets);

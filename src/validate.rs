@@ -1,20 +1,24 @@
 //! `tenon validate`: checks Provisioners without a cluster.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use tenon_api::{InputError, Manifests};
+use tenon_model::{Name, Pool, ProvisionerSpec, Requirement, UnmetRequirement, label};
 
-use crate::input::Files;
+use crate::input::Inputs;
 use crate::output;
+use crate::prices::LoadedCatalog;
 
 #[derive(clap::Args)]
 pub(crate) struct ValidateArguments {
     #[command(flatten)]
-    files: Files,
+    inputs: Inputs,
 }
 
 pub(crate) fn run(arguments: &ValidateArguments) -> anyhow::Result<ExitCode> {
-    let Manifests { provisioners, object_count, .. } = arguments.files.read()?;
+    let Manifests { provisioners, object_count, .. } = arguments.inputs.files.read()?;
+    let on_sale = arguments.inputs.prices.read()?;
     if object_count == 0 {
         return Err(InputError::in_file(&"".into(), "the input contains no object to validate").into());
     }
@@ -22,14 +26,33 @@ pub(crate) fn run(arguments: &ValidateArguments) -> anyhow::Result<ExitCode> {
         output::remark("note", "the files contain no Provisioner");
     }
     for provisioner in provisioners {
-        let name = provisioner.meta.name;
-        if provisioner.spec.is_ok_and(|spec| spec.aws.instance_profile.is_none()) {
+        let (name, Ok(spec)) = (provisioner.meta.name, provisioner.spec) else { continue };
+        if spec.aws.instance_profile.is_none() {
             output::remark(
                 "note",
                 format_args!("Provisioner {name} needs aws.instanceProfile before it can launch nodes"),
             );
         }
-        output::print(format_args!("Provisioner {name} is valid\n"))?;
+        match unmet_requirement(&name, spec, &on_sale) {
+            None => output::print(format_args!("Provisioner {name} is valid\n"))?,
+            Some(unmet) if on_sale.is_built_in() => output::print(format_args!(
+                "Provisioner {name} is well-formed, but in the built-in catalog {}. That catalog has only common \
+                 instance types: to check against your account's, pass --catalog\n",
+                output::printable(unmet),
+            ))?,
+            Some(unmet) => {
+                return Err(
+                    InputError::in_file(&"".into(), format!("Provisioner {name}: spec.requirements: {unmet}")).into()
+                );
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn unmet_requirement(name: &Name, mut spec: ProvisionerSpec, on_sale: &LoadedCatalog) -> Option<Arc<UnmetRequirement>> {
+    // The built-in catalog stands for any region.
+    let is_about_place = |it: &Requirement| [label::ZONE, label::REGION].contains(&label::canonical(&it.key));
+    spec.requirements.retain(|it| !(on_sale.is_built_in() && is_about_place(it)));
+    Pool::new(name, &spec, &on_sale.catalog).unmet
 }

@@ -143,6 +143,7 @@ Resources:
             Action: [sts:AssumeRole, sts:TagSession]
       ManagedPolicyArns:
         - Ref: ControllerPolicy
+        - Ref: DoctorPolicy
 
   ControllerPodIdentity:
     Type: AWS::EKS::PodIdentityAssociation
@@ -226,6 +227,8 @@ Resources:
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:volume/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*
+              # A template that is too new to show, or has been deleted, has no tags. EC2 should get to say so.
+              - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:launch-template/*
             Condition:
               StringEquals:
                 aws:RequestTag/tenon.sh/cluster:
@@ -271,6 +274,47 @@ Resources:
                 aws:ResourceTag/tenon.sh/cluster:
                   Ref: ClusterName
 
+  # The daemon needs none of this. Without it, `tenon doctor` reports some checks as unknown.
+  DoctorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: ReadRoutesAndRules
+            Effect: Allow
+            Action: [ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints, events:ListRuleNamesByTarget]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                aws:RequestedRegion:
+                  Ref: AWS::Region
+          - Sid: ReadTheSetUp
+            Effect: Allow
+            Action:
+              - eks:DescribeAccessEntry
+              - events:DescribeRule
+              - iam:GetInstanceProfile
+              - iam:GetRole
+              - servicequotas:GetServiceQuota
+              - sqs:GetQueueAttributes
+            Resource:
+              - Fn::Sub: arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*
+              - Fn::Sub: arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+              - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*
+              - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*AWSServiceRoleForEC2Spot
+              - Fn::Sub: arn:${AWS::Partition}:servicequotas:${AWS::Region}:${AWS::AccountId}:ec2/*
+              - Fn::GetAtt: [InterruptionQueue, Arn]
+          - Sid: ReadOnlyOurConsoles
+            Effect: Allow
+            Action: [ec2:GetConsoleOutput]
+            Resource:
+              Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:instance/*
+            Condition:
+              StringEquals:
+                aws:ResourceTag/tenon.sh/cluster:
+                  Ref: ClusterName
+
 Outputs:
   InstanceProfile:
     Description: For spec.aws.instanceProfile
@@ -284,3 +328,7 @@ Outputs:
     Description: For a role of your own, where the cluster uses IAM roles for service accounts
     Value:
       Ref: ControllerPolicy
+  DoctorPolicy:
+    Description: For the same role, so that tenon doctor can make all of its checks
+    Value:
+      Ref: DoctorPolicy

@@ -101,7 +101,9 @@ spec:
                           minimum: 0.0
                           type: integer
                         volumeSize:
-                          description: Its size, rounded up to whole GiB.
+                          description: >-
+                            Its size, rounded up to whole GiB. By default, that of its snapshot, or else
+                            `volumeSize` or the image's own.
                           maxLength: 64
                           maximum: 70368744177664.0
                           minimum: 1073741824.0
@@ -120,7 +122,6 @@ spec:
                           type: string
                       required:
                       - deviceName
-                      - volumeSize
                       type: object
                     maxItems: 100
                     type: array
@@ -129,8 +130,8 @@ spec:
                       optionalOldSelf: true
                       rule: >-
                         oldSelf.hasValue() && oldSelf.value() == self || (self.map(d,
-                        d.volumeSize).all(s, type(s) == int || !quantity(s).isLessThan(quantity('1Gi')) &&
-                        !quantity(s).isGreaterThan(quantity('64Ti'))))
+                        has(d.volumeSize), d.volumeSize).all(s, type(s) == int || !quantity(s).isLessThan(quantity('1Gi'))
+                        && !quantity(s).isGreaterThan(quantity('64Ti'))))
                     - message: two devices have the same name
                       optionalOldSelf: true
                       rule: >-
@@ -187,6 +188,11 @@ spec:
                       reservedEnis: 0
                     description: How the VPC CNI is set up, which decides how many pods fit on a node.
                     properties:
+                      overlay:
+                        description: >-
+                          Pods take no IPv4 addresses of the node's subnet, as under a CNI with an
+                          overlay network.
+                        type: boolean
                       podEni:
                         default: false
                         description: >-
@@ -974,7 +980,7 @@ spec:
                 - generation
                 type: object
               conditions:
-                description: "Ready: its settings are valid and resolve. Scaling: it is not backing off. LivePrices: its prices are the account's own."
+                description: "Ready: its settings are valid, resolve, and allow some offering. Scaling: it is not backing off. LivePrices: its prices are the account's own."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1283,6 +1289,13 @@ spec:
                       - freeAddresses
                       type: object
                     type: array
+                  warnings:
+                    description: >-
+                      The kubelet's settings in the user data that tenon cannot plan with, each with
+                      the field that it belongs in.
+                    items:
+                      type: string
+                    type: array
                 type: object
               unavailable:
                 description: What it could otherwise launch, and EC2 has lately refused.
@@ -1374,6 +1387,29 @@ spec:
                       - capacityType
                       - refusedVcpus
                       - usedVcpus
+                      - failures
+                      - until
+                      type: object
+                    type: array
+                  refusals:
+                    description: What the account may not launch.
+                    items:
+                      description: Something that the account was not allowed to launch.
+                      properties:
+                        failures:
+                          description: How often it has been refused in a row.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        subject:
+                          description: An instance type, or `spot` for all spot instances.
+                          type: string
+                        until:
+                          description: The time of the next try.
+                          type: string
+                      required:
+                      - subject
                       - failures
                       - until
                       type: object
@@ -1535,7 +1571,9 @@ spec:
                                   minimum: 0.0
                                   type: integer
                                 volumeSize:
-                                  description: Its size, rounded up to whole GiB.
+                                  description: >-
+                                    Its size, rounded up to whole GiB. By default, that of its snapshot, or else
+                                    `volumeSize` or the image's own.
                                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                                   x-kubernetes-int-or-string: true
                                 volumeType:
@@ -1550,7 +1588,6 @@ spec:
                                   type: string
                               required:
                               - deviceName
-                              - volumeSize
                               type: object
                             type: array
                           imageFamily:
@@ -1582,6 +1619,11 @@ spec:
                           network:
                             description: How the VPC CNI is set up, which decides how many pods fit on a node.
                             properties:
+                              overlay:
+                                description: >-
+                                  Pods take no IPv4 addresses of the node's subnet, as under a CNI with an
+                                  overlay network.
+                                type: boolean
                               podEni:
                                 description: >-
                                   Security groups for pods are on (ENABLE_POD_ENI), so that nodes offer

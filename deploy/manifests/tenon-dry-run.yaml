@@ -35,6 +35,15 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, provisioners]
     verbs: [list]
+  # For `tenon doctor`.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [machines.tenon.sh, provisioners.tenon.sh]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [get]
 ---
 # Source: tenon/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -115,6 +124,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # So that `tenon doctor` in this pod checks what the daemon runs with.
+            - {name: TENON_CLUSTER_NAME, value: "my-cluster"}
+            - {name: TENON_DRY_RUN, value: "true"}
             - {name: RUST_LOG, value: tenon=info}
           ports:
             - {name: http, containerPort: 8080}

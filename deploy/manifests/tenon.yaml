@@ -49,6 +49,15 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, provisioners]
     verbs: [list]
+  # For `tenon doctor`.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [machines.tenon.sh, provisioners.tenon.sh]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [get]
   # tenon's own records.
   - apiGroups: [tenon.sh]
     resources: [provisioners/status]
@@ -186,6 +195,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # So that `tenon doctor` in this pod checks what the daemon runs with.
+            - {name: TENON_CLUSTER_NAME, value: "my-cluster"}
             - {name: RUST_LOG, value: tenon=info}
           ports:
             - {name: http, containerPort: 8080}
@@ -206,6 +217,27 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+---
+# Source: tenon/templates/flow-schema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: tenon-leader-election
+  labels: {app.kubernetes.io/name: tenon, app.kubernetes.io/instance: "tenon"}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: tenon, namespace: tenon}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: [tenon]
+          verbs: [create, get, update]
+
 ---
 # Source: tenon/templates/crd-guards.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -85,6 +85,14 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # So that `tenon doctor` in this pod checks what the daemon runs with.
+            - {name: TENON_CLUSTER_NAME, value: {{ quote .Values.clusterName }}}
+            {{- if .Values.dryRun }}
+            - {name: TENON_DRY_RUN, value: "true"}
+            {{- end }}
+            {{- with .Values.interruptionQueue }}
+            - {name: TENON_INTERRUPTION_QUEUE, value: {{ quote . }}}
+            {{- end }}
             - {name: RUST_LOG, value: tenon={{ .Values.logs.level }}}
             {{- with .Values.region }}
             - {name: AWS_REGION, value: {{ quote . }}}

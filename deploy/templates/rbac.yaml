@@ -35,6 +35,15 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools, provisioners]
     verbs: [list]
+  # For `tenon doctor`.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [machines.tenon.sh, provisioners.tenon.sh]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [get]
   {{- if not .Values.dryRun }}
   # tenon's own records.
   - apiGroups: [tenon.sh]

@@ -14,7 +14,7 @@ use crate::prices::PERMISSIONS;
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> anyhow::Result<ExitCode> {
-    let provider = CatalogProvider::new(Account::from_environment().await?);
+    let provider = CatalogProvider::new(Account::from_environment(tenon_aws::Retries::BySdk).await?);
     let catalog = if arguments.estimates { provider.estimates().await } else { provider.catalog().await };
     let mut catalog = catalog.context("cannot list the instance types")?;
     if !arguments.zones.is_empty() {

@@ -25,8 +25,5 @@ pub(crate) struct Export {
 
 #[cfg(not(feature = "aws"))]
 pub(crate) fn run(_: &CatalogCommand) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!(
-        "this tenon was built without the `aws` feature, which `catalog export` needs; \
-         install it again without --no-default-features"
-    )
+    Err(crate::exit::needs_aws("catalog export"))
 }

@@ -1,6 +1,8 @@
 //! `tenon run`: the daemon.
 
 #[cfg(feature = "aws")]
+pub(crate) mod connect;
+#[cfg(feature = "aws")]
 mod daemon;
 #[cfg(feature = "aws")]
 mod endpoints;
@@ -20,17 +22,18 @@ use ipnet::IpNet;
 #[derive(clap::Args)]
 pub(crate) struct RunArguments {
     /// The cluster's name in EKS, which its instances are tagged with
-    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    cluster_name: String,
+    #[arg(long, env = "TENON_CLUSTER_NAME", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) cluster_name: String,
     /// Log what would be done, and change nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[arg(long, env = "TENON_DRY_RUN")]
+    pub(crate) dry_run: bool,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// The SQS queue that EventBridge sends interruption notices to
-    #[arg(long, value_name = "NAME|URL", value_parser = NonEmptyStringValueParser::new())]
-    interruption_queue: Option<String>,
+    #[arg(long, env = "TENON_INTERRUPTION_QUEUE", value_name = "NAME|URL")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) interruption_queue: Option<String>,
     /// Launch no node for the pods of this scheduler. Can be repeated
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     ignore_scheduler: Vec<String>,
@@ -42,7 +45,7 @@ pub(crate) struct RunArguments {
     namespace: Option<String>,
     /// The daemon's own pod, whose node is the last to be disrupted
     #[arg(long, env = "POD_NAME", value_name = "NAME")]
-    pod_name: Option<String>,
+    pub(crate) pod_name: Option<String>,
     #[command(flatten)]
     cluster: Option<ClusterArguments>,
 }
@@ -74,8 +77,5 @@ enum LogFormat {
 
 #[cfg(not(feature = "aws"))]
 pub(crate) fn run(_: &RunArguments) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!(
-        "this tenon was built without the `aws` feature, which `run` needs; \
-         install it again without --no-default-features"
-    )
+    Err(crate::exit::needs_aws("run"))
 }

@@ -100,6 +100,7 @@ impl ProvisionerReport {
         unavailable.offerings.retain(|shortage| now < shortage.until);
         unavailable.quotas.retain(|shortage| now < shortage.until);
         unavailable.subnets.retain(|shortage| now < shortage.until);
+        unavailable.refusals.retain(|shortage| now < shortage.until);
         let not_ready = match spec {
             _ if meta.deleting => Some("it is being deleted".into()),
             Err(error) => Some(error.to_string()),

@@ -103,11 +103,15 @@ impl StatusReport {
 }
 
 /// Why, what, and until when. What stops the most sorts first.
-fn shortages(Shortages { offerings, quotas, subnets }: &Shortages) -> impl Iterator<Item = (&str, String, Timestamp)> {
+fn shortages(all: &Shortages) -> impl Iterator<Item = (&str, String, Timestamp)> {
+    let Shortages { offerings, quotas, subnets, refusals } = all;
     let quotas = quotas.iter().map(|shortage| ("at its vCPU quota", shortage.quota.to_string(), shortage.until));
     let subnets = subnets.iter().map(|shortage| ("no addresses", shortage.subnet.to_string(), shortage.until));
     quotas
         .chain(subnets)
+        .chain(
+            refusals.iter().map(|refusal| ("not allowed in the account", refusal.subject.to_string(), refusal.until)),
+        )
         .chain(offerings.iter().map(|shortage| ("no capacity", shortage.offering.to_string(), shortage.until)))
 }
 

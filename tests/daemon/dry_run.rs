@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use tenon_testbed::{DaemonProcess, Testbed, eventually};
+use tenon_testbed::{DaemonProcess, Testbed, commands, eventually};
 
-use crate::manual::commands;
 use crate::monitoring::sample;
 use crate::setup::{apply, general, provisioner, testbed, web};
 
@@ -14,7 +13,9 @@ async fn dry_run(testbed: &Testbed) -> DaemonProcess {
     testbed.plane.shell(&format!("{} --set replicas=0", commands("Dry run").trim_end())).await.expect("an upgrade");
     let may_write = "kubectl auth can-i create machines.tenon.sh --as system:serviceaccount:tenon:tenon";
     eventually("it may only read", async || testbed.plane.shell(may_write).await.is_err()).await;
-    testbed.daemon_with(|command| command.args(["--dry-run", "--interruption-queue=notices"]))
+    testbed.daemon_with(|command| {
+        command.args(["--dry-run", "--interruption-queue=notices"]).env("AWS_ACCESS_KEY_ID", "dry-run")
+    })
 }
 
 fn lines(daemon: &DaemonProcess, message: &str) -> Vec<Value> {

@@ -6,9 +6,8 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Node;
 use serde_json::json;
 use tenon_model::Taint;
-use tenon_testbed::{Components, ControlPlane, eventually, shell};
+use tenon_testbed::{Components, ControlPlane, commands, eventually, shell};
 
-use crate::manual::commands;
 use crate::setup::{TENON, general, testbed, web};
 
 /// A namespace in which the API server warns of any pod template that is not locked down.

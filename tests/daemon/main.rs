@@ -3,6 +3,7 @@
 
 mod asking;
 mod disruption;
+mod doctor;
 mod dry_run;
 mod failover;
 mod hold;

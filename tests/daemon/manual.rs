@@ -1,18 +1,10 @@
-//! The operator's pages: what they must list, and their commands for other tests to run.
+//! The operator's pages: what they must list.
 
 use strum::IntoEnumIterator;
 use tenon_model::EventReason;
 
 pub(crate) const OPERATING: &str = include_str!("../../docs/operating.md");
 const TROUBLESHOOTING: &str = include_str!("../../docs/troubleshooting.md");
-
-/// The first block of commands under `heading` in docs/operating.md.
-pub(crate) fn commands(heading: &str) -> String {
-    let block =
-        || Some(OPERATING.split_once(&format!("# {heading}\n"))?.1.split_once("```sh\n")?.1.split_once("```")?.0);
-    let block = block().unwrap_or_else(|| panic!("there are no commands under {heading:?}"));
-    format!("CLUSTER=testbed IMAGE=registry.example/tenon QUEUE=notices\n{block}")
-}
 
 #[test]
 fn troubleshooting_has_a_section_for_each_event_reason_and_no_other() {

@@ -93,3 +93,23 @@ async fn the_built_in_catalog_is_what_an_export_from_moto_gives() {
         .failure()
         .stderr("error: --zone: us-east-1 has no offerings in us-east-1z\n");
 }
+
+#[tokio::test]
+async fn the_doctor_reads_an_account_that_we_did_not_write_and_launches_nothing() {
+    let (moto, plane) = tokio::join!(Moto::start(), ControlPlane::start(Components::ApiServer));
+    let kubeconfig = plane.install_service_account().await;
+    let account = MotoAccount::with_cluster(&moto, "testbed");
+    account.create_network("us-east-1b", ("karpenter.sh/discovery", "testbed"));
+    moto.create_queue("notices");
+    plane.apply(&pool("general", json!({"images": [{"id": MotoAccount::IMAGE}]}))[0].to_string()).await;
+
+    let home = tempfile::tempdir().unwrap();
+    let mut doctor = DaemonProcess::command(Path::new(TENON), &kubeconfig, &moto.url(), home.path());
+    let output = doctor.args("doctor --cluster-name=testbed --interruption-queue=notices -o json".split(' ')).output();
+    let report: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let status = |name| &report["checks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["status"];
+    assert_eq!(["credentials", "eks-cluster", "queue", "addresses", "dry-run"].map(status), ["ok"; 5], "{report:#}");
+    // Nobody has made these.
+    assert_eq!(["instance-profile", "queue-rules", "subnets"].map(status), ["failed"; 3], "{report:#}");
+    assert!(account.instances().is_empty(), "{report:#}");
+}

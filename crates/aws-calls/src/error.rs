@@ -31,9 +31,24 @@ impl ApiError {
         self.code == "RequestLimitExceeded" || self.code.contains("Throttl") || self.code.starts_with("TooManyRequests")
     }
 
+    /// Whether IAM did not allow the call.
+    pub fn is_denied(&self) -> bool {
+        self.code == "UnauthorizedOperation" || self.code.starts_with("AccessDenied")
+    }
+
+    /// Whether a launch template is not there: someone has removed it, or it is too new to show.
+    pub fn is_missing_template(&self) -> bool {
+        // IAM takes a name that it cannot resolve for any template, without tags, and a policy may well deny that.
+        let is_unresolved =
+            self.action != ApiAction::CreateLaunchTemplate && self.message.contains(":launch-template/*");
+        self.code.starts_with("InvalidLaunchTemplate") && self.code.contains("NotFound")
+            || self.is_denied() && is_unresolved
+    }
+
     /// How far it reaches. A code that is not known is taken to be about the settings, so that it is quoted.
     pub fn scope(&self) -> ErrorScope {
         match self.code.as_str() {
+            _ if self.is_missing_template() => ErrorScope::Transient,
             "InsufficientInstanceCapacity"
             | "InsufficientCapacity"
             | "InsufficientHostCapacity"
@@ -41,8 +56,8 @@ impl ApiError {
             | "UnfulfillableCapacity"
             | "SpotMaxPriceTooLow"
             | "Unsupported" => ErrorScope::Capacity,
-            // Only spot needs that role, so on-demand has to go on serving.
-            "AuthFailure.ServiceLinkedRoleCreationNotPermitted" => ErrorScope::Capacity,
+            "AuthFailure.ServiceLinkedRoleCreationNotPermitted" => ErrorScope::Spot,
+            "InvalidParameterCombination" if self.message.contains("Free Tier") => ErrorScope::InstanceType,
             "InvalidFleetConfiguration"
                 if self.message.contains("not supported in your requested Availability Zone") =>
             {
@@ -65,8 +80,12 @@ impl ApiError {
     }
 
     /// This error inside the answer to a launch, about one override or all of them.
-    pub fn launch_error(&self, of: Option<Override>) -> LaunchError {
-        LaunchError { scope: self.scope(), of, message: format!("{}: {}", self.code, self.message) }
+    pub(crate) fn launch_error(&self, of: Option<Override>) -> LaunchError {
+        // A policy restricts instance types by an explicit deny on the instance.
+        let denies_type =
+            self.is_denied() && [":instance/*", "explicit deny"].iter().all(|it| self.message.contains(it));
+        let scope = if denies_type && of.is_some() { ErrorScope::InstanceType } else { self.scope() };
+        LaunchError { scope, of, message: format!("{}: {}", self.code, self.message) }
     }
 
     /// This error in place of the answer to a launch: final, unless the same request may yet succeed.

@@ -1,13 +1,17 @@
-//! The AWS calls that tenon makes: their rate limits and their error codes.
+//! The AWS calls that tenon makes: their rate limits, and what their answers and error codes mean.
 //!
 //! The real cloud and the simulated one both use this crate, so it does not depend on the AWS SDK.
 
 mod action;
 mod error;
+mod fleet;
 mod pacing;
 mod terminate;
+mod token_search;
 
 pub use action::ApiAction;
 pub use error::ApiError;
+pub use fleet::Fleet;
 pub use pacing::{Pacer, Priority, TokenBucket};
 pub use terminate::terminate_in_batches;
+pub use token_search::TokenSearches;

@@ -138,6 +138,11 @@ impl Pacer {
         }
         answer
     }
+
+    /// Slows `action` down, for throttling that came inside an answer.
+    pub(crate) fn slow_down(&self, action: ApiAction) {
+        self.0[&action].bucket().slow_down();
+    }
 }
 
 #[cfg(test)]

@@ -28,42 +28,59 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 #[error("no AWS region is set: set AWS_REGION, or a region in the AWS profile")]
 pub struct NoRegion;
 
+/// Who repeats a call that is throttled or fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retries {
+    /// The daemon's engine does. A second layer would hide throttling from the pacer.
+    ByCaller,
+    /// The SDK does, for a command that asks each thing once.
+    BySdk,
+}
+
 /// One region of an AWS account. Making it calls nothing, and its clones share their request buckets.
 #[derive(Clone, Debug)]
 pub struct Account {
     pub(crate) region: Name,
     pub(crate) ec2: aws_sdk_ec2::Client,
     pub(crate) eks: aws_sdk_eks::Client,
+    pub(crate) events: aws_sdk_eventbridge::Client,
+    pub(crate) iam: aws_sdk_iam::Client,
     pub(crate) pricing: aws_sdk_pricing::Client,
+    pub(crate) servicequotas: aws_sdk_servicequotas::Client,
     pub(crate) sqs: aws_sdk_sqs::Client,
     pub(crate) ssm: aws_sdk_ssm::Client,
-    pacer: Arc<Pacer>,
+    pub(crate) sts: aws_sdk_sts::Client,
+    pub(crate) pacer: Arc<Pacer>,
 }
 
 impl Account {
     /// The account that the AWS CLI would use.
-    pub async fn from_environment() -> Result<Self, NoRegion> {
+    pub async fn from_environment(retries: Retries) -> Result<Self, NoRegion> {
         let regions = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
             .or_else(ProfileFileRegionProvider::new());
         let region = regions.region().await.ok_or(NoRegion)?;
-        Self::new(&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await)
+        Self::new(&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await, retries)
     }
 
     /// The account that `config` describes, with tenon's timeouts where it sets none.
-    pub fn new(config: &SdkConfig) -> Result<Self, NoRegion> {
+    pub fn new(config: &SdkConfig, retries: Retries) -> Result<Self, NoRegion> {
         let region = config.region().ok_or(NoRegion)?.as_ref();
         let ours = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(CALL_TIMEOUT);
         let timeouts = config.timeout_config().map(TimeoutConfig::to_builder).unwrap_or_default().take_unset_from(ours);
-        // The engine retries, and a second layer would hide throttling from the pacer.
-        let config = config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).build();
+        let retries = if retries == Retries::BySdk { RetryConfig::standard() } else { RetryConfig::disabled() };
+        let config = config.to_builder().retry_config(retries).timeout_config(timeouts.build()).build();
         let pricing = config.to_builder().region(Region::from_static(pricing_region(region))).build();
         Ok(Self {
             region: region.into(),
             ec2: aws_sdk_ec2::Client::new(&config),
             eks: aws_sdk_eks::Client::new(&config),
+            events: aws_sdk_eventbridge::Client::new(&config),
+            iam: aws_sdk_iam::Client::new(&config),
             pricing: aws_sdk_pricing::Client::new(&pricing),
+            servicequotas: aws_sdk_servicequotas::Client::new(&config),
             sqs: aws_sdk_sqs::Client::new(&config),
             ssm: aws_sdk_ssm::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
             pacer: Arc::default(),
         })
     }
@@ -104,6 +121,11 @@ impl Account {
             }
         }
     }
+}
+
+/// The region of an availability zone, or the group of a Local Zone, such as `us-west-2-lax-1`. Each has its own prices.
+pub(crate) fn zone_group(zone: &str) -> &str {
+    zone.trim_end_matches(|c: char| c.is_ascii_lowercase())
 }
 
 /// The nearest of the few regions that serve the Pricing API.

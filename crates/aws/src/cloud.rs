@@ -1,19 +1,18 @@
 //! [`Cloud`] on AWS.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tenon_aws_calls::{Priority, terminate_in_batches};
+use tenon_aws_calls::{Priority, TokenSearches, terminate_in_batches};
 use tenon_engine::{Cloud, CloudError, Termination};
 use tenon_model::provisioner::{Aws, Resolved};
 use tenon_model::{Catalog, Instance, InstanceId, LaunchOutcome, LaunchRequest, Name, NodeSettings, Notice};
-use tokio::time::Instant;
 
 use crate::cached::Cached;
 use crate::queue::{LONG_POLL_SECONDS, Queue};
 use crate::template::UsedTemplates;
-use crate::{Account, CatalogProvider, ClusterFacts, NoRegion, discovery, instances, user_data};
+use crate::{Account, CatalogProvider, ClusterFacts, discovery, instances, user_data};
 
 /// How long it can take for an upgrade of the control plane to be noticed.
 const FACTS_AGE: Duration = Duration::from_mins(5);
@@ -35,20 +34,14 @@ pub struct AwsCloud {
     pub(crate) account: Account,
     pub(crate) cluster_name: Name,
     pub(crate) templates: UsedTemplates,
-    /// When each token was first refused for its parameters.
-    pub(crate) mismatches: Mutex<BTreeMap<Name, Instant>>,
+    pub(crate) token_searches: TokenSearches,
     given_facts: Option<Arc<ClusterFacts>>,
     facts: Cached<ClusterFacts>,
     catalog_provider: CatalogProvider,
-    queue: Option<Queue>,
+    pub(crate) queue: Option<Queue>,
 }
 
 impl AwsCloud {
-    /// The cloud of the account that the AWS CLI would use. Nothing is called yet.
-    pub async fn new(settings: AwsSettings) -> Result<Self, NoRegion> {
-        Ok(Self::in_account(Account::from_environment().await?, settings))
-    }
-
     /// The cloud of `account`.
     pub fn in_account(account: Account, settings: AwsSettings) -> Self {
         Self {
@@ -56,7 +49,7 @@ impl AwsCloud {
             account,
             cluster_name: settings.cluster_name,
             templates: UsedTemplates::default(),
-            mismatches: Mutex::default(),
+            token_searches: TokenSearches::default(),
             given_facts: settings.cluster.map(Arc::new),
             facts: Cached::default(),
             queue: settings.interruption_queue.map(Queue::new),

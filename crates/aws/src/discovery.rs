@@ -9,8 +9,8 @@ use tenon_engine::CloudError;
 use tenon_model::Name;
 use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageId, Resolved, SelectorTerm, Subnet};
 
-use crate::Account;
 use crate::api::filter;
+use crate::{Account, user_data};
 
 /// The tag that finds subnets and security groups unless a Provisioner says otherwise. Its value is the cluster's name.
 const DISCOVERY_TAG: &str = "karpenter.sh/discovery";
@@ -39,7 +39,7 @@ pub(crate) async fn resolve(
     subnets.dedup_by(|a, b| a.id == b.id);
     security_groups.sort();
     security_groups.dedup();
-    Ok(Resolved { subnets, security_groups, images })
+    Ok(Resolved { subnets, security_groups, images, warnings: user_data::warnings(settings) })
 }
 
 /// No error of these calls says anything about the settings, so none replaces the last good answer.
@@ -77,10 +77,13 @@ fn filters(term: &SelectorTerm, id_filter: &str) -> Vec<Filter> {
     term.id.iter().map(|id| filter(id_filter, [id])).chain(term.tags.iter().map(by_tag)).collect()
 }
 
-async fn subnets(account: &Account, filters: Vec<Filter>) -> Result<Vec<Subnet>, ApiError> {
+pub(crate) async fn describe_subnets(account: &Account, filters: Vec<Filter>) -> Result<Vec<types::Subnet>, ApiError> {
     let request = account.ec2.describe_subnets().set_filters(Some(filters)).max_results(1000);
     let send = |token| request.clone().set_next_token(token).send();
-    let found = account.list(ApiAction::DescribeSubnets, Housekeeping, send, |page| (page.subnets, page.next_token));
+    account.list(ApiAction::DescribeSubnets, Housekeeping, send, |page| (page.subnets, page.next_token)).await
+}
+
+async fn subnets(account: &Account, filters: Vec<Filter>) -> Result<Vec<Subnet>, ApiError> {
     let subnet = |subnet: types::Subnet| {
         Some(Subnet {
             id: subnet.subnet_id?.into(),
@@ -88,19 +91,24 @@ async fn subnets(account: &Account, filters: Vec<Filter>) -> Result<Vec<Subnet>,
             free_addresses: subnet.available_ip_address_count?.try_into().ok()?,
         })
     };
-    Ok(found.await?.into_iter().filter_map(subnet).collect())
+    Ok(describe_subnets(account, filters).await?.into_iter().filter_map(subnet).collect())
+}
+
+pub(crate) async fn describe_groups(
+    account: &Account,
+    filters: Vec<Filter>,
+) -> Result<Vec<types::SecurityGroup>, ApiError> {
+    let request = account.ec2.describe_security_groups().set_filters(Some(filters)).max_results(1000);
+    let send = |token| request.clone().set_next_token(token).send();
+    account.list(ApiAction::DescribeSecurityGroups, Housekeeping, send, |it| (it.security_groups, it.next_token)).await
 }
 
 async fn groups(account: &Account, filters: Vec<Filter>) -> Result<Vec<Name>, ApiError> {
-    let request = account.ec2.describe_security_groups().set_filters(Some(filters)).max_results(1000);
-    let send = |token| request.clone().set_next_token(token).send();
-    let found = account
-        .list(ApiAction::DescribeSecurityGroups, Housekeeping, send, |page| (page.security_groups, page.next_token));
-    Ok(found.await?.into_iter().filter_map(|group| Some(group.group_id?.into())).collect())
+    Ok(describe_groups(account, filters).await?.into_iter().filter_map(|it| Some(it.group_id?.into())).collect())
 }
 
 /// The public SSM parameter that names a family's recommended image.
-fn parameter(family: ImageFamily, version: &str, arm: bool, nvidia: bool) -> Option<String> {
+pub(crate) fn parameter(family: ImageFamily, version: &str, arm: bool, nvidia: bool) -> Option<String> {
     let arch = if arm { "arm64" } else { "x86_64" };
     match family {
         ImageFamily::AL2023 => {

@@ -37,7 +37,11 @@ pub(crate) async fn matching(
 }
 
 /// The IDs go in a filter, where an unknown one fails nothing.
-async fn by_id(account: &Account, ids: &[InstanceId], priority: Priority) -> Result<Vec<types::Instance>, ApiError> {
+pub(crate) async fn by_id(
+    account: &Account,
+    ids: &[InstanceId],
+    priority: Priority,
+) -> Result<Vec<types::Instance>, ApiError> {
     let mut instances = Vec::new();
     for batch in ids.chunks(IDS_IN_A_FILTER) {
         instances.extend(fetch(account, vec![filter("instance-id", batch)], priority).await?);

@@ -8,6 +8,7 @@
 //! | Launching | `user_data`, `template`, `fleet` |
 //! | What runs, and what is about to stop | `instances`, `queue`, `event_bridge` |
 //! | All of it as [`tenon_engine::Cloud`] | `cloud` |
+//! | What `tenon doctor` asks | `inspect` |
 
 mod api;
 mod cached;
@@ -17,13 +18,16 @@ mod cluster;
 mod discovery;
 mod event_bridge;
 mod fleet;
+mod inspect;
 mod instances;
 mod queue;
 mod template;
 mod user_data;
 
-pub use api::{Account, NoRegion};
+pub use api::{Account, NoRegion, Retries};
 pub use catalog::CatalogProvider;
 pub use cloud::{AwsCloud, AwsSettings};
 pub use cluster::ClusterFacts;
+pub use inspect::{ClusterSetup, EventRule, NodeRole, Probe, QueueSetup, SecurityGroup, SubnetRouting};
 pub use ipnet::IpNet;
+pub use tenon_aws_calls::{ApiAction, ApiError};

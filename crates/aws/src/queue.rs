@@ -24,7 +24,7 @@ impl Queue {
         Self { url: OnceCell::new_with(name.contains("://").then(|| name.clone())), name }
     }
 
-    async fn url(&self, account: &Account) -> Result<&String, ApiError> {
+    pub(crate) async fn url(&self, account: &Account) -> Result<&String, ApiError> {
         let look_up = async || {
             let get = account.sqs.get_queue_url().queue_name(&self.name).send();
             let url = account.call(ApiAction::GetQueueUrl, Priority::Launch, get).await?.queue_url;

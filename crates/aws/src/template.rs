@@ -85,7 +85,7 @@ impl LaunchTemplate {
             .build()
     }
 
-    async fn create(&self, account: &Account) -> Result<(), ApiError> {
+    pub(crate) async fn create(&self, account: &Account) -> Result<(), ApiError> {
         let request = account
             .ec2
             .create_launch_template()
@@ -105,7 +105,7 @@ fn mapping(volume: &BlockDevice) -> LaunchTemplateBlockDeviceMappingRequest {
         .encrypted(true)
         .delete_on_termination(true)
         .volume_type(volume.volume_type.to_string().as_str().into())
-        .volume_size(saturated(volume.volume_size.to_whole().unsigned_abs().div_ceil(1 << 30)))
+        .set_volume_size(volume.volume_size.map(|size| saturated(size.to_whole().unsigned_abs().div_ceil(1 << 30))))
         .set_iops(volume.iops.map(|iops| saturated(iops.into())))
         .set_throughput(volume.throughput.map(|throughput| saturated(throughput.into())))
         .set_kms_key_id(volume.kms_key_id.as_ref().map(Name::to_string))
@@ -122,9 +122,10 @@ pub(crate) fn tag_specification(kind: ResourceType, tags: &Tags) -> TagSpecifica
     TagSpecification::builder().resource_type(kind).set_tags(tag_list(tags)).build()
 }
 
-/// Whether EC2 says that a launch template is not there: someone has removed it, or it is too new to show.
-pub(crate) fn is_missing(error: &ApiError) -> bool {
-    error.code.starts_with("InvalidLaunchTemplate") && error.code.contains("NotFound")
+/// Deletes the template called `name`.
+pub(crate) async fn delete(account: &Account, name: String) -> Result<(), ApiError> {
+    let delete = account.ec2.delete_launch_template().launch_template_name(name).send();
+    account.call(ApiAction::DeleteLaunchTemplate, Priority::Housekeeping, delete).await.map(drop)
 }
 
 /// One template that this process has used.
@@ -178,9 +179,8 @@ impl UsedTemplates {
             if !is_old || needed.contains(&name) || self.used().contains_key(&name) {
                 continue;
             }
-            let delete = account.ec2.delete_launch_template().launch_template_name(name).send();
-            match account.call(ApiAction::DeleteLaunchTemplate, Priority::Housekeeping, delete).await {
-                Err(error) if !is_missing(&error) => return Err(error),
+            match delete(account, name).await {
+                Err(error) if !error.is_missing_template() => return Err(error),
                 _ => {}
             }
         }

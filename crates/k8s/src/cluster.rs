@@ -33,11 +33,11 @@ const LEASE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// A Kubernetes cluster, through its API server.
 pub struct KubeCluster {
-    client: Client,
+    pub(crate) client: Client,
     leases: Api<coordination::Lease>,
     machines: KnownObjects,
     ignored_schedulers: Vec<Name>,
-    record_calls: CallLimiter,
+    pub(crate) record_calls: CallLimiter,
     pod_calls: CallLimiter,
     event_calls: CallLimiter,
     lease_calls: CallLimiter,
@@ -92,7 +92,7 @@ impl KubeCluster {
         Ok(active)
     }
 
-    fn all<K: kube::Resource<DynamicType = ()>>(&self) -> Api<K> {
+    pub(crate) fn all<K: kube::Resource<DynamicType = ()>>(&self) -> Api<K> {
         Api::all(self.client.clone())
     }
 

@@ -4,11 +4,13 @@
 //! |---|---|
 //! | Watching | `watch` starts a `list_watch` for each kind, and `cache` turns their events into the model's changes |
 //! | Reading once | `reader` lists each kind into the same `cache` |
+//! | For `tenon doctor` | `inspector` |
 //! | Writing | `cluster`, with `node_patch` and `wire` for the bodies, `limiter` for concurrency, `error` for answers |
 
 mod cache;
 mod cluster;
 mod error;
+mod inspector;
 mod limiter;
 mod list_watch;
 mod node_patch;
@@ -17,4 +19,5 @@ mod watch;
 mod wire;
 
 pub use cluster::KubeCluster;
+pub use inspector::{CrdState, Permission};
 pub use reader::{ClusterReader, Leader, ReadError};

@@ -1,12 +1,18 @@
 //! Limits on calls to the API server.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
+use kube::Api;
+use kube::api::ListParams;
+use serde::de::DeserializeOwned;
 use tenon_engine::ClusterError;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::error::classify;
+
+const PAGE_SIZE: u32 = 500;
 
 /// Limits the concurrent calls of one kind, since each takes a connection. A burst of one kind delays no other kind.
 #[derive(Debug)]
@@ -29,6 +35,24 @@ impl CallLimiter {
         };
         let late = |_| ClusterError::Unavailable(format!("the API server did not answer in {:?}", self.limit));
         timeout(self.limit, queued).await.map_err(late)?
+    }
+
+    /// Hands over the objects of a list, so that only a page of them is ever held whole.
+    pub(crate) async fn list_pages<K: Clone + Debug + DeserializeOwned>(
+        &self,
+        api: &Api<K>,
+        params: &ListParams,
+        mut take: impl FnMut(K),
+    ) -> Result<(), ClusterError> {
+        let mut params = params.clone().limit(PAGE_SIZE);
+        loop {
+            let page = self.run(api.list(&params)).await?;
+            page.items.into_iter().for_each(&mut take);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
     }
 }
 

@@ -17,8 +17,6 @@ use crate::list_watch::{ObjectUpdate, PAGE_TIMEOUT};
 use crate::watch::UNFINISHED;
 use crate::wire;
 
-const PAGE_SIZE: u32 = 500;
-
 /// A kind of object could not be listed.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot list {kinds}")]
@@ -100,22 +98,14 @@ impl ClusterReader {
         self.list(&(), fields, |object| take(cache, ObjectUpdate::of(object))).await
     }
 
-    /// Hands over the objects that `fields` selects, so that only a page of them is ever held whole.
-    async fn list<K>(&self, kind: &K::DynamicType, fields: &str, mut take: impl FnMut(K)) -> Result<(), ReadError>
+    /// Hands over the objects that `fields` selects.
+    async fn list<K>(&self, kind: &K::DynamicType, fields: &str, take: impl FnMut(K)) -> Result<(), ReadError>
     where
         K: Resource + Clone + Debug + DeserializeOwned,
     {
         let api = Api::<K>::all_with(self.client.clone(), kind);
-        let mut params = ListParams::default().fields(fields).limit(PAGE_SIZE);
-        loop {
-            let page = self.limiter.run(api.list(&params)).await;
-            let page = page.map_err(|source| ReadError { kinds: K::plural(kind).into(), source })?;
-            page.items.into_iter().for_each(&mut take);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
-        }
+        let listed = self.limiter.list_pages(&api, &ListParams::default().fields(fields), take).await;
+        listed.map_err(|source| ReadError { kinds: K::plural(kind).into(), source })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::provisioner::{ImageFamily, KubeletSettings, Network, Threshold};
+use crate::provisioner::{ImageFamily, KubeletSettings, Network, Threshold, VolumeType};
 use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
@@ -78,7 +78,10 @@ pub fn eviction_thresholds(kubelet: &KubeletSettings) -> BTreeMap<Name, Threshol
         ("nodefs.available".into(), Threshold::Percent(Quantity::whole(10))),
         ("nodefs.inodesFree".into(), Threshold::Percent(Quantity::whole(5))),
     ];
-    usual.into_iter().chain(kubelet.eviction_hard.clone()).collect()
+    // To a kubelet both 0% and 100% switch a threshold off, and Bottlerocket refuses the second.
+    let [none, all] = [0, 100].map(|percent| Threshold::Percent(Quantity::whole(percent)));
+    let own = kubelet.eviction_hard.iter().map(|(signal, &it)| (signal.clone(), if it == all { none } else { it }));
+    usual.into_iter().chain(own).collect()
 }
 
 /// The pods that the VPC CNI has addresses for, and the two on the host's network.
@@ -133,7 +136,7 @@ fn cpu_reserve(cpu: i64) -> i64 {
 /// The slots for EBS volumes that the instance's own volumes and its network interfaces leave.
 fn volume_attachments(instance_type: &InstanceType, spec: &ProvisionerSpec) -> i64 {
     let limit = instance_type.ebs_attachments.unwrap_or(if is_xen(instance_type) { 40 } else { 27 });
-    let own = spec.aws.volumes(spec.aws.image_family.data_device()).len();
+    let own = spec.aws.volumes(spec.aws.image_family.data_device(), VolumeType::default()).len();
     // A shared limit allows for the first interface only.
     let is_shared = !is_xen(instance_type) && limit < LEAST_DEDICATED_ATTACHMENTS;
     let interfaces = if is_shared { interfaces_when_full(instance_type, spec).saturating_sub(1) } else { 0 };

@@ -175,6 +175,11 @@ impl InstanceType {
         self.labels.label(label::GPU_MANUFACTURER) == Some("nvidia")
     }
 
+    /// Whether its requests promise a pod more than it gets: it is burstable, or its GPU is a fraction of one.
+    pub fn is_opt_in(&self) -> bool {
+        self.is_burstable() || matches!(self.name.split('.').next(), Some("g6f" | "gr6f"))
+    }
+
     /// Whether much of its price pays for GPUs or other accelerators.
     pub fn is_accelerated(&self) -> bool {
         use FamilyClass::{Dl, F, G, Inf, P, Trn};

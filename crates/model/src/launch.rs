@@ -41,6 +41,11 @@ impl LaunchRequest {
         format!("{provisioner}-{token:.7}-")
     }
 
+    /// The override of this type in this subnet or, where no subnet is known, the first of this type.
+    pub fn find_override(&self, instance_type: &str, subnet: Option<&str>) -> Option<&Override> {
+        self.overrides.iter().find(|of| of.instance_type == instance_type && subnet.is_none_or(|id| of.subnet == id))
+    }
+
     /// The offering that one of its overrides stands for.
     pub fn offering(&self, of: &Override) -> Offering {
         Offering { instance_type: of.instance_type.clone(), zone: of.zone.clone(), capacity_type: self.capacity_type }
@@ -94,6 +99,13 @@ pub struct LaunchOutcome {
     pub errors: Vec<LaunchError>,
 }
 
+impl LaunchOutcome {
+    /// No instance, for one reason that holds for every override.
+    pub fn failed(scope: ErrorScope, message: String) -> Self {
+        Self { instances: Vec::new(), errors: vec![LaunchError { scope, of: None, message }] }
+    }
+}
+
 /// One error of a launch that sending the same request again would not cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchError {
@@ -114,6 +126,10 @@ pub enum ErrorScope {
     Quota,
     /// The subnet has no free address.
     Subnet,
+    /// The account may not launch the instance type, as under a service control policy.
+    InstanceType,
+    /// The account cannot launch spot instances, for lack of the service-linked role.
+    Spot,
     /// The Provisioner's settings or tenon's permissions are wrong.
     Settings,
     /// The cloud failed inside an answer that it would repeat. Nothing is to blame, and a new request may succeed.

@@ -5,7 +5,7 @@
 //! | Amounts | `quantity`, `resources`, `price`, `period` |
 //! | What a pod asks of a node | [`label`], `selector`, `taint`, `shape` |
 //! | What the cluster holds | `object`, `pod`, `protection`, `node`, `host`, `exposure` |
-//! | What can be bought | `catalog`, `burstable`, [`allocatable`], `pool`, `shortage` |
+//! | What can be bought | `catalog`, `burstable`, [`allocatable`], [`addresses`], `pool`, `unmet_requirement`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
 //! | tenon's own records | [`provisioner`], `machine`, `event` |
 //! | All of it at one moment, and changes to it | [`snapshot`], `change` |
@@ -13,6 +13,7 @@
 //! A type that derives `JsonSchema` is stored in a CRD as it stands: its fields are public interface, and its
 //! comments are what `kubectl explain` prints.
 
+pub mod addresses;
 pub mod allocatable;
 mod burstable;
 mod catalog;
@@ -40,6 +41,7 @@ mod shape;
 mod shortage;
 pub mod snapshot;
 mod taint;
+mod unmet_requirement;
 
 pub use burstable::CpuCredits;
 pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
@@ -68,6 +70,7 @@ pub use shape::{
     AffinityTerm, HostPort, Obstacle, PodSpec, Preferences, Shape, ShapeDigest, Spread, Volumes, Weighted, Workload,
     WorkloadKind,
 };
-pub use shortage::{ExhaustedQuota, FullSubnet, Shortage, Shortages, UnavailableOffering};
+pub use shortage::{AccountRefusal, ExhaustedQuota, FullSubnet, Shortage, Shortages, UnavailableOffering};
 pub use snapshot::{Snapshot, WatchHealth};
 pub use taint::{Effect, Taint, Toleration};
+pub use unmet_requirement::UnmetRequirement;

@@ -22,6 +22,11 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Whether it was made for an instance that was already running, and so from no generation of its Provisioner.
+    pub fn is_adopted(&self) -> bool {
+        self.spec.provisioner_generation == 0
+    }
+
     /// Its name.
     pub fn name(&self) -> &Name {
         &self.meta.name

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::provisioner::Usage;
 use crate::{
     CapacityType, Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec,
-    Requirement, Resources, ShapeDigest, Shortage, allocatable, label,
+    Requirement, Resources, ShapeDigest, Shortage, UnmetRequirement, allocatable, label,
 };
 
 /// Stands for the name of a node that does not exist yet. No valid selector can name it.
@@ -113,6 +113,10 @@ pub struct Pool {
     pub usage: Usage,
     /// The offerings that meet its requirements and boot its image family, the cheapest first.
     pub choices: Vec<Choice>,
+    /// Why it has no choices, if its requirements are the cause.
+    pub unmet: Option<Arc<UnmetRequirement>>,
+    /// A type that meets its requirements, and on which its images do not work.
+    pub unbootable: Option<Name>,
     /// The pods that it launches no node for, because its nodes have failed to take them.
     pub refused: Vec<ShapeDigest>,
 }
@@ -121,9 +125,8 @@ impl Pool {
     /// What the Provisioner `name` allows of `catalog`, with nothing used and nothing short.
     pub fn new(name: &Name, spec: &ProvisionerSpec, catalog: &Catalog) -> Self {
         let requirements = spec.effective_requirements();
-        let mut choices = Vec::new();
-        let bootable = catalog.instance_types.iter().filter(|sold| spec.aws.image_family.boots_on(sold));
-        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(bootable) {
+        let (mut choices, mut excluded) = (Vec::new(), Vec::new());
+        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(&catalog.instance_types) {
             let template = Arc::new(NodeTemplate::new(instance_type, &catalog.region, spec, labels.clone()));
             let listed = instance_type.offerings.iter().map(|listing| Choice {
                 offering: instance_type.offering(listing),
@@ -135,15 +138,23 @@ impl Pool {
                 template: template.clone(),
                 shortage: None,
             });
-            choices.extend(listed.filter(|choice| requirements.iter().all(|requirement| requirement.matches(choice))));
+            for choice in listed {
+                let is_allowed = requirements.iter().all(|requirement| requirement.matches(&choice));
+                if is_allowed { &mut choices } else { &mut excluded }.push(choice);
+            }
         }
+        let unmet =
+            choices.is_empty().then(|| UnmetRequirement::find(&requirements, &excluded)).flatten().map(Arc::new);
+        let unbootable = choices.extract_if(.., |it| !spec.aws.boots_on(&it.template.instance_type)).last();
+        let unbootable = unbootable.map(|choice| choice.offering.instance_type);
         choices.sort_by(|a, b| (a.price, &a.offering).cmp(&(b.price, &b.offering)));
-        Self { name: name.clone(), spec: spec.clone(), usage: Usage::default(), choices, refused: Vec::new() }
+        let (name, spec) = (name.clone(), spec.clone());
+        Self { name, spec, usage: Usage::default(), choices, unmet, unbootable, refused: Vec::new() }
     }
 
-    /// Whether `choice` is of a burstable type that no requirement names, and so is not for just any pod.
+    /// Whether `choice` is of an opt-in type that no requirement names, and so is not for just any pod.
     pub fn is_opt_in(&self, choice: &Choice) -> bool {
-        choice.template.instance_type.is_burstable() && !self.spec.requirements.iter().any(|it| it.names_type(choice))
+        choice.template.instance_type.is_opt_in() && !self.spec.requirements.iter().any(|it| it.names_type(choice))
     }
 }
 
@@ -168,14 +179,16 @@ mod tests {
     use crate::fixture;
 
     #[test]
-    fn the_first_graviton_is_on_offer_only_with_images_that_boot_on_it() {
-        let instance_types = ["a1.large", "m5.large"].map(|name| Arc::new(fixture::instance_type(name, 2, 4, 0.1)));
+    fn a_type_is_on_offer_only_with_images_that_work_on_it() {
+        let names = ["a1.large", "g7.2xlarge", "g7e.2xlarge"];
+        let instance_types = names.map(|name| Arc::new(fixture::instance_type(name, 2, 4, 0.1)));
         let catalog = Catalog { instance_types: instance_types.into(), ..fixture::catalog() };
-        let offered = |family: &str| {
-            let pool = Pool::new(&"general".into(), &fixture::spec(json!({"aws": {"imageFamily": family}})), &catalog);
+        let offered = |aws| {
+            let pool = Pool::new(&"general".into(), &fixture::spec(json!({"aws": aws})), &catalog);
             pool.choices.iter().map(|choice| &choice.offering.instance_type).unique().join(" ")
         };
-        assert_eq!(offered("AL2023"), "m5.large");
-        assert_eq!(offered("Bottlerocket"), "a1.large m5.large");
+        assert_eq!(offered(json!({})), "g7e.2xlarge");
+        assert_eq!(offered(json!({"imageFamily": "Bottlerocket"})), "a1.large g7e.2xlarge");
+        assert_eq!(offered(json!({"images": [{"id": "ami-1"}]})), "g7.2xlarge g7e.2xlarge");
     }
 }

@@ -56,6 +56,25 @@ pub struct FullSubnet {
     pub until: Timestamp,
 }
 
+/// Something that the account was not allowed to launch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AccountRefusal {
+    /// An instance type, or `spot` for all spot instances.
+    pub subject: Name,
+    /// How often it has been refused in a row.
+    pub failures: u32,
+    /// The time of the next try.
+    #[schemars(with = "String")]
+    pub until: Timestamp,
+}
+
+impl AccountRefusal {
+    /// The subjects of the refusals that would apply to `offering`.
+    pub fn subjects(offering: &Offering) -> [&str; 2] {
+        [&offering.instance_type, offering.capacity_type.into()]
+    }
+}
+
 /// What the cloud has lately refused.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -69,12 +88,15 @@ pub struct Shortages {
     /// Subnets without addresses.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub subnets: Vec<FullSubnet>,
+    /// What the account may not launch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<AccountRefusal>,
 }
 
 impl Shortages {
     /// Whether nothing is unavailable.
     pub fn is_empty(&self) -> bool {
-        self.offerings.is_empty() && self.quotas.is_empty() && self.subnets.is_empty()
+        *self == Self::default()
     }
 }
 
@@ -93,7 +115,12 @@ pub enum Shortage {
         /// The time of the next try.
         until: Timestamp,
     },
-    /// No subnet of its zone has a free address.
+    /// The account may not launch it.
+    Refused {
+        /// The time of the next try.
+        until: Timestamp,
+    },
+    /// No subnet of its zone has the addresses for a node and its pods.
     Addresses,
     /// Its zone's nodes are failing.
     ZoneOutage,
@@ -111,7 +138,10 @@ impl fmt::Display for Shortage {
             Self::Quota { quota, until } => {
                 write!(f, "the vCPU quota \"{quota}\" is used up, so raise it; next try at {until:.0}")
             }
-            Self::Addresses => f.write_str("its subnets have no free addresses"),
+            Self::Refused { until } => {
+                write!(f, "the account may not launch it, as the Provisioner's events say; next try at {until:.0}")
+            }
+            Self::Addresses => f.write_str("its subnets have too few free addresses"),
             Self::ZoneOutage => f.write_str("the zone's nodes are failing"),
             Self::Backoff { until } => write!(f, "it is backing off after a failed scale-up; next try at {until:.0}"),
         }

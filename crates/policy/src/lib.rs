@@ -48,5 +48,7 @@ pub use decide::decide;
 pub use disruption::{Scan, scan};
 pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
 pub use offline::{CurrentNode, NodeOutcome, Preview, Repack, preview, repack};
+pub use provision::launch_request;
+pub use reason::NoOffering;
 pub use state::{ControllerState, Identity, Mark, Proposal};
 pub use tenon_solver::Effort;

@@ -177,8 +177,12 @@ fn end_of_wait(state: &State, machine: &Machine) -> Option<Timestamp> {
     Some(since + state.spec_of(machine.provisioner())?.disruption.wait_to_empty())
 }
 
-/// The times at which a Provisioner's backoff, unavailable offerings and exhausted quotas expire.
+/// The times at which a Provisioner's backoff ends, and at which it tries again what EC2 has refused.
 fn retries(ProvisionerStatus { backoff, unavailable, .. }: &ProvisionerStatus) -> impl Iterator<Item = Timestamp> {
-    let (offerings, quotas) = (unavailable.offerings.iter(), unavailable.quotas.iter());
-    backoff.iter().map(|it| it.retry_at).chain(offerings.map(|it| it.until)).chain(quotas.map(|it| it.until))
+    itertools::chain!(
+        backoff.iter().map(|it| it.retry_at),
+        unavailable.offerings.iter().map(|it| it.until),
+        unavailable.quotas.iter().map(|it| it.until),
+        unavailable.refusals.iter().map(|it| it.until),
+    )
 }

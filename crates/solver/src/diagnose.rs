@@ -54,7 +54,11 @@ impl PoolDiagnosis<'_> {
         let (pod, pool) = (group.shapes[0].0, self.pool.name.clone());
         let mut offers = compiled.offers.iter().filter(|offer| offer.pool == self.pool_index).collect_vec();
         if offers.is_empty() {
-            return Some((FailedCheck::Offering, Cause::NoOffering { pool }));
+            let cause = match self.pool.unmet.as_deref().cloned() {
+                Some(unmet) => Cause::Requirement { pool, unmet },
+                None => Cause::NoOffering { pool },
+            };
+            return Some((FailedCheck::Offering, cause));
         }
         for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.selectors().map(|v| (true, v))) {
             let selected = |offer: &&Offer| {

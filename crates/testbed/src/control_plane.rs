@@ -1,6 +1,7 @@
 //! etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 
 use std::fmt::Debug;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,11 +17,16 @@ use crate::process::{ChildProcess, installed, isolated};
 use crate::scratch::Scratch;
 use crate::{BootSettings, eventually, shell};
 
+/// The address of the Service `kubernetes`. There is no kube-proxy, so the API server listens on it itself.
+pub(crate) const SERVICE_ADDRESS: Ipv4Addr = Ipv4Addr::new(172, 20, 0, 1);
 const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 
 /// The controllers that bear on pods and nodes. The rest would only take time to start.
 const CONTROLLERS: &str = "daemonset,deployment,disruption,garbagecollector,job,namespace,nodelifecycle,podgc,\
                            persistentvolume-binder,replicaset,statefulset,taint-eviction-controller";
+
+/// What gives pods a service account, and the certificate that goes with its token.
+const CONTAINER_CONTROLLERS: &str = ",serviceaccount,root-ca-cert-publisher";
 
 /// How many heartbeats a node may miss before it is NotReady, as with Kubernetes' defaults.
 const MISSED_HEARTBEATS: u32 = 5;
@@ -37,6 +43,8 @@ pub enum Components {
     Scheduler,
     /// kube-controller-manager too.
     All,
+    /// All that pods with real containers need too. It takes port 443, and so a network namespace of its own.
+    ForContainers,
 }
 
 /// A real control plane with RBAC, which is killed on drop. Pods need no service account.
@@ -45,7 +53,9 @@ pub struct ControlPlane {
     client: Client,
     api_server: Option<ChildProcess>,
     others: Vec<ChildProcess>,
-    api_port: Port,
+    address: SocketAddr,
+    token: String,
+    _api_port: Port,
     etcd_port: Port,
     _peer_port: Port,
     /// Last, so that it goes after the programs that write to it.
@@ -64,7 +74,9 @@ impl ControlPlane {
         let [api_port, etcd_port, peer_port] = std::array::from_fn(|_| Port::reserve());
         let token = write_credentials(&scratch);
         scratch.write("audit.yaml", AUDIT_POLICY);
-        let kubeconfig = write_kubeconfig(&scratch, ADMIN_KUBECONFIG, &api_port, &token);
+        let address =
+            if components == Components::ForContainers { (SERVICE_ADDRESS, 443).into() } else { api_port.address };
+        let kubeconfig = write_kubeconfig(&scratch, ADMIN_KUBECONFIG, address, &token);
         let client = connect(&kubeconfig).await;
         let etcd = format!(
             "--data-dir=store --listen-client-urls=http://{0} --advertise-client-urls=http://{0} \
@@ -73,8 +85,18 @@ impl ControlPlane {
             etcd_port.address, peer_port.address,
         );
         let others = vec![spawn(&scratch, "etcd", &etcd)];
-        let mut plane =
-            Self { components, client, api_server: None, others, api_port, etcd_port, _peer_port: peer_port, scratch };
+        let mut plane = Self {
+            components,
+            client,
+            api_server: None,
+            others,
+            address,
+            token,
+            _api_port: api_port,
+            etcd_port,
+            _peer_port: peer_port,
+            scratch,
+        };
         plane.start_api_server().await;
 
         let flags = format!(
@@ -85,8 +107,10 @@ impl ControlPlane {
             plane.others.push(spawn(&plane.scratch, "kube-scheduler", &flags));
         }
         if components >= Components::All {
+            let for_containers = if components == Components::ForContainers { CONTAINER_CONTROLLERS } else { "" };
             let flags = format!(
-                "{flags} --controllers={CONTROLLERS} --flex-volume-plugin-dir=plugins --node-monitor-grace-period={}s",
+                "{flags} --controllers={CONTROLLERS}{for_containers} --root-ca-file=server.crt \
+                 --flex-volume-plugin-dir=plugins --node-monitor-grace-period={}s",
                 (heartbeat * MISSED_HEARTBEATS).as_secs(),
             );
             plane.others.push(spawn(&plane.scratch, "kube-controller-manager", &flags));
@@ -101,17 +125,26 @@ impl ControlPlane {
 
     /// Starts the API server on its port, and waits until it is ready.
     pub async fn start_api_server(&mut self) {
-        // Without the controllers, nothing would take the not-ready taint off a new node.
-        let untainted = if self.components < Components::All { ",TaintNodesByCondition" } else { "" };
+        let particular = match self.components {
+            // Without the controllers, nothing would take the not-ready taint off a new node.
+            Components::ApiServer | Components::Scheduler => {
+                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
+            }
+            Components::All => "--disable-admission-plugins=ServiceAccount",
+            Components::ForContainers => {
+                "--service-cluster-ip-range=172.20.0.0/16 --enable-admission-plugins=NodeRestriction \
+                 --kubelet-preferred-address-types=InternalIP"
+            }
+        };
         let flags = format!(
-            "--etcd-servers=http://{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+            "--etcd-servers=http://{} --secure-port={} --bind-address={address} --advertise-address={address} \
              --tls-cert-file=server.crt --tls-private-key-file=server.key --endpoint-reconciler-type=none \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=127.1.0.0/24 \
+             --token-auth-file=tokens.csv --authorization-mode=Node,RBAC --service-cluster-ip-range=127.1.0.0/24 \
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key \
-             --audit-policy-file=audit.yaml --audit-log-path=audit.log \
-             --service-account-issuer=testbed --disable-admission-plugins=ServiceAccount{untainted}",
+             --audit-policy-file=audit.yaml --audit-log-path=audit.log --service-account-issuer=testbed {particular}",
             self.etcd_port.address,
-            self.api_port.address.port(),
+            self.address.port(),
+            address = self.address.ip(),
         );
         let mut process = spawn(&self.scratch, "kube-apiserver", &flags);
         let answers = async |path| {
@@ -130,6 +163,22 @@ impl ControlPlane {
     /// The path of an administrator's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
         self.scratch.path().join(ADMIN_KUBECONFIG)
+    }
+
+    /// A folder that lasts as long as it does.
+    pub(crate) fn folder(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// An administrator's token.
+    pub(crate) fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// The API server's URL and certificate.
+    pub(crate) fn endpoint(&self) -> (String, String) {
+        let certificate = std::fs::read_to_string(self.scratch.path().join("server.crt"));
+        (format!("https://{}", self.address), certificate.expect("the certificate that we wrote"))
     }
 
     /// Every object of one kind.
@@ -181,7 +230,7 @@ impl ControlPlane {
         self.shell(script).await.unwrap_or_else(|error| panic!("cannot install the chart: {error}"));
         self.await_crds().await;
         let token = self.kubectl("create token tenon --namespace=tenon --duration=24h").await;
-        write_kubeconfig(&self.scratch, "tenon.kubeconfig", &self.api_port, token.trim())
+        write_kubeconfig(&self.scratch, "tenon.kubeconfig", self.address, token.trim())
     }
 
     /// Takes the API `group` out of the chart's ClusterRole, and returns the manifest that puts it back.
@@ -225,7 +274,8 @@ fn spawn(scratch: &Scratch, program: &str, flags: &str) -> ChildProcess {
 
 /// Writes the API server's keys and its token file, and returns the administrator's token.
 fn write_credentials(scratch: &Scratch) -> String {
-    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
+    let server = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST, SERVICE_ADDRESS].map(|it| it.to_string()))
+        .expect("a certificate");
     scratch.write("server.crt", server.cert.pem());
     scratch.write("server.key", server.signing_key.serialize_pem());
     let accounts = rcgen::KeyPair::generate().expect("a key");
@@ -236,14 +286,14 @@ fn write_credentials(scratch: &Scratch) -> String {
     token
 }
 
-fn write_kubeconfig(scratch: &Scratch, name: &str, port: &Port, token: &str) -> PathBuf {
+fn write_kubeconfig(scratch: &Scratch, name: &str, address: SocketAddr, token: &str) -> PathBuf {
     let kubeconfig = json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "testbed",
         "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": "testbed"}}],
         "clusters": [{"name": "testbed", "cluster": {
-            "server": format!("https://{}", port.address),
+            "server": format!("https://{address}"),
             "certificate-authority": scratch.path().join("server.crt"),
         }}],
         "users": [{"name": "testbed", "user": {"token": token}}],

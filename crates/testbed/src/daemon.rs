@@ -30,12 +30,18 @@ impl DaemonProcess {
         adjust: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Self {
         let (scratch, port) = (Scratch::new(), Port::reserve());
-        let mut command = isolated(binary, scratch.path());
+        let mut command = Self::command(binary, kubeconfig, aws, scratch.path());
         command.args(["run", "--cluster-name=testbed", "--log-format=json", &format!("--listen={}", port.address)]);
-        command.env("POD_NAME", "tenon-0").env("POD_NAMESPACE", "tenon").env("KUBECONFIG", kubeconfig);
-        command.env("AWS_REGION", "us-east-1").env("AWS_ENDPOINT_URL", aws);
         adjust(&mut command);
         Self { process: ChildProcess::spawn(&mut command, scratch.path().join("tenon.log")), port, _scratch: scratch }
+    }
+
+    /// `binary` in the environment of the daemon's pod.
+    pub fn command(binary: &Path, kubeconfig: &Path, aws: &str, folder: &Path) -> Command {
+        let mut command = isolated(binary, folder);
+        command.env("POD_NAME", "tenon-0").env("POD_NAMESPACE", "tenon").env("KUBECONFIG", kubeconfig);
+        command.env("AWS_REGION", "us-east-1").env("AWS_ENDPOINT_URL", aws);
+        command
     }
 
     /// The body of `path` on its HTTP server, if that answers with success.

@@ -1,6 +1,7 @@
 //! Programs that run in the background.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -10,10 +11,16 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::eventually;
 
 /// The folders that `scripts/install-tools` puts programs in.
-pub(crate) fn tool_folders() -> [PathBuf; 3] {
+fn tool_folders() -> [PathBuf; 3] {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
     let tools = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).expect("a home folder").join("tenon/tools");
-    ["conda", "python", "prometheus"].map(|kind| tools.join(kind).join("bin"))
+    ["conda", "python", "debian"].map(|kind| tools.join(kind).join("bin"))
+}
+
+/// A `PATH` that has those folders first.
+pub(crate) fn search_path() -> OsString {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    env::join_paths(tool_folders().into_iter().chain(env::split_paths(&inherited))).expect("a search path")
 }
 
 /// Where `scripts/install-tools` put the program `name`.
@@ -26,7 +33,7 @@ pub(crate) fn installed(name: &str) -> PathBuf {
 pub(crate) fn isolated(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_clear().env("HOME", folder).stdin(Stdio::null());
-    command.env("AWS_ACCESS_KEY_ID", "testing").env("AWS_SECRET_ACCESS_KEY", "testing");
+    command.env("AWS_ACCESS_KEY_ID", "testbed").env("AWS_SECRET_ACCESS_KEY", "testing");
     command.env("AWS_EC2_METADATA_DISABLED", "true");
     command
 }

@@ -1,13 +1,12 @@
 //! Programs that run to their end.
 
-use std::env;
 use std::path::Path;
 use std::process::Stdio;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::process::{isolated, tool_folders};
+use crate::process::{isolated, search_path};
 use crate::scratch::Scratch;
 
 /// Runs a bash `script` at the top of the repository, with the installed tools on its path and no cluster.
@@ -19,10 +18,8 @@ pub async fn shell(script: &str) -> Result<String, String> {
 }
 
 pub(crate) fn command(script: &str, home: &Path) -> Command {
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(tool_folders().into_iter().chain(env::split_paths(&inherited))).expect("a search path");
     let mut command = Command::from(isolated(Path::new("bash"), home));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).env("PATH", path);
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).env("PATH", search_path());
     command.args(["-euo", "pipefail", "-c", script]);
     command
 }

@@ -1,22 +1,25 @@
 //! Everything that the daemon runs against, and what tests ask of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use tenon_api::{Context, Stored, TrackedPod};
 use tenon_engine::Clock;
-use tenon_model::{Catalog, EventReason, Machine, Node, Phase, Pod, Provisioner};
+use tenon_model::{Catalog, EventReason, Machine, Node, Phase, Pod, Provisioner, label};
 use tenon_sim::cloud::SimCloud;
 
-use crate::{AwsServer, BootSettings, Components, ControlPlane, DaemonProcess, Kubelets, PATIENCE, eventually, within};
+use crate::{
+    AwsServer, BootSettings, Components, ControlPlane, DaemonProcess, Kubelets, PATIENCE, RealNodes, eventually, within,
+};
 
 /// A whole control plane with tenon's chart, a simulated EC2 behind its wire protocol, and kubelets.
-pub struct Testbed {
+pub struct Testbed<K = Kubelets> {
     /// The truth about the cloud, and its faults.
     pub cloud: SimCloud,
-    _kubelets: Kubelets,
+    /// What makes nodes of instances.
+    pub kubelets: K,
     /// The cloud, as the AWS SDK reaches it.
     pub aws: AwsServer,
     binary: PathBuf,
@@ -33,7 +36,7 @@ impl Testbed {
         let cloud = SimCloud::new(Arc::new(catalog), Clock::System, boot.seed);
         let aws = AwsServer::start(cloud.reconnect()).await;
         let kubelets = Kubelets::start(plane.client(), cloud.reconnect(), boot);
-        Self { cloud, _kubelets: kubelets, aws, binary: binary.into(), kubeconfig, plane }
+        Self { cloud, kubelets, aws, binary: binary.into(), kubeconfig, plane }
     }
 
     /// Starts a daemon.
@@ -46,6 +49,26 @@ impl Testbed {
         DaemonProcess::start(&self.binary, &self.kubeconfig, &self.aws.url(), adjust)
     }
 
+    /// The daemon's binary with these arguments, and with the credentials that the daemon has.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = DaemonProcess::command(&self.binary, &self.kubeconfig, &self.aws.url(), self.plane.folder());
+        command.args(arguments.split_whitespace());
+        command
+    }
+}
+
+impl Testbed<RealNodes> {
+    /// Starts a cluster with real kubelets, two nodes that tenon does not manage, and no chart yet.
+    ///
+    /// Every node has the image `registry.example/busybox:1`. Those two also have the OCI archive `image`, as
+    /// `registry.example/tenon` with the tags 0.1.0 and `next`.
+    pub async fn with_real_nodes(catalog: Catalog, image: &Path) -> Self {
+        let (plane, cloud, aws, kubelets) = RealNodes::start(catalog, image).await;
+        Self { cloud, kubelets, aws, binary: PathBuf::new(), kubeconfig: plane.kubeconfig(), plane }
+    }
+}
+
+impl<K> Testbed<K> {
     /// The pods that have not finished, but for those of DaemonSets.
     pub async fn pods(&self) -> Vec<Pod> {
         let pods = self.plane.list::<core::Pod>().await;
@@ -64,11 +87,12 @@ impl Testbed {
         eventually(&format!("{count} pods of {name} run"), async || self.running(name).await.len() == count).await;
     }
 
-    /// Waits until Machines, nodes and instances match one to one and are in service, and returns the Machines.
+    /// Waits until Machines and tenon's nodes and instances match one to one and are in service, and returns the Machines.
     pub async fn await_settled(&self) -> Vec<Machine> {
         let settled = async || {
             let machines = self.machines().await;
-            let counts = [self.nodes().await.len(), self.cloud.running().len()];
+            let nodes = self.nodes().await.into_iter().filter(|node| node.labels.contains_key(label::PROVISIONER));
+            let counts = [nodes.count(), self.cloud.running().iter().filter(|it| it.cluster == "testbed").count()];
             let serving =
                 machines.iter().all(|machine| machine.status.phase == Phase::Running && !machine.meta.deleting);
             (serving && counts == [machines.len(); 2]).then_some(machines)

@@ -123,12 +123,6 @@ impl<'a> Fields<'a> {
         self.note(field, format_args!("not carried over: {why}"));
     }
 
-    /// Loses the whole mapping, with one note for all its fields.
-    pub(super) fn abandon(mut self, why: impl Display) {
-        self.left.clear();
-        self.lose("", why);
-    }
-
     pub(super) fn note(&self, field: impl Display, message: impl Display) {
         self.notes.add(self.error(field, message));
     }

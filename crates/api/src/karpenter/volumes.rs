@@ -10,10 +10,11 @@ use crate::InputError;
 pub(super) fn read(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError> {
     let data_device = aws.image_family.data_device();
     for mapping in fields.list("blockDeviceMappings")? {
-        let Some(device) = device(mapping, data_device)? else { continue };
-        let plain = Aws { image_family: aws.image_family, volume_size: device.volume_size, ..Aws::default() };
-        if device.device_name == data_device && plain.volumes(data_device).contains(&device) {
-            aws.volume_size = device.volume_size;
+        let device = device(mapping, data_device)?;
+        let volume_size = device.volume_size.unwrap_or(aws.volume_size);
+        let plain = Aws { image_family: aws.image_family, volume_size, ..Aws::default() };
+        if device.device_name == data_device && plain.volumes(data_device, VolumeType::Gp3).contains(&device) {
+            aws.volume_size = volume_size;
         } else {
             aws.block_devices.push(device);
         }
@@ -21,17 +22,14 @@ pub(super) fn read(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError>
     Ok(())
 }
 
-fn device(mut mapping: Fields, data_device: &str) -> Result<Option<BlockDevice>, InputError> {
+fn device(mut mapping: Fields, data_device: &str) -> Result<BlockDevice, InputError> {
     let device_name: Name = mapping.require("deviceName")?;
     if mapping.take("rootVolume")? == Some(true) && device_name != data_device {
         mapping.lose("rootVolume", format_args!("tenon counts pods' ephemeral storage on {data_device}"));
     }
     let mut ebs = mapping.child("ebs")?;
-    let Some(volume_size) = ebs.take::<Quantity>("volumeSize")? else {
-        ebs.abandon("tenon needs a volumeSize, even with a snapshot");
-        return Ok(None);
-    };
-    ebs.check("volumeSize", |probe| probe.aws.volume_size = volume_size)?;
+    let volume_size = ebs.take::<Quantity>("volumeSize")?;
+    ebs.check("volumeSize", |probe| probe.aws.volume_size = volume_size.unwrap_or(probe.aws.volume_size))?;
     ebs.fixed("encrypted", true, "every volume is encrypted");
     ebs.fixed("deleteOnTermination", true, "every volume is deleted with its instance");
     let volume_type = if ebs.is("volumeType", "standard") {
@@ -50,5 +48,5 @@ fn device(mut mapping: Fields, data_device: &str) -> Result<Option<BlockDevice>,
         snapshot_id: ebs.take("snapshotID")?,
     };
     ebs.check_within("spec.aws.blockDevices[0]", |probe| probe.aws.block_devices.push(device.clone()))?;
-    Ok(Some(device))
+    Ok(device)
 }

@@ -8,6 +8,9 @@ use super::require::{Checked, require};
 /// How many tags a user may add. EC2 allows 50, and the rest are kept for tenon's own.
 pub(crate) const MAX_TAGS: usize = 40;
 
+/// The devices on which the recommended images have volumes of their own.
+const IMAGE_DEVICES: [&str; 2] = ["/dev/xvda", "/dev/xvdb"];
+
 pub(super) fn check_aws(aws: &Aws) -> Checked {
     let profile = aws.instance_profile.as_ref();
     require(profile.is_none_or(|name| !name.is_empty()), "spec.aws.instanceProfile", "is empty")?;
@@ -41,7 +44,10 @@ fn check_block_devices(aws: &Aws) -> Checked {
         require(!device.device_name.is_empty(), field("deviceName"), "is empty")?;
         let is_first = aws.block_devices[..index].iter().all(|other| other.device_name != device.device_name);
         require(is_first, field("deviceName"), "is given twice")?;
-        check_volume_size(&field("volumeSize"), device.volume_size)?;
+        device.volume_size.map_or(Ok(()), |size| check_volume_size(&field("volumeSize"), size))?;
+        let is_the_images = aws.image_family == ImageFamily::Custom || IMAGE_DEVICES.contains(&&*device.device_name);
+        let has_size = is_the_images || device.volume_size.is_some() || device.snapshot_id.is_some();
+        require(has_size, field("volumeSize"), "is needed without a snapshotId")?;
         let kind = device.volume_type;
         match kind {
             VolumeType::Gp3 => {}

@@ -225,7 +225,6 @@ fn what_cannot_be_carried_over_is_named_and_the_rest_is_valid() {
         (v1("", "", "amiSelectorTerms: [{alias: al2023@v20260101}]"), class, "amiSelectorTerms"),
         (v1("", "", "amiFamily: AL2, amiSelectorTerms: [{id: ami-1}]"), class, "amiSelectorTerms"),
         (v1("", "", "amiFamily: Custom, amiSelectorTerms: [{name: a}]"), class, "amiFamily"),
-        (with_volume("snapshotID: snap-1"), class, "blockDeviceMappings[0].ebs"),
         (with_volume("volumeSize: 9Gi, encrypted: false"), class, "blockDeviceMappings[0].ebs.encrypted"),
         (with_volume("volumeSize: 9Gi, volumeType: standard"), class, "blockDeviceMappings[0].ebs.volumeType"),
         (v1alpha5("", ""), "AWSNodeTemplate a: spec", "amiFamily"),

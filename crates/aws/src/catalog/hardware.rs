@@ -1,8 +1,8 @@
 //! EC2's instance types, and the zones that offer them.
 
 use aws_sdk_ec2::types::{
-    ArchitectureType, EbsEncryptionSupport, EphemeralNvmeSupport, InstanceTypeInfo, LocationType, NetworkCardInfo,
-    UsageClassType,
+    ArchitectureType, EbsEncryptionSupport, EphemeralNvmeSupport, GpuDeviceInfo, InstanceTypeInfo, LocationType,
+    NetworkCardInfo, UsageClassType,
 };
 use itertools::Itertools;
 use tenon_aws_calls::Priority::Housekeeping;
@@ -76,11 +76,16 @@ fn instance_type(info: &InstanceTypeInfo) -> Option<InstanceType> {
         labels: labels(info)?,
         ..InstanceType::default()
     };
-    let gpus = info.gpu_info().map_or(&[][..], |gpus| gpus.gpus()).iter().filter_map(|gpu| gpu.count).sum::<i32>();
+    let gpus = info.gpu_info().map_or(&[][..], |gpus| gpus.gpus()).iter().filter_map(gpu_count).sum::<i32>();
     let nvidia_gpus = if instance_type.has_nvidia_gpus() { gpus.into() } else { 0 };
     instance_type.allocatable = allocatable::formula(&instance_type, &ProvisionerSpec::default())
         .with(&Resource::named("nvidia.com/gpu"), nvidia_gpus);
     Some(instance_type)
+}
+
+/// The GPUs that the system sees. EC2 counts a fraction of a GPU as none, and as one logical GPU.
+fn gpu_count(gpu: &GpuDeviceInfo) -> Option<i32> {
+    gpu.count.filter(|&count| count > 0).or(gpu.logical_gpu_count)
 }
 
 fn default_card(info: &InstanceTypeInfo) -> Option<&NetworkCardInfo> {
@@ -118,7 +123,7 @@ fn labels(info: &InstanceTypeInfo) -> Option<Labels> {
         ("encryption-in-transit-supported", word(info.network_info()?.encryption_in_transit_supported)),
         ("gpu-name", word(gpu.and_then(|gpu| gpu.name()))),
         ("gpu-manufacturer", word(gpu.and_then(|gpu| gpu.manufacturer()))),
-        ("gpu-count", word(gpu.and_then(|gpu| gpu.count))),
+        ("gpu-count", word(gpu.and_then(gpu_count))),
         ("gpu-memory", word(gpu.and_then(|gpu| gpu.memory_info()?.size_in_mib))),
         ("accelerator-name", word(neuron.and_then(|device| device.name()))),
         ("accelerator-manufacturer", word(neuron.and(Some("aws")))),

@@ -10,8 +10,9 @@ use tenon_engine::CloudError;
 use tenon_model::{CapacityType, Catalog, InstanceType, Listing};
 
 use self::hardware::Product;
-use self::prices::{OnDemandPrices, SpotPrices};
+use self::prices::{ListPrices, OnDemandPrices, SpotPrices};
 use crate::Account;
+use crate::api::zone_group;
 use crate::cached::Cached;
 
 /// How long instance types and list prices are kept.
@@ -37,15 +38,15 @@ impl CatalogProvider {
 
     /// The region's catalog. Where AWS has never given on-demand or spot prices, the built-in estimates stand in.
     pub async fn catalog(&self) -> Result<Catalog, CloudError> {
-        let (products, on_demand, spot) = futures::join!(
-            self.products.get(LIST_AGE, hardware::products(&self.account)),
-            self.on_demand.get(LIST_AGE, prices::on_demand(&self.account)),
+        let products = self.products.get(LIST_AGE, hardware::products(&self.account)).await?;
+        let groups = products.iter().flat_map(|product| &product.sold).map(|(zone, _)| zone_group(zone)).collect();
+        let (on_demand, spot) = futures::join!(
+            self.on_demand.get(LIST_AGE, prices::on_demand(&self.account, groups)),
             self.spot.get(SPOT_AGE, prices::spot(&self.account)),
         );
-        let products = products?;
         let on_demand = on_demand.inspect_err(|error| tracing::warn!(%error, "on-demand prices are estimates")).ok();
         let spot = spot.inspect_err(|error| tracing::warn!(%error, "spot prices are estimates")).ok();
-        Ok(self.assemble(&products, on_demand, spot.as_deref()))
+        Ok(self.assemble(&products, on_demand.as_deref(), spot.as_deref()))
     }
 
     /// The region's instance types at the built-in estimates, whatever AWS says of prices.
@@ -55,21 +56,18 @@ impl CatalogProvider {
     }
 
     /// An offering with no known price is left out, and so is a type with none at all.
-    fn assemble(
-        &self,
-        products: &[Product],
-        on_demand: Option<Arc<OnDemandPrices>>,
-        spot: Option<&SpotPrices>,
-    ) -> Catalog {
+    fn assemble(&self, products: &[Product], on_demand: Option<&OnDemandPrices>, spot: Option<&SpotPrices>) -> Catalog {
         let estimated = on_demand.is_none() || spot.is_none();
-        let on_demand = on_demand.unwrap_or_else(|| Arc::new(prices::built_in()));
+        let built_in = if on_demand.is_none() { prices::built_in() } else { ListPrices::new() };
         let priced = |product: &Product| {
             let name = &product.instance_type.name;
             let listings = product.sold.iter().filter_map(|(zone, capacity_type)| {
+                let list =
+                    on_demand.map_or(Some(&built_in), |all| all.get(zone_group(zone))).and_then(|it| it.get(name));
                 let price = match (capacity_type, spot) {
-                    (CapacityType::OnDemand, _) => *on_demand.get(name)?,
+                    (CapacityType::OnDemand, _) => *list?,
                     (CapacityType::Spot, Some(spot)) => *spot.get(&(name.clone(), zone.clone()))?,
-                    (CapacityType::Spot, None) => on_demand.get(name)?.percent(SPOT_ESTIMATE),
+                    (CapacityType::Spot, None) => list?.percent(SPOT_ESTIMATE),
                 };
                 Some(Listing { zone: zone.clone(), capacity_type: *capacity_type, price })
             });

@@ -1,6 +1,6 @@
 //! On-demand prices from the Pricing API, and spot prices from their history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use aws_sdk_pricing::types::{Filter, FilterType};
@@ -13,12 +13,14 @@ use tenon_model::{CapacityType, Name, Price};
 use crate::Account;
 
 /// By instance type.
-pub(super) type OnDemandPrices = BTreeMap<Name, Price>;
+pub(super) type ListPrices = BTreeMap<Name, Price>;
+/// By region or group of Local Zones.
+pub(super) type OnDemandPrices = BTreeMap<Name, ListPrices>;
 /// By instance type and zone.
 pub(super) type SpotPrices = BTreeMap<(Name, Name), Price>;
 
 /// The built-in catalog's list prices, which are those of one region at one time.
-pub(super) fn built_in() -> OnDemandPrices {
+pub(super) fn built_in() -> ListPrices {
     let catalog = tenon_api::built_in_catalog();
     let priced = catalog.instance_types.iter().filter_map(|instance_type| {
         let listing = instance_type.offerings.iter().find(|it| it.capacity_type == CapacityType::OnDemand)?;
@@ -27,19 +29,32 @@ pub(super) fn built_in() -> OnDemandPrices {
     priced.collect()
 }
 
-/// The list prices of plain Linux in the account's region.
-pub(super) async fn on_demand(account: &Account) -> Result<OnDemandPrices, ApiError> {
-    // Some bare-metal types are listed as dedicated alone. Where there are both, the shared price holds.
-    let (metal, shared) = futures::try_join!(
-        products(account, &[("tenancy", "Dedicated"), ("productFamily", "Compute Instance (bare metal)")]),
-        products(account, &[("tenancy", "Shared")]),
-    )?;
-    some(ApiAction::GetProducts, metal.iter().chain(&shared).filter_map(|product| list_price(product)).collect())
+/// The list prices of plain Linux in each of these zone groups.
+pub(super) async fn on_demand(account: &Account, groups: BTreeSet<&str>) -> Result<OnDemandPrices, ApiError> {
+    let of_group = async |group: &str| {
+        // Some bare-metal types are listed as dedicated alone. Where there are both, the shared price holds.
+        let (metal, shared) = futures::try_join!(
+            products(account, group, &[("tenancy", "Dedicated"), ("productFamily", "Compute Instance (bare metal)")]),
+            products(account, group, &[("tenancy", "Shared")]),
+        )?;
+        Ok::<ListPrices, ApiError>(metal.iter().chain(&shared).filter_map(|product| list_price(product)).collect())
+    };
+    let mut all = OnDemandPrices::new();
+    for group in groups {
+        all.insert(group.into(), of_group(group).await?);
+    }
+    let of_region = all.get(&account.region).cloned().unwrap_or_default();
+    require_some(ApiAction::GetProducts, &of_region)?;
+    for (group, prices) in all.iter_mut().filter(|(_, prices)| prices.is_empty()) {
+        tracing::warn!(%group, "the price list has nothing for these zones, so they get the region's prices");
+        prices.clone_from(&of_region);
+    }
+    Ok(all)
 }
 
-async fn products(account: &Account, kind: &[(&str, &str)]) -> Result<Vec<String>, ApiError> {
+async fn products(account: &Account, group: &str, kind: &[(&str, &str)]) -> Result<Vec<String>, ApiError> {
     let linux = [
-        ("regionCode", account.region.as_str()),
+        ("regionCode", group),
         ("operatingSystem", "Linux"),
         ("preInstalledSw", "NA"),
         ("capacitystatus", "Used"),
@@ -77,7 +92,9 @@ pub(super) async fn spot(account: &Account) -> Result<SpotPrices, ApiError> {
         let key = (change.instance_type()?.as_str().into(), change.availability_zone()?.into());
         Some((key, price(change.spot_price()?)?))
     });
-    some(action, prices.collect())
+    let prices = prices.collect();
+    require_some(action, &prices)?;
+    Ok(prices)
 }
 
 /// AWS writes a zero where something is not sold that way, and nothing is free.
@@ -86,8 +103,8 @@ fn price(dollars: &str) -> Option<Price> {
 }
 
 /// An empty list of prices is no answer, and must not replace a good one.
-fn some<K>(action: ApiAction, prices: BTreeMap<K, Price>) -> Result<BTreeMap<K, Price>, ApiError> {
-    if prices.is_empty() { Err(ApiError::new(action, ApiError::NO_ANSWER, "no price is listed")) } else { Ok(prices) }
+fn require_some<K>(action: ApiAction, prices: &BTreeMap<K, Price>) -> Result<(), ApiError> {
+    if prices.is_empty() { Err(ApiError::new(action, ApiError::NO_ANSWER, "no price is listed")) } else { Ok(()) }
 }
 
 #[cfg(test)]

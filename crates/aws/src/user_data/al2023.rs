@@ -17,6 +17,7 @@ use tenon_model::{Name, Quantity, Taint};
 
 use super::bootstrap::Bootstrap;
 use super::error::UserDataError;
+use super::own_settings::OwnKubelet;
 
 const NODE_CONFIG: &str = "application/node.eks.aws";
 /// The media types of what cloud-init knows by its first line.
@@ -42,7 +43,7 @@ struct KubeletConfig<'a> {
 }
 
 pub(super) fn render(bootstrap: &Bootstrap, own: &str) -> Result<Vec<u8>, UserDataError> {
-    let config = node_config(bootstrap);
+    let config = node_config(bootstrap, &OwnKubelet::of(own));
     // No part can hold a digest of itself, and a random boundary would make every launch template a new one.
     let boundary = hex::encode(&Sha256::digest([own, &config].concat())[..12]);
     let mut parts = own_parts(own.trim_start())?;
@@ -54,7 +55,7 @@ pub(super) fn render(bootstrap: &Bootstrap, own: &str) -> Result<Vec<u8>, UserDa
 }
 
 /// In JSON, which nodeadm reads as YAML, and in which no value such as `no` or `1e3` can change its type.
-fn node_config(bootstrap: &Bootstrap) -> String {
+fn node_config(bootstrap: &Bootstrap, own: &OwnKubelet) -> String {
     let Bootstrap { cluster, kubelet, .. } = bootstrap;
     let config = KubeletConfig {
         max_pods: bootstrap.max_pods,
@@ -71,8 +72,29 @@ fn node_config(bootstrap: &Bootstrap) -> String {
         "certificateAuthority": BASE64_STANDARD.encode(&cluster.certificate_authority),
         "cidr": cluster.service_cidr,
     });
-    let spec = json!({"cluster": cluster, "kubelet": {"config": config, "flags": [format!("--node-labels={labels}")]}});
+    let flags = [format!("--node-labels={labels}")].into_iter().chain(overriding_flags(&config, own)).collect_vec();
+    let spec = json!({"cluster": cluster, "kubelet": {"config": config, "flags": flags}});
     format!("{:#}\n", json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec}))
+}
+
+/// A flag of the user's would replace what `config` says, so that is repeated in a later flag. Their taints are kept.
+fn overriding_flags(config: &KubeletConfig, own: &OwnKubelet) -> impl Iterator<Item = String> {
+    let is_ours = |theirs: &&str| {
+        let (key, effect) = (theirs.split(['=', ':']).next(), theirs.rsplit(':').next());
+        config.register_with_taints.iter().any(|it| key == Some(&it.key) && effect == Some(&it.effect.to_string()))
+    };
+    let theirs = own.flag("--register-with-taints").unwrap_or_default().split_terminator(',').filter(|it| !is_ours(it));
+    let taints = config.register_with_taints.iter().map(ToString::to_string).chain(theirs.map(String::from)).join(",");
+    let amounts = |all: &BTreeMap<Name, Quantity>| all.iter().map(|(name, it)| format!("{name}={it}")).join(",");
+    let values = [
+        ("--register-with-taints", taints),
+        ("--max-pods", config.max_pods.iter().join("")),
+        ("--kube-reserved", amounts(config.kube_reserved)),
+        ("--system-reserved", amounts(config.system_reserved)),
+        ("--eviction-hard", config.eviction_hard.iter().map(|(signal, it)| format!("{signal}<{it}")).join(",")),
+    ];
+    let contested = values.into_iter().filter(|(flag, value)| !value.is_empty() && own.flag(flag).is_some());
+    contested.map(|(flag, value)| format!("{flag}={value}"))
 }
 
 fn own_parts(own: &str) -> Result<Vec<MimePart<'static>>, UserDataError> {

@@ -4,6 +4,7 @@ mod al2023;
 mod bootstrap;
 mod bottlerocket;
 mod error;
+mod own_settings;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use tenon_model::{NodeSettings, label};
 
 use self::bootstrap::Bootstrap;
 use self::error::{MOST_BYTES, UserDataError};
+pub(crate) use self::own_settings::warnings;
 use crate::ClusterFacts;
 
 /// The user data of a node with these settings. The same arguments give the same bytes.

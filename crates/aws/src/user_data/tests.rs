@@ -4,7 +4,7 @@ use mail_parser::{MessageParser, MimeHeaders};
 use serde_json::{Value, json};
 use tenon_model::NodeSettings;
 
-use super::{UserDataError, render};
+use super::{UserDataError, render, warnings};
 use crate::ClusterFacts;
 
 const HOSTILE: [&str; 6] = ["a\"b", "a'b", "a\nb", "$(reboot)", "a,b=c", "a --flag"];
@@ -132,4 +132,29 @@ fn custom_data_passes_as_it_stands_up_to_ec2s_limit() {
 #[test]
 fn an_ipv6_cluster_is_refused_by_name() {
     assert_eq!(render("shop", &facts("fd00::/108"), &NodeSettings::default(), None), Err(UserDataError::Ipv6));
+}
+
+#[test]
+fn a_users_own_flags_replace_none_of_tenons_settings_and_are_warned_of() {
+    let own = "kind: NodeConfig\nspec: {kubelet: {config: {kubeReserved: {cpu: 1}}, flags: \
+               ['--max-pods 9 --v=2', '--register-with-taints=gpu=x:NoSchedule,mine:NoExecute']}}";
+    let ours: Value = serde_saphyr::from_str(&parts(own)[1].1).unwrap();
+    let taints = "--register-with-taints=gpu=1e3:NoSchedule,gpu:NoExecute,mine:NoExecute";
+    assert_eq!(ours["spec"]["kubelet"]["flags"], json!(["--node-labels=team=no", taints, "--max-pods=40"]));
+
+    let fields = |family, own| -> Vec<String> {
+        let warnings = warnings(&serde_json::from_value(node(family, own)["aws"].clone()).unwrap());
+        warnings.iter().map(|warning| warning.rsplit(' ').next().unwrap().into()).collect()
+    };
+    assert_eq!(fields("AL2023", own), ["spec.taints", "spec.kubelet.maxPods", "spec.kubelet.kubeReserved"]);
+    assert_eq!(fields("Bottlerocket", "settings.kubernetes.max-pods = 9"), ["spec.kubelet.maxPods"]);
+    assert_eq!(fields("AL2023", "#!/bin/sh\necho --max-pods=9"), [""; 0]);
+}
+
+#[test]
+fn a_threshold_that_is_switched_off_is_written_as_bottlerocket_takes_it() {
+    let mut node = node("Bottlerocket", "");
+    node["kubelet"] = json!({"evictionHard": {"nodefs.available": "100%"}});
+    let settings: Value = toml::from_str(&rendered(node).unwrap()).unwrap();
+    assert_eq!(settings["settings"]["kubernetes"]["eviction-hard"]["nodefs.available"], "0%");
 }

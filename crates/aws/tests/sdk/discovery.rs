@@ -127,3 +127,15 @@ async fn notices_are_received_from_a_queue_by_name_and_deleted() {
     let queue = sqs.get_queue_attributes().queue_url(url).attribute_names(hidden.clone()).send().await.unwrap();
     assert_eq!(queue.attributes.unwrap()[&hidden], "1");
 }
+
+#[tokio::test]
+async fn a_fraction_of_a_gpu_counts_as_one() {
+    let mut fractional = tenon_model::fixture::instance_type("g6f.large", 2, 8, 0.2);
+    for (key, value) in [("gpu-count", "1"), ("gpu-manufacturer", "nvidia")] {
+        fractional.labels.insert(format!("karpenter.k8s.aws/instance-{key}").into(), value.into());
+    }
+    let catalog = tenon_model::Catalog { instance_types: vec![fractional.into()], ..tenon_model::fixture::catalog() };
+    let rig = Rig::selling(catalog).await;
+    let fetched = rig.cloud.catalog().await.unwrap();
+    assert_eq!(fetched.instance_types[0].allocatable.get(&tenon_model::Resource::named("nvidia.com/gpu")), 1);
+}

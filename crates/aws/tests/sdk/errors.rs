@@ -29,7 +29,7 @@ async fn a_code_has_the_same_scope_inside_a_200_and_in_place_of_one() {
         ("UnauthorizedOperation", ErrorScope::Settings),
         ("InvalidAMIID.NotFound", ErrorScope::Settings),
         ("InvalidParameterValue", ErrorScope::Settings),
-        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", ErrorScope::Capacity),
+        ("AuthFailure.ServiceLinkedRoleCreationNotPermitted", ErrorScope::Spot),
     ] {
         let request = rig.request(code, 1);
         rig.fail(CreateFleet, code);
@@ -137,4 +137,37 @@ async fn an_unreachable_aws_is_an_error_of_calls_and_not_of_the_start() {
     let cloud = client(&config(&format!("http://{}", socket.local_addr().unwrap())), "shop", None);
     assert!(matches!(cloud.catalog().await, Err(CloudError::Unavailable(_))));
     assert!(matches!(cloud.list().await, Err(CloudError::Unavailable(why)) if why.contains("refused")));
+}
+
+#[tokio::test]
+async fn a_deleted_template_is_made_again_also_where_the_policy_makes_it_look_forbidden() {
+    let rig = Rig::start().await;
+    let request = rig.request("first", 1);
+    rig.cloud.launch(&request).await.unwrap();
+    for (token, is_old) in [("missing", false), ("forbidden", true)] {
+        rig.restarted().delete_templates_of(&request).await.unwrap();
+        rig.server.set_up(|account| account.denies_unknown_templates = is_old);
+        assert!(matches!(rig.cloud.launch(&rig.request(token, 1)).await, Err(CloudError::Unavailable(_))), "{token}");
+        assert_eq!(rig.cloud.launch(&rig.request(token, 1)).await.unwrap().instances.len(), 1, "{token}");
+    }
+}
+
+#[tokio::test]
+async fn a_type_that_a_policy_denies_is_told_from_a_launch_that_it_denies() {
+    let rig = Rig::start().await;
+    rig.inject(CloudFault::DeniedInstanceType { instance_type: Some("m5.xlarge".into()) });
+    let request = rig.request("type", 1);
+    let outcome = rig.cloud.launch(&request).await.unwrap();
+    assert_eq!(scopes(&outcome), [(ErrorScope::InstanceType, Some(&request.overrides[0]))]);
+
+    rig.server.set_up(|account| account.denied = vec!["iam:PassRole".into()]);
+    assert_eq!(scopes(&rig.cloud.launch(&rig.request("all", 1)).await.unwrap()), [(ErrorScope::Settings, None)]);
+}
+
+#[tokio::test]
+async fn an_empty_answer_to_a_repeated_token_is_looked_up_by_the_token() {
+    let rig = Rig::start().await;
+    rig.inject(CloudFault::EmptyReplays);
+    let first = rig.cloud.launch(&rig.request("t", 2)).await.unwrap();
+    assert_eq!(ids(&rig.restarted().launch(&rig.request("t", 2)).await.unwrap()), ids(&first));
 }

@@ -37,7 +37,10 @@ async fn a_template_asks_for_imdsv2_with_one_hop_and_encrypted_volumes() {
     };
     let mut own = volume("/dev/xvdc", "2", "io2");
     own["Ebs"]["Iops"] = "500".into();
-    let expected = json!({"1": volume("/dev/xvda", "4", "gp3"), "2": volume("/dev/xvdb", "20", "gp3"), "3": own});
+    // Bottlerocket's system volume has whatever size its image needs.
+    let mut system = volume("/dev/xvda", "", "gp3");
+    system["Ebs"].as_object_mut().unwrap().remove("VolumeSize");
+    let expected = json!({"1": system, "2": volume("/dev/xvdb", "20", "gp3"), "3": own});
     assert_eq!(data["BlockDeviceMapping"], expected);
 }
 
@@ -201,6 +204,49 @@ async fn an_id_that_the_policy_finds_no_tag_for_is_unknown() {
 #[tokio::test(start_paused = true)]
 async fn with_no_queue_a_poll_still_ends() {
     let settings = AwsSettings { cluster_name: "shop".into(), cluster: None, interruption_queue: None };
-    let cloud = AwsCloud::in_account(Account::new(&config("http://127.0.0.1:1")).unwrap(), settings);
+    let cloud = AwsCloud::in_account(
+        Account::new(&config("http://127.0.0.1:1"), tenon_aws::Retries::ByCaller).unwrap(),
+        settings,
+    );
     assert_eq!(tokio::time::timeout(std::time::Duration::from_mins(1), cloud.notices()).await, Ok(Ok(Vec::new())));
+}
+
+#[tokio::test]
+async fn a_local_zone_has_its_own_prices_and_gets_gp2() {
+    let mut catalog = fixture::catalog();
+    for listing in catalog.instance_types.iter_mut().flat_map(|it| &mut Arc::make_mut(it).offerings) {
+        if listing.zone == "us-east-1b" {
+            (listing.zone, listing.price) = ("us-east-1-bos-1a".into(), listing.price.percent(125));
+        }
+    }
+    let rig = Rig::selling(catalog.clone()).await;
+    let (request, fetched) = (rig.request("t", 1), rig.cloud.catalog().await.unwrap());
+    let offerings: Vec<_> = request.overrides.iter().map(|of| request.offering(of)).collect();
+    assert_eq!(offerings[0].zone, "us-east-1-bos-1a");
+    assert!(offerings.iter().all(|it| fetched.price(it).is_some() && fetched.price(it) == catalog.price(it)));
+
+    rig.cloud.launch(&request).await.unwrap();
+    let (fleet, templates) = (rig.server.fleet("t").unwrap(), rig.server.launch_templates());
+    for config in fleet["LaunchTemplateConfigs"].as_object().unwrap().values() {
+        let name = &config["LaunchTemplateSpecification"]["LaunchTemplateName"];
+        let data = &templates.iter().find(|it| it["LaunchTemplateName"] == *name).unwrap()["LaunchTemplateData"];
+        let expected = if config["Overrides"]["1"]["AvailabilityZone"] == "us-east-1a" { "gp3" } else { "gp2" };
+        assert_eq!((&data["BlockDeviceMapping"]["1"]["Ebs"]["VolumeType"], templates.len()), (&json!(expected), 2));
+    }
+}
+
+#[tokio::test]
+async fn a_users_own_kubelet_flags_leave_the_node_its_taints_and_its_pod_count() {
+    let rig = Rig::start().await;
+    let mut request = rig.request("t", 1);
+    request.overrides.iter_mut().for_each(|of| of.max_pods = Some(17));
+    request.node.startup_taints.push(Taint::held());
+    let flags = "['--max-pods=110', '--register-with-taints=mine:NoSchedule']";
+    request.node.aws.user_data = Some(format!("kind: NodeConfig\nspec: {{kubelet: {{flags: {flags}}}}}"));
+    rig.cloud.launch(&request).await.unwrap();
+    let node = rig.sim.node(&rig.sim.instances()[0]);
+    assert_eq!(
+        (node.allocatable.get(&Resource::Pods), node.taints),
+        (17, vec![Taint::held(), Taint::no_schedule("mine")])
+    );
 }

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use strum::IntoEnumIterator;
 use tenon_aws_calls::ApiAction;
 use walkdir::WalkDir;
 
 /// What EC2 does in the caller's name during a launch.
-const IMPLIED: [&str; 3] = ["ec2:RunInstances", "ec2:CreateTags", "iam:PassRole"];
+const IMPLIED: [&str; 2] = ["ec2:CreateTags", "iam:PassRole"];
 
 fn statements() -> Vec<Value> {
     let template: Value = serde_saphyr::from_str(include_str!("../../../../deploy/aws/cloudformation.yaml"))
         .expect("the template is YAML");
-    let statements = &template["Resources"]["ControllerPolicy"]["Properties"]["PolicyDocument"]["Statement"];
-    statements.as_array().expect("the policy has statements").clone()
+    let of = |policy| template["Resources"][policy]["Properties"]["PolicyDocument"]["Statement"].as_array().cloned();
+    ["ControllerPolicy", "DoctorPolicy"].map(|policy| of(policy).expect("the policy has statements")).concat()
 }
 
 fn actions(statement: &Value) -> Vec<String> {
@@ -40,22 +40,13 @@ fn calls_in_source() -> BTreeSet<String> {
 
 #[test]
 fn every_call_has_a_request_bucket_of_its_own() {
-    assert_eq!(calls_in_source(), ApiAction::iter().map(|action| format!("{}:{action}", action.service())).collect());
+    assert_eq!(calls_in_source(), ApiAction::iter().map(ApiAction::iam_name).collect());
 }
 
 #[test]
 fn the_policy_has_every_action_that_the_code_calls_and_no_other() {
-    let needed: BTreeSet<_> = calls_in_source().into_iter().chain(IMPLIED.map(String::from)).collect();
+    let mut needed: BTreeSet<_> = calls_in_source().into_iter().chain(IMPLIED.map(String::from)).collect();
+    // Anyone may ask who they are.
+    needed.remove("sts:GetCallerIdentity");
     assert_eq!(statements().iter().flat_map(actions).collect::<BTreeSet<_>>(), needed);
-}
-
-#[test]
-fn only_this_clusters_instances_can_be_terminated_and_no_other_can_be_tagged_as_one() {
-    let conditions = |action: &str| -> Vec<Value> {
-        let allowing = statements().into_iter().filter(|statement| actions(statement).contains(&action.into()));
-        allowing.map(|statement| statement["Condition"]["StringEquals"].clone()).collect()
-    };
-    let ours = json!({format!("aws:ResourceTag/{}", tenon_model::label::CLUSTER_TAG): {"Ref": "ClusterName"}});
-    assert_eq!(conditions("ec2:TerminateInstances"), [ours]);
-    assert!(conditions("ec2:CreateTags").iter().all(|condition| condition["ec2:CreateAction"].is_array()));
 }

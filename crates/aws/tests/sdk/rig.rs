@@ -92,7 +92,10 @@ pub(crate) fn config(url: &str) -> SdkConfig {
 pub(crate) fn client(config: &SdkConfig, cluster_name: &str, cluster: Option<ClusterFacts>) -> AwsCloud {
     let settings =
         AwsSettings { cluster_name: cluster_name.into(), cluster, interruption_queue: Some("notices".into()) };
-    AwsCloud::in_account(Account::new(config).expect("a region"), settings)
+    // The server takes the access key for the name of the cluster whose stack the caller's role is from.
+    let credentials = SharedCredentialsProvider::new(Credentials::new(cluster_name, "test", None, None, "test"));
+    let config = config.to_builder().credentials_provider(credentials).build();
+    AwsCloud::in_account(Account::new(&config, tenon_aws::Retries::ByCaller).expect("a region"), settings)
 }
 
 pub(crate) fn facts(service_cidr: &str) -> ClusterFacts {

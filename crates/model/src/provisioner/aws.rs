@@ -62,26 +62,42 @@ impl Aws {
     /// The size of the volume that holds pods' ephemeral storage.
     pub fn data_volume_size(&self) -> Quantity {
         let own = self.block_devices.iter().find(|device| device.device_name == self.image_family.data_device());
-        own.map_or(self.volume_size, |device| device.volume_size)
+        own.and_then(|device| device.volume_size).unwrap_or(self.volume_size)
     }
 
     /// The volumes that an instance starts with, if its image keeps pods' data on `data_device`.
-    pub fn volumes(&self, data_device: &str) -> Vec<BlockDevice> {
-        // Bottlerocket keeps its system on a small volume of its own.
-        let system =
-            (self.image_family == ImageFamily::Bottlerocket).then_some(("/dev/xvda", Quantity::whole(4 << 30)));
-        let defaults = system.into_iter().chain([(data_device, self.volume_size)]);
+    ///
+    /// Those that are not among `block_devices` are of `default_type`.
+    pub fn volumes(&self, data_device: &str, default_type: VolumeType) -> Vec<BlockDevice> {
+        // Bottlerocket keeps its system on a volume of its own, whose size differs from image to image.
+        let system = (self.image_family == ImageFamily::Bottlerocket).then_some(("/dev/xvda", None));
+        let defaults = system.into_iter().chain([(data_device, Some(self.volume_size))]);
         let kept = defaults.filter(|(name, _)| self.block_devices.iter().all(|own| own.device_name != *name));
-        let gp3 = kept.map(|(name, volume_size)| BlockDevice {
+        let kept = kept.map(|(name, volume_size)| BlockDevice {
             device_name: name.into(),
             volume_size,
-            volume_type: VolumeType::Gp3,
+            volume_type: default_type,
             iops: None,
             throughput: None,
             kms_key_id: None,
             snapshot_id: None,
         });
-        gp3.chain(self.block_devices.iter().cloned()).collect()
+        let own = self.block_devices.iter().cloned().map(|device| {
+            let is_data = device.device_name == data_device && device.snapshot_id.is_none();
+            BlockDevice { volume_size: device.volume_size.or(is_data.then_some(self.volume_size)), ..device }
+        });
+        kept.chain(own).collect()
+    }
+
+    /// Whether its images work on `instance_type`.
+    pub(crate) fn boots_on(&self, instance_type: &InstanceType) -> bool {
+        match instance_type.name.split('.').next() {
+            // AL2023 does not support the first Graviton.
+            Some("a1") => self.image_family != ImageFamily::AL2023,
+            // Its GPUs need NVIDIA's driver 595, and the recommended images have 580.
+            Some("g7") => !self.images.is_empty(),
+            _ => true,
+        }
     }
 }
 
@@ -101,11 +117,6 @@ impl ImageFamily {
     /// The device that holds images and pods' ephemeral storage.
     pub fn data_device(self) -> &'static str {
         if self == Self::Bottlerocket { "/dev/xvdb" } else { "/dev/xvda" }
-    }
-
-    /// Whether its images can start on `instance_type`. AL2023 does not support the first Graviton.
-    pub(crate) fn boots_on(self, instance_type: &InstanceType) -> bool {
-        self != Self::AL2023 || !instance_type.name.starts_with("a1.")
     }
 }
 
@@ -135,8 +146,9 @@ pub struct SelectorTerm {
 pub struct BlockDevice {
     /// Such as /dev/xvdc.
     pub device_name: Name,
-    /// Its size, rounded up to whole GiB.
-    pub volume_size: Quantity,
+    /// Its size, rounded up to whole GiB. By default, that of its snapshot, or else `volumeSize` or the image's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume_size: Option<Quantity>,
     /// gp3 by default.
     #[serde(default)]
     pub volume_type: VolumeType,
@@ -179,6 +191,9 @@ pub struct Network {
     pub reserved_enis: u32,
     /// Security groups for pods are on (ENABLE_POD_ENI), so that nodes offer vpc.amazonaws.com/pod-eni.
     pub pod_eni: bool,
+    /// Pods take no IPv4 addresses of the node's subnet, as under a CNI with an overlay network.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overlay: bool,
 }
 
 /// What a Provisioner's EC2 settings came to in the account.
@@ -191,9 +206,17 @@ pub struct Resolved {
     pub security_groups: Vec<Name>,
     /// The images, the preferred first.
     pub images: Vec<Image>,
+    /// The kubelet's settings in the user data that tenon cannot plan with, each with the field that it belongs in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Resolved {
+    /// Whether it has a subnet in `zone` and an image for `instance_type`.
+    pub fn can_launch(&self, instance_type: &InstanceType, zone: &str) -> bool {
+        self.subnets.iter().any(|subnet| subnet.zone == zone) && self.image_for(instance_type).is_some()
+    }
+
     /// The image that `instance_type` boots.
     pub fn image_for(&self, instance_type: &InstanceType) -> Option<&Image> {
         let suits = |image: &&Image| {

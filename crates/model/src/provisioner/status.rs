@@ -11,8 +11,8 @@ use crate::{Name, Price, Resources, ShapeDigest, Shortages};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ProvisionerStatus {
-    /// Ready: its settings are valid and resolve. Scaling: it is not backing off. LivePrices: its prices are the
-    /// account's own.
+    /// Ready: its settings are valid, resolve, and allow some offering. Scaling: it is not backing off. LivePrices: its
+    /// prices are the account's own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What its nodes and launches in flight add up to.
@@ -97,7 +97,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// The type of the condition that says whether a Provisioner's settings are valid and resolve.
+    /// The type of the condition that says whether a Provisioner can launch.
     pub const READY: &str = "Ready";
 }
 

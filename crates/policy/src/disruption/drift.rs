@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenon_model::provisioner::{Aws, Resolved};
+use tenon_model::provisioner::{Aws, Network, Resolved};
 use tenon_model::{Choice, Launched, Machine, Name, NodeSettings, ProvisionerSpec, Snapshot, Taint, label};
 
 use crate::estimate;
@@ -53,7 +53,7 @@ fn changed_setting(spec: &ProvisionerSpec, launched: &NodeSettings) -> Option<&'
         ("aws.volumeSize", *volume_size == old.volume_size),
         ("aws.blockDevices", *block_devices == old.block_devices),
         ("aws.userData", *user_data == old.user_data),
-        ("aws.network", *network == old.network),
+        ("aws.network", Network { overlay: old.network.overlay, ..*network } == old.network),
     ];
     fields.into_iter().find(|&(_, same)| !same).map(|(field, _)| field)
 }

@@ -130,7 +130,7 @@ impl<'a> Removal<'a> {
             let cost = plan.cost() + (credits - credits_before).max(Price::ZERO);
             let plan = placing_all(plan)?;
             self.check_saving(cost)?;
-            Ok((plan, cost))
+            provision::fits_subnets(simulator.view, &plan).then_some((plan, cost)).ok_or(Some(Blocker::NoAddresses))
         };
         // If the first plan does not pay, no safer one does.
         let (mut strategy, (mut plan, mut cost)) = (first, plan_by(first)?);

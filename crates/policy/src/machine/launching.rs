@@ -27,8 +27,8 @@ pub(super) fn await_instance(machine: &Machine, pass: &Pass) -> Step {
     if let Some((id, chosen)) = pass.snapshot.instance_launched_for(machine) {
         return Transition::Launch(launched(machine, id, chosen, pass)).into();
     }
-    let failure = failure(machine, &launch.outcome);
-    (failure.cause().is_some() || pass.is_due(decided + TRANSIENT_DELAY))
+    let failure = failure(machine, &launch.outcome, pass);
+    (!failure.is_transient() || pass.is_due(decided + TRANSIENT_DELAY))
         .then_some(Transition::FailToLaunch(failure))
         .into()
 }
@@ -49,10 +49,10 @@ fn launched(machine: &Machine, id: &InstanceId, chosen: &Override, pass: &Pass) 
 }
 
 /// The error that best explains why `machine` got no instance.
-fn failure(machine: &Machine, LaunchOutcome { errors, .. }: &LaunchOutcome) -> LaunchFailure {
-    use ErrorScope::{Capacity, Quota, Settings, Subnet, Transient};
+fn failure(machine: &Machine, LaunchOutcome { errors, .. }: &LaunchOutcome, pass: &Pass) -> LaunchFailure {
+    use ErrorScope::{Capacity, InstanceType, Quota, Settings, Spot, Subnet, Transient};
     // Settings that one fallback rejects are not to blame while the others fail for lack of capacity.
-    let first = [Quota, Capacity, Subnet, Settings, Transient]
+    let first = [Spot, Quota, Capacity, Subnet, Settings, InstanceType, Transient]
         .iter()
         .find_map(|scope| errors.iter().find(|it| it.scope == *scope));
     let scope = first.map_or(Transient, |error| error.scope);
@@ -63,5 +63,6 @@ fn failure(machine: &Machine, LaunchOutcome { errors, .. }: &LaunchOutcome) -> L
             .map_or_else(|| machine.offering().clone(), |of| machine.spec.launch.offering(of)),
         fallbacks: errors.iter().filter(|error| error.scope == scope).count().saturating_sub(1),
         detail: first.map_or_else(|| "no reason given".into(), |error| error.message.clone()),
+        keeps_failing: pass.state.unavailable.keeps_failing(machine.provisioner()),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::{
-    Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource, Taint,
+    Cordon, Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource, Taint,
 };
 
 use super::step::Step;
@@ -121,13 +121,22 @@ fn devices(machine: &Machine, node: &Node, view: &View) -> Vec<Resource> {
     planned.flat_map(of).filter(|device| !given.contains(device)).collect()
 }
 
-/// Adds tenon's finalizer and the labels that a kubelet cannot set, and lets the DaemonSets on.
+/// Adds tenon's finalizer and the labels and taints that the kubelet has not set, and lets the DaemonSets on.
 fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
-    let mut patch = if hold_may_block_startup(machine, node, view) { hold::lift(node) } else { hold::keep(node) };
+    let lifts_hold = hold_may_block_startup(machine, node, view);
+    let mut patch = if lifts_hold { hold::lift(node) } else { hold::keep(node) };
     if !node.finalizer && !node.meta.deleting {
         patch.finalizer = Some(true);
         patch.set_labels = estimate::node(view.snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
         patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
+        // An adopted node may have been running for long, and a taint could evict its pods.
+        if !machine.is_adopted() {
+            patch.add_taints = machine.spec.launch.node.taints.clone();
+            patch.add_taints.retain(|taint| !node.taints.contains(taint));
+            if !lifts_hold {
+                patch.set_cordon(node, Some(Cordon::Held));
+            }
+        }
     }
     (!patch.is_empty()).then(|| Action::PatchNode(node.clone(), patch)).into()
 }

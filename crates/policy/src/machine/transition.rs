@@ -163,7 +163,7 @@ impl Transition {
             Self::FailToLaunch(failure) => {
                 let reason = failure.cause().map_or(EventReason::LaunchFailed, EventReason::from);
                 // The Machine is deleted within moments, so users have to find the cause on the Provisioner.
-                let provisioner = snapshot.provisioner(machine.provisioner()).filter(|_| failure.cause().is_some());
+                let provisioner = snapshot.provisioner(machine.provisioner()).filter(|_| !failure.is_transient());
                 let on_provisioner = provisioner.map(|it| Event::new(&**it, reason, &status.message));
                 on_machine(reason, failure.to_string()).into_iter().chain(on_provisioner).collect()
             }

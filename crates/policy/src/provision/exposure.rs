@@ -10,6 +10,7 @@ use rand::Rng;
 use tenon_model::{Exposure, Host, Labels, Machine, Name, Phase, Shape, Workload};
 use tenon_solver::{Effort, Problem, solve_resilient};
 
+use super::request::fits_subnets;
 use super::scale_up::ScaleUp;
 use crate::view::{FreeRoom, PendingPod, View, demand};
 
@@ -74,7 +75,7 @@ fn plan<'a>(view: &View<'a>, provisioner: &Name, pods: Vec<PendingPod<'a>>, rng:
     let hosts = view.reservations.hosts(view).into_iter().map(|host| Host { closed: true, ..host }).collect_vec();
     let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };
     let plan = solve_resilient(&problem, &|_, _| affordable);
-    (plan.unschedulable.is_empty() && plan.cost() <= affordable).then(|| {
+    (plan.unschedulable.is_empty() && plan.cost() <= affordable && fits_subnets(view, &plan)).then(|| {
         let mut scale_up = ScaleUp::of_plan(view, pods, &problem, &plan, rng);
         scale_up.machines.iter_mut().for_each(|machine| Arc::make_mut(machine).status.opens_before_drain = true);
         scale_up

@@ -14,7 +14,8 @@ mod store;
 
 use rand::Rng;
 
-pub(crate) use self::request::{PriceCeiling, machines_for, node_settings};
+pub use self::request::launch_request;
+pub(crate) use self::request::{PriceCeiling, fits_subnets, machines_for, node_settings};
 pub(crate) use self::scale_up::{PodOutcome, ScaleUp};
 use crate::action::{Action, Bindings, Decision};
 use crate::state::ControllerState;

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use rand::{Rng, RngExt};
 use tenon_model::provisioner::{Resolved, Usage};
 use tenon_model::{
     Choice, Labels, LaunchRequest, Machine, MachineSpec, MachineStatus, Meta, Name, NodeSettings, Override, Phase,
-    Pool, Price, ProvisionerSpec, Resources, Taint, allocatable,
+    Pool, Price, ProvisionerSpec, Resources, Taint, addresses, allocatable,
 };
-use tenon_solver::{Plan, Problem};
+use tenon_solver::{Plan, PlannedNode, Problem};
 
 use super::fallbacks::{self, MAX_OVERRIDES};
 use crate::view::{View, reservations_for};
@@ -57,10 +57,19 @@ pub(crate) fn machines_for(
 
     let mut machines = BTreeMap::new();
     for ((pool, offered), nodes) in &groups {
-        let choices = offered.iter().map(|&choice| &supply.pools[*pool].choices[choice]).collect_vec();
-        let (provisioner, _) = supply.sources[*pool];
+        let (pool, (provisioner, resolved)) = (&supply.pools[*pool], supply.sources[*pool]);
+        let choices = offered.iter().map(|&choice| &pool.choices[choice]).collect_vec();
         for call in nodes.chunks(MAX_COUNT) {
-            let launch = Arc::new(request(view, *pool, &choices, call.len() as u32, rng));
+            // EC2 may put the whole call in the subnet of any fallback.
+            let has_addresses = |choice: &&Choice| {
+                let needed = call.iter().map(|&node| addresses_for(&plan.nodes[node], choice, &pool.spec));
+                supply.addresses.best(resolved, &choice.offering.zone).is_some_and(|(_, free)| free >= needed.sum())
+            };
+            let choices =
+                chain(&choices[..1], choices[1..].iter().filter(|it| has_addresses(it))).copied().collect_vec();
+            let subnet = |zone: &str| Some(supply.addresses.best(resolved, zone)?.0.id.clone());
+            let token = letters(rng, 22).into();
+            let launch = Arc::new(launch_request(pool, resolved, &choices, subnet, call.len() as u32, token));
             for (index, &node) in (0..).zip(call) {
                 let spec = MachineSpec {
                     decided_at: now,
@@ -102,23 +111,58 @@ fn largest<'a>(choices: impl Iterator<Item = &'a Choice>) -> Resources {
     choices.fold(Resources::default(), |most, choice| most.max(&choice.template.capacity))
 }
 
-fn request(view: &View, pool: usize, choices: &[&Choice], count: u32, rng: &mut impl Rng) -> LaunchRequest {
-    let supply = view.supply();
-    let (Pool { name, spec, .. }, (_, resolved)) = (&supply.pools[pool], supply.sources[pool]);
+/// Takes the nodes out of `plan` for which their subnets have no addresses left. The next plan goes elsewhere.
+pub(super) fn keep_within_subnets(view: &View, plan: &mut Plan) {
+    plan.nodes.retain(taking_addresses(view));
+}
+
+/// Whether the subnets have addresses for all of the plan's nodes.
+pub(crate) fn fits_subnets(view: &View, plan: &Plan) -> bool {
+    plan.nodes.iter().all(taking_addresses(view))
+}
+
+/// Counts one node after another against its subnet, and says whether it still fits.
+fn taking_addresses(view: &View) -> impl FnMut(&PlannedNode) -> bool {
+    let (supply, mut taken) = (view.supply(), BTreeMap::<&Name, u32>::new());
+    move |node| {
+        let (pool, (_, resolved)) = (&supply.pools[node.pool], supply.sources[node.pool]);
+        let choice = &pool.choices[node.choice];
+        supply.addresses.best(resolved, &choice.offering.zone).is_some_and(|(subnet, free)| {
+            let taken = taken.entry(&subnet.id).or_default();
+            *taken += addresses_for(node, choice, &pool.spec);
+            *taken <= free
+        })
+    }
+}
+
+/// The addresses that `node` takes if it is launched as `choice`.
+fn addresses_for(node: &PlannedNode, choice: &Choice, spec: &ProvisionerSpec) -> u32 {
+    addresses::taken_by(&choice.template.instance_type, spec.aws.network, node.pods.iter().map(|(_, n)| n).sum())
+}
+
+/// The request for `count` instances of any of `choices`, each in the `subnet` of its zone.
+pub fn launch_request(
+    Pool { name, spec, .. }: &Pool,
+    resolved: &Resolved,
+    choices: &[&Choice],
+    subnet: impl Fn(&str) -> Option<Name>,
+    count: u32,
+    token: Name,
+) -> LaunchRequest {
     // A pool calls a choice available only if it has a subnet and an image, so none is left out here.
     let overrides = choices.iter().filter_map(|choice| {
         let instance_type = &choice.template.instance_type;
         Some(Override {
             instance_type: instance_type.name.clone(),
             zone: choice.offering.zone.clone(),
-            subnet: view.availability().subnet(resolved, &choice.offering.zone)?.id.clone(),
+            subnet: subnet(&choice.offering.zone)?,
             image: resolved.image_for(instance_type)?.id.clone(),
             max_pods: allocatable::max_pods(instance_type, spec),
             unlimited_credits: instance_type.cpu_credits().is_some(),
         })
     });
     LaunchRequest {
-        token: Name::from(letters(rng, 22)),
+        token,
         count,
         provisioner: name.clone(),
         capacity_type: choices[0].offering.capacity_type,

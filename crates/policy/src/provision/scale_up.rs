@@ -12,7 +12,7 @@ use tenon_model::{
 };
 use tenon_solver::{Effort, Plan, Problem, UnschedulableReason, solve_resilient};
 
-use super::request::{PriceCeiling, machines_for};
+use super::request::{PriceCeiling, keep_within_subnets, machines_for};
 use crate::status::{self, GivenUp};
 use crate::text::count;
 use crate::view::{Need, PendingPod, View, demand, reservations_for};
@@ -65,12 +65,16 @@ impl<'a> ScaleUp<'a> {
         let is_stalled = |machine: &Machine| any_is_overdue && is_drain_stalled(view, machine);
         let pods = pods.into_iter().filter(|pending| !pending.displaced_from().is_some_and(is_stalled)).collect_vec();
         let mut hosts = view.reservations.hosts_with_pods_of(view, is_stalled);
+        for (host, inflight) in hosts.iter_mut().zip(&view.reservations.inflight) {
+            view.supply().addresses.limit_pods(view, inflight.machine, host);
+        }
         // No node is bought to keep pods off one that is only waiting to empty.
         hosts.iter_mut().for_each(|host| host.taints.retain(|taint| taint.removal_candidate_since().is_none()));
         let demand = demand(pods.iter().map(|pending| pending.pod));
         let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
         let problem = Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, effort: Effort::Fast };
-        let plan = solve_resilient(&problem, &|pool, limit| limit + view.unused_premium(pool));
+        let mut plan = solve_resilient(&problem, &|pool, limit| limit + view.unused_premium(pool));
+        keep_within_subnets(view, &mut plan);
         Self::of_plan(view, pods, &problem, &plan, rng)
     }
 

@@ -74,6 +74,8 @@ pub(crate) enum Blocker {
     SavingTooSmall { price: Price, pods: usize, saving: Price, required: Price },
     #[display("the other nodes have room for its pods only in an order that the scheduler may not find")]
     DependsOnOrder,
+    #[display("the subnets have too few free addresses for its replacements")]
+    NoAddresses,
     #[display("its Provisioner's spareRoom needs its free room")]
     HeadroomNeeded,
     #[display("the pods of {_0} would have their scheduling preferences met less well")]

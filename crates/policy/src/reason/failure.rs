@@ -18,23 +18,31 @@ pub(crate) struct LaunchFailure {
     pub fallbacks: usize,
     /// EC2's own code and words.
     pub detail: String,
+    /// The Provisioner's launches have had only transient errors for minutes.
+    pub keeps_failing: bool,
 }
 
 impl LaunchFailure {
-    /// What counts against the Provisioner. A transient error counts against nothing.
+    /// What counts against the Provisioner.
     pub(crate) fn cause(&self) -> Option<FailureCause> {
         match self.scope {
             ErrorScope::Quota => Some(FailureCause::QuotaExceeded),
             ErrorScope::Capacity | ErrorScope::Subnet => Some(FailureCause::InsufficientCapacity),
             ErrorScope::Settings => Some(FailureCause::LaunchFailed),
-            ErrorScope::Transient => None,
+            ErrorScope::Transient => self.keeps_failing.then_some(FailureCause::LaunchFailed),
+            ErrorScope::InstanceType | ErrorScope::Spot => None,
         }
+    }
+
+    /// Whether the same launch may well succeed in a moment.
+    pub(crate) fn is_transient(&self) -> bool {
+        self.scope == ErrorScope::Transient && !self.keeps_failing
     }
 }
 
 impl fmt::Display for LaunchFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { scope, offering, fallbacks, detail } = self;
+        let Self { scope, offering, fallbacks, detail, keeps_failing } = self;
         let others = if *fallbacks == 0 { String::new() } else { format!(" or {}", count(*fallbacks, "fallback")) };
         match scope {
             ErrorScope::Quota => {
@@ -47,6 +55,15 @@ impl fmt::Display for LaunchFailure {
             ErrorScope::Capacity => write!(f, "EC2 has no capacity for {offering}{others} ({detail})"),
             ErrorScope::Subnet => write!(f, "no subnet has a free address for {offering}{others} ({detail})"),
             ErrorScope::Settings => write!(f, "EC2 refused to launch {offering}: {detail}"),
+            ErrorScope::InstanceType => {
+                write!(f, "the account may not launch {}{others}, so tenon avoids it: {detail}", offering.instance_type)
+            }
+            ErrorScope::Spot => write!(
+                f,
+                "the account cannot launch spot instances; run `aws iam create-service-linked-role \
+                 --aws-service-name spot.amazonaws.com` ({detail})"
+            ),
+            ErrorScope::Transient if *keeps_failing => write!(f, "EC2 keeps failing to launch {offering}: {detail}"),
             ErrorScope::Transient => write!(f, "EC2 did not launch {offering}: {detail}"),
         }
     }

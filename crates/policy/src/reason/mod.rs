@@ -3,7 +3,9 @@
 mod blocker;
 mod cause;
 mod failure;
+mod no_offering;
 
 pub(crate) use blocker::Blocker;
 pub(crate) use cause::{Consolidation, DisruptionCause, Drift};
 pub(crate) use failure::{LaunchFailure, StartFailure, StartupStep};
+pub use no_offering::NoOffering;

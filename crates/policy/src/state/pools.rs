@@ -1,5 +1,6 @@
 //! What each Provisioner may buy. It takes long to work out, and changes only with the spec or the catalog.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
@@ -35,8 +36,9 @@ impl PoolCache {
     }
 
     /// The same as [`Pool::new`].
-    pub(crate) fn pool(&self, name: &Name, spec: &ProvisionerSpec, catalog: &Arc<Catalog>) -> Pool {
+    pub(crate) fn pool(&self, name: &Name, spec: &ProvisionerSpec, catalog: &Arc<Catalog>) -> Cow<'_, Pool> {
         let new = || Pool::new(name, spec, catalog);
-        self.0.get(name).filter(|it| it.is_for(spec, catalog)).map_or_else(new, |it| it.pool.get_or_init(new).clone())
+        let cached = self.0.get(name).filter(|it| it.is_for(spec, catalog));
+        cached.map_or_else(|| Cow::Owned(new()), |it| Cow::Borrowed(it.pool.get_or_init(new)))
     }
 }

@@ -1,15 +1,15 @@
-//! What EC2 has recently refused: offerings, quotas and subnets, each for a time of its own.
+//! What EC2 has recently refused: offerings, quotas, subnets and instance types, each for a time of its own.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::ExponentialBuilder;
 use jiff::{SignedDuration, Timestamp};
-use std::collections::{BTreeMap, BTreeSet};
 use tenon_model::snapshot::LaunchResult;
 use tenon_model::{
-    ErrorScope, ExhaustedQuota, FullSubnet, Machine, Name, NoticeKind, Offering, Phase, Quota, Resource, Snapshot,
-    UnavailableOffering,
+    AccountRefusal, CapacityType, ErrorScope, ExhaustedQuota, FullSubnet, LaunchRequest, Machine, Name, NoticeKind,
+    Offering, Phase, Quota, Resource, Snapshot, UnavailableOffering,
 };
 
 use crate::backoff;
@@ -18,6 +18,8 @@ const FIRST_DELAY: Duration = Duration::from_mins(3);
 const OFFERING_DELAYS: ExponentialBuilder = backoff::doubling(FIRST_DELAY, Duration::from_mins(30));
 /// A failure within this time of the last delay's end doubles that delay. A later one starts again from the first.
 const RESET_AFTER: SignedDuration = SignedDuration::from_mins(30);
+/// Transient errors that go on for this long, with no longer pause, are not transient.
+const PERSISTENT_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 /// An entry outlives its delay by [`RESET_AFTER`], so readers must check its `until`.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +27,10 @@ pub(crate) struct UnavailableOfferings {
     pub offerings: BTreeMap<Offering, UnavailableOffering>,
     pub quotas: BTreeMap<Quota, ExhaustedQuota>,
     pub subnets: BTreeMap<Name, FullSubnet>,
+    /// By Provisioner and subject. A policy may deny a launch for its tags, in the same words as for its type.
+    pub refusals: BTreeMap<(Name, Name), AccountRefusal>,
+    /// By Provisioner, the first and the last of an unbroken run of launches that got only transient errors.
+    transient: BTreeMap<Name, (Timestamp, Timestamp)>,
     /// The tokens of the launches, and the receipts of the notices, that have been counted.
     counted: BTreeSet<Name>,
 }
@@ -33,10 +39,12 @@ impl UnavailableOfferings {
     /// What earlier leaders stored in the Provisioners' statuses.
     pub(super) fn restore(snapshot: &Snapshot) -> Self {
         let mut all = Self::default();
-        for stored in snapshot.provisioners().map(|provisioner| provisioner.status.unavailable.clone()) {
+        for provisioner in snapshot.provisioners() {
+            let (name, stored) = (&provisioner.meta.name, provisioner.status.unavailable.clone());
             all.offerings.extend(stored.offerings.into_iter().map(|it| (it.offering.clone(), it)));
             all.quotas.extend(stored.quotas.into_iter().map(|it| (it.quota, it)));
             all.subnets.extend(stored.subnets.into_iter().map(|it| (it.subnet.clone(), it)));
+            all.refusals.extend(stored.refusals.into_iter().map(|it| ((name.clone(), it.subject.clone()), it)));
         }
         all
     }
@@ -63,6 +71,13 @@ impl UnavailableOfferings {
         }
         self.offerings.retain(|_, it| now < it.until + RESET_AFTER);
         self.subnets.retain(|_, it| now < it.until);
+        self.refusals.retain(|_, it| now < it.until + RESET_AFTER);
+        self.transient.retain(|_, &mut (_, last)| now < last + PERSISTENT_AFTER);
+    }
+
+    /// Whether the launches of `provisioner` have got nothing but transient errors for minutes.
+    pub(crate) fn keeps_failing(&self, provisioner: &str) -> bool {
+        self.transient.get(provisioner).is_some_and(|&(first, last)| first + PERSISTENT_AFTER <= last)
     }
 
     /// Marks exactly what the launch's errors name.
@@ -71,6 +86,11 @@ impl UnavailableOfferings {
             if self.offerings.get(&offering).is_some_and(|it| it.until <= now) {
                 self.offerings.remove(&offering);
             }
+        }
+        if outcome.instances.is_empty() && outcome.errors.iter().all(|it| it.scope == ErrorScope::Transient) {
+            self.transient.entry(request.provisioner.clone()).or_insert((now, now)).1 = now;
+        } else {
+            self.transient.remove(&request.provisioner);
         }
         let mut smallest_refused = BTreeMap::<Quota, u32>::new();
         for error in &outcome.errors {
@@ -85,6 +105,8 @@ impl UnavailableOfferings {
                         let smallest = smallest_refused.entry(request.offering(of).quota()).or_insert(u32::MAX);
                         *smallest = vcpus(snapshot, &of.instance_type).min(*smallest);
                     }
+                    ErrorScope::InstanceType => self.mark_refusal(request, &of.instance_type, now),
+                    ErrorScope::Spot => self.mark_refusal(request, CapacityType::Spot.into(), now),
                     ErrorScope::Settings | ErrorScope::Transient => {}
                 }
             }
@@ -98,6 +120,13 @@ impl UnavailableOfferings {
         let earlier = self.offerings.get(&offering).map(|it| (it.failures, it.until));
         let (failures, until) = escalate(earlier, OFFERING_DELAYS, now);
         self.offerings.insert(offering.clone(), UnavailableOffering { offering, failures, until });
+    }
+
+    fn mark_refusal(&mut self, request: &LaunchRequest, subject: &str, now: Timestamp) {
+        let key = (request.provisioner.clone(), subject.into());
+        let earlier = self.refusals.get(&key).map(|it| (it.failures, it.until));
+        let (failures, until) = escalate(earlier, OFFERING_DELAYS, now);
+        self.refusals.insert(key, AccountRefusal { subject: subject.into(), failures, until });
     }
 
     fn mark_quota(&mut self, quota: Quota, vcpus: u32, used_vcpus: u32, now: Timestamp) {

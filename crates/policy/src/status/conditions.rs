@@ -1,9 +1,10 @@
 //! A Provisioner's conditions.
 
 use tenon_model::provisioner::{Condition, ConditionStatus};
-use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus, Snapshot};
+use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus};
 
 use crate::pass::Pass;
+use crate::reason::NoOffering;
 
 /// The reason of a true condition, or the reason and message of a false one.
 type Evaluation = Result<&'static str, (String, String)>;
@@ -18,7 +19,7 @@ pub(super) fn update(pass: &Pass, provisioner: &Provisioner, status: &mut Provis
         let message = "the Pricing API has not answered, so tenon uses its built-in estimates";
         if catalog.estimated { Err(("Estimated".into(), message.into())) } else { Ok("Fetched") }
     });
-    let ready = readiness(pass.snapshot, provisioner);
+    let ready = readiness(pass, provisioner);
 
     for (kind, evaluation) in [(Condition::READY, ready), ("Scaling", Some(scaling)), ("LivePrices", prices)] {
         let (value, reason, message) = match evaluation {
@@ -44,23 +45,27 @@ pub(super) fn update(pass: &Pass, provisioner: &Provisioner, status: &mut Provis
 }
 
 /// An event for each thing that is wrong with the stored Provisioner.
-pub(super) fn warnings(snapshot: &Snapshot, provisioner: &Provisioner) -> impl Iterator<Item = Event> {
-    let unready =
-        readiness(snapshot, provisioner).and_then(Result::err).map(|(_, why)| format!("launches nothing: {why}"));
+pub(super) fn warnings(pass: &Pass, provisioner: &Provisioner) -> impl Iterator<Item = Event> {
+    let unready = readiness(pass, provisioner).and_then(Result::err).map(|(_, why)| format!("launches nothing: {why}"));
     let unreadable =
         provisioner.status_errors.iter().map(|error| format!("tenon ignores a field that it cannot read: {error}"));
+    let of_user_data = provisioner.status.resolved.iter().flat_map(|resolved| resolved.warnings.clone());
     unready
         .into_iter()
         .chain(unreadable)
+        .chain(of_user_data)
         .map(move |message| Event::new(provisioner, EventReason::InvalidProvisioner, message))
 }
 
-fn readiness(snapshot: &Snapshot, provisioner: &Provisioner) -> Option<Evaluation> {
-    if let Err(error) = &provisioner.spec {
-        return Some(Err(("InvalidSpec".into(), error.to_string())));
-    }
-    Some(match snapshot.resolution_of(provisioner)? {
-        Err(message) => Err(("Unresolved".into(), message.clone())),
-        Ok(_) => Ok("Resolved"),
-    })
+fn readiness(&Pass { snapshot, state, .. }: &Pass, provisioner: &Provisioner) -> Option<Evaluation> {
+    let spec = match &provisioner.spec {
+        Ok(spec) => spec,
+        Err(error) => return Some(Err(("InvalidSpec".into(), error.to_string()))),
+    };
+    let resolved = match snapshot.resolution_of(provisioner)? {
+        Ok(resolved) => resolved,
+        Err(message) => return Some(Err(("Unresolved".into(), message.clone()))),
+    };
+    let pool = state.pools.pool(&provisioner.meta.name, spec, snapshot.catalog.as_ref()?);
+    Some(NoOffering::of(&pool, resolved).map_or(Ok("Resolved"), |cause| Err(("NoOffering".into(), cause.to_string()))))
 }

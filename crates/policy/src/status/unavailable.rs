@@ -1,7 +1,7 @@
-//! Which unavailable offerings, quotas and subnets a Provisioner's status lists.
+//! Which unavailable offerings, quotas, subnets and instance types a Provisioner's status lists.
 
 use tenon_model::{
-    ExhaustedQuota, FamilyClass, FullSubnet, InstanceType, Labelled, Offering, Provisioner, Requirement, Shortages,
+    ExhaustedQuota, FullSubnet, InstanceType, Labelled, Offering, Provisioner, Requirement, Shortages,
     UnavailableOffering, label,
 };
 
@@ -22,20 +22,21 @@ pub(super) fn listed_for(pass: &Pass, provisioner: &Provisioner) -> Shortages {
     let has_offering = |UnavailableOffering { offering, .. }: &&UnavailableOffering| {
         catalog.instance_type(&offering.instance_type).is_some_and(|it| allows(&requirements, it, offering))
     };
-    let uses_quota = |ExhaustedQuota { quota, .. }: &&ExhaustedQuota| {
-        catalog.instance_types.iter().filter(|it| FamilyClass::of(&it.name) == quota.family_class).any(
-            |instance_type| {
-                let mut offerings = instance_type.offerings.iter().map(|listing| instance_type.offering(listing));
-                offerings.any(|it| it.quota() == *quota && allows(&requirements, instance_type, &it))
-            },
-        )
+    let allows_any = |is_affected: &dyn Fn(&Offering) -> bool| {
+        catalog.instance_types.iter().any(|instance_type| {
+            let mut offerings = instance_type.offerings.iter().map(|listing| instance_type.offering(listing));
+            offerings.any(|it| is_affected(&it) && allows(&requirements, instance_type, &it))
+        })
     };
+    let uses_quota = |it: &&ExhaustedQuota| allows_any(&|offering| offering.quota() == it.quota);
     let all = &pass.state.unavailable;
     let offerings = all.offerings.values().filter(|it| !pass.is_due(it.until)).filter(has_offering);
+    let refusals = all.refusals.iter().filter(|((of, _), it)| *of == provisioner.meta.name && !pass.is_due(it.until));
     Shortages {
         offerings: offerings.take(MAX_LISTED).cloned().collect(),
         quotas: all.quotas.values().filter(|it| !pass.is_due(it.until)).filter(uses_quota).cloned().collect(),
         subnets: all.subnets.values().filter(|it| !pass.is_due(it.until)).filter(has_subnet).cloned().collect(),
+        refusals: refusals.take(MAX_LISTED).map(|(_, it)| it.clone()).collect(),
     }
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn write(
             let action = Action::UpdateProvisioner(provisioner.clone(), Box::new(status));
             decision.push(Task { events: events.clone(), ..action.into() });
         }
-        decision.events.extend(conditions::warnings(pass.snapshot, provisioner));
+        decision.events.extend(conditions::warnings(pass, provisioner));
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a pass derives from the snapshot and the controller's state. Each part is worked out at most once.
 
+mod addresses;
 mod bindings;
 pub(crate) mod blockers;
 mod budget;

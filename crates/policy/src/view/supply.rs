@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::provisioner::{Resolved, Subnet};
+use tenon_model::provisioner::{Network, Resolved};
 use tenon_model::{
-    Choice, ExhaustedQuota, Name, NodeTemplate, Offering, Pool, Provisioner, Quota, Shortage, spot_pool,
+    AccountRefusal, Choice, ExhaustedQuota, Name, Offering, Pool, Provisioner, Quota, Resource, Shortage, addresses,
+    spot_pool,
 };
 
+use super::addresses::FreeAddresses;
 use super::outage::Outage;
 use crate::pass::Pass;
 use crate::state::quota_usage;
@@ -21,6 +23,7 @@ pub(crate) struct Availability<'a> {
     /// Each also has the smallest instance that it is expected to refuse, now that some vCPUs may have been freed.
     quotas: BTreeMap<Quota, (u32, Timestamp)>,
     subnets: BTreeMap<&'a str, Timestamp>,
+    refusals: BTreeMap<(&'a str, &'a str), Timestamp>,
     failing_zones: BTreeSet<Name>,
 }
 
@@ -28,6 +31,7 @@ impl<'a> Availability<'a> {
     pub(super) fn new(pass: &Pass<'a>, outage: &Outage) -> Self {
         let (all, applies) = (&pass.state.unavailable, |until| !pass.is_due(until));
         let quota = |it: &ExhaustedQuota| (it.quota, (it.refused_at(quota_usage(pass.snapshot, it.quota)), it.until));
+        let refusals = all.refusals.iter().filter(|(_, it)| applies(it.until));
         Self {
             offerings: all
                 .offerings
@@ -37,6 +41,7 @@ impl<'a> Availability<'a> {
                 .collect(),
             quotas: all.quotas.values().filter(|it| applies(it.until)).map(quota).collect(),
             subnets: all.subnets.values().filter(|it| applies(it.until)).map(|it| (&*it.subnet, it.until)).collect(),
+            refusals: refusals.map(|((of, subject), it)| ((&**of, &**subject), it.until)).collect(),
             failing_zones: outage.zones.clone(),
         }
     }
@@ -46,13 +51,7 @@ impl<'a> Availability<'a> {
         self.quotas.contains_key(&quota)
     }
 
-    /// The subnet of `zone` that has the most free addresses, if any has some.
-    pub(crate) fn subnet<'r>(&self, resolved: &'r Resolved, zone: &str) -> Option<&'r Subnet> {
-        let usable = |it: &&Subnet| it.zone == zone && it.free_addresses > 0 && !self.subnets.contains_key(&*it.id);
-        resolved.subnets.iter().filter(usable).max_by_key(|subnet| subnet.free_addresses)
-    }
-
-    fn shortage(&self, choice: &Choice, resolved: &Resolved) -> Option<Shortage> {
+    fn shortage(&self, provisioner: &str, choice: &Choice) -> Option<Shortage> {
         let (offering, quota) = (&choice.offering, choice.offering.quota());
         if let Some(&(refused, until)) = self.quotas.get(&quota)
             && choice.template.instance_type.vcpus >= refused
@@ -60,10 +59,12 @@ impl<'a> Availability<'a> {
             Some(Shortage::Quota { quota, until })
         } else if let Some(&until) = self.offerings.get(offering) {
             Some(Shortage::Capacity { until })
-        } else if self.failing_zones.contains(&offering.zone) {
-            Some(Shortage::ZoneOutage)
+        } else if let Some(until) =
+            AccountRefusal::subjects(offering).iter().find_map(|&it| self.refusals.get(&(provisioner, it)).copied())
+        {
+            Some(Shortage::Refused { until })
         } else {
-            self.subnet(resolved, &offering.zone).is_none().then_some(Shortage::Addresses)
+            self.failing_zones.contains(&offering.zone).then_some(Shortage::ZoneOutage)
         }
     }
 }
@@ -74,15 +75,17 @@ pub(crate) struct Supply<'a> {
     pub pools: Vec<Pool>,
     /// For each pool, its Provisioner and what that resolved to.
     pub sources: Vec<(&'a Provisioner, &'a Resolved)>,
+    pub addresses: FreeAddresses<'a>,
 }
 
 impl<'a> Supply<'a> {
     pub(super) fn new(
-        &Pass { snapshot, state, now, .. }: &Pass<'a>,
+        pass @ &Pass { snapshot, state, now, .. }: &Pass<'a>,
         statuses: &DesiredStatuses,
         availability: &Availability,
     ) -> Self {
-        let (mut supply, risks) = (Self::default(), status::spot_risks(statuses.iter(), now));
+        let mut supply = Self { addresses: FreeAddresses::new(pass), ..Self::default() };
+        let risks = status::spot_risks(statuses.iter(), now);
         for provisioner in snapshot.provisioners().filter(|provisioner| !provisioner.meta.deleting) {
             let name = &provisioner.meta.name;
             let (Some(catalog), Ok(spec), Some(Ok(resolved)), Some(status)) =
@@ -91,22 +94,33 @@ impl<'a> Supply<'a> {
                 continue;
             };
             let refused = status::given_up(status).map(|it| it.digest.clone()).collect();
-            let mut pool = Pool { usage: status.usage.clone(), refused, ..state.pools.pool(name, spec, catalog) };
-            pool.choices.retain(|choice| {
-                resolved.subnets.iter().any(|subnet| subnet.zone == choice.offering.zone)
-                    && resolved.image_for(&choice.template.instance_type).is_some()
-            });
+            let mut pool =
+                Pool { usage: status.usage.clone(), refused, ..state.pools.pool(name, spec, catalog).into_owned() };
+            pool.choices.retain(|choice| resolved.can_launch(&choice.template.instance_type, &choice.offering.zone));
             let backoff = status.paused_until(now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {
-                choice.shortage = backoff.or_else(|| availability.shortage(choice, resolved));
+                choice.shortage = backoff.or_else(|| availability.shortage(name, choice));
                 choice.risk_percent += spot_pool(choice).and_then(|pool| risks.get(&pool).copied()).unwrap_or(0);
                 if let Some(allocatable) = status::corrected_allocatable(status, &choice.template) {
-                    choice.template = Arc::new(NodeTemplate { allocatable, ..NodeTemplate::clone(&choice.template) });
+                    Arc::make_mut(&mut choice.template).allocatable = allocatable;
                 }
+                let free = supply.addresses.best(resolved, &choice.offering.zone).map_or(0, |(_, free)| free);
+                limit_to_addresses(choice, spec.aws.network, free);
             }
             supply.pools.push(pool);
             supply.sources.push((provisioner, resolved));
         }
         supply
+    }
+}
+
+/// Leaves `choice` only the pod slots that its subnet has addresses for.
+fn limit_to_addresses(choice: &mut Choice, network: Network, free: u32) {
+    match addresses::pod_limit(&choice.template.instance_type, network, free).map(i64::from) {
+        Some(0) => choice.shortage = choice.shortage.or(Some(Shortage::Addresses)),
+        Some(pods) if pods < choice.template.allocatable.get(&Resource::Pods) => {
+            Arc::make_mut(&mut choice.template).allocatable.set(&Resource::Pods, pods);
+        }
+        _ => {}
     }
 }

@@ -18,6 +18,8 @@ use super::region::Region;
 const REQUEST_LATENCY: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LONG_POLL: SignedDuration = SignedDuration::from_secs(20);
+/// How long a message that was received stays hidden before it is delivered again.
+const VISIBILITY_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 const MAX_IDS_PER_FILTER: usize = 200;
 
 impl SimCloud {
@@ -47,11 +49,11 @@ impl SimCloud {
         &self,
         priority: Priority,
         ids: &[InstanceId],
-        filter: fn(&SimInstance) -> bool,
+        filter: impl Fn(&SimInstance) -> bool,
     ) -> Result<Vec<Instance>, ApiError> {
         let (mut instances, mut next) = (Vec::new(), Some(0));
         while let Some(token) = next {
-            let describe = |region: &mut Region| region.describe_instances(ids, filter, token);
+            let describe = |region: &mut Region| region.describe_instances(ids, &filter, token);
             let page = self.call(ApiAction::DescribeInstances, priority, ids, describe).await?;
             instances.extend(page.instances);
             next = page.next;
@@ -78,13 +80,15 @@ impl Cloud for SimCloud {
 
     async fn launch(&self, request: &LaunchRequest) -> Result<LaunchOutcome, CloudError> {
         let create = |region: &mut Region| region.create_fleet(Self::CLUSTER, request);
-        match self.call(ApiAction::CreateFleet, Launch, &[], create).await {
-            Ok(fleet) => {
-                let errors = fleet.errors.into_iter().map(|(error, of)| error.launch_error(Some(of))).collect();
-                Ok(LaunchOutcome { instances: fleet.instances, errors })
-            }
-            Err(error) => error.into_outcome(),
+        let fleet = match self.call(ApiAction::CreateFleet, Launch, &[], create).await {
+            Ok(fleet) => fleet,
+            Err(error) => return error.into_outcome(),
+        };
+        if let Some(outcome) = fleet.into_outcome(&self.pacer) {
+            return Ok(outcome);
         }
+        let found = self.all_pages(Launch, &[], |instance| instance.request.token == request.token).await?;
+        self.token_searches.conclude(request, found)
     }
 
     async fn describe(&self, ids: &[InstanceId]) -> Result<Vec<Instance>, CloudError> {
@@ -109,22 +113,14 @@ impl Cloud for SimCloud {
     }
 
     async fn notices(&self) -> Result<Vec<Notice>, CloudError> {
-        let deadline = self.clock.now() + LONG_POLL;
-        loop {
-            let changed = self.changed();
-            let due = self.region().queue.next_visible().map_or(deadline, |next| next.min(deadline));
-            if due <= self.clock.now() {
-                break;
-            }
-            self.wait(changed, Some(due)).await;
-        }
-        let receive = |region: &mut Region| Ok(region.queue.receive(region.now, &mut region.rng));
+        self.await_message(LONG_POLL).await;
+        let receive = |region: &mut Region| Ok(region.receive_messages(VISIBILITY_TIMEOUT));
         Ok(self.call(ApiAction::ReceiveMessage, Launch, &[], receive).await?)
     }
 
     async fn acknowledge(&self, receipt: &str) -> Result<(), CloudError> {
         let delete = |region: &mut Region| {
-            region.queue.delete(receipt);
+            region.delete_message(receipt);
             Ok(())
         };
         Ok(self.call(ApiAction::DeleteMessage, Housekeeping, &[], delete).await?)

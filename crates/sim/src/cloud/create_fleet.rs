@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_aws_calls::{ApiAction, ApiError};
+use tenon_aws_calls::{ApiAction, ApiError, Fleet};
 use tenon_model::provisioner::Aws;
-use tenon_model::{CapacityType, LaunchRequest, Offering, Override, Quota};
+use tenon_model::{CapacityType, LaunchRequest, Offering, Override, Quota, addresses};
 
 use super::fault::{CloudFault, filter_matches};
-use super::fleet::Fleet;
 use super::region::Region;
 
 const MAX_TOKEN_LENGTH: usize = 64;
+const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
 
 fn error(code: &str, message: impl Into<String>) -> ApiError {
     ApiError::new(ApiAction::CreateFleet, code, message)
@@ -21,7 +21,10 @@ impl Region {
     /// Launches what it can of `request`, tagged for `cluster`. A repeated token gets its first reply.
     pub fn create_fleet(&mut self, cluster: &str, request: &LaunchRequest) -> Result<Fleet, ApiError> {
         match self.tokens.get(&request.token) {
-            Some((first_request, fleet)) if **first_request == *request => return Ok(fleet.clone()),
+            Some((first_request, fleet)) if **first_request == *request => {
+                let is_empty = self.faults.any(|fault| *fault == CloudFault::EmptyReplays);
+                return Ok(if is_empty { Fleet::default() } else { fleet.clone() });
+            }
             Some(_) => return Err(error("IdempotentParameterMismatch", "The token was used with other parameters.")),
             None => validate(request)?,
         }
@@ -34,16 +37,24 @@ impl Region {
         for of in overrides {
             while fleet.instances.len() < request.count as usize {
                 if let Some(error) = self.launch_error_for(&request, of, fleet.instances.len()) {
-                    fleet.errors.push((error, of.clone()));
+                    fleet.errors.push((error, Some(of.clone())));
                     break;
                 }
                 let Some(instance) = self.start(cluster, &request, of, self.now) else {
                     let message = format!("{} is not offered.", request.offering(of));
-                    fleet.errors.push((error("Unsupported", message), of.clone()));
+                    fleet.errors.push((error("Unsupported", message), Some(of.clone())));
                     break;
                 };
                 fleet.instances.push((instance.id.clone(), of.clone()));
             }
+        }
+        if fleet.instances.is_empty()
+            && request.capacity_type == CapacityType::Spot
+            && fleet.errors.iter().any(is_refusal)
+        {
+            let summary =
+                error("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration.");
+            fleet.errors.insert(0, (summary, request.overrides.first().cloned()));
         }
         self.tokens.insert(request.token.clone(), (request, fleet.clone()));
         Ok(fleet)
@@ -59,8 +70,8 @@ impl Region {
             }
             _ => None,
         });
-        if refused.is_some() {
-            return refused;
+        if let Some(refused) = refused.or_else(|| self.account_refusal(&offering)) {
+            return Some(refused);
         }
         let Some(subnet) = self.subnets.iter().find(|subnet| subnet.id == of.subnet && subnet.zone == of.zone) else {
             return Some(error("InvalidSubnetID.NotFound", format!("The subnet ID '{}' does not exist", of.subnet)));
@@ -80,17 +91,40 @@ impl Region {
         sold_out.then(|| error("InsufficientInstanceCapacity", format!("There is no capacity for {offering}.")))
     }
 
-    /// Whether `offering` could be launched in a subnet of `settings`, and its quota has `vcpus` vCPUs left.
-    pub(crate) fn has_capacity(&self, settings: &Aws, offering: &Offering, vcpus: u32) -> bool {
-        let subnets = self.selected_subnets(settings);
-        subnets.iter().any(|subnet| subnet.zone == offering.zone && subnet.free_addresses > 0)
-            && self.exceeded_limit(offering.quota(), vcpus).is_none()
-            && !self.is_sold_out(offering, 0)
+    /// Why the account may not launch `offering`.
+    pub fn account_refusal(&self, offering: &Offering) -> Option<ApiError> {
+        self.faults.latest(|fault| match fault {
+            CloudFault::DeniedInstanceType { instance_type }
+                if filter_matches(instance_type, &offering.instance_type) =>
+            {
+                let message = format!(
+                    "You are not authorized to perform: ec2:RunInstances on resource: arn:aws:ec2:{}:123456789012:\
+                     instance/* with an explicit deny in a service control policy.",
+                    self.catalog.region
+                );
+                Some(error("UnauthorizedOperation", message))
+            }
+            CloudFault::NoSpotRole if offering.capacity_type == CapacityType::Spot => {
+                Some(error(NO_SPOT_ROLE, "The credentials do not have permission to create the service-linked role."))
+            }
+            _ => None,
+        })
     }
 
-    /// The limit of `quota`, if `vcpus` more would exceed it.
-    fn exceeded_limit(&self, quota: Quota, vcpus: u32) -> Option<u32> {
-        let limit = self.faults.latest(|fault| match fault {
+    /// Whether `offering` could be a node in a subnet of `settings`, and its quota has `vcpus` vCPUs left.
+    pub(crate) fn has_capacity(&self, settings: &Aws, offering: &Offering, vcpus: u32) -> bool {
+        let instance_type = self.catalog.instance_type(&offering.instance_type);
+        let needed = instance_type.map_or(1, |it| addresses::taken_by(it, settings.network, 1));
+        let subnets = self.selected_subnets(settings);
+        subnets.iter().any(|subnet| subnet.zone == offering.zone && subnet.free_addresses >= needed)
+            && self.exceeded_limit(offering.quota(), vcpus).is_none()
+            && !self.is_sold_out(offering, 0)
+            && self.account_refusal(offering).is_none()
+    }
+
+    /// The vCPUs that `quota` allows, if it is limited.
+    pub fn vcpu_limit(&self, quota: Quota) -> Option<u32> {
+        self.faults.latest(|fault| match fault {
             CloudFault::Quota { family_class, capacity_type, vcpus }
                 if filter_matches(family_class, &quota.family_class)
                     && filter_matches(capacity_type, &quota.capacity_type) =>
@@ -98,8 +132,12 @@ impl Region {
                 Some(*vcpus)
             }
             _ => None,
-        });
-        limit.filter(|&limit| self.used_vcpus.get(&quota).unwrap_or(&0) + vcpus > limit)
+        })
+    }
+
+    /// The limit of `quota`, if `vcpus` more would exceed it.
+    fn exceeded_limit(&self, quota: Quota, vcpus: u32) -> Option<u32> {
+        self.vcpu_limit(quota).filter(|&limit| self.used_vcpus.get(&quota).unwrap_or(&0) + vcpus > limit)
     }
 
     /// Whether `offering` has no capacity for a call that has `launched` so many instances.
@@ -114,6 +152,11 @@ impl Region {
             _ => false,
         })
     }
+}
+
+/// Whether `error` is about the account or the settings. EC2 says beside it that it cannot fulfil a spot request.
+fn is_refusal((error, _): &(ApiError, Option<Override>)) -> bool {
+    ["InvalidParameterValue", NO_SPOT_ROLE].contains(&error.code.as_str())
 }
 
 /// Rejects a request that EC2 would reject before it tries any override.

@@ -56,7 +56,8 @@ impl Region {
         if images.is_empty() {
             images = self.recommended_images(settings.image_family);
         }
-        Resolved { subnets: self.selected_subnets(settings), security_groups: groups.into_iter().collect(), images }
+        let (subnets, security_groups) = (self.selected_subnets(settings), groups.into_iter().collect());
+        Resolved { subnets, security_groups, images, warnings: Vec::new() }
     }
 
     pub(super) fn selected_subnets(&self, settings: &Aws) -> Vec<Subnet> {

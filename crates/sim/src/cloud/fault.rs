@@ -14,10 +14,16 @@ pub enum CloudFault {
     ShortLaunches { most: u32 },
     /// Each of these quotas allows `vcpus` vCPUs.
     Quota { family_class: Option<FamilyClass>, capacity_type: Option<CapacityType>, vcpus: u32 },
-    /// The subnets of this zone have `addresses` addresses in total. An instance takes one.
+    /// The subnets of this zone have `addresses` addresses in total. An instance takes those of one interface.
     SmallSubnet { zone: Option<Name>, addresses: u32 },
     /// Launches of this Provisioner are refused for their instance profile.
     RefusedSettings { provisioner: Option<Name> },
+    /// A service control policy denies this instance type.
+    DeniedInstanceType { instance_type: Option<Name> },
+    /// The account lacks the service-linked role for spot.
+    NoSpotRole,
+    /// A repeated token gets an answer with no instances and no errors.
+    EmptyReplays,
     /// No subnet matches any selector.
     NoSubnets,
     /// Launches fail with this code inside a 200, once for each override.

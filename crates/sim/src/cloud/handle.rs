@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::Timestamp;
-use tenon_aws_calls::Pacer;
+use jiff::{SignedDuration, Timestamp};
+use tenon_aws_calls::{Pacer, TokenSearches};
 use tenon_engine::Clock;
 use tenon_model::{Catalog, InstanceId, LaunchRequest, Node, NoticeKind};
 use tokio::sync::futures::OwnedNotified;
@@ -20,6 +20,7 @@ pub struct SimCloud {
     region: Arc<Mutex<Region>>,
     pub(super) clock: Clock,
     pub(super) pacer: Pacer,
+    pub(super) token_searches: TokenSearches,
 }
 
 impl SimCloud {
@@ -28,13 +29,17 @@ impl SimCloud {
 
     /// An empty region that sells `catalog`, with one subnet in each of its zones and no quotas.
     pub fn new(catalog: Arc<Catalog>, clock: Clock, seed: u64) -> Self {
-        Self { region: Arc::new(Mutex::new(Region::new(catalog, clock.now(), seed))), clock, pacer: Pacer::default() }
+        Self::client_of(Arc::new(Mutex::new(Region::new(catalog, clock.now(), seed))), clock)
+    }
+
+    fn client_of(region: Arc<Mutex<Region>>, clock: Clock) -> Self {
+        Self { region, clock, pacer: Pacer::default(), token_searches: TokenSearches::default() }
     }
 
     /// Another client of the same region, with its own request pacing, as a restarted or a second daemon has.
     #[must_use]
     pub fn reconnect(&self) -> Self {
-        Self { region: self.region.clone(), clock: self.clock.clone(), pacer: Pacer::default() }
+        Self::client_of(self.region.clone(), self.clock.clone())
     }
 
     /// The region as of now, locked.
@@ -116,13 +121,26 @@ impl SimCloud {
         InstanceChanges { cloud: self.reconnect(), seen: 0 }
     }
 
+    /// Waits until a message can be received, for at most `longest`.
+    pub async fn await_message(&self, longest: SignedDuration) {
+        let deadline = self.clock.now() + longest;
+        loop {
+            let changed = self.changed();
+            let due = self.region().queue.next_visible().map_or(deadline, |next| next.min(deadline));
+            if due <= self.clock.now() {
+                return;
+            }
+            self.wait(changed, Some(due)).await;
+        }
+    }
+
     /// Completes at the next start, end or message in the region.
-    pub(super) fn changed(&self) -> OwnedNotified {
+    fn changed(&self) -> OwnedNotified {
         self.region().changed.clone().notified_owned()
     }
 
     /// Returns when `changed` completes, when a spot instance is due to end, or at `deadline`.
-    pub(super) async fn wait(&self, changed: OwnedNotified, deadline: Option<Timestamp>) {
+    async fn wait(&self, changed: OwnedNotified, deadline: Option<Timestamp>) {
         let due = self.region().next_reclaim().into_iter().chain(deadline).min();
         tokio::select! {
             biased;

@@ -39,6 +39,8 @@ pub struct SimInstance {
     pub price: Price,
     /// Its private address.
     pub address: Ipv4Addr,
+    /// How many addresses of its subnet it has. With only its own, no pod can start on it.
+    pub addresses: u32,
     /// Its private DNS name, which is its node's name.
     pub private_dns_name: Name,
     /// When it was launched.

@@ -5,7 +5,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `fault` | The faults that can be injected |
-//! | `instance`, `fleet`, `subnet`, `queue` | The resources in a region |
+//! | `instance`, `subnet`, `queue` | The resources in a region |
 //! | `region` | A region's state, and how its instances start and end |
 //! | `gateway` | What every call passes through: request buckets, injected errors and the call log |
 //! | `create_fleet`, `instance_calls`, `discovery` | The calls |
@@ -17,7 +17,6 @@ mod client;
 mod create_fleet;
 mod discovery;
 mod fault;
-mod fleet;
 mod gateway;
 mod handle;
 mod instance;
@@ -30,7 +29,6 @@ mod subnet;
 mod tests;
 
 pub use fault::CloudFault;
-pub use fleet::Fleet;
 pub use handle::{InstanceChanges, SimCloud};
 pub use instance::{EndCause, SimInstance};
 pub use instance_calls::Page;

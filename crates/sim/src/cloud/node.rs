@@ -1,7 +1,7 @@
 //! The node that an instance registers.
 
-use tenon_model::provisioner::KubeletSettings;
-use tenon_model::{Labelled, Labels, Meta, Node, ProvisionerSpec, Resource, allocatable, label};
+use tenon_model::provisioner::{ImageFamily, KubeletSettings};
+use tenon_model::{Labelled, Labels, Meta, Node, NodeSettings, ProvisionerSpec, Resource, allocatable, label};
 
 use super::fault::{CloudFault, filter_matches};
 use super::instance::SimInstance;
@@ -11,9 +11,11 @@ impl Region {
     /// The node as the kubelet and the cloud controller create it, without anything that tenon adds later.
     pub(super) fn node(&self, instance: &SimInstance) -> Node {
         let SimInstance { instance_type, offering, private_dns_name: name, .. } = instance;
-        let settings = &instance.request.node;
+        // tenon writes no user data for a custom image, so none of its labels and taints reach the kubelet.
+        let (settings, unaware) = (&instance.request.node, &NodeSettings::default());
+        let told = if settings.aws.image_family == ImageFamily::Custom { unaware } else { settings };
 
-        let mut labels: Labels = settings.labels.clone();
+        let mut labels: Labels = told.labels.clone();
         labels.retain(|key, _| label::kubelet_may_set(key));
         let own = [
             (label::HOSTNAME, name.as_str()),
@@ -46,7 +48,7 @@ impl Region {
             meta: Meta::named(name.clone()),
             instance: Some(instance.id.clone()),
             labels,
-            taints: settings.taints.iter().chain(&settings.startup_taints).cloned().collect(),
+            taints: told.taints.iter().chain(&told.startup_taints).cloned().collect(),
             allocatable,
             ready_changed: self.now,
             ..Node::default()

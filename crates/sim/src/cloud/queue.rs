@@ -5,8 +5,6 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::{InstanceId, Notice, NoticeKind};
 
-/// How long a message that was received stays hidden before it is delivered again.
-const VISIBILITY_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 const MAX_MESSAGES_PER_RECEIVE: usize = 10;
 
 #[derive(Debug)]
@@ -35,10 +33,10 @@ impl InterruptionQueue {
         self.0.iter().map(|message| message.visible_at).min()
     }
 
-    pub(super) fn receive(&mut self, now: Timestamp, rng: &mut ChaCha8Rng) -> Vec<Notice> {
+    pub(super) fn receive(&mut self, now: Timestamp, hidden: SignedDuration, rng: &mut ChaCha8Rng) -> Vec<Notice> {
         let visible = self.0.iter_mut().filter(|message| message.visible_at <= now);
         let deliver = |message: &mut QueuedMessage| {
-            message.visible_at = now + VISIBILITY_TIMEOUT;
+            message.visible_at = now + hidden;
             message.notice.receipt = format!("{:016x}", rng.random::<u64>());
             message.notice.clone()
         };

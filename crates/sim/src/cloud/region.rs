@@ -6,12 +6,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tenon_aws_calls::{ApiAction, TokenBucket};
-use tenon_model::{Catalog, InstanceId, LaunchRequest, Name, NoticeKind, Override, Quota};
+use tenon_aws_calls::{ApiAction, Fleet, TokenBucket};
+use tenon_model::{Catalog, InstanceId, LaunchRequest, Name, Notice, NoticeKind, Override, Quota};
 use tokio::sync::Notify;
 
 use super::fault::{ActiveFaults, CloudFault};
-use super::fleet::Fleet;
 use super::instance::{EndCause, SimInstance};
 use super::queue::InterruptionQueue;
 use super::subnet::SimSubnet;
@@ -131,7 +130,7 @@ impl Region {
         let price = self.catalog.price(&offering)?;
         let instance_type = self.catalog.instance_type(&of.instance_type)?.clone();
         let subnet = self.subnets.iter_mut().find(|subnet| subnet.id == of.subnet)?;
-        let address = subnet.take_address(&self.faults, self.now);
+        let (address, addresses) = subnet.take_addresses(instance_type.ipv4_per_eni, &self.faults, self.now);
         let default_lag = self.random_duration(DEFAULT_READ_LAG);
         let (mut lag, mut dns_delay) = (default_lag, SignedDuration::ZERO);
         for fault in self.faults.iter() {
@@ -155,6 +154,7 @@ impl Region {
             instance_type,
             price,
             address,
+            addresses,
             private_dns_name: format!("ip-{}.{domain}", address.to_string().replace('.', "-")).into(),
             launched_at: at,
             ended: None,
@@ -183,7 +183,7 @@ impl Region {
         let instance = self.instances[index].clone();
         *self.used_vcpus.entry(instance.offering.quota()).or_default() -= instance.instance_type.vcpus;
         if let Some(subnet) = self.subnets.iter_mut().find(|subnet| subnet.id == instance.launched_from.subnet) {
-            subnet.release_address(instance.address, self.now);
+            subnet.release_addresses(instance.address, instance.addresses, self.now);
         }
         self.history.push(instance);
         self.changed.notify_waiters();
@@ -202,6 +202,16 @@ impl Region {
     pub(super) fn send(&mut self, about: Option<Vec<(InstanceId, NoticeKind)>>) {
         self.queue.push(about, self.now);
         self.changed.notify_waiters();
+    }
+
+    /// The messages that are visible, which are then `hidden` for a time.
+    pub fn receive_messages(&mut self, hidden: SignedDuration) -> Vec<Notice> {
+        self.queue.receive(self.now, hidden, &mut self.rng)
+    }
+
+    /// Deletes the message that was last received with `receipt`.
+    pub fn delete_message(&mut self, receipt: &str) {
+        self.queue.delete(receipt);
     }
 
     /// Returns true with a probability of `percent` percent.

@@ -45,22 +45,24 @@ impl SimSubnet {
         size.unwrap_or(SUBNET_SIZE).saturating_sub(self.used)
     }
 
-    pub(super) fn take_address(&mut self, faults: &ActiveFaults, now: Timestamp) -> Ipv4Addr {
-        self.used += 1;
+    /// An instance's own address, and how many it gets in all when its CNI asks for `wanted`.
+    pub(super) fn take_addresses(&mut self, wanted: u32, faults: &ActiveFaults, now: Timestamp) -> (Ipv4Addr, u32) {
+        let taken = wanted.min(self.free_addresses(faults)).max(1);
+        self.used += taken;
         let reused = if faults.any(|fault| *fault == CloudFault::ReusedAddresses) {
             self.released.pop_back()
         } else {
             self.released.pop_front_if(|(since, _)| *since + REUSE_DELAY <= now)
         };
         if let Some((_, address)) = reused {
-            return address;
+            return (address, taken);
         }
         self.next_address += 1;
-        Ipv4Addr::from_bits(self.next_address - 1)
+        (Ipv4Addr::from_bits(self.next_address - 1), taken)
     }
 
-    pub(super) fn release_address(&mut self, address: Ipv4Addr, now: Timestamp) {
-        self.used -= 1;
+    pub(super) fn release_addresses(&mut self, address: Ipv4Addr, count: u32, now: Timestamp) {
+        self.used -= count;
         self.released.push_back((now, address));
     }
 }

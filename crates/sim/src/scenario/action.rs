@@ -70,6 +70,14 @@ pub(crate) enum ScenarioAction {
     RefuseLaunches {
         provisioner: Option<Name>,
     },
+    DenyInstanceType {
+        instance_type: Option<Name>,
+    },
+    NoSpotRole {},
+    FleetError {
+        code: Name,
+    },
+    EmptyReplays {},
     DnsDelay {
         delay: Period,
     },
@@ -199,6 +207,7 @@ impl ScenarioAction {
         self.impairs_daemon()
             || matches!(self, NoCapacity { .. } | Quota { .. } | FullSubnet { .. } | ShortLaunches { .. })
             || matches!(self, RefuseLaunches { .. } | DnsDelay { .. } | ReuseAddresses {} | BootTime { .. })
+            || matches!(self, DenyInstanceType { .. } | NoSpotRole {} | FleetError { .. } | EmptyReplays {})
             || matches!(self, NeverRegister { .. } | SmallAllocatable { .. } | StrayTaint { .. })
             || matches!(self, RunJob { every: Some(_), .. } | Unreachable { .. } | SchedulerLag { .. })
             || matches!(self, NotReady(_) | ZoneOutage { .. } | Restart { .. } | SplitBrain {})

@@ -46,9 +46,14 @@ fn outdates_nodes(step: &ScenarioStep) -> bool {
 fn launch_fault(action: &ScenarioAction, since: Timestamp, until: Timestamp) -> Option<LaunchFault> {
     use ScenarioAction::*;
     let (provisioner, kind) = match action {
-        NoCapacity { .. } | Quota { .. } | FullSubnet { .. } | ShortLaunches { .. } | ZoneOutage { .. } => {
-            (&None, LaunchFaultKind::Shortage)
-        }
+        NoCapacity { .. }
+        | Quota { .. }
+        | FullSubnet { .. }
+        | ShortLaunches { .. }
+        | ZoneOutage { .. }
+        | DenyInstanceType { .. }
+        | NoSpotRole {} => (&None, LaunchFaultKind::Shortage),
+        FleetError { .. } => (&None, LaunchFaultKind::NoNode),
         RefuseLaunches { provisioner } | NeverRegister { provisioner, .. } => (provisioner, LaunchFaultKind::NoNode),
         SmallAllocatable { .. } => (&None, LaunchFaultKind::UnfitNode),
         BootTime { time, jitter, .. } => {

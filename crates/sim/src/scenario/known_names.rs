@@ -91,7 +91,7 @@ impl KnownNames {
             Unreachable { node } => self.check_object("node", Deletable::Node, &node.clone().into()),
             Delete { kind, name } => self.check_object("name", *kind, &name.clone().into()),
             NoCapacity { instance_type, zone: name, .. } => of_type(instance_type).and(zone(name)),
-            SmallAllocatable { instance_type, .. } => of_type(instance_type),
+            SmallAllocatable { instance_type, .. } | DenyInstanceType { instance_type } => of_type(instance_type),
             FullSubnet { zone: name, .. } | ZoneOutage { zone: name } => zone(name),
             RefuseLaunches { provisioner: name }
             | NeverRegister { provisioner: name, .. }

@@ -5,6 +5,7 @@ mod builder;
 mod run;
 mod script;
 
+mod account;
 mod availability;
 mod binding;
 mod chaos;

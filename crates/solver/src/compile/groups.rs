@@ -91,7 +91,7 @@ pub(super) fn buyable_profiles(
     let awaited_weight = unavailable.iter().filter(would_take).map(|offer| offer.weight).max();
     let is_allowed = |profile: &NodeProfile| match profile.source {
         NodeSource::Pool { pool, .. } if group.refusing_pools.contains(&pool) => false,
-        NodeSource::Pool { pool, opt_in: true, .. } => wants_burstable(problem, group, pool, profiles, offers),
+        NodeSource::Pool { pool, opt_in: true, .. } => wants_opt_in_type(problem, group, pool, profiles, offers),
         NodeSource::Pool { pool, accelerated: true, .. } => {
             awaited_weight < Some(problem.pools[pool].spec.weight.into())
         }
@@ -101,8 +101,8 @@ pub(super) fn buyable_profiles(
     IdSet::new(profiles.len(), buyable)
 }
 
-/// Whether `group` names a burstable type of `pool`, or can use none of the pool's other types.
-fn wants_burstable(
+/// Whether `group` names an opt-in type of `pool`, or can use none of the pool's other types.
+fn wants_opt_in_type(
     problem: &Problem,
     group: &PodGroup,
     pool: usize,
@@ -111,9 +111,9 @@ fn wants_burstable(
 ) -> bool {
     let pod = group.shapes[0].0;
     let terms = pod.node_selector.0.iter().chain(pod.preferences.nodes.iter().map(|preferred| &preferred.term));
-    let mut burstable = problem.pools[pool].choices.iter().filter(|it| it.template.instance_type.is_burstable());
+    let mut opt_in = problem.pools[pool].choices.iter().filter(|it| it.template.instance_type.is_opt_in());
     let requirements = terms.flat_map(|term| &term.0).collect_vec();
-    let is_named = !requirements.is_empty() && burstable.any(|it| requirements.iter().any(|own| own.names_type(it)));
+    let is_named = !requirements.is_empty() && opt_in.any(|it| requirements.iter().any(|own| own.names_type(it)));
     let takes_it = |offer: &Offer| {
         let profile = &profiles[offer.profile];
         offer.pool == pool && !profile.is_opt_in() && group.may_run_on(profile) && group.requests.fits_in(&offer.room)

@@ -97,7 +97,7 @@ pub(crate) struct NodeProfile {
 }
 
 impl NodeProfile {
-    /// Whether its nodes are of burstable types that their pool does not name.
+    /// Whether its nodes are of opt-in types that their pool does not name.
     pub(crate) fn is_opt_in(&self) -> bool {
         matches!(self.source, NodeSource::Pool { opt_in: true, .. })
     }
@@ -109,7 +109,7 @@ pub(crate) enum NodeSource {
     /// It exists already.
     Host,
     /// It is bought. `accelerated` is set only while some offer is unavailable, since only then does it matter.
-    /// `opt_in` marks the burstable types that the pool does not name.
+    /// `opt_in` marks the opt-in types that the pool does not name.
     Pool { pool: usize, accelerated: bool, opt_in: bool },
 }
 

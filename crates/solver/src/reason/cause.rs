@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 use itertools::Itertools;
-use tenon_model::{Name, Obstacle, Offering, PodSelector, Requirement, Resource, Shortage, Taint};
+use tenon_model::{Name, Obstacle, Offering, PodSelector, Requirement, Resource, Shortage, Taint, UnmetRequirement};
 
 use super::amount::ReadableAmount;
 
@@ -18,6 +18,8 @@ pub(crate) enum UnschedulableCause {
     NoProvisioner,
     #[display("fits no existing node, and Provisioner {pool} allows no instance type (see spec.requirements)")]
     NoOffering { pool: Name },
+    #[display("fits no existing node, and Provisioner {pool} allows no instance type: {unmet}")]
+    Requirement { pool: Name, unmet: UnmetRequirement },
     #[display("has a node affinity with no terms, which no node can match")]
     NoTerms,
     /// `offered` has the pool's values for the label, among the nodes that meet the pod's other requirements.

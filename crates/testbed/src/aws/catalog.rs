@@ -15,10 +15,12 @@ pub(super) fn instance_types(catalog: &Catalog, input: &Value) -> Value {
 
 fn instance_type(it: &InstanceType) -> Value {
     let fact = |key: &str| it.labels.label(&format!("{}{key}", label::INSTANCE_PREFIX));
+    // The G6f families have a fraction of a GPU.
     let gpu = json!({
         "name": fact("gpu-name"),
         "manufacturer": fact("gpu-manufacturer"),
-        "count": fact("gpu-count"),
+        "count": if it.name.contains("g6f.") { Some("0") } else { fact("gpu-count") },
+        "logicalGpuCount": fact("gpu-count"),
         "memoryInfo": {"sizeInMiB": fact("gpu-memory")},
     });
     let neuron = json!({"name": fact("accelerator-name"), "count": fact("accelerator-count")});
@@ -71,14 +73,14 @@ pub(super) fn spot_prices(region: &Region, input: &Value) -> Value {
     json!({"spotPriceHistorySet": prices, "nextToken": next.unwrap_or_default()})
 }
 
-/// The price list has one on-demand price for a region, so a type has that of its first zone.
+/// The price list has one on-demand price for a region or a group of Local Zones: that of its first zone.
 pub(super) fn products(catalog: &Catalog, input: &Value) -> Value {
     let asks = |field: &str, value: &str| {
         input["Filters"].as_array().into_iter().flatten().any(|it| it["Field"] == field && it["Value"] == value)
     };
-    let is_listed = asks("tenancy", "Shared") && asks("regionCode", &catalog.region);
-    let all = catalog.instance_types.iter().filter(|_| is_listed).filter_map(|it| {
-        let dollars = listings(it, CapacityType::OnDemand).next()?.price.dollars();
+    let is_listed = |listing: &&Listing| asks("regionCode", &listing.zone[..listing.zone.len() - 1]);
+    let all = catalog.instance_types.iter().filter(|_| asks("tenancy", "Shared")).filter_map(|it| {
+        let dollars = listings(it, CapacityType::OnDemand).find(is_listed)?.price.dollars();
         let rate = json!({"SKU.TERM.RATE": {"unit": "Hrs", "pricePerUnit": {"USD": format!("{dollars:.10}")}}});
         let terms = json!({"OnDemand": {"SKU.TERM": {"priceDimensions": rate}}});
         Some(json!({"product": {"attributes": {"instanceType": it.name}}, "terms": terms}).to_string().into())

@@ -1,28 +1,17 @@
-//! The cluster, its subnets and security group, and images.
+//! Subnets, security groups and images.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use tenon_model::provisioner::ImageFamily;
 use tenon_sim::cloud::Region;
 
+use super::setup::VPC;
 use super::wire::{filter, passes, text};
-
-pub(super) fn cluster(name: &Value) -> Value {
-    json!({"cluster": {
-        "name": name,
-        "status": "ACTIVE",
-        "version": "1.34",
-        "endpoint": "https://cluster.invalid",
-        "certificateAuthority": {"data": BASE64_STANDARD.encode("a certificate")},
-        "kubernetesNetworkConfig": {"ipFamily": "ipv4", "serviceIpv4Cidr": "172.20.0.0/16"},
-    }})
-}
 
 pub(super) fn subnets(region: &Region, input: &Value) -> Value {
     let subnets = region.subnets().into_iter().filter(|subnet| passes(input, "subnet-id", &subnet.id)).map(|subnet| {
         json!({
             "subnetId": subnet.id,
+            "vpcId": VPC,
             "availabilityZone": subnet.zone,
             "availableIpAddressCount": subnet.free_addresses,
         })
@@ -30,9 +19,12 @@ pub(super) fn subnets(region: &Region, input: &Value) -> Value {
     json!({"subnetSet": Value::from_iter(subnets)})
 }
 
+/// Any group that is asked for by its ID exists, but for `sg-gone`. None has rules.
 pub(super) fn security_groups(input: &Value) -> Value {
-    let group = passes(input, "group-id", Region::SECURITY_GROUP).then(|| json!({"groupId": Region::SECURITY_GROUP}));
-    json!({"securityGroupInfo": Value::from_iter(group)})
+    let mut ids = filter(input, "group-id");
+    ids.extend(ids.is_empty().then_some(Region::SECURITY_GROUP));
+    ids.retain(|id| *id != "sg-gone");
+    json!({"securityGroupInfo": Value::from_iter(ids.iter().map(|id| json!({"groupId": id})))})
 }
 
 /// The images that exist are those that are recommended now.

@@ -18,11 +18,12 @@ pub(super) fn describe(region: &mut Region, ids: &[InstanceId], input: &Value) -
     let reservations = page
         .instances
         .iter()
-        .map(|it| json!({"instancesSet": [instance(it, region.instance(&it.id).map(|truth| truth.cluster.as_str()))]}));
+        .map(|it| json!({"instancesSet": [instance(it, region.instance(&it.id).expect("it is described"))]}));
     Ok(json!({"reservationSet": Value::from_iter(reservations), "nextToken": page.next}))
 }
 
-fn instance(it: &Instance, cluster: Option<&str>) -> Value {
+fn instance(it: &Instance, truth: &SimInstance) -> Value {
+    let groups = truth.request.node.security_groups.iter().map(|id| json!({"groupId": id}));
     json!({
         "instanceId": it.id,
         "instanceType": it.offering.instance_type,
@@ -32,8 +33,9 @@ fn instance(it: &Instance, cluster: Option<&str>) -> Value {
         "launchTime": it.launched_at,
         "privateDnsName": it.private_dns_name.clone().unwrap_or_default(),
         "subnetId": it.subnet,
+        "groupSet": Value::from_iter(groups),
         "tagSet": [
-            {"key": label::CLUSTER_TAG, "value": cluster},
+            {"key": label::CLUSTER_TAG, "value": truth.cluster},
             {"key": label::PROVISIONER, "value": it.provisioner},
             {"key": label::TOKEN_TAG, "value": it.token},
         ],

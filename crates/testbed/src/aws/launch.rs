@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tenon_aws_calls::ApiAction::{CreateFleet, CreateLaunchTemplate, DeleteLaunchTemplate};
 use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_model::provisioner::{BlockDevice, VolumeType};
-use tenon_model::{LaunchRequest, Name, NodeSettings, Override, Quantity, label};
+use tenon_model::{CapacityType, InstanceId, LaunchRequest, Name, NodeSettings, Offering, Override, Quantity, label};
 use tenon_sim::cloud::Region;
 
 use super::user_data;
@@ -26,6 +26,7 @@ pub(super) struct Launches {
     templates: BTreeMap<String, StoredTemplate>,
     /// The parameters that each token was first used with.
     fleets: BTreeMap<String, Value>,
+    user_data: BTreeMap<InstanceId, String>,
 }
 
 fn not_found(action: ApiAction, name: &str) -> ApiError {
@@ -35,6 +36,29 @@ fn not_found(action: ApiAction, name: &str) -> ApiError {
 impl Launches {
     pub(super) fn templates(&self) -> impl Iterator<Item = &Value> {
         self.templates.values().map(|template| &template.input)
+    }
+
+    pub(super) fn template(&self, name: &str) -> Option<&Value> {
+        self.templates.get(name).map(|template| &template.input)
+    }
+
+    pub(super) fn user_data(&self, instance: &InstanceId) -> Option<&str> {
+        self.user_data.get(instance).map(String::as_str)
+    }
+
+    /// What a dry run finds out beside the permissions: that its templates exist, and that its type is not denied.
+    pub(super) fn check_dry_run(&self, region: &Region, action: ApiAction, input: &Value) -> Result<(), ApiError> {
+        match action {
+            CreateFleet => self.request(input).map(drop),
+            ApiAction::RunInstances => {
+                let name = text(&input["LaunchTemplate"]["LaunchTemplateName"]);
+                self.template(name).ok_or_else(|| not_found(action, name))?;
+                let instance_type = text(&input["InstanceType"]).into();
+                let offering = Offering { instance_type, zone: "".into(), capacity_type: CapacityType::OnDemand };
+                region.account_refusal(&offering).map_or(Ok(()), |error| Err(ApiError { action, ..error }))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn fleet(&self, token: &str) -> Option<&Value> {
@@ -78,6 +102,14 @@ impl Launches {
         let cluster = request.node.aws.tags.get(label::CLUSTER_TAG).cloned().unwrap_or_default();
         let fleet = region.create_fleet(&cluster, &request)?;
         self.fleets.insert(token.into(), input.clone());
+        for (id, of) in &fleet.instances {
+            let lists = |it: &Value| it["InstanceType"] == *of.instance_type && it["SubnetId"] == *of.subnet;
+            let config = items(&input["LaunchTemplateConfigs"]).find(|config| items(&config["Overrides"]).any(lists));
+            let template =
+                config.and_then(|it| self.template(text(&it["LaunchTemplateSpecification"]["LaunchTemplateName"])));
+            let data = template.map(|template| text(&template["LaunchTemplateData"]["UserData"]).to_owned());
+            self.user_data.extend(data.map(|data| (id.clone(), data)));
+        }
 
         let named = |of: &Override| json!({"overrides": {"instanceType": of.instance_type, "subnetId": of.subnet}});
         let instances = fleet
@@ -85,7 +117,7 @@ impl Launches {
             .iter()
             .map(|(id, of)| json!({"launchTemplateAndOverrides": named(of), "instanceIds": [id]}));
         let errors = fleet.errors.iter().map(|(error, of)| {
-            json!({"launchTemplateAndOverrides": named(of), "errorCode": error.code, "errorMessage": error.message})
+            json!({"launchTemplateAndOverrides": of.as_ref().map(named), "errorCode": error.code, "errorMessage": error.message})
         });
         Ok(json!({"fleetInstanceSet": Value::from_iter(instances), "errorSet": Value::from_iter(errors)}))
     }
@@ -131,7 +163,7 @@ fn node_settings(data: &Value) -> anyhow::Result<NodeSettings> {
     for mapping in items(&data["BlockDeviceMapping"]) {
         node.aws.block_devices.push(BlockDevice {
             device_name: text(&mapping["DeviceName"]).into(),
-            volume_size: Quantity::whole(text(&mapping["Ebs"]["VolumeSize"]).parse::<i64>()? << 30),
+            volume_size: text(&mapping["Ebs"]["VolumeSize"]).parse().ok().map(|gib: i64| Quantity::whole(gib << 30)),
             volume_type: VolumeType::default(),
             iops: None,
             throughput: None,

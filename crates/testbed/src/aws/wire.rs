@@ -1,6 +1,6 @@
 //! AWS's encodings, to and from one kind of tree.
 
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tenon_aws_calls::{ApiAction, ApiError};
@@ -12,6 +12,12 @@ pub(super) fn nest(form: Vec<(String, String)>) -> Value {
         *path.split('.').fold(&mut root, |node, key| &mut node[key]) = value.into();
     }
     root
+}
+
+/// The access key that a call is signed with.
+pub(super) fn access_key(headers: &HeaderMap) -> &str {
+    let signature = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    signature.split_once("Credential=").and_then(|(_, scope)| scope.split('/').next()).unwrap_or_default()
 }
 
 /// The items of a list from a form.
@@ -55,33 +61,41 @@ pub(super) fn page(input: &Value, all: impl Iterator<Item = Value>) -> (Vec<Valu
 
 /// An answer in the encoding of the action's service.
 pub(super) fn response(action: ApiAction, answer: Result<Value, ApiError>) -> Response {
-    let is_xml = action.service() == "ec2";
+    let (is_ec2, is_query) = (action.service() == "ec2", ["iam", "sts"].contains(&action.service()));
     let error = match answer {
-        Ok(output) if is_xml => return xml(&format!("{action}Response"), &output).into_response(),
+        Ok(output) if is_ec2 => return xml(&format!("{action}Response"), &output, "item").into_response(),
+        Ok(output) if is_query => {
+            let result = json!({format!("{action}Result"): output});
+            return xml(&format!("{action}Response"), &result, "member").into_response();
+        }
         Ok(output) => return output.to_string().into_response(),
         Err(error) => error,
     };
     let status = match error.code.as_str() {
         ApiError::NO_ANSWER => return StatusCode::GATEWAY_TIMEOUT.into_response(),
         "RequestLimitExceeded" => StatusCode::SERVICE_UNAVAILABLE,
+        "DryRunOperation" => StatusCode::PRECONDITION_FAILED,
         "UnauthorizedOperation" => StatusCode::FORBIDDEN,
         code if code.starts_with("Internal") || code.ends_with("InstanceCapacity") => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::BAD_REQUEST,
     };
-    let body = if is_xml {
-        xml("Response", &json!({"Errors": {"Error": {"Code": error.code, "Message": error.message}}}))
+    let described = json!({"Error": {"Code": error.code, "Message": error.message}});
+    let body = if is_ec2 {
+        xml("Response", &json!({"Errors": described}), "item")
+    } else if is_query {
+        xml("ErrorResponse", &described, "member")
     } else {
         json!({"__type": error.code, "message": error.message}).to_string()
     };
     (status, body).into_response()
 }
 
-/// EC2's XML, in which a list is a run of `item` elements.
-fn xml(name: &str, value: &Value) -> String {
+/// AWS's XML, in which a list is a run of elements called `item`.
+fn xml(name: &str, value: &Value, item: &str) -> String {
     let content = match value {
         Value::Null => return String::new(),
-        Value::Array(items) => items.iter().map(|item| xml("item", item)).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, field)| xml(name, field)).collect(),
+        Value::Array(items) => items.iter().map(|value| xml(item, value, item)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| xml(name, field, item)).collect(),
         Value::String(text) => quick_xml::escape::escape(text).into_owned(),
         Value::Bool(_) | Value::Number(_) => value.to_string(),
     };

@@ -1,4 +1,4 @@
-//! Stand-in kubelets for the instances of a cloud. No real one can run without a container runtime.
+//! Stand-in kubelets for the instances of a cloud. They start at once, and need no root.
 
 mod admission;
 mod agent;

@@ -38,7 +38,7 @@ fn volumes() -> Vec<FieldKeywords> {
         format!("!quantity({size}).isLessThan(quantity('1Gi')) && !quantity({size}).isGreaterThan(quantity('64Ti'))")
     };
     // Kubernetes 1.30 accepts the cost of this rule only if the sizes are first taken out of their devices.
-    let sizes = format!("self.map(d, d.volumeSize).all(s, type(s) == int || {})", is_in_range("s"));
+    let sizes = format!("self.map(d, has(d.volumeSize), d.volumeSize).all(s, type(s) == int || {})", is_in_range("s"));
     let each_device = |test: &str, message| ("aws.blockDevices", cel(format!("self.all(d, {test})"), message));
     vec![
         ("aws.volumeSize", json!({"maxLength": 64})),
