@@ -27,6 +27,8 @@ pub(crate) enum Command {
     Validate(crate::validate::ValidateArguments),
     /// Print Karpenter's NodePools as Provisioners, and list the settings that cannot be carried over
     Import(crate::import::ImportArguments),
+    /// Print pods that make another autoscaler buy room for a Provisioner's pods, for the way back
+    Placeholders(crate::placeholders::PlaceholdersArguments),
     /// Work with catalogs of instance types and prices
     #[command(subcommand)]
     Catalog(crate::catalog::CatalogCommand),
@@ -47,6 +49,7 @@ impl Command {
             Self::Simulate(arguments) => crate::simulate::run(&arguments),
             Self::Plan(arguments) => crate::plan::run(&arguments),
             Self::Import(arguments) => crate::import::run(&arguments),
+            Self::Placeholders(arguments) => crate::placeholders::run(&arguments),
             Self::Status(arguments) => crate::status::run(&arguments),
             Self::Explain(arguments) => crate::explain::run(&arguments),
             Self::Validate(arguments) => crate::validate::run(&arguments),

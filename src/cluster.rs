@@ -9,6 +9,7 @@ use serde::Serialize;
 use tenon_api::{Manifests, karpenter};
 use tenon_k8s::{ClusterReader, Leader};
 use tenon_model::{Key, Name, Snapshot};
+use tenon_policy::Identity;
 use tokio::runtime::Runtime;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -76,7 +77,10 @@ impl Connection {
             Ok(Some(Leader { pod, renewed })) if Timestamp::now() < renewed + SILENCE => {
                 DaemonState::Leading { leader: pod }
             }
-            Ok(_) => DaemonState::Absent,
+            Ok(_) => match self.runtime.block_on(self.reader.dry_run()) {
+                Ok(Some(pod)) => DaemonState::DryRun { pod },
+                Ok(None) | Err(_) => DaemonState::Absent,
+            },
             Err(error) => DaemonState::Unknown { error: format!("{:#}", anyhow::Error::new(error)) },
         }
     }
@@ -103,16 +107,35 @@ pub(crate) enum DaemonState {
         #[serde(serialize_with = "output::as_text")]
         leader: Key,
     },
+    DryRun {
+        #[serde(serialize_with = "output::as_text")]
+        pod: Key,
+    },
     Absent,
     Unknown {
         error: String,
     },
 }
 
+impl DaemonState {
+    /// The daemon, as far as its decisions depend on which it is.
+    pub(crate) fn identity(&self) -> Identity {
+        match self {
+            Self::Leading { leader: pod } | Self::DryRun { pod } => {
+                Identity { pod: Some(pod.clone()), ..Identity::default() }
+            }
+            Self::Absent | Self::Unknown { .. } => Identity::default(),
+        }
+    }
+}
+
 impl Display for DaemonState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Leading { leader } => write!(f, "{leader} is the leader"),
+            Self::DryRun { pod } => {
+                write!(f, "{pod} makes a dry run, so this is what tenon would do; its log has the launches")
+            }
             Self::Absent => f.write_str(
                 "no daemon is running as leader, so no nodes are launched or removed, and statuses may be out of date",
             ),

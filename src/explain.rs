@@ -9,7 +9,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::Serialize;
 use tenon_model::{Key, Name};
-use tenon_policy::{Explanation, Identity, explain_node, explain_pod};
+use tenon_policy::{Explanation, assume_resolved, explain_node, explain_pod};
 
 use crate::cluster::{ClusterTarget, DaemonState};
 use crate::output::{self, Format, printable};
@@ -71,12 +71,11 @@ pub(crate) fn run(arguments: &ExplainArguments) -> anyhow::Result<ExitCode> {
     let (mut snapshot, daemon) = (cluster.snapshot()?, cluster.daemon());
     loaded.fit_to(&snapshot);
     snapshot.catalog = Some(Arc::new(loaded.catalog));
-    let mut notes = Vec::new();
-    let mut identity = Identity::default();
-    match daemon {
-        DaemonState::Leading { leader } => identity.pod = Some(leader),
-        DaemonState::Absent | DaemonState::Unknown { .. } => notes.push(daemon.to_string()),
+    let mut notes = Vec::from_iter((!matches!(daemon, DaemonState::Leading { .. })).then(|| daemon.to_string()));
+    if let DaemonState::DryRun { .. } = daemon {
+        assume_resolved(&mut snapshot, Timestamp::now());
     }
+    let identity = daemon.identity();
 
     let (object, Explanation { verdict, reason, details, from_catalog }) = match &arguments.object {
         ExplainTarget::Pod { namespace, name } => {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use tenon_api::{InputError, Manifests};
 
 use crate::prices::CatalogArguments;
@@ -57,8 +58,14 @@ pub(crate) fn tell_notes(manifests: &Manifests) {
 }
 
 /// Adds a default Provisioner if there is none, and then returns what the user should hear of that.
-pub(crate) fn ensure_provisioner(manifests: &mut Manifests) -> Option<String> {
-    manifests
-        .ensure_provisioner()
-        .then(|| "there is no Provisioner, so a default one is used: on-demand, amd64, linux".into())
+pub(crate) fn ensure_provisioner(manifests: &mut Manifests) -> Result<Option<String>, InputError> {
+    let is_added = manifests.ensure_provisioner();
+    if manifests.provisioners.is_empty() {
+        let pools = manifests.import.skipped.iter().join(", ");
+        return Err(InputError::in_file(
+            &"".into(),
+            format!("there is no Provisioner, since tenon cannot import {pools}"),
+        ));
+    }
+    Ok(is_added.then(|| "there is no Provisioner, so a default one is used: on-demand, amd64, linux".into()))
 }

@@ -11,6 +11,7 @@ mod html;
 mod import;
 mod input;
 mod output;
+mod placeholders;
 mod plan;
 mod prices;
 mod progress;

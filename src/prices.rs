@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use tenon_api::InputError;
-use tenon_model::{Catalog, Listing, Name, Snapshot, label};
+use tenon_model::{Catalog, Listing, Name, Node, Snapshot, label};
 
 /// What an export needs to get the account's own prices.
 pub(crate) const PERMISSIONS: &str = "pricing:GetProducts and ec2:DescribeSpotPriceHistory";
@@ -58,6 +58,12 @@ impl LoadedCatalog {
         let subnets = snapshot.provisioners().flat_map(|it| &it.status.resolved).flat_map(|it| &it.subnets);
         let zones = snapshot.nodes().filter_map(|node| node.labels.get(label::ZONE));
         let zones: BTreeSet<_> = zones.chain(subnets.map(|subnet| &subnet.zone)).collect();
+        if self.built_in {
+            let of = |node: &Arc<Node>| {
+                Some((node.labels.get(label::ZONE)?.clone(), node.labels.get(label::ZONE_ID)?.clone()))
+            };
+            Arc::make_mut(&mut self.catalog.zone_ids).extend(snapshot.nodes().filter_map(of));
+        }
         let listings = self.catalog.instance_types.iter().flat_map(|instance_type| &instance_type.offerings);
         let sold: BTreeSet<_> = listings.map(|listing| &listing.zone).collect();
         if zones.is_subset(&sold) {

@@ -27,7 +27,7 @@ pub(crate) fn run(arguments: &ValidateArguments) -> anyhow::Result<ExitCode> {
     }
     for provisioner in provisioners {
         let (name, Ok(spec)) = (provisioner.meta.name, provisioner.spec) else { continue };
-        if spec.aws.instance_profile.is_none() {
+        if spec.aws.instance_profile.is_none() && spec.aws.role.is_none() {
             output::remark(
                 "note",
                 format_args!("Provisioner {name} needs aws.instanceProfile before it can launch nodes"),
@@ -52,7 +52,8 @@ pub(crate) fn run(arguments: &ValidateArguments) -> anyhow::Result<ExitCode> {
 
 fn unmet_requirement(name: &Name, mut spec: ProvisionerSpec, on_sale: &LoadedCatalog) -> Option<Arc<UnmetRequirement>> {
     // The built-in catalog stands for any region.
-    let is_about_place = |it: &Requirement| [label::ZONE, label::REGION].contains(&label::canonical(&it.key));
+    let is_about_place =
+        |it: &Requirement| [label::ZONE, label::ZONE_ID, label::REGION].contains(&label::canonical(&it.key));
     spec.requirements.retain(|it| !(on_sale.is_built_in() && is_about_place(it)));
     Pool::new(name, &spec, &on_sale.catalog).unmet
 }

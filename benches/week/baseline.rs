@@ -133,8 +133,7 @@ impl Baseline {
             zone: offering.zone.clone(),
             subnet: subnet.id.clone(),
             image: self.resolved.image_for(&template.instance_type).expect("an image for each type").id.clone(),
-            max_pods: None,
-            unlimited_credits: false,
+            ..Override::default()
         };
         self.launches += 1;
         let request = LaunchRequest {

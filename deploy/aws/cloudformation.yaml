@@ -14,6 +14,10 @@ Parameters:
     Type: String
     Description: The service account that tenon runs as.
     Default: tenon
+  ExistingNodeRole:
+    Type: String
+    Description: A role of your own that nodes may also run as, such as Karpenter's. Its name, after its path if it has one.
+    Default: tenon-none
 
 Resources:
   # Nodes
@@ -189,6 +193,11 @@ Resources:
             Resource:
               - Fn::Sub: arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/eks/optimized-ami/*
               - Fn::Sub: arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/bottlerocket/*
+          - Sid: FindTheProfileOfARole
+            Effect: Allow
+            Action: [iam:ListInstanceProfilesForRole]
+            Resource:
+              Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
           - Sid: ReadTheCluster
             Effect: Allow
             Action: [eks:DescribeCluster]
@@ -207,6 +216,7 @@ Resources:
             Resource:
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:image/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:snapshot/*
+              - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:placement-group/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*
           - Sid: LaunchFromOurTemplates
@@ -257,7 +267,8 @@ Resources:
             Effect: Allow
             Action: [iam:PassRole]
             Resource:
-              Fn::GetAtt: [NodeRole, Arn]
+              - Fn::GetAtt: [NodeRole, Arn]
+              - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${ExistingNodeRole}
             Condition:
               StringEquals:
                 iam:PassedToService:

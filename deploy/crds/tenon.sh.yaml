@@ -63,6 +63,11 @@ spec:
             default: {}
             description: Which nodes a Provisioner may launch, and when they leave.
             properties:
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations of every node.
+                type: object
               aws:
                 default:
                   imageFamily: AL2023
@@ -76,12 +81,27 @@ spec:
                   blockDevices:
                     description: Further volumes. One with the device name of a default volume replaces it.
                     items:
-                      description: An encrypted EBS volume that goes with its instance.
+                      description: An EBS volume of an instance.
                       properties:
+                        deleteOnTermination:
+                          description: Whether it is deleted with its instance. If left out, it is.
+                          type: boolean
                         deviceName:
                           description: Such as /dev/xvdc.
                           minLength: 1
                           type: string
+                        encrypted:
+                          description: Whether it is encrypted. If left out, it is.
+                          type: boolean
+                        holdsPodData:
+                          description: Your image or user data keeps pods' ephemeral storage on it.
+                          type: boolean
+                        initializationRate:
+                          description: How many MiB a second are loaded from the snapshot.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
                         iops:
                           description: Provisioned operations a second.
                           format: int64
@@ -119,6 +139,7 @@ spec:
                           - io2
                           - st1
                           - sc1
+                          - standard
                           type: string
                       required:
                       - deviceName
@@ -167,20 +188,171 @@ spec:
                       Images to use in place of the family's recommended ones. Each instance type
                       gets the first that suits it.
                     items:
-                      description: One image.
+                      description: "Picks images in one way: by ID, by release, by SSM parameter, or by a search for a name or tags."
                       properties:
+                        family:
+                          description: The family of that release, if it is not `imageFamily`.
+                          enum:
+                          - AL2023
+                          - Bottlerocket
+                          - Custom
+                          type: string
                         id:
-                          description: Its ID, such as ami-0123456789abcdef0.
+                          description: An image's ID, such as ami-0123456789abcdef0.
                           pattern: ^ami-.+
                           type: string
-                      required:
-                      - id
+                        name:
+                          description: >-
+                            The images' name, with the wildcards `*` and `?`. The newest that suits an
+                            instance type is used.
+                          type: string
+                        owner:
+                          description: >-
+                            The account that owns them, or self, amazon or aws-marketplace. For a name,
+                            self and amazon by default.
+                          type: string
+                        release:
+                          description: >-
+                            A release of the family's own images, such as v20260101 for AL2023 or v1.40.0
+                            for Bottlerocket, or latest.
+                          type: string
+                        ssmParameter:
+                          description: An SSM parameter whose value is an image's ID.
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that they must all have. The value `*` matches any.
+                          type: object
                       type: object
+                    maxItems: 1000
                     type: array
+                    x-kubernetes-validations:
+                    - message: a term needs one of id, release, ssmParameter, and name or tags
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(t, [has(t.id),
+                        has(t.release), has(t.ssmParameter), has(t.name) || has(t.tags)].exists_one(it, it)))
+                  instance:
+                    description: Options of the instances themselves.
+                    properties:
+                      dedicated:
+                        description: Its hardware is not shared with other accounts.
+                        type: boolean
+                      detailedMonitoring:
+                        description: CloudWatch gets its metrics every minute.
+                        type: boolean
+                      enclave:
+                        description: It can run a Nitro enclave.
+                        type: boolean
+                      fleetContext:
+                        description: The context of its fleet, which AWS gives to some accounts.
+                        type: string
+                      metadata:
+                        description: How its metadata service answers.
+                        properties:
+                          disabled:
+                            description: It does not answer at all.
+                            type: boolean
+                          hopLimit:
+                            description: >-
+                              How many network hops its tokens travel. If left out, 1, which keeps the node's
+                              credentials from most pods.
+                            format: int64
+                            maximum: 64.0
+                            minimum: 1.0
+                            type: integer
+                          ipv6:
+                            description: It answers on IPv6 too. If left out, it does in an IPv6 cluster.
+                            type: boolean
+                          tokensOptional:
+                            description: It answers without a token too (IMDSv1).
+                            type: boolean
+                        type: object
+                      nestedVirtualization:
+                        description: It can run virtual machines.
+                        type: boolean
+                      placementGroup:
+                        description: The name or the ID of its placement group.
+                        type: string
+                    type: object
                   instanceProfile:
-                    description: The instance profile of the nodes. Required in a cluster.
+                    description: >-
+                      The instance profile of the nodes. In a cluster, either this or `role` is
+                      required.
                     minLength: 1
                     type: string
+                  instanceStore:
+                    description: >-
+                      With RAID0, the local disks of an instance type that has any hold images and
+                      pods' ephemeral storage.
+                    enum:
+                    - RAID0
+                    type: string
+                  interfaces:
+                    description: The network interfaces that instances start with.
+                    properties:
+                      attachments:
+                        description: Its interfaces one by one, in place of the above choice.
+                        items:
+                          description: One network interface.
+                          properties:
+                            deviceIndex:
+                              description: Its place on that card.
+                              format: int64
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            interfaceType:
+                              description: interface, efa or efa-only.
+                              enum:
+                              - interface
+                              - efa
+                              - efa-only
+                              type: string
+                            networkCardIndex:
+                              description: The network card.
+                              format: int64
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - networkCardIndex
+                          - deviceIndex
+                          - interfaceType
+                          type: object
+                        type: array
+                      connectionTracking:
+                        description: How long its security groups track idle connections.
+                        properties:
+                          tcpEstablished:
+                            description: For established TCP connections.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            type: string
+                          udp:
+                            description: For other UDP flows.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            type: string
+                          udpStream:
+                            description: For UDP flows with more than one exchange.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            type: string
+                        type: object
+                      efa:
+                        description: >-
+                          It gets all the EFA interfaces that its type can have, and offers them as
+                          vpc.amazonaws.com/efa.
+                        type: boolean
+                      prefixCount:
+                        description: How many address prefixes its first interface starts with.
+                        format: int64
+                        maximum: 4294967295.0
+                        minimum: 0.0
+                        type: integer
+                      publicAddress:
+                        description: Whether it gets a public IPv4 address. If left out, the subnet decides.
+                        type: boolean
+                    type: object
                   network:
                     default:
                       podEni: false
@@ -211,38 +383,22 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                  role:
+                    description: The IAM role of the nodes. tenon finds an instance profile that holds it.
+                    type: string
                   securityGroups:
                     description: >-
                       Security groups that match any of these terms. By default, those tagged as for
                       subnets.
                     items:
-                      description: Picks subnets or security groups, by ID or by tags.
+                      description: Picks subnets or security groups, by ID, by name or by tags.
                       properties:
                         id:
                           description: The ID.
                           pattern: ^sg-.+
                           type: string
-                        tags:
-                          additionalProperties:
-                            type: string
-                          description: Tags that must all be there. The value `*` matches any.
-                          type: object
-                      type: object
-                      x-kubernetes-validations:
-                      - message: needs either id or tags
-                        rule: has(self.id) != (has(self.tags) && size(self.tags) > 0)
-                    maxItems: 100
-                    type: array
-                  subnets:
-                    description: >-
-                      Subnets that match any of these terms. By default, those tagged
-                      `karpenter.sh/discovery=<cluster name>`.
-                    items:
-                      description: Picks subnets or security groups, by ID or by tags.
-                      properties:
-                        id:
-                          description: The ID.
-                          pattern: ^subnet-.+
+                        name:
+                          description: A security group's name, or a subnet's tag Name, with the wildcards `*` and `?`.
                           type: string
                         tags:
                           additionalProperties:
@@ -250,11 +406,42 @@ spec:
                           description: Tags that must all be there. The value `*` matches any.
                           type: object
                       type: object
-                      x-kubernetes-validations:
-                      - message: needs either id or tags
-                        rule: has(self.id) != (has(self.tags) && size(self.tags) > 0)
                     maxItems: 100
                     type: array
+                    x-kubernetes-validations:
+                    - message: a term needs one of id, name and tags
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(t, [has(t.id),
+                        has(t.name), has(t.tags) && size(t.tags) > 0].exists_one(it, it)))
+                  subnets:
+                    description: >-
+                      Subnets that match any of these terms. By default, those tagged
+                      `karpenter.sh/discovery=<cluster name>`.
+                    items:
+                      description: Picks subnets or security groups, by ID, by name or by tags.
+                      properties:
+                        id:
+                          description: The ID.
+                          pattern: ^subnet-.+
+                          type: string
+                        name:
+                          description: A security group's name, or a subnet's tag Name, with the wildcards `*` and `?`.
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that must all be there. The value `*` matches any.
+                          type: object
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-validations:
+                    - message: a term needs one of id, name and tags
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(t, [has(t.id),
+                        has(t.name), has(t.tags) && size(t.tags) > 0].exists_one(it, it)))
                   tags:
                     additionalProperties:
                       maxLength: 256
@@ -308,6 +495,11 @@ spec:
                   rule: >-
                     oldSelf.hasValue() && oldSelf.value() == self || (self.imageFamily != 'Custom'
                     || has(self.images) && size(self.images) > 0)
+                - message: give either role or instanceProfile
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (!has(self.role) ||
+                    !has(self.instanceProfile))
               disruption:
                 default:
                   atLimit: Wait
@@ -331,7 +523,9 @@ spec:
                     - nodes: 10%
                     description: How many nodes may be leaving at once. The smallest active budget holds.
                     items:
-                      description: A cap on the nodes that are leaving at once.
+                      description: >-
+                        A cap on the nodes that are leaving at once, or that start to leave in a span
+                        of time.
                       properties:
                         duration:
                           description: How long it holds from each start. Required with a schedule.
@@ -347,6 +541,25 @@ spec:
                           minimum: 0.0
                           pattern: ^([0-9]+|(100|[0-9]{1,2})%)$
                           x-kubernetes-int-or-string: true
+                        per:
+                          description: "Makes it a pace: so many nodes may start to leave in any span of this length."
+                          maxLength: 64
+                          pattern: >-
+                            ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
+                          type: string
+                        reasons:
+                          description: "The reasons that it holds for: Empty, Underutilized, Drifted, Expired, Unhealthy or TakenOver. By default, all."
+                          items:
+                            description: A reason for which tenon removes nodes by its own choice.
+                            enum:
+                            - Empty
+                            - Underutilized
+                            - Drifted
+                            - Expired
+                            - Unhealthy
+                            - TakenOver
+                            type: string
+                          type: array
                         schedule:
                           description: When it starts to hold, as a cron expression. If left out, it always holds.
                           pattern: >-
@@ -443,6 +656,24 @@ spec:
                         self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
                         self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
                         self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
+                  terminationGracePeriod:
+                    description: >-
+                      How long the drain of an expired, drifted, taken-over or deleted node may be
+                      blocked. Its pods are then deleted, whatever their PodDisruptionBudgets and
+                      annotations say. If left out, they never are.
+                    maxLength: 64
+                    pattern: >-
+                      ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most ten years (3650d)
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (double('0' +
+                        self.replace('ms', '').find('[0-9.]+d').find('[0-9.]+')) * 86400.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
+                        self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                   waitToEmpty:
                     description: >-
                       The longest that a node which consolidation would remove is given to empty by
@@ -462,6 +693,12 @@ spec:
                         self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
                         self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
                 type: object
+              gpuShares:
+                description: The device plugin shows each NVIDIA GPU as so many.
+                format: int64
+                maximum: 1000.0
+                minimum: 1.0
+                type: integer
               kubelet:
                 default: {}
                 description: Settings of the kubelet.
@@ -475,6 +712,9 @@ spec:
                       pattern: ^([0-9A-Fa-f:]*:)?([0-9A-Fa-f]*|(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){3})$
                       type: string
                     type: array
+                  cpuCFSQuota:
+                    description: Whether containers' CPU limits are enforced.
+                    type: boolean
                   evictionHard:
                     additionalProperties:
                       minimum: 0.0
@@ -492,6 +732,46 @@ spec:
                       rule: >-
                         oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in
                         ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"]))
+                  evictionMaxPodGracePeriod:
+                    description: The most seconds that a pod gets to shut down in a soft eviction.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  evictionSoft:
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                    description: Soft eviction thresholds by signal. Each needs a grace period.
+                    maxProperties: 10
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        a key must be one of memory.available, nodefs.available, nodefs.inodesFree,
+                        imagefs.available, imagefs.inodesFree, pid.available
+                      optionalOldSelf: true
+                      rule: >-
+                        oldSelf.hasValue() && oldSelf.value() == self || (self.all(k, k in
+                        ["memory.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree","pid.available"]))
+                  evictionSoftGracePeriod:
+                    additionalProperties:
+                      maxLength: 64
+                      pattern: >-
+                        ^([0-9]+d|([0-9]+d)?([0-9]+(\.[0-9]{1,9})?h|([0-9]+h)?([0-9]+(\.[0-9]{1,9})?m|([0-9]+m)?([0-9]+(\.[0-9]{1,9})?s|([0-9]+s)?[0-9]+(\.[0-9]{1,9})?ms))))$
+                      type: string
+                    description: By signal, how long its soft threshold must be passed before pods are evicted.
+                    type: object
+                  imageGCHighThresholdPercent:
+                    description: The percentage of the disk at which unused images are deleted.
+                    format: int64
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  imageGCLowThresholdPercent:
+                    description: The percentage of the disk down to which they are deleted.
+                    format: int64
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
                   kubeReserved:
                     additionalProperties:
                       minimum: 0.0
@@ -512,6 +792,12 @@ spec:
                     description: >-
                       The most pods on a node. By default, as many as its network interfaces have
                       addresses for.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 1.0
+                    type: integer
+                  podsPerCore:
+                    description: The most pods on a node for each of its vCPUs.
                     format: int64
                     maximum: 4294967295.0
                     minimum: 1.0
@@ -577,6 +863,72 @@ spec:
                     oldSelf.hasValue() && oldSelf.value() == self || (!has(self.nodes) ||
                     type(self.nodes) == int ||
                     !self['nodes'].matches('^[+0-9]*([.][0-9]{0,2}[1-9]0*|[1-9][0-9]{0,2}m)$'))
+              minValues:
+                additionalProperties:
+                  format: int64
+                  maximum: 4294967295.0
+                  minimum: 0.0
+                  type: integer
+                description: >-
+                  By label, how many different values a launch offers EC2 at least, as far as
+                  that many fit its pods.
+                type: object
+              overlays:
+                description: >-
+                  Other prices and further resources for some offerings. For the price and each
+                  resource, the first that sets it holds.
+                items:
+                  description: Another price, or further resources, for some offerings.
+                  properties:
+                    price:
+                      description: Dollars an hour, in place of the list price.
+                      format: double
+                      type: number
+                    priceFactor:
+                      description: What the price is multiplied by.
+                      format: double
+                      minimum: 0.0
+                      type: number
+                    priceOffset:
+                      description: Dollars an hour that are then added, or taken off if they are below zero.
+                      format: double
+                      type: number
+                    requirements:
+                      description: Conditions on the labels of an offering, all of which must hold.
+                      items:
+                        description: A condition on one label.
+                        properties:
+                          key:
+                            description: The label.
+                            type: string
+                          operator:
+                            description: "How its value is compared: In, NotIn, Exists, DoesNotExist, Gt or Lt."
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            - Gt
+                            - Lt
+                            type: string
+                          values:
+                            description: What it is compared with.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    resources:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: Huge pages and custom resources that these nodes have.
+                      type: object
+                  type: object
+                type: array
               pricing:
                 default:
                   nodeFee: 0.0
@@ -631,11 +983,17 @@ spec:
                     self.replace('ms', '').find('[0-9.]+h').find('[0-9.]+')) * 3600.0 + double('0' +
                     self.replace('ms', '').find('[0-9.]+m').find('[0-9.]+')) * 60.0 + double('0' +
                     self.replace('ms', '').find('[0-9.]+s').find('[0-9.]+')) * 1.0 <= 315360000.0)
+              replicas:
+                description: Exactly so many nodes, whatever the pods need.
+                format: int64
+                maximum: 5000.0
+                minimum: 0.0
+                type: integer
               requirements:
                 description: >-
                   Conditions on a node's labels, all of which must hold. Unless they are named
                   here, the capacity type is on-demand, the architecture amd64 and the system linux.
-                  A label of your own with the operator In gets whichever of its values the pods
+                  A label of your own with the operator In or Exists gets whichever value the pods
                   need.
                 items:
                   description: A condition on one label.
@@ -651,13 +1009,6 @@ spec:
                       x-kubernetes-validations:
                       - message: a node's name is not known before it starts
                         rule: self != 'kubernetes.io/hostname'
-                      - message: >-
-                          karpenter.k8s.aws/instance- must be followed by one of accelerator-count,
-                          accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer,
-                          ebs-bandwidth, encryption-in-transit-supported, family, generation, gpu-count,
-                          gpu-manufacturer, gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth,
-                          size
-                        rule: "!self.startsWith('karpenter.k8s.aws/') || self in [\"karpenter.k8s.aws/instance-accelerator-count\",\"karpenter.k8s.aws/instance-accelerator-manufacturer\",\"karpenter.k8s.aws/instance-accelerator-name\",\"karpenter.k8s.aws/instance-category\",\"karpenter.k8s.aws/instance-cpu\",\"karpenter.k8s.aws/instance-cpu-manufacturer\",\"karpenter.k8s.aws/instance-ebs-bandwidth\",\"karpenter.k8s.aws/instance-encryption-in-transit-supported\",\"karpenter.k8s.aws/instance-family\",\"karpenter.k8s.aws/instance-generation\",\"karpenter.k8s.aws/instance-gpu-count\",\"karpenter.k8s.aws/instance-gpu-manufacturer\",\"karpenter.k8s.aws/instance-gpu-memory\",\"karpenter.k8s.aws/instance-gpu-name\",\"karpenter.k8s.aws/instance-hypervisor\",\"karpenter.k8s.aws/instance-local-nvme\",\"karpenter.k8s.aws/instance-memory\",\"karpenter.k8s.aws/instance-network-bandwidth\",\"karpenter.k8s.aws/instance-size\"]"
                     operator:
                       description: "How its value is compared: In, NotIn, Exists, DoesNotExist, Gt or Lt."
                       enum:
@@ -709,6 +1060,17 @@ spec:
                   rule: >-
                     oldSelf.hasValue() && oldSelf.value() == self || (self.all(r, (r.key in
                     ["kubernetes.io/hostname","topology.kubernetes.io/zone","topology.kubernetes.io/region","node.kubernetes.io/instance-type","kubernetes.io/arch","kubernetes.io/os","karpenter.sh/capacity-type","karpenter.sh/nodepool","tenon.sh/provisioner","beta.kubernetes.io/arch","beta.kubernetes.io/os","beta.kubernetes.io/instance-type","failure-domain.beta.kubernetes.io/zone","failure-domain.beta.kubernetes.io/region","topology.ebs.csi.aws.com/zone"] || r.key.startsWith('karpenter.k8s.aws/instance-')) || !r.key.matches(r'^(tenon\.sh|karpenter\.sh|karpenter\.k8s\.aws)/')))
+                - message: >-
+                    karpenter.k8s.aws/instance- must be followed by one of accelerator-count,
+                    accelerator-manufacturer, accelerator-name, category, cpu, cpu-manufacturer,
+                    ebs-bandwidth, encryption-in-transit-supported, family, generation, gpu-count,
+                    gpu-manufacturer, gpu-memory, gpu-name, hypervisor, local-nvme, memory, network-bandwidth,
+                    size, tenancy
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() && oldSelf.value() == self || (self.all(r,
+                    !r.key.startsWith('karpenter.k8s.aws/') || r.key in
+                    ["karpenter.k8s.aws/instance-accelerator-count","karpenter.k8s.aws/instance-accelerator-manufacturer","karpenter.k8s.aws/instance-accelerator-name","karpenter.k8s.aws/instance-category","karpenter.k8s.aws/instance-cpu","karpenter.k8s.aws/instance-cpu-manufacturer","karpenter.k8s.aws/instance-ebs-bandwidth","karpenter.k8s.aws/instance-encryption-in-transit-supported","karpenter.k8s.aws/instance-family","karpenter.k8s.aws/instance-generation","karpenter.k8s.aws/instance-gpu-count","karpenter.k8s.aws/instance-gpu-manufacturer","karpenter.k8s.aws/instance-gpu-memory","karpenter.k8s.aws/instance-gpu-name","karpenter.k8s.aws/instance-hypervisor","karpenter.k8s.aws/instance-local-nvme","karpenter.k8s.aws/instance-memory","karpenter.k8s.aws/instance-network-bandwidth","karpenter.k8s.aws/instance-size","karpenter.k8s.aws/instance-tenancy"]))
                 - message: the number of a Gt or Lt is too large
                   optionalOldSelf: true
                   rule: >-
@@ -899,6 +1261,20 @@ spec:
                   rule: >-
                     oldSelf.hasValue() && oldSelf.value() == self || (self.all(a,
                     self.exists_one(b, a.effect == b.effect && a.key == b.key)))
+              takeOver:
+                description: The nodes of another manager whose pods tenon moves to its own.
+                properties:
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that such a node has, all of them. tenon's own nodes are never selected.
+                    minProperties: 1
+                    type: object
+                required:
+                - nodeSelector
+                type: object
               weight:
                 default: 0
                 description: A Provisioner with a higher weight is used first, whatever it costs.
@@ -909,9 +1285,9 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .requirements
-              message: "no node can meet a requirement on a label of your own: give the label a value that meets it under labels, or list its values with In"
+              message: "no node can meet a requirement on a label of your own: give the label a value that meets it under labels, or use In or Exists"
               optionalOldSelf: true
-              rule: "oldSelf.hasValue() && oldSelf.value() == self || (!has(self.requirements) || self.requirements.all(r, (r.key in [\"kubernetes.io/hostname\",\"topology.kubernetes.io/zone\",\"topology.kubernetes.io/region\",\"node.kubernetes.io/instance-type\",\"kubernetes.io/arch\",\"kubernetes.io/os\",\"karpenter.sh/capacity-type\",\"karpenter.sh/nodepool\",\"tenon.sh/provisioner\",\"beta.kubernetes.io/arch\",\"beta.kubernetes.io/os\",\"beta.kubernetes.io/instance-type\",\"failure-domain.beta.kubernetes.io/zone\",\"failure-domain.beta.kubernetes.io/region\",\"topology.ebs.csi.aws.com/zone\"] || r.key.startsWith('karpenter.k8s.aws/instance-')) || (has(self.labels) && r.key in self.labels ? r.operator == 'Exists' || r.operator == 'In' && self.labels[r.key] in r.values || r.operator == 'NotIn' && !(self.labels[r.key] in r.values) || r.operator == 'Gt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) > double(r.values[0]) || r.operator == 'Lt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) < double(r.values[0]) : r.operator in ['NotIn', 'DoesNotExist'] || self.requirements.exists(other, other.operator == 'In' && other.key == r.key))))"
+              rule: "oldSelf.hasValue() && oldSelf.value() == self || (!has(self.requirements) || self.requirements.all(r, (r.key in [\"kubernetes.io/hostname\",\"topology.kubernetes.io/zone\",\"topology.kubernetes.io/region\",\"node.kubernetes.io/instance-type\",\"kubernetes.io/arch\",\"kubernetes.io/os\",\"karpenter.sh/capacity-type\",\"karpenter.sh/nodepool\",\"tenon.sh/provisioner\",\"beta.kubernetes.io/arch\",\"beta.kubernetes.io/os\",\"beta.kubernetes.io/instance-type\",\"failure-domain.beta.kubernetes.io/zone\",\"failure-domain.beta.kubernetes.io/region\",\"topology.ebs.csi.aws.com/zone\"] || r.key.startsWith('karpenter.k8s.aws/instance-')) || r.key == 'topology.k8s.aws/zone-id' || (has(self.labels) && r.key in self.labels ? r.operator == 'Exists' || r.operator == 'In' && self.labels[r.key] in r.values || r.operator == 'NotIn' && !(self.labels[r.key] in r.values) || r.operator == 'Gt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) > double(r.values[0]) || r.operator == 'Lt' && self.labels[r.key].matches('^[0-9]+$') && double(self.labels[r.key]) < double(r.values[0]) : r.operator in ['NotIn', 'DoesNotExist', 'Exists'] || self.requirements.exists(other, other.operator == 'In' && other.key == r.key))))"
             - fieldPath: .startupTaints
               message: a startup taint has the same key and effect as one under taints
               optionalOldSelf: true
@@ -980,7 +1356,7 @@ spec:
                 - generation
                 type: object
               conditions:
-                description: "Ready: its settings are valid, resolve, and allow some offering. Scaling: it is not backing off. LivePrices: its prices are the account's own."
+                description: "Ready: its settings are valid, resolve, and allow some offering. Scaling: it is not backing off. LivePrices: its prices are the account's own. TakeOver: nothing holds up `takeOver` as a whole."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1120,6 +1496,35 @@ spec:
                   - at
                   type: object
                 type: array
+              disruptionStarts:
+                description: The disruptions that count against a budget with `per`.
+                items:
+                  description: The start of a node's disruption.
+                  properties:
+                    at:
+                      description: When it passed the gate.
+                      type: string
+                    machine:
+                      description: Its Machine.
+                      type: string
+                    reason:
+                      description: Why it is removed.
+                      enum:
+                      - Deleted
+                      - Interrupted
+                      - Unhealthy
+                      - Expired
+                      - Drifted
+                      - TakenOver
+                      - Empty
+                      - Underused
+                      type: string
+                  required:
+                  - machine
+                  - reason
+                  - at
+                  type: object
+                type: array
               interruptedPools:
                 description: The spot pools in which EC2 has lately interrupted its nodes.
                 items:
@@ -1251,6 +1656,11 @@ spec:
                         id:
                           description: Its ID.
                           type: string
+                        neuron:
+                          description: >-
+                            It has the driver for Neuron devices, so instance types with those prefer it,
+                            and the others avoid it.
+                          type: boolean
                         nvidia:
                           description: >-
                             Whether it is for instance types with NVIDIA GPUs, or for those without. If
@@ -1261,6 +1671,14 @@ spec:
                       - architecture
                       type: object
                     type: array
+                  instanceProfiles:
+                    description: The instance profiles that hold `aws.role`, the preferred first.
+                    items:
+                      type: string
+                    type: array
+                  ipv6:
+                    description: The cluster gives its pods IPv6 addresses.
+                    type: boolean
                   securityGroups:
                     description: The IDs of the nodes' security groups, in order.
                     items:
@@ -1291,8 +1709,8 @@ spec:
                     type: array
                   warnings:
                     description: >-
-                      The kubelet's settings in the user data that tenon cannot plan with, each with
-                      the field that it belongs in.
+                      What works for now and should be changed, such as kubelet settings in the user
+                      data that tenon cannot plan with.
                     items:
                       type: string
                     type: array
@@ -1541,17 +1959,37 @@ spec:
                   node:
                     description: How each is set up.
                     properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Its annotations, which tenon sets.
+                        type: object
                       aws:
                         description: The Provisioner's EC2 settings at the time.
                         properties:
                           blockDevices:
                             description: Further volumes. One with the device name of a default volume replaces it.
                             items:
-                              description: An encrypted EBS volume that goes with its instance.
+                              description: An EBS volume of an instance.
                               properties:
+                                deleteOnTermination:
+                                  description: Whether it is deleted with its instance. If left out, it is.
+                                  type: boolean
                                 deviceName:
                                   description: Such as /dev/xvdc.
                                   type: string
+                                encrypted:
+                                  description: Whether it is encrypted. If left out, it is.
+                                  type: boolean
+                                holdsPodData:
+                                  description: Your image or user data keeps pods' ephemeral storage on it.
+                                  type: boolean
+                                initializationRate:
+                                  description: How many MiB a second are loaded from the snapshot.
+                                  format: int64
+                                  maximum: 4294967295.0
+                                  minimum: 0.0
+                                  type: integer
                                 iops:
                                   description: Provisioned operations a second.
                                   format: int64
@@ -1585,6 +2023,7 @@ spec:
                                   - io2
                                   - st1
                                   - sc1
+                                  - standard
                                   type: string
                               required:
                               - deviceName
@@ -1604,18 +2043,162 @@ spec:
                               Images to use in place of the family's recommended ones. Each instance type
                               gets the first that suits it.
                             items:
-                              description: One image.
+                              description: "Picks images in one way: by ID, by release, by SSM parameter, or by a search for a name or tags."
                               properties:
-                                id:
-                                  description: Its ID, such as ami-0123456789abcdef0.
+                                family:
+                                  description: The family of that release, if it is not `imageFamily`.
+                                  enum:
+                                  - AL2023
+                                  - Bottlerocket
+                                  - Custom
                                   type: string
-                              required:
-                              - id
+                                id:
+                                  description: An image's ID, such as ami-0123456789abcdef0.
+                                  type: string
+                                name:
+                                  description: >-
+                                    The images' name, with the wildcards `*` and `?`. The newest that suits an
+                                    instance type is used.
+                                  type: string
+                                owner:
+                                  description: >-
+                                    The account that owns them, or self, amazon or aws-marketplace. For a name,
+                                    self and amazon by default.
+                                  type: string
+                                release:
+                                  description: >-
+                                    A release of the family's own images, such as v20260101 for AL2023 or v1.40.0
+                                    for Bottlerocket, or latest.
+                                  type: string
+                                ssmParameter:
+                                  description: An SSM parameter whose value is an image's ID.
+                                  type: string
+                                tags:
+                                  additionalProperties:
+                                    type: string
+                                  description: Tags that they must all have. The value `*` matches any.
+                                  type: object
                               type: object
                             type: array
+                          instance:
+                            description: Options of the instances themselves.
+                            properties:
+                              dedicated:
+                                description: Its hardware is not shared with other accounts.
+                                type: boolean
+                              detailedMonitoring:
+                                description: CloudWatch gets its metrics every minute.
+                                type: boolean
+                              enclave:
+                                description: It can run a Nitro enclave.
+                                type: boolean
+                              fleetContext:
+                                description: The context of its fleet, which AWS gives to some accounts.
+                                type: string
+                              metadata:
+                                description: How its metadata service answers.
+                                properties:
+                                  disabled:
+                                    description: It does not answer at all.
+                                    type: boolean
+                                  hopLimit:
+                                    description: >-
+                                      How many network hops its tokens travel. If left out, 1, which keeps the node's
+                                      credentials from most pods.
+                                    format: int64
+                                    maximum: 64.0
+                                    minimum: 1.0
+                                    type: integer
+                                  ipv6:
+                                    description: It answers on IPv6 too. If left out, it does in an IPv6 cluster.
+                                    type: boolean
+                                  tokensOptional:
+                                    description: It answers without a token too (IMDSv1).
+                                    type: boolean
+                                type: object
+                              nestedVirtualization:
+                                description: It can run virtual machines.
+                                type: boolean
+                              placementGroup:
+                                description: The name or the ID of its placement group.
+                                type: string
+                            type: object
                           instanceProfile:
-                            description: The instance profile of the nodes. Required in a cluster.
+                            description: >-
+                              The instance profile of the nodes. In a cluster, either this or `role` is
+                              required.
                             type: string
+                          instanceStore:
+                            description: >-
+                              With RAID0, the local disks of an instance type that has any hold images and
+                              pods' ephemeral storage.
+                            enum:
+                            - RAID0
+                            type: string
+                          interfaces:
+                            description: The network interfaces that instances start with.
+                            properties:
+                              attachments:
+                                description: Its interfaces one by one, in place of the above choice.
+                                items:
+                                  description: One network interface.
+                                  properties:
+                                    deviceIndex:
+                                      description: Its place on that card.
+                                      format: int64
+                                      maximum: 4294967295.0
+                                      minimum: 0.0
+                                      type: integer
+                                    interfaceType:
+                                      description: interface, efa or efa-only.
+                                      enum:
+                                      - interface
+                                      - efa
+                                      - efa-only
+                                      type: string
+                                    networkCardIndex:
+                                      description: The network card.
+                                      format: int64
+                                      maximum: 4294967295.0
+                                      minimum: 0.0
+                                      type: integer
+                                  required:
+                                  - networkCardIndex
+                                  - deviceIndex
+                                  - interfaceType
+                                  type: object
+                                type: array
+                              connectionTracking:
+                                description: How long its security groups track idle connections.
+                                properties:
+                                  tcpEstablished:
+                                    description: For established TCP connections.
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                                    type: string
+                                  udp:
+                                    description: For other UDP flows.
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                                    type: string
+                                  udpStream:
+                                    description: For UDP flows with more than one exchange.
+                                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                                    type: string
+                                type: object
+                              efa:
+                                description: >-
+                                  It gets all the EFA interfaces that its type can have, and offers them as
+                                  vpc.amazonaws.com/efa.
+                                type: boolean
+                              prefixCount:
+                                description: How many address prefixes its first interface starts with.
+                                format: int64
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              publicAddress:
+                                description: Whether it gets a public IPv4 address. If left out, the subnet decides.
+                                type: boolean
+                            type: object
                           network:
                             description: How the VPC CNI is set up, which decides how many pods fit on a node.
                             properties:
@@ -1639,15 +2222,21 @@ spec:
                                 minimum: 0.0
                                 type: integer
                             type: object
+                          role:
+                            description: The IAM role of the nodes. tenon finds an instance profile that holds it.
+                            type: string
                           securityGroups:
                             description: >-
                               Security groups that match any of these terms. By default, those tagged as for
                               subnets.
                             items:
-                              description: Picks subnets or security groups, by ID or by tags.
+                              description: Picks subnets or security groups, by ID, by name or by tags.
                               properties:
                                 id:
                                   description: The ID.
+                                  type: string
+                                name:
+                                  description: A security group's name, or a subnet's tag Name, with the wildcards `*` and `?`.
                                   type: string
                                 tags:
                                   additionalProperties:
@@ -1661,10 +2250,13 @@ spec:
                               Subnets that match any of these terms. By default, those tagged
                               `karpenter.sh/discovery=<cluster name>`.
                             items:
-                              description: Picks subnets or security groups, by ID or by tags.
+                              description: Picks subnets or security groups, by ID, by name or by tags.
                               properties:
                                 id:
                                   description: The ID.
+                                  type: string
+                                name:
+                                  description: A security group's name, or a subnet's tag Name, with the wildcards `*` and `?`.
                                   type: string
                                 tags:
                                   additionalProperties:
@@ -1696,11 +2288,43 @@ spec:
                             items:
                               type: string
                             type: array
+                          cpuCFSQuota:
+                            description: Whether containers' CPU limits are enforced.
+                            type: boolean
                           evictionHard:
                             additionalProperties:
                               x-kubernetes-int-or-string: true
                             description: "Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`."
                             type: object
+                          evictionMaxPodGracePeriod:
+                            description: The most seconds that a pod gets to shut down in a soft eviction.
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 0.0
+                            type: integer
+                          evictionSoft:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            description: Soft eviction thresholds by signal. Each needs a grace period.
+                            type: object
+                          evictionSoftGracePeriod:
+                            additionalProperties:
+                              pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                              type: string
+                            description: By signal, how long its soft threshold must be passed before pods are evicted.
+                            type: object
+                          imageGCHighThresholdPercent:
+                            description: The percentage of the disk at which unused images are deleted.
+                            format: int64
+                            maximum: 100.0
+                            minimum: 0.0
+                            type: integer
+                          imageGCLowThresholdPercent:
+                            description: The percentage of the disk down to which they are deleted.
+                            format: int64
+                            maximum: 100.0
+                            minimum: 0.0
+                            type: integer
                           kubeReserved:
                             additionalProperties:
                               pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
@@ -1713,6 +2337,12 @@ spec:
                             description: >-
                               The most pods on a node. By default, as many as its network interfaces have
                               addresses for.
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 1.0
+                            type: integer
+                          podsPerCore:
+                            description: The most pods on a node for each of its vCPUs.
                             format: int64
                             maximum: 4294967295.0
                             minimum: 1.0
@@ -1788,6 +2418,12 @@ spec:
                     items:
                       description: One way to meet a launch request.
                       properties:
+                        efaInterfaces:
+                          description: How many EFA interfaces it gets.
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
                         image:
                           description: The image.
                           type: string
@@ -1899,6 +2535,7 @@ spec:
                     - Unhealthy
                     - Expired
                     - Drifted
+                    - TakenOver
                     - Empty
                     - Underused
                     type: string

@@ -45,7 +45,7 @@ rules:
   - apiGroups: [tenon.sh]
     resources: [machines, provisioners]
     verbs: [list, watch]
-  # To warn of a Karpenter that can still launch nodes.
+  # To see whether Karpenter can still launch nodes. A take-over waits for that to end.
   - apiGroups: [karpenter.sh]
     resources: [nodepools, provisioners]
     verbs: [list]

@@ -15,8 +15,12 @@ use crate::prices::PERMISSIONS;
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(CatalogCommand::Export(arguments): &CatalogCommand) -> anyhow::Result<ExitCode> {
     let provider = CatalogProvider::new(Account::from_environment(tenon_aws::Retries::BySdk).await?);
-    let catalog = if arguments.estimates { provider.estimates().await } else { provider.catalog().await };
+    let catalog = if arguments.estimates { provider.estimates().await } else { provider.without_zone_ids().await };
     let mut catalog = catalog.context("cannot list the instance types")?;
+    match provider.zone_ids().await {
+        Ok(zone_ids) => catalog.zone_ids = zone_ids,
+        Err(error) => output::remark("note", format_args!("the zones' IDs are left out: {error}")),
+    }
     if !arguments.zones.is_empty() {
         keep_zones(&mut catalog, &arguments.zones)?;
     }
@@ -39,12 +43,15 @@ fn keep_zones(catalog: &mut Catalog, zones: &[Name]) -> anyhow::Result<()> {
         Arc::make_mut(instance_type).offerings.retain(|Listing { zone, .. }| zones.contains(zone));
     }
     catalog.instance_types.retain(|instance_type| !instance_type.offerings.is_empty());
+    Arc::make_mut(&mut catalog.zone_ids).retain(|zone, _| zones.contains(zone));
     Ok(())
 }
 
 /// JSON that `grep` and `diff` can work with.
-fn one_type_a_line(Catalog { region, estimated, instance_types }: &Catalog) -> serde_json::Result<String> {
+fn one_type_a_line(Catalog { region, estimated, zone_ids, instance_types }: &Catalog) -> serde_json::Result<String> {
     let lines: Vec<_> = instance_types.iter().map(serde_json::to_string).try_collect()?;
     let (region, lines) = (serde_json::to_string(region)?, lines.join(",\n"));
-    Ok(format!("{{\"region\":{region},\"estimated\":{estimated},\"instanceTypes\":[\n{lines}\n]}}\n"))
+    let zone_ids =
+        if zone_ids.is_empty() { String::new() } else { format!("\"zoneIds\":{},", serde_json::to_string(zone_ids)?) };
+    Ok(format!("{{\"region\":{region},\"estimated\":{estimated},{zone_ids}\"instanceTypes\":[\n{lines}\n]}}\n"))
 }

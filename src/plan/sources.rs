@@ -31,7 +31,7 @@ impl Sources {
         let has_pools = snapshot.provisioners().next().is_some()
             || manifests.nodes.iter().any(|node| node.labels.contains_key(label::NODE_POOL));
         if snapshot.provisioners().next().is_none() {
-            caveats.extend(input::ensure_provisioner(&mut manifests));
+            caveats.extend(input::ensure_provisioner(&mut manifests)?);
         }
         for change in manifests.changes() {
             overwrite(&mut snapshot, change);

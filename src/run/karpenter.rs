@@ -17,7 +17,7 @@ pub(super) async fn warn_of_active_pools(cluster: Arc<KubeCluster>) {
                 "Karpenter can still launch nodes for these pools, so a pod that also fits a Provisioner gets two \
                  nodes; set the cpu limit to 0 on each pool that has moved to tenon"
             ),
-            // The engine reports an API server that does not answer.
+            // The engine reports an API server that does not answer, and a take-over's condition a refusal.
             Err(error) => tracing::debug!(%error, "cannot list Karpenter's pools"),
         }
         tokio::time::sleep(EVERY).await;

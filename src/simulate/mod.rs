@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: &SimulateArguments) -> anyhow::Result<ExitCode> {
         arguments.size.simulation(arguments.seed)
     } else {
         let (mut manifests, loaded) = (arguments.inputs.files.read()?, arguments.inputs.prices.read()?);
-        caveats.extend(input::ensure_provisioner(&mut manifests).into_iter().chain(loaded.caveats));
+        caveats.extend(input::ensure_provisioner(&mut manifests)?.into_iter().chain(loaded.caveats));
         caveats.iter().for_each(|caveat| output::remark("note", caveat));
         Simulation::new(manifests, Arc::new(loaded.catalog))?
     };

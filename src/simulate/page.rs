@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use tenon_model::{EventReason, Price};
-use tenon_sim::{Outcome, START, State};
+use tenon_sim::{ForeignNode, Outcome, START, State};
 
 use super::report::{SimulationReport, WorkloadAvailability, wait};
 use super::timeline::{Line, Timeline, is_echo};
@@ -61,7 +61,7 @@ fn charts(outcome: &Outcome) -> Markup {
     let count = |measure: fn(&State) -> usize| outcome.series(|state| measure(state) as f64);
     let steps = outcome.steps.iter().map(|(at, text)| (*at, text.as_str())).collect_vec();
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for (at, event) in outcome.events.iter().filter(|(_, event)| !is_echo(event)) {
+    for (at, event) in outcome.events.iter().filter(|(_, event)| !is_echo(outcome, event)) {
         by_reason.entry(event.reason).or_default().push((*at, event.message.as_str()));
     }
     html! {
@@ -81,6 +81,12 @@ fn spending(outcome: &Outcome) -> Vec<(SignedDuration, f64)> {
         *changes.entry(instance.launched_at).or_default() += instance.price;
         if let Some((end, _)) = instance.ended {
             *changes.entry(end).or_default() -= instance.price;
+        }
+    }
+    for ForeignNode { price, life } in outcome.foreign_nodes.values() {
+        *changes.entry(START + life.start).or_default() += *price;
+        if life.end <= outcome.duration {
+            *changes.entry(START + life.end).or_default() -= *price;
         }
     }
     let totals = changes.into_iter().scan(Price::ZERO, |total, (at, change)| {

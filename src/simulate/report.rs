@@ -49,6 +49,7 @@ pub(super) struct FinalState {
     pending_pods: usize,
     pending_daemon_pods: usize,
     cost_per_hour: Price,
+    foreign_cost_per_hour: Price,
 }
 
 impl FinalState {
@@ -101,6 +102,7 @@ impl SimulationReport {
                 pending_pods: outcome.end.pending().count(),
                 pending_daemon_pods: outcome.end.pending_daemon_pods().count(),
                 cost_per_hour: outcome.price(outcome.duration),
+                foreign_cost_per_hour: outcome.foreign_price(outcome.duration),
             },
             events: events.collect(),
             violations: outcome.violations.iter().map(ToString::to_string).collect(),
@@ -151,7 +153,11 @@ impl Display for SimulationReport {
             writeln!(f, "Half of the pods were Running within {}, and 99% within {}.", wait(*p50), wait(*p99))?;
         }
         let (nodes, pending) = (counted(end.nodes, "node"), end.pending());
-        writeln!(f, "At the end: {nodes} at ${:.4} an hour, and {pending}.", end.cost_per_hour.dollars())?;
+        writeln!(
+            f,
+            "At the end: {nodes} at ${:.4} an hour, and {pending}.",
+            (end.cost_per_hour + end.foreign_cost_per_hour).dollars()
+        )?;
         if self.violations.is_empty() {
             return writeln!(f, "No rule was broken.");
         }

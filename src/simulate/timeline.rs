@@ -24,10 +24,10 @@ pub(super) struct Line {
 }
 
 /// Whether an event only says of another object what the timeline shows anyway.
-pub(super) fn is_echo(Event { subject, reason, .. }: &Event) -> bool {
+pub(super) fn is_echo(outcome: &Outcome, Event { subject, reason, .. }: &Event) -> bool {
     use EventReason::{InsufficientCapacity, LaunchFailed, Planned, QuotaExceeded, Scheduled};
     match subject.kind {
-        SubjectKind::Node => true,
+        SubjectKind::Node => !outcome.foreign_nodes.contains_key(&subject.name),
         SubjectKind::Pod | SubjectKind::Machine => matches!(reason, Planned | Scheduled),
         SubjectKind::Provisioner => matches!(reason, InsufficientCapacity | QuotaExceeded | LaunchFailed),
     }
@@ -47,7 +47,7 @@ impl Timeline<'_> {
     pub(super) fn lines(&self) -> Vec<Line> {
         let mut lines = Vec::<Line>::new();
         let mut latest = HashMap::new();
-        for (at, event) in self.0.events.iter().filter(|(_, event)| !is_echo(event)) {
+        for (at, event) in self.0.events.iter().filter(|(_, event)| !is_echo(self.0, event)) {
             match latest.get(&sort_of(event)).and_then(|&index| lines.get_mut(index)) {
                 Some(Line { at: first, repeats, .. }) if *at < *first + BURST => *repeats += 1,
                 _ => {
@@ -75,7 +75,7 @@ impl Display for Timeline<'_> {
         for Line { at, reason, text, repeats } in self.lines() {
             let (nodes, pending) =
                 counts[..counts.partition_point(|(since, _)| *since <= at)].last().map_or((0, 0), |it| it.1);
-            let (time, price) = (clock(at), self.0.price(at).dollars());
+            let (time, price) = (clock(at), (self.0.price(at) + self.0.foreign_price(at)).dollars());
             let lead = reason.map_or(">", <&str>::from);
             write!(f, "{time:>8}  {nodes:>5}  {pending:>7}  {price:>8.3}  {lead} {}", printable(text))?;
             if repeats > 0 { writeln!(f, " (and {repeats} more)") } else { writeln!(f) }?;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tenon_model::provisioner::{Backoff, ConditionStatus, Usage};
 use tenon_model::{Machine, Name, Offering, Phase, Price, Provisioner, Quantity, Scheduling, Shortages, Snapshot};
+use tenon_policy::{TakeOverProgress, take_over_progress};
 
 use crate::cluster::DaemonState;
 
@@ -20,6 +21,7 @@ pub(super) struct StatusReport {
     pub(super) in_flight: Vec<InFlight>,
     /// The soonest first.
     pub(super) expiries: Vec<Expiry>,
+    pub(super) take_overs: Vec<TakeOverProgress>,
     pub(super) unschedulable_pods: usize,
     pub(super) instances: usize,
     pub(super) cost_per_hour: Price,
@@ -77,8 +79,9 @@ impl StatusReport {
         let instances = || live().filter_map(|machine| machine.status.instance.as_ref());
         Self {
             time: now,
+            take_overs: take_over_progress(snapshot, daemon.identity(), now),
+            provisioners: snapshot.provisioners().map(|it| ProvisionerReport::new(it, &daemon, now)).collect(),
             daemon,
-            provisioners: snapshot.provisioners().map(|provisioner| ProvisionerReport::new(provisioner, now)).collect(),
             in_flight: in_flight.iter().map(|it| InFlight::new(it)).sorted_by_key(|it| it.since).collect(),
             expiries: expiries.sorted_by_key(|expiry| expiry.at).collect(),
             unschedulable_pods: snapshot
@@ -94,7 +97,7 @@ impl StatusReport {
 }
 
 impl ProvisionerReport {
-    fn new(provisioner: &Provisioner, now: Timestamp) -> Self {
+    fn new(provisioner: &Provisioner, daemon: &DaemonState, now: Timestamp) -> Self {
         let Provisioner { meta, spec, status, status_errors, .. } = provisioner;
         let mut unavailable = status.unavailable.clone();
         unavailable.offerings.retain(|shortage| now < shortage.until);
@@ -104,6 +107,8 @@ impl ProvisionerReport {
         let not_ready = match spec {
             _ if meta.deleting => Some("it is being deleted".into()),
             Err(error) => Some(error.to_string()),
+            // A dry run writes no status.
+            Ok(_) if matches!(daemon, DaemonState::DryRun { .. }) => None,
             Ok(_) if status.conditions.is_empty() && status_errors.is_empty() => {
                 Some("no daemon has checked it yet".into())
             }

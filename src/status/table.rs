@@ -7,8 +7,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::provisioner::{Backoff, Limits};
 use tenon_model::{Name, Quantity, Shortages};
+use tenon_policy::{EmptiedNode, TakeOverProgress};
 
 use super::report::{Expiry, InFlight, ProvisionerReport, StatusReport};
+use crate::cluster::DaemonState;
 use crate::output::{self, counted, printable};
 
 /// The most rows of one list. JSON has all of them.
@@ -37,6 +39,8 @@ impl Display for StatusReport {
         });
         section(f, &["IN FLIGHT", "OFFERING", "PHASE", "SINCE", "WHY"], in_flight)?;
 
+        self.take_overs.iter().try_for_each(|progress| take_over(f, progress))?;
+
         let expiries = self.expiries.iter().map(|Expiry { node, provisioner, at }| {
             vec![node.to_string(), provisioner.to_string(), format!("{at:.0} ({})", self.when(*at))]
         });
@@ -64,6 +68,7 @@ impl StatusReport {
             let state = match provisioner {
                 ProvisionerReport { not_ready: Some(_), .. } => "NotReady",
                 ProvisionerReport { backoff: Some(backoff), .. } if self.time < backoff.retry_at => "BackingOff",
+                _ if matches!(self.daemon, DaemonState::DryRun { .. }) => "DryRun",
                 _ => "Ready",
             };
             let used = limits.iter().map(|&name| {
@@ -100,6 +105,23 @@ impl StatusReport {
         let span = output::duration(time.duration_since(self.time));
         if time > self.time { format!("in {span}") } else { format!("{span} ago") }
     }
+}
+
+fn take_over(f: &mut Formatter<'_>, progress: &TakeOverProgress) -> fmt::Result {
+    let TakeOverProgress { provisioner, remaining, leaving, blocked, emptied } = progress;
+    let (provisioner, left) = (printable(provisioner), counted(remaining, "node"));
+    writeln!(f, "\n{provisioner} has {left} left to take over: {leaving} leaving, {} blocked.", blocked.len())?;
+    let by_reason = blocked.iter().into_group_map_by(|it| &it.reason).into_iter().sorted_by_key(|&(reason, _)| reason);
+    let rows = by_reason.map(|(reason, nodes)| match nodes[..] {
+        [only] => vec![only.node.to_string(), reason.clone()],
+        _ => vec![format!("{} and {}", nodes[0].node, counted(nodes.len() - 1, "other")), reason.clone()],
+    });
+    section(f, &["BLOCKED", "WHY"], rows)?;
+    let rows = emptied.iter().map(|EmptiedNode { node, cost_per_hour, command }| {
+        let cost = cost_per_hour.map_or_else(|| "unknown".into(), |cost| format!("{:.4}", cost.dollars()));
+        vec![node.to_string(), cost, command.clone()]
+    });
+    section(f, &["EMPTY, LEFT TO ITS OWNER", "$/HOUR", "TO REMOVE IT"], rows)
 }
 
 /// Why, what, and until when. What stops the most sorts first.

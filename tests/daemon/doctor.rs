@@ -97,6 +97,8 @@ async fn each_action_that_iam_denies_is_named() {
     let own = testbed.cloud.instances()[0].request.clone();
     testbed.cloud.start_instance("testbed", &own, jiff::Timestamp::now() - jiff::SignedDuration::from_mins(1));
     let daemons = <ApiAction as strum::IntoEnumIterator>::iter().take_while(|&it| it != ApiAction::DescribeRouteTables);
+    // Only a Provisioner with a `role` needs this one.
+    let daemons = daemons.filter(|&it| it != ApiAction::ListInstanceProfilesForRole);
     for action in daemons.chain([ApiAction::RunInstances]).map(ApiAction::iam_name) {
         testbed.aws.set_up(|account| account.denied = vec![action.clone()]);
         let name = if action == "eks:DescribeCluster" { "eks-cluster" } else { &action };
@@ -106,6 +108,12 @@ async fn each_action_that_iam_denies_is_named() {
     }
     testbed.aws.set_up(|account| account.denied = vec!["iam:PassRole".into()]);
     doctor(&testbed).await.assert_failed("ec2:RunInstances", "iam:PassRole", "the stack's instance profile");
+
+    let action = ApiAction::ListInstanceProfilesForRole.iam_name();
+    testbed.aws.set_up(|account| account.denied = vec![action.clone()]);
+    let patch = json!({"spec": {"aws": {"instanceProfile": null, "role": "nodes"}}});
+    testbed.plane.kubectl(&format!("patch provisioner general --type=merge --patch={patch}")).await;
+    doctor(&testbed).await.assert_failed("instance-profile", &format!("allow {action}"), "that field");
     assert_eq!(testbed.cloud.running().len(), 2);
 }
 
@@ -193,7 +201,7 @@ async fn each_fault_of_a_provisioner_is_named_with_its_fix() {
     for (spec, name, message, fix) in [
         (requiring(label::FAMILY, &["m55"]), "offerings", "family=m55; the nearest value is m5", "that requirement"),
         (json!({"aws": {"images": [{"id": "ami-404"}]}}), "images", "ami-404 is not available", "spec.aws.images"),
-        (json!({"aws": {"userData": flags}}), "user-data", "move it to spec.kubelet.maxPods", "its field"),
+        (json!({"aws": {"userData": flags}}), "user-data", "move it to spec.kubelet.maxPods", "each of these"),
         (json!({"aws": {"network": {"podEni": true}}}), "cni", "ENABLE_POD_ENI=false", "podEni: false"),
     ] {
         std::fs::write(&file, general(spec).to_string()).unwrap();

@@ -48,7 +48,7 @@ fn assert_only_reads_since(testbed: &Testbed, (audited, called): (usize, usize))
     let statements = policy["Statement"].as_array().into_iter().flatten();
     let allowed = statements.filter_map(|statement| statement["Action"].as_array()).flatten();
     let allowed: BTreeSet<_> = allowed.filter_map(Value::as_str).map(String::from).collect();
-    assert!(allowed.iter().all(|action| action.contains(":Describe") || action.contains(":Get")));
+    assert!(allowed.iter().all(|action| [":Describe", ":Get", ":List"].iter().any(|verb| action.contains(verb))));
     let calls = testbed.cloud.calls().split_off(called);
     let called: BTreeSet<_> = calls.iter().map(|call| format!("{}:{}", call.action.service(), call.action)).collect();
     assert!(!called.is_empty() && called.is_subset(&allowed), "{called:?}");

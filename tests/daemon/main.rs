@@ -9,6 +9,7 @@ mod failover;
 mod hold;
 mod install;
 mod karpenter;
+mod karpenter_stand_in;
 mod launch_faults;
 mod manual;
 mod monitoring;

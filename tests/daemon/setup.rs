@@ -16,7 +16,9 @@ pub(crate) fn catalog() -> Catalog {
 /// A testbed that sells [`catalog`], and whose cluster holds `objects`.
 pub(crate) async fn testbed(objects: &[Value]) -> Testbed {
     let testbed = Testbed::start(TENON, catalog(), BootSettings::default()).await;
-    apply(&testbed, objects).await;
+    if !objects.is_empty() {
+        apply(&testbed, objects).await;
+    }
     testbed
 }
 

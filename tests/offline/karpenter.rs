@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use crate::{tenon, web};
 
+const EXAMPLE: &str = include_str!("../../examples/karpenter/nodepool.yaml");
+
 #[test]
 fn plan_and_simulate_buy_what_a_node_pool_allows() {
     let pods = web(2, "1", "nodeSelector: {team: web}");
     let output = |command| {
         let run = tenon(&format!("{command} -o json -f examples/karpenter -"), &pods);
-        assert!(run.err.contains("minValues: not carried over"), "{}", run.err);
         serde_json::from_str::<Value>(&run.out).unwrap()
     };
     let node = &output("plan")["nodes"][0];
@@ -34,13 +35,20 @@ fn nothing_to_import_is_bad_input() {
 }
 
 #[test]
-fn a_budget_of_zero_that_loses_its_reasons_says_what_it_now_stops() {
-    for (nodes, stops_all) in [("0", true), ("0%", true), ("1", false)] {
-        let budgets = format!("[{{nodes: '{nodes}', reasons: [Drifted]}}]");
-        let spec = format!("{{disruption: {{budgets: {budgets}}}, template: {{spec: {{nodeClassRef: {{name: a}}}}}}}}");
-        let pool = format!("{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: a}}, spec: {spec}}}");
-        let notes = tenon("import -f -", &pool).err;
-        assert!(notes.contains("now applies to every reason"), "{notes}");
-        assert_eq!(notes.contains("no node is consolidated or expired, not even an empty one"), stops_all, "{notes}");
+fn strict_prints_nothing_and_fails_on_any_loss() {
+    assert_eq!(tenon("import --strict -f examples/karpenter", "").status, Some(0));
+    let lossy = EXAMPLE.replace("[spot, on-demand]", "[reserved, on-demand]");
+    assert_eq!(tenon("import -f -", &lossy).status, Some(0));
+    let run = tenon("import --strict -f -", &lossy);
+    assert_eq!((run.status, run.out.as_str()), (Some(1), ""));
+    assert!(run.err.contains("capacity reservations") && run.err.contains("1 setting cannot be"), "{}", run.err);
+}
+
+#[test]
+fn a_pool_that_cannot_be_imported_is_not_planned_with_the_default_provisioner() {
+    let windows = format!("{}---\n{}", EXAMPLE.replace("al2023@", "windows2022@"), web(1, "1", ""));
+    for command in ["plan", "simulate"] {
+        let run = tenon(&format!("{command} -f -"), &windows);
+        assert!(run.status == Some(2) && run.err.contains("cannot import general"), "{}", run.err);
     }
 }

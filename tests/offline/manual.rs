@@ -82,14 +82,9 @@ fn every_example_is_sound() {
 }
 
 #[test]
-fn the_karpenter_guide_quotes_what_import_says_and_validate_accepts_what_it_prints() {
+fn the_example_of_karpenter_imports_whole_and_is_valid() {
     let import = tenon("import -f examples/karpenter", "");
-    assert_eq!(import.status, Some(0));
-    assert!(
-        include_str!("../../docs/from-karpenter.md").contains(&format!("```text\n{}```", import.err)),
-        "{}",
-        import.err
-    );
+    assert_eq!((import.status, import.err.as_str()), (Some(0), ""));
     let validate = tenon("validate -f -", &import.out);
     assert_eq!((validate.out.as_str(), validate.err.as_str()), ("Provisioner general is valid\n", ""));
 }

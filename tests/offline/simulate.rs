@@ -20,7 +20,14 @@ fn report(input: &str) -> Value {
 fn the_json_has_the_bill_the_counts_the_events_and_the_end() {
     let report = report(&[provisioner(""), web(1, "1", ""), scenario("{at: 30m, deleteNode: {}}")].concat());
     assert_eq!([&report["launched"], &report["terminated"], &report["evictions"]], [2, 1, 1]);
-    let end = json!({"nodes": 1, "instances": 1, "pendingPods": 0, "pendingDaemonPods": 0, "costPerHour": 0.096});
+    let end = json!({
+        "nodes": 1,
+        "instances": 1,
+        "pendingPods": 0,
+        "pendingDaemonPods": 0,
+        "costPerHour": 0.096,
+        "foreignCostPerHour": 0.0,
+    });
     assert_eq!(report["final"], end);
     assert_eq!(report["violations"], json!([]));
     // One node for the hour, and two for about a minute.

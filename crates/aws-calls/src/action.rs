@@ -18,6 +18,7 @@ pub enum ApiAction {
     DescribeSubnets,
     TerminateInstances,
     DescribeCluster,
+    ListInstanceProfilesForRole,
     GetParameters,
     GetProducts,
     GetQueueUrl,
@@ -45,7 +46,7 @@ impl ApiAction {
         match self {
             Self::DescribeCluster | Self::DescribeAccessEntry => "eks",
             Self::DescribeRule | Self::ListRuleNamesByTarget => "events",
-            Self::GetInstanceProfile | Self::GetRole => "iam",
+            Self::GetInstanceProfile | Self::GetRole | Self::ListInstanceProfilesForRole => "iam",
             Self::GetServiceQuota => "servicequotas",
             Self::GetCallerIdentity => "sts",
             Self::GetParameters => "ssm",

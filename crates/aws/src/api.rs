@@ -17,6 +17,8 @@ use aws_sdk_ec2::types::Filter;
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_aws_calls::{ApiAction, ApiError, Pacer, Priority};
+use tenon_engine::CloudError;
+use tenon_model::Labels;
 use tenon_model::{ErrorScope, Name};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -165,6 +167,22 @@ pub(crate) fn tagged(key: &str, value: &str) -> Filter {
 /// One of the SDK's times, to the second.
 pub(crate) fn timestamp(time: Option<DateTime>) -> Option<Timestamp> {
     Timestamp::from_second(time?.secs()).ok()
+}
+
+/// Filters for having all of `tags`. Their values keep EC2's wildcards.
+pub(crate) fn tag_filters(tags: &Labels) -> impl Iterator<Item = Filter> {
+    tags.iter().map(|(key, value)| if value == "*" { filter("tag-key", [key]) } else { tagged(key, value) })
+}
+
+/// For a look-up whose errors say nothing about a Provisioner's settings, so that none replaces the last good answer.
+#[expect(clippy::needless_pass_by_value, reason = "it is an argument of `map_err`")]
+pub(crate) fn unanswered(error: ApiError) -> CloudError {
+    CloudError::Unavailable(error.to_string())
+}
+
+/// A count in the SDK's type.
+pub(crate) fn saturated(number: impl TryInto<i32>) -> i32 {
+    number.try_into().unwrap_or(i32::MAX)
 }
 
 #[cfg(test)]

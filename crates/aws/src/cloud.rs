@@ -77,13 +77,15 @@ impl Cloud for AwsCloud {
     }
 
     async fn resolve(&self, settings: &Aws) -> Result<Resolved, CloudError> {
-        Self::instance_profile(settings)?;
+        if settings.role.is_none() {
+            Self::instance_profile(settings)?;
+        }
         let facts = self.facts(Priority::Housekeeping).await?;
         // What would fail every launch is better said now, in the Provisioner's status.
         let node = NodeSettings { aws: settings.clone(), ..NodeSettings::default() };
         user_data::render(&self.cluster_name, &facts, &node, None)
             .map_err(|error| CloudError::Refused(error.to_string()))?;
-        discovery::resolve(&self.account, &self.cluster_name, &facts.version, settings).await
+        discovery::resolve(&self.account, &self.cluster_name, &facts, settings).await
     }
 
     async fn launch(&self, request: &LaunchRequest) -> Result<LaunchOutcome, CloudError> {

@@ -46,6 +46,12 @@ impl ClusterFacts {
 
     /// The usual address of the cluster's DNS service: the tenth of the Services' range.
     pub(crate) fn dns(&self) -> Option<IpAddr> {
-        self.service_cidr.hosts().nth(9)
+        // Unlike an IPv4 range's, an IPv6 range's hosts include its first address.
+        self.service_cidr.hosts().nth(if self.is_ipv6() { 10 } else { 9 })
+    }
+
+    /// Whether its pods and Services have IPv6 addresses.
+    pub(crate) fn is_ipv6(&self) -> bool {
+        self.service_cidr.addr().is_ipv6()
     }
 }

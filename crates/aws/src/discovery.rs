@@ -1,51 +1,49 @@
 //! The subnets, security groups and images that a Provisioner's settings come to.
 
-use aws_sdk_ec2::types::{self, ArchitectureValues, Filter, ImageState};
+use aws_sdk_ec2::types::{self, Filter};
+use aws_sdk_iam::types::InstanceProfile;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use tenon_aws_calls::Priority::Housekeeping;
-use tenon_aws_calls::{ApiAction, ApiError, Priority};
+use tenon_aws_calls::{ApiAction, ApiError};
 use tenon_engine::CloudError;
-use tenon_model::Name;
-use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageId, Resolved, SelectorTerm, Subnet};
+use tenon_model::provisioner::{Aws, Resolved, SelectorTerm, Subnet};
+use tenon_model::{Labels, Name};
 
-use crate::api::filter;
-use crate::{Account, user_data};
+use crate::api::{filter, tag_filters, unanswered};
+use crate::{Account, ClusterFacts, images, user_data};
 
 /// The tag that finds subnets and security groups unless a Provisioner says otherwise. Its value is the cluster's name.
 const DISCOVERY_TAG: &str = "karpenter.sh/discovery";
-/// How the names of AWS's own node images start. They say whether an image has NVIDIA's driver.
-const OFFICIAL_IMAGES: [&str; 2] = ["amazon-eks-node-", "bottlerocket-aws-k8s-"];
 
-/// What `settings` come to for a cluster of this name and Kubernetes version.
+/// What `settings` come to for a cluster of this name.
 pub(crate) async fn resolve(
     account: &Account,
     cluster: &str,
-    version: &str,
+    facts: &ClusterFacts,
     settings: &Aws,
 ) -> Result<Resolved, CloudError> {
-    let images = async {
-        match settings.images.as_slice() {
-            [] => recommended_images(account, settings.image_family, version).await,
-            pinned => pinned_images(account, pinned).await,
+    let profiles = async {
+        match &settings.role {
+            Some(role) => instance_profiles(account, cluster, role).await,
+            None => Ok((Vec::new(), None)),
         }
     };
-    let (mut subnets, mut security_groups, images) = futures::try_join!(
-        select("subnets", &settings.subnets, cluster, |term| subnets(account, filters(term, "subnet-id"))),
-        select("securityGroups", &settings.security_groups, cluster, |term| groups(account, filters(term, "group-id"))),
-        images,
+    let (mut subnets, mut security_groups, images, (instance_profiles, warning)) = futures::try_join!(
+        select("subnets", &settings.subnets, cluster, |term| subnets(account, filters(term, "subnet-id", "tag:Name"))),
+        select("securityGroups", &settings.security_groups, cluster, |term| groups(
+            account,
+            filters(term, "group-id", "group-name")
+        )),
+        images::resolve(account, &facts.version, settings),
+        profiles,
     )?;
     subnets.sort_by(|a, b| (&a.zone, &a.id).cmp(&(&b.zone, &b.id)));
     subnets.dedup_by(|a, b| a.id == b.id);
     security_groups.sort();
     security_groups.dedup();
-    Ok(Resolved { subnets, security_groups, images, warnings: user_data::warnings(settings) })
-}
-
-/// No error of these calls says anything about the settings, so none replaces the last good answer.
-#[expect(clippy::needless_pass_by_value, reason = "it is an argument of `map_err`")]
-fn unanswered(error: ApiError) -> CloudError {
-    CloudError::Unavailable(error.to_string())
+    let warnings = user_data::warnings(settings).into_iter().chain(warning).collect();
+    Ok(Resolved { subnets, security_groups, images, instance_profiles, ipv6: facts.is_ipv6(), warnings })
 }
 
 /// What any of `terms` finds. EC2 ANDs the filters of one call, so each term takes a call of its own.
@@ -55,13 +53,14 @@ async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
     cluster: &str,
     search: impl Fn(&SelectorTerm) -> Search,
 ) -> Result<Vec<T>, CloudError> {
-    let default = [SelectorTerm { id: None, tags: [(DISCOVERY_TAG.into(), cluster.into())].into() }];
+    let default = [SelectorTerm { tags: [(DISCOVERY_TAG.into(), cluster.into())].into(), ..SelectorTerm::default() }];
     let terms = if terms.is_empty() { &default } else { terms };
     let found = try_join_all(terms.iter().map(search)).await.map_err(unanswered)?.into_iter().flatten().collect_vec();
     if found.is_empty() {
-        let describe = |SelectorTerm { id, tags }: &SelectorTerm| match id {
-            Some(id) => format!("the ID {id}"),
-            None => format!("the tag {}", tags.iter().map(|(key, value)| format!("{key}={value}")).join(" and ")),
+        let describe = |SelectorTerm { id, name, tags }: &SelectorTerm| match (id, name) {
+            (Some(id), _) => format!("the ID {id}"),
+            (_, Some(name)) => format!("the name {name}"),
+            _ => format!("the tag {}", tags.iter().map(|(key, value)| format!("{key}={value}")).join(" and ")),
         };
         let wanted = terms.iter().map(describe).join(", or ");
         return Err(CloudError::Refused(format!("spec.aws.{field}: none has {wanted}")));
@@ -69,16 +68,16 @@ async fn select<T, Search: Future<Output = Result<Vec<T>, ApiError>>>(
     Ok(found)
 }
 
-/// IDs go in filters too, where an unknown one fails nothing. Tags' values keep EC2's wildcards.
-fn filters(term: &SelectorTerm, id_filter: &str) -> Vec<Filter> {
-    let by_tag = |(key, value): (&Name, &Name)| {
-        if value == "*" { filter("tag-key", [key]) } else { filter(format!("tag:{key}"), [value]) }
-    };
-    term.id.iter().map(|id| filter(id_filter, [id])).chain(term.tags.iter().map(by_tag)).collect()
+/// IDs go in filters too, where an unknown one fails nothing.
+fn filters(term: &SelectorTerm, id_filter: &str, name_filter: &str) -> Vec<Filter> {
+    let named = [(id_filter, &term.id), (name_filter, &term.name)];
+    let named = named.into_iter().filter_map(|(key, value)| Some(filter(key, [value.as_ref()?])));
+    named.chain(tag_filters(&term.tags)).collect()
 }
 
 pub(crate) async fn describe_subnets(account: &Account, filters: Vec<Filter>) -> Result<Vec<types::Subnet>, ApiError> {
-    let request = account.ec2.describe_subnets().set_filters(Some(filters)).max_results(1000);
+    let request =
+        account.ec2.describe_subnets().set_filters((!filters.is_empty()).then_some(filters)).max_results(1000);
     let send = |token| request.clone().set_next_token(token).send();
     account.list(ApiAction::DescribeSubnets, Housekeeping, send, |page| (page.subnets, page.next_token)).await
 }
@@ -107,75 +106,51 @@ async fn groups(account: &Account, filters: Vec<Filter>) -> Result<Vec<Name>, Ap
     Ok(describe_groups(account, filters).await?.into_iter().filter_map(|it| Some(it.group_id?.into())).collect())
 }
 
-/// The public SSM parameter that names a family's recommended image.
-pub(crate) fn parameter(family: ImageFamily, version: &str, arm: bool, nvidia: bool) -> Option<String> {
-    let arch = if arm { "arm64" } else { "x86_64" };
-    match family {
-        ImageFamily::AL2023 => {
-            let variant = if nvidia { "nvidia" } else { "standard" };
-            Some(format!(
-                "/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{arch}/{variant}/recommended/image_id"
-            ))
-        }
-        ImageFamily::Bottlerocket => {
-            let variant = if nvidia { "-nvidia" } else { "" };
-            Some(format!("/aws/service/bottlerocket/aws-k8s-{version}{variant}/{arch}/latest/image_id"))
-        }
-        ImageFamily::Custom => None,
-    }
-}
-
-/// Those of the family's variants that are published. Instance types that need another are not launched.
-async fn recommended_images(account: &Account, family: ImageFamily, version: &str) -> Result<Vec<Image>, CloudError> {
-    let variants = [false, true].into_iter().cartesian_product([false, true]);
-    let variants = variants
-        .filter_map(|(arm, nvidia)| Some((parameter(family, version, arm, nvidia)?, arm, nvidia)))
-        .collect_vec();
-    let Some((usual, ..)) = variants.first() else {
-        return Err(CloudError::Refused(format!("spec.aws.images: is needed with the image family {family}")));
-    };
-    let names = variants.iter().map(|(name, ..)| name.clone()).collect();
-    let get = account.ssm.get_parameters().set_names(Some(names)).send();
-    let answer = account.call(ApiAction::GetParameters, Housekeeping, get).await.map_err(unanswered)?;
-    let image = |(name, arm, nvidia): &(String, bool, bool)| {
-        let id = answer.parameters().iter().find(|parameter| parameter.name() == Some(name))?.value()?;
-        Some(Image { id: id.into(), architecture: if *arm { "arm64" } else { "amd64" }.into(), nvidia: Some(*nvidia) })
-    };
-    let images = variants.iter().filter_map(image).collect_vec();
-    if images.is_empty() {
-        return Err(CloudError::Refused(format!("spec.aws.imageFamily: SSM has no parameter {usual}")));
-    }
-    Ok(images)
-}
-
-async fn pinned_images(account: &Account, pinned: &[ImageId]) -> Result<Vec<Image>, CloudError> {
-    let found =
-        describe_images(account, pinned.iter().map(|image| &image.id), Housekeeping).await.map_err(unanswered)?;
-    let image = |ImageId { id }: &ImageId| {
-        let refuse = |why| CloudError::Refused(format!("spec.aws.images: {id} {why}"));
-        let image = found.iter().find(|image| image.image_id() == Some(id));
-        let image = image.filter(|image| image.state() == Some(&ImageState::Available));
-        let image = image.ok_or_else(|| refuse("is not available to this account in this region"))?;
-        let architecture = match image.architecture() {
-            Some(ArchitectureValues::X8664) => "amd64",
-            Some(ArchitectureValues::Arm64) => "arm64",
-            _ => return Err(refuse("is for neither amd64 nor arm64")),
-        };
-        let official = image.name().filter(|name| OFFICIAL_IMAGES.iter().any(|prefix| name.starts_with(prefix)));
-        let nvidia = official.map(|name| name.contains("nvidia"));
-        Ok(Image { id: id.clone(), architecture: architecture.into(), nvidia })
-    };
-    pinned.iter().map(image).collect()
-}
-
-/// Those of the images `ids` that the account can see.
-pub(crate) async fn describe_images(
+/// The instance profiles that hold `role`, and a warning if all of them will be deleted by whatever made them.
+async fn instance_profiles(
     account: &Account,
-    ids: impl IntoIterator<Item = &Name>,
-    priority: Priority,
-) -> Result<Vec<types::Image>, ApiError> {
-    // A pinned image still launches once its owner has deprecated it.
-    let request = account.ec2.describe_images().filters(filter("image-id", ids)).include_deprecated(true);
-    let send = |token| request.clone().set_next_token(token).send();
-    account.list(ApiAction::DescribeImages, priority, send, |page| (page.images, page.next_token)).await
+    cluster: &str,
+    role: &str,
+) -> Result<(Vec<Name>, Option<String>), CloudError> {
+    let request = account.iam.list_instance_profiles_for_role().role_name(role.rsplit('/').next().unwrap_or(role));
+    let send = |marker| request.clone().set_marker(marker).send();
+    let listed = account.list(ApiAction::ListInstanceProfilesForRole, Housekeeping, send, |page| {
+        (Some(page.instance_profiles), page.marker)
+    });
+    let profiles = match listed.await {
+        Err(error) if error.code == "NoSuchEntity" => {
+            return Err(CloudError::Refused(format!("spec.aws.role: there is no role {role}")));
+        }
+        Err(error) if error.is_denied() => {
+            let action = error.action.iam_name();
+            return Err(CloudError::Refused(format!("spec.aws.role: allow {action}, or set instanceProfile: {error}")));
+        }
+        listed => listed.map_err(unanswered)?,
+    };
+    // Karpenter deletes its own with their EC2NodeClass, and EKS with their node group.
+    let is_borrowed = |it: &InstanceProfile| {
+        let name = &it.instance_profile_name;
+        it.path.starts_with("/karpenter/")
+            || name.starts_with(&format!("{cluster}_"))
+            || name.starts_with("eks-") && name.len() == 40
+    };
+    let best = profiles.iter().min_set_by_key(|it| is_borrowed(it));
+    let fix = format!(
+        "aws iam create-instance-profile --instance-profile-name {role} && \
+         aws iam add-role-to-instance-profile --instance-profile-name {role} --role-name {role}"
+    );
+    let first = best
+        .first()
+        .ok_or_else(|| CloudError::Refused(format!("spec.aws.role: no instance profile holds {role}; run: {fix}")))?;
+    let warning = is_borrowed(first).then(|| {
+        let name = &first.instance_profile_name;
+        format!("spec.aws.role: nodes use the instance profile {name}, which Karpenter or EKS will delete; run: {fix}")
+    });
+    Ok((best.iter().map(|it| Name::from(&it.instance_profile_name)).sorted().collect(), warning))
+}
+
+/// By the name of each zone that the account has a subnet in, its ID.
+pub(crate) async fn zone_ids(account: &Account) -> Result<Labels, ApiError> {
+    let of = |subnet: types::Subnet| Some((subnet.availability_zone?.into(), subnet.availability_zone_id?.into()));
+    Ok(describe_subnets(account, Vec::new()).await?.into_iter().filter_map(of).collect())
 }

@@ -18,8 +18,9 @@ use tenon_model::provisioner::{ImageFamily, VolumeType};
 use tenon_model::{CapacityType, ErrorScope, InstanceId, LaunchOutcome, LaunchRequest, Name, Override, label};
 
 use crate::api::{tagged, zone_group};
+use crate::interfaces::Interfaces;
 use crate::template::{LaunchTemplate, Tags, tag_specification};
-use crate::{AwsCloud, discovery, instances, user_data};
+use crate::{AwsCloud, images, instances, user_data};
 
 /// A launch template, and the overrides that boot from it, each with its place in the request.
 pub(crate) struct TemplateOverrides<'a> {
@@ -62,12 +63,12 @@ impl AwsCloud {
         let mut by_template = BTreeMap::<_, Vec<_>>::new();
         for (place, of) in (0..).zip(&request.overrides) {
             let is_local_zone = zone_group(&of.zone) != self.account.region.as_str();
-            let key = (&of.image, of.max_pods, of.unlimited_credits, is_local_zone);
+            let key = (&of.image, of.max_pods, of.unlimited_credits, of.efa_interfaces, is_local_zone);
             by_template.entry(key).or_default().push((place, of));
         }
         let (node, facts) = (&request.node, self.facts(Priority::Launch).await?);
         let mut groups = Vec::new();
-        for ((image, max_pods, unlimited_credits, is_local_zone), overrides) in by_template {
+        for ((image, max_pods, unlimited_credits, efa_interfaces, is_local_zone), overrides) in by_template {
             // Every Local Zone has gp2, and only some have gp3.
             let volume_type = if is_local_zone { VolumeType::Gp2 } else { VolumeType::Gp3 };
             let user_data = user_data::render(&self.cluster_name, &facts, node, max_pods);
@@ -80,6 +81,8 @@ impl AwsCloud {
                 capacity_type: request.capacity_type,
                 tags: self.tags(request),
                 unlimited_credits,
+                instance: node.aws.instance.clone(),
+                interfaces: Interfaces::new(&node.aws.interfaces, efa_interfaces, facts.is_ipv6()),
             };
             groups.push(TemplateOverrides { template, overrides });
         }
@@ -91,8 +94,8 @@ impl AwsCloud {
         if family != ImageFamily::Custom {
             return Ok(family.data_device().into());
         }
-        let found = discovery::describe_images(&self.account, [image], Priority::Launch).await?;
-        let root = found.into_iter().find_map(|image| image.root_device_name);
+        let found = images::describe(&self.account, image, Priority::Launch).await?;
+        let root = found.and_then(|image| image.root_device_name);
         root.map(Name::from).ok_or_else(|| CloudError::Refused(format!("spec.aws.images: {image} is not available")))
     }
 
@@ -135,6 +138,7 @@ impl AwsCloud {
             .total_target_capacity(request.count.try_into().unwrap_or(i32::MAX))
             .default_target_capacity_type(capacity_type);
         fleet
+            .set_context(request.node.aws.instance.fleet_context.as_ref().map(Name::to_string))
             .target_capacity_specification(target.build())
             .set_launch_template_configs(Some(groups.iter().map(TemplateOverrides::config).collect()))
             .set_tag_specifications(Some(tags))

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{
-    CreditSpecificationRequest, LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest,
-    LaunchTemplateHttpTokensState, LaunchTemplateIamInstanceProfileSpecificationRequest,
-    LaunchTemplateInstanceMetadataEndpointState, LaunchTemplateInstanceMetadataOptionsRequest,
-    LaunchTemplateInstanceMetadataTagsState, LaunchTemplateTagSpecificationRequest, RequestLaunchTemplateData,
-    ResourceType, Tag, TagSpecification,
+    CreditSpecificationRequest, LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateCpuOptionsRequest,
+    LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateEnclaveOptionsRequest,
+    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateInstanceMetadataOptionsRequest,
+    LaunchTemplatePlacementRequest, LaunchTemplateTagSpecificationRequest, LaunchTemplatesMonitoringRequest,
+    RequestLaunchTemplateData, ResourceType, Tag, TagSpecification,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -17,13 +17,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tenon_aws_calls::{ApiAction, ApiError, Priority};
-use tenon_model::provisioner::BlockDevice;
-use tenon_model::{CapacityType, Name, label};
+use tenon_model::provisioner::{BlockDevice, InstanceOptions, MetadataOptions};
+use tenon_model::{CapacityType, Name, is_default, label};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::Account;
-use crate::api::{tagged, timestamp};
+use crate::api::{saturated, tagged, timestamp};
+use crate::interfaces::Interfaces;
 
 /// How long a template is kept after it was made or last used.
 const KEPT: Duration = Duration::from_hours(1);
@@ -41,9 +42,14 @@ pub(crate) struct LaunchTemplate {
     pub(crate) user_data: Vec<u8>,
     pub(crate) capacity_type: CapacityType,
     pub(crate) tags: Tags,
-    /// Left out of the name unless it is set, so that a request of an earlier release names the same template.
+    /// This and the next are left out of the name unless they are set,
+    /// so that a request of an earlier release names the same template.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unlimited_credits: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) instance: InstanceOptions,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) interfaces: Interfaces,
 }
 
 impl LaunchTemplate {
@@ -59,13 +65,6 @@ impl LaunchTemplate {
             arn if arn.starts_with("arn:") => profile.arn(arn),
             name => profile.name(name),
         };
-        // One hop keeps the node's credentials from pods that have a network of their own.
-        let metadata = LaunchTemplateInstanceMetadataOptionsRequest::builder()
-            .http_endpoint(LaunchTemplateInstanceMetadataEndpointState::Enabled)
-            .http_tokens(LaunchTemplateHttpTokensState::Required)
-            .http_put_response_hop_limit(1)
-            // An account can turn this on by default, and it then refuses tag keys with a slash, as ours are.
-            .instance_metadata_tags(LaunchTemplateInstanceMetadataTagsState::Disabled);
         // The fleet tags the rest. Tags for something that an instance does not have would fail its launch.
         let spot_request = (self.capacity_type == CapacityType::Spot).then_some(ResourceType::SpotInstancesRequest);
         let tags = spot_request.into_iter().chain([ResourceType::NetworkInterface]).map(|kind| {
@@ -73,13 +72,23 @@ impl LaunchTemplate {
         });
         let credits =
             self.unlimited_credits.then(|| CreditSpecificationRequest::builder().cpu_credits("unlimited").build());
+        let (instance, interfaces) = (&self.instance, self.interfaces.specifications(&self.security_groups));
+        let groups = interfaces.is_none().then(|| self.security_groups.iter().map(Name::to_string).collect());
+        let monitoring = LaunchTemplatesMonitoringRequest::builder().enabled(true).build();
+        let enclave = LaunchTemplateEnclaveOptionsRequest::builder().enabled(true).build();
+        let nested = LaunchTemplateCpuOptionsRequest::builder().nested_virtualization("enabled".into()).build();
         RequestLaunchTemplateData::builder()
+            .set_network_interfaces(interfaces)
+            .set_monitoring(instance.detailed_monitoring.then_some(monitoring))
+            .set_enclave_options(instance.enclave.then_some(enclave))
+            .set_cpu_options(instance.nested_virtualization.then_some(nested))
+            .set_placement(placement(instance))
             .set_credit_specification(credits)
             .image_id(self.image.as_str())
             .iam_instance_profile(profile.build())
-            .set_security_group_ids(Some(self.security_groups.iter().map(Name::to_string).collect()))
+            .set_security_group_ids(groups)
             .set_block_device_mappings(Some(self.volumes.iter().map(mapping).collect()))
-            .metadata_options(metadata.build())
+            .metadata_options(metadata(&instance.metadata, self.interfaces.ipv6))
             .set_user_data((!self.user_data.is_empty()).then(|| BASE64_STANDARD.encode(&self.user_data)))
             .set_tag_specifications(Some(tags.collect()))
             .build()
@@ -99,15 +108,37 @@ impl LaunchTemplate {
     }
 }
 
+fn metadata(options: &MetadataOptions, is_ipv6_cluster: bool) -> LaunchTemplateInstanceMetadataOptionsRequest {
+    let state = |is_enabled| if is_enabled { "enabled" } else { "disabled" };
+    LaunchTemplateInstanceMetadataOptionsRequest::builder()
+        .http_endpoint(state(!options.disabled).into())
+        .http_tokens(if options.tokens_optional { "optional" } else { "required" }.into())
+        .http_put_response_hop_limit(saturated(options.hop_limit.unwrap_or(1)))
+        .set_http_protocol_ipv6(options.ipv6.or(is_ipv6_cluster.then_some(true)).map(|it| state(it).into()))
+        // An account can turn this on by default, and it then refuses tag keys with a slash, as ours are.
+        .instance_metadata_tags(state(false).into())
+        .build()
+}
+
+fn placement(instance: &InstanceOptions) -> Option<LaunchTemplatePlacementRequest> {
+    let placement =
+        LaunchTemplatePlacementRequest::builder().set_tenancy(instance.dedicated.then(|| instance.tenancy().into()));
+    match instance.placement_group.as_deref() {
+        Some(id) if id.starts_with("pg-") => Some(placement.group_id(id).build()),
+        Some(name) => Some(placement.group_name(name).build()),
+        None => instance.dedicated.then(|| placement.build()),
+    }
+}
+
 fn mapping(volume: &BlockDevice) -> LaunchTemplateBlockDeviceMappingRequest {
-    let saturated = |number: u64| i32::try_from(number).unwrap_or(i32::MAX);
     let ebs = LaunchTemplateEbsBlockDeviceRequest::builder()
-        .encrypted(true)
-        .delete_on_termination(true)
+        .encrypted(volume.encrypted.unwrap_or(true))
+        .delete_on_termination(volume.delete_on_termination.unwrap_or(true))
+        .set_volume_initialization_rate(volume.initialization_rate.map(saturated))
         .volume_type(volume.volume_type.to_string().as_str().into())
         .set_volume_size(volume.volume_size.map(|size| saturated(size.to_whole().unsigned_abs().div_ceil(1 << 30))))
-        .set_iops(volume.iops.map(|iops| saturated(iops.into())))
-        .set_throughput(volume.throughput.map(|throughput| saturated(throughput.into())))
+        .set_iops(volume.iops.map(saturated))
+        .set_throughput(volume.throughput.map(saturated))
         .set_kms_key_id(volume.kms_key_id.as_ref().map(Name::to_string))
         .set_snapshot_id(volume.snapshot_id.as_ref().map(Name::to_string));
     LaunchTemplateBlockDeviceMappingRequest::builder().device_name(volume.device_name.as_str()).ebs(ebs.build()).build()

@@ -61,7 +61,7 @@ impl DryRun {
     /// Logs the disruptions that a scan proposes.
     pub(crate) fn log_disruptions(&mut self, snapshot: &Snapshot, proposals: &[Arc<Proposal>], now: Timestamp) {
         for Proposal { disruption, cause, machines, .. } in proposals.iter().map(Arc::as_ref) {
-            for machine in machines.iter().filter_map(|name| snapshot.machine(name)) {
+            for machine in machines.iter().filter_map(|name| snapshot.record(name)) {
                 if self.asked.insert(("disrupt", TaskTarget::machine(machine)), now).is_none() {
                     let (node, reason) = (machine.status.node.as_deref(), disruption.reason);
                     tracing::info!(node, offering = %machine.offering(), %reason, why = cause.to_string(), "would disrupt");

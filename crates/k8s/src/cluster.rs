@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Config, ResourceExt};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use tenon_api::{Context, CustomKind, StatusPatch, Stored, karpenter};
+use tenon_api::{Context, CustomKind, StatusPatch, Stored};
 use tenon_engine::{Cluster, ClusterError, Lease};
 use tenon_model::provisioner::FieldError;
 use tenon_model::{
@@ -24,7 +24,7 @@ use tenon_model::{
 use crate::limiter::CallLimiter;
 use crate::list_watch::KnownObjects;
 use crate::node_patch::merge_patch;
-use crate::{watch, wire};
+use crate::{karpenter, watch, wire};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -77,19 +77,9 @@ impl KubeCluster {
 
     /// Karpenter's pools whose limits still let it launch, each as its kind and name.
     ///
-    /// A kind that the cluster lacks, or that tenon may not list, has none.
+    /// A kind that the cluster lacks has none.
     pub async fn active_karpenter_pools(&self) -> Result<Vec<String>, ClusterError> {
-        let mut active = Vec::new();
-        for kind in karpenter::Kind::POOLS {
-            let api = Api::<DynamicObject>::all_with(self.client.clone(), &kind.resource());
-            let pools = match self.record_calls.run(api.list(&ListParams::default())).await {
-                Err(ClusterError::NotFound | ClusterError::Refused(_)) => continue,
-                listed => listed?,
-            };
-            let pools = pools.iter().filter(|pool| kind.is_active(&pool.data));
-            active.extend(pools.map(|pool| format!("{kind} {}", pool.name_any())));
-        }
-        Ok(active)
+        Ok(karpenter::active_pools(&self.client).await?.iter().map(ToString::to_string).collect())
     }
 
     pub(crate) fn all<K: kube::Resource<DynamicType = ()>>(&self) -> Api<K> {

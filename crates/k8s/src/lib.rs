@@ -11,6 +11,7 @@ mod cache;
 mod cluster;
 mod error;
 mod inspector;
+mod karpenter;
 mod limiter;
 mod list_watch;
 mod node_patch;

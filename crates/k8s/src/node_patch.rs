@@ -13,6 +13,12 @@ pub(crate) fn merge_patch(stored: &core::Node, version: Version, change: &NodePa
     let labels: Map<_, _> = set.chain(change.remove_labels.iter().map(|key| (key.to_string(), Value::Null))).collect();
     let mut patch = json!({"metadata": {"resourceVersion": version.to_string(), "labels": labels}});
 
+    for (key, value) in &change.annotations {
+        patch["metadata"]["annotations"][key.as_str()] = json!(value);
+    }
+    if let Some(record) = &change.take_over {
+        patch["metadata"]["annotations"][label::TAKE_OVER] = json!(record.as_ref().map(|it| json!(it).to_string()));
+    }
     if let Some(expires_at) = change.expires_at {
         patch["metadata"]["annotations"][label::EXPIRES_AT] = json!(expires_at);
     }

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -15,7 +16,7 @@ use crate::cluster::CONNECT_TIMEOUT;
 use crate::limiter::CallLimiter;
 use crate::list_watch::{ObjectUpdate, PAGE_TIMEOUT};
 use crate::watch::UNFINISHED;
-use crate::wire;
+use crate::{karpenter, wire};
 
 /// A kind of object could not be listed.
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +66,8 @@ impl ClusterReader {
         self.list_into(cache, "", guarded(ObjectCache::node)).await?;
         unless_unserved(self.list_into(cache, "", ObjectCache::machine).await)?;
         unless_unserved(self.list_into(cache, "", ObjectCache::provisioner).await)?;
-        Ok(cache.take_changes())
+        let pools = Change::KarpenterPools(karpenter::pools(&self.client).await);
+        Ok([pools].into_iter().chain(cache.take_changes()).collect())
     }
 
     /// The latest holder of a lease of tenon's, in whatever namespace.
@@ -77,6 +79,18 @@ impl ClusterReader {
         })
         .await?;
         Ok(leaders.into_iter().max_by_key(|leader| leader.renewed))
+    }
+
+    /// A running pod of the chart's that makes a dry run, and so holds no lease.
+    pub async fn dry_run(&self) -> Result<Option<Key>, ReadError> {
+        let params = ListParams::default().labels("app.kubernetes.io/name=tenon").fields("status.phase=Running");
+        let listed = self.limiter.run(Api::<Pod>::all(self.client.clone()).list(&params)).await;
+        let pods = listed.map_err(|source| ReadError { kinds: "pods".into(), source })?;
+        let is_dry = |pod: &&Pod| {
+            let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+            containers.flat_map(|container| container.args.iter().flatten()).any(|argument| argument == "--dry-run")
+        };
+        Ok(pods.iter().find(is_dry).map(|pod| tenon_api::key(&pod.metadata)))
     }
 
     /// The objects of a custom kind, of which a cluster without its CRD has none.

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::cache::{ObjectCache, guarded};
+use crate::karpenter;
 use crate::list_watch::{KnownObjects, ObjectUpdate, WatchEvent, list_and_watch};
 
 /// How many whole objects may wait for the cache. Past that, the watches wait instead.
@@ -50,7 +51,7 @@ pub(crate) fn changes(client: &Client, machines: &KnownObjects, context: Context
         }
         Some((stream::iter(watches.cache.take_changes()), (watches, receiver)))
     });
-    batches.flatten().boxed()
+    stream::select(karpenter::changes(client.clone()), batches.flatten()).boxed()
 }
 
 /// A task for each kind, so that parsing takes none of the engine's time. They end when this is dropped.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::provisioner::{ImageFamily, KubeletSettings, Network, Threshold, VolumeType};
-use crate::{InstanceType, Labelled, Name, ProvisionerSpec, Quantity, Resource, Resources};
+use crate::provisioner::{Aws, ImageFamily, KubeletSettings, Network, Threshold, VolumeType};
+use crate::{InstanceType, Name, ProvisionerSpec, Quantity, Resource, Resources};
 
 const MIB: i64 = 1 << 20;
 const GIB: i64 = 1 << 30;
@@ -17,14 +17,17 @@ const LEAST_DEDICATED_ATTACHMENTS: u32 = 32;
 /// The catalog's figure holds for the default settings, so it is moved by as much as the settings move the formula.
 pub fn estimate(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resources {
     let shift = formula(instance_type, spec) - &formula(instance_type, &ProvisionerSpec::default());
-    let huge_pages = spec.resources.extended().filter(|(resource, _)| resource.is_huge_pages());
+    let added = spec.added_resources(instance_type);
+    let huge_pages = added.extended().filter(|(resource, _)| resource.is_huge_pages());
     let huge_pages = huge_pages.map(|(_, bytes)| bytes).fold(0, i64::saturating_add);
-    let mut all = instance_type.allocatable.clone() + &shift + &spec.resources;
+    let mut all = instance_type.allocatable.clone() + &shift + &added;
     all -= &Resources::default().with(&Resource::Memory, huge_pages);
     all.set(&Resource::VolumeAttachments, volume_attachments(instance_type, spec));
-    // A figure of the user's or the catalog's own covers the families that the rule does not.
-    if spec.aws.network.pod_eni && all.get(&Resource::named(POD_ENI)) == 0 {
-        all.set(&Resource::named(POD_ENI), branch_interfaces(instance_type).into());
+    // A figure of the user's or the catalog's own covers the types that these rules do not.
+    for (device, count) in devices(instance_type, &spec.aws).into_iter().filter(|&(_, count)| count > 0) {
+        if all.get(&Resource::named(device)) == 0 {
+            all.set(&Resource::named(device), count.into());
+        }
     }
     // The pod count is not estimated but told to the kubelet.
     if let Some(pods) = max_pods(instance_type, spec) {
@@ -44,7 +47,7 @@ pub fn formula(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resource
     // Firmware and the kernel take about 7.5% of what is advertised, and Graviton 64 MiB more.
     let advertised = i64::from(instance_type.memory_mib) - if instance_type.is_arm() { 64 } else { 0 };
     let memory = (advertised - (advertised * 75 + 999) / 1000) * MIB;
-    let disk = spec.aws.data_volume_size().to_whole().saturating_add(GIB - 1) / GIB * GIB;
+    let disk = disk_size(instance_type, &spec.aws);
     let cpu = i64::from(instance_type.vcpus) * 1000;
 
     let left = |resource: Resource, capacity: i64, default_reserve: i64, threshold: i64| {
@@ -68,7 +71,9 @@ pub fn max_pods(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Option<
     // Bottlerocket looks the count up in a table, and takes 110 for a type that is newer than the image.
     let is_known = spec.aws.image_family != ImageFamily::Bottlerocket
         && pods == addressable_pods(instance_type, Network::default());
-    spec.kubelet.max_pods.or((!is_known).then_some(pods))
+    let most = spec.kubelet.max_pods.unwrap_or(pods);
+    let by_cores = spec.kubelet.pods_per_core.map(|each| each.saturating_mul(instance_type.vcpus).min(most));
+    by_cores.or(spec.kubelet.max_pods).or((!is_known).then_some(pods))
 }
 
 /// The kubelet's hard eviction thresholds by signal: the user's, and the images' own for the rest.
@@ -89,7 +94,7 @@ fn addressable_pods(instance_type: &InstanceType, network: Network) -> u32 {
     let enis = instance_type.enis.saturating_sub(podless_enis(instance_type, network));
     // Each interface's first address is its own.
     let slots = enis.saturating_mul(instance_type.ipv4_per_eni.saturating_sub(1));
-    if !network.prefix_delegation || is_xen(instance_type) {
+    if !network.prefix_delegation || instance_type.is_xen() {
         return slots.saturating_add(2);
     }
     // A prefix has 16 addresses, which is more than a kubelet copes with. The ceilings are those that EKS recommends.
@@ -102,7 +107,7 @@ fn podless_enis(instance_type: &InstanceType, network: Network) -> u32 {
 }
 
 fn can_trunk(instance_type: &InstanceType) -> bool {
-    !is_xen(instance_type) && !instance_type.is_burstable()
+    !instance_type.is_xen() && !instance_type.is_burstable()
 }
 
 /// How many pods can have security groups of their own, or 0 where that is not known.
@@ -135,10 +140,10 @@ fn cpu_reserve(cpu: i64) -> i64 {
 
 /// The slots for EBS volumes that the instance's own volumes and its network interfaces leave.
 fn volume_attachments(instance_type: &InstanceType, spec: &ProvisionerSpec) -> i64 {
-    let limit = instance_type.ebs_attachments.unwrap_or(if is_xen(instance_type) { 40 } else { 27 });
+    let limit = instance_type.ebs_attachments.unwrap_or(if instance_type.is_xen() { 40 } else { 27 });
     let own = spec.aws.volumes(spec.aws.image_family.data_device(), VolumeType::default()).len();
     // A shared limit allows for the first interface only.
-    let is_shared = !is_xen(instance_type) && limit < LEAST_DEDICATED_ATTACHMENTS;
+    let is_shared = !instance_type.is_xen() && limit < LEAST_DEDICATED_ATTACHMENTS;
     let interfaces = if is_shared { interfaces_when_full(instance_type, spec).saturating_sub(1) } else { 0 };
     i64::from(limit) - i64::from(interfaces) - own as i64
 }
@@ -157,8 +162,29 @@ fn interfaces_when_full(instance_type: &InstanceType, spec: &ProvisionerSpec) ->
     needed.saturating_add(podless_enis(instance_type, network)).min(instance_type.enis)
 }
 
-fn is_xen(instance_type: &InstanceType) -> bool {
-    instance_type.labels.label("karpenter.k8s.aws/instance-hypervisor") == Some("xen")
+/// The bytes of the file system that holds pods' ephemeral storage.
+fn disk_size(instance_type: &InstanceType, aws: &Aws) -> i64 {
+    let local = aws.instance_store.and_then(|_| instance_type.hardware("local-nvme")?.parse::<i64>().ok());
+    // EC2 gives the local disks in GB. The array and its file system take about 2% of that.
+    let volume = || aws.data_volume_size().to_whole().saturating_add(GIB - 1) / GIB * GIB;
+    local.map_or_else(volume, |gigabytes| gigabytes.saturating_mul(980_000_000))
+}
+
+/// The devices that follow from the hardware and the network settings, and that the catalog does not list.
+fn devices(instance_type: &InstanceType, aws: &Aws) -> [(&'static str, u32); 4] {
+    let neurons = instance_type.hardware("accelerator-count").and_then(|count| count.parse().ok());
+    let neurons: u32 = neurons.filter(|_| instance_type.has_neuron_devices()).unwrap_or(0);
+    let cores_each = match instance_type.hardware("accelerator-name") {
+        Some("inferentia") => 4,
+        Some("inferentia2" | "trainium") => 2,
+        _ => 0,
+    };
+    [
+        (POD_ENI, if aws.network.pod_eni { branch_interfaces(instance_type) } else { 0 }),
+        ("vpc.amazonaws.com/efa", aws.interfaces.efa_count(instance_type.efa_interfaces)),
+        ("aws.amazon.com/neuron", neurons),
+        ("aws.amazon.com/neuroncore", neurons * cores_each),
+    ]
 }
 
 #[cfg(test)]
@@ -195,6 +221,30 @@ mod tests {
         });
         let left = estimate(&m5_large(), &spec(json!({"kubelet": kubelet, "aws": {"volumeSize": "99.5Gi"}})));
         assert_eq!(left, resources("memory=6453Mi ephemeral-storage=49Gi pods=29 attachable-volumes-aws-ebs=24"));
+    }
+
+    #[test]
+    fn local_disks_shares_overlays_and_devices_show_in_the_estimate() {
+        let facts =
+            ["local-nvme=237", "accelerator-manufacturer=aws", "accelerator-name=trainium", "accelerator-count=3"];
+        let mut loaded = InstanceType { efa_interfaces: 2, ..m5_large() };
+        loaded.labels.extend(facts.iter().flat_map(|fact| labels(&format!("karpenter.k8s.aws/instance-{fact}"))));
+        loaded.allocatable += &resources("nvidia.com/gpu=2");
+        let has_disks = json!([{"key": "karpenter.k8s.aws/instance-local-nvme", "operator": "Exists"}]);
+        let overlays = json!([{"requirements": has_disks, "resources": {"a.io/b": 5}}, {"resources": {"a.io/b": 1}}]);
+        for (settings, resource, expected) in [
+            (json!({"aws": {"instanceStore": "RAID0"}}), "ephemeral-storage", [209_034_000_000 - GIB, 17 * GIB]),
+            (json!({"gpuShares": 4}), "nvidia.com/gpu", [8, 0]),
+            (json!({"resources": {"nvidia.com/gpu": 1}}), "nvidia.com/gpu", [3, 1]),
+            (json!({"overlays": overlays}), "a.io/b", [5, 1]),
+            (json!({"aws": {"interfaces": {"efa": true}}}), "vpc.amazonaws.com/efa", [2, 0]),
+            (json!({}), "aws.amazon.com/neuroncore", [6, 0]),
+            (json!({"resources": {"aws.amazon.com/neuron": 1}}), "aws.amazon.com/neuron", [1, 1]),
+            (json!({"kubelet": {"podsPerCore": 4}}), "pods", [8, 8]),
+            (json!({"kubelet": {"podsPerCore": 40}}), "pods", [29, 29]),
+        ] {
+            assert_eq!([&loaded, &m5_large()].map(|it| amount(it, settings.clone(), resource)), expected, "{settings}");
+        }
     }
 
     #[test]

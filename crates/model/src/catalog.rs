@@ -6,7 +6,7 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labelled, Labels, Name, Price, Resource, Resources, label};
+use crate::{Labelled, Labels, Name, Price, Resource, Resources, is_default, label};
 
 /// How an instance is paid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +34,24 @@ pub struct Offering {
 }
 
 impl Offering {
+    /// What a node of any manager is, as far as its labels say, or else the label that it lacks.
+    pub fn of_node(node: &impl Labelled) -> Result<Self, &'static str> {
+        /// Karpenter's, that of EKS's node groups, and that of self-managed ones.
+        const PAID_BY: [&str; 3] =
+            [label::CAPACITY_TYPE, "eks.amazonaws.com/capacityType", "node.kubernetes.io/lifecycle"];
+        let read = |key| node.label(key).ok_or(key);
+        let paid_by = |key| match &*node.label(key)?.to_ascii_lowercase() {
+            "spot" => Some(CapacityType::Spot),
+            "on-demand" | "on_demand" | "normal" => Some(CapacityType::OnDemand),
+            _ => None,
+        };
+        Ok(Self {
+            instance_type: read(label::INSTANCE_TYPE)?.into(),
+            zone: read(label::ZONE)?.into(),
+            capacity_type: PAID_BY.into_iter().find_map(paid_by).ok_or(label::CAPACITY_TYPE)?,
+        })
+    }
+
     /// The vCPU quota that it counts against.
     pub fn quota(&self) -> Quota {
         Quota { family_class: FamilyClass::of(&self.instance_type), capacity_type: self.capacity_type }
@@ -142,6 +160,9 @@ pub struct InstanceType {
     /// The most EBS volumes that it can have, its root among them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ebs_attachments: Option<u32>,
+    /// The most EFA interfaces that it can have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub efa_interfaces: u32,
     /// The Spot Instance Advisor's rate of interruptions: from 0, for under 5% a month, to 4, for over 20%.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spot_interruption_band: Option<u32>,
@@ -175,6 +196,22 @@ impl InstanceType {
         self.labels.label(label::GPU_MANUFACTURER) == Some("nvidia")
     }
 
+    /// Whether it has Neuron devices, and so needs an image with their driver.
+    pub fn has_neuron_devices(&self) -> bool {
+        self.hardware("accelerator-manufacturer") == Some("aws")
+    }
+
+    /// Whether it is from before Nitro.
+    pub fn is_xen(&self) -> bool {
+        self.hardware("hypervisor") == Some("xen")
+    }
+
+    /// The value of one of the labels in [`label::HARDWARE`].
+    pub fn hardware(&self, fact: &str) -> Option<&str> {
+        let has_fact = |key: &str| key.strip_prefix(label::INSTANCE_PREFIX) == Some(fact);
+        self.labels.iter().find(|(key, _)| has_fact(key)).map(|(_, value)| value.as_str())
+    }
+
     /// Whether its requests promise a pod more than it gets: it is burstable, or its GPU is a fraction of one.
     pub fn is_opt_in(&self) -> bool {
         self.is_burstable() || matches!(self.name.split('.').next(), Some("g6f" | "gr6f"))
@@ -206,6 +243,9 @@ pub struct Catalog {
     /// Some prices are estimates, not the account's own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// By the name of each zone, its ID.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub zone_ids: Arc<Labels>,
     /// The types, each once.
     pub instance_types: Vec<Arc<InstanceType>>,
 }
@@ -221,6 +261,42 @@ impl Catalog {
         let instance_type = self.instance_type(&offering.instance_type)?;
         let listing = instance_type.offerings.iter().find(|listing| instance_type.offering(listing) == *offering)?;
         Some(listing.price)
+    }
+
+    /// The labels that a node of `offering` has under any Provisioner.
+    pub(crate) fn labelled<'a>(
+        &'a self,
+        instance_type: &'a InstanceType,
+        offering: &'a Offering,
+    ) -> OfferingLabels<'a> {
+        OfferingLabels { region: &self.region, zone_ids: &self.zone_ids, instance_type, offering }
+    }
+}
+
+/// The labels that a node of one offering has under any Provisioner.
+pub(crate) struct OfferingLabels<'a> {
+    pub region: &'a str,
+    pub zone_ids: &'a Labels,
+    pub instance_type: &'a InstanceType,
+    pub offering: &'a Offering,
+}
+
+impl<'a> OfferingLabels<'a> {
+    pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
+        match label::canonical(key) {
+            label::ZONE => Some(&self.offering.zone),
+            label::ZONE_ID => self.zone_ids.label(&self.offering.zone),
+            label::CAPACITY_TYPE => Some(self.offering.capacity_type.into()),
+            label::INSTANCE_TYPE => Some(&self.offering.instance_type),
+            label::REGION => Some(self.region),
+            key => self.instance_type.labels.label(key),
+        }
+    }
+}
+
+impl Labelled for OfferingLabels<'_> {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.get(key)
     }
 }
 

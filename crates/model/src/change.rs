@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Shape};
+use crate::{KarpenterPools, Key, Machine, Name, Node, Pod, PodDisruptionBudget, Provisioner, Shape};
 
 /// One change to what the cluster holds. A removal names the UID, since the name may be in use again.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,4 +35,6 @@ pub enum Change {
     PodDisruptionBudget(Key, Option<PodDisruptionBudget>),
     /// Whether a Deployment asks for a running successor before a lone replica is evicted.
     Surge(Key, bool),
+    /// Which of Karpenter's pools can launch nodes.
+    KarpenterPools(KarpenterPools),
 }

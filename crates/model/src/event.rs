@@ -47,6 +47,8 @@ pub enum EventReason {
     ConsolidationBackingOff,
     /// A node gets a taint or a cordon, so that it empties ahead of its removal.
     RemovalCandidate,
+    /// Another manager's node is empty, and left for its owner to remove.
+    TakenOver,
     /// The cloud takes an instance.
     Interrupted,
     /// An instance is gone.
@@ -58,8 +60,9 @@ pub enum EventReason {
 impl EventReason {
     /// Whether its events are of type `Warning`.
     pub fn is_warning(self) -> bool {
-        use EventReason::{Disrupting, Launched, Planned, Ready, Recovered, RemovalCandidate, Scheduled, Terminated};
-        !matches!(self, Planned | Launched | Ready | Scheduled | Recovered | RemovalCandidate | Disrupting | Terminated)
+        use EventReason::*;
+        let of_removal = matches!(self, RemovalCandidate | Disrupting | TakenOver | Terminated);
+        !of_removal && !matches!(self, Planned | Launched | Ready | Scheduled | Recovered)
     }
 }
 

@@ -92,11 +92,6 @@ impl<'a> ReplicaCounts<'a> {
         self.by_node.iter().sum()
     }
 
-    /// How many are in `pool`.
-    pub fn in_spot_pool(&self, pool: SpotPool<'a>) -> u32 {
-        self.by_spot_pool.get(&pool).copied().unwrap_or(0)
-    }
-
     /// The most that one domain of this kind has.
     pub fn most_in(&self, domain: FailureDomain) -> u32 {
         self.counts(domain).into_iter().max().unwrap_or(0)

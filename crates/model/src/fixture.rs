@@ -76,5 +76,5 @@ pub fn catalog() -> Catalog {
         })
     };
     let instance_types = [("c5", 4, 0.085), ("m5", 8, 0.096), ("r5", 16, 0.126)].into_iter().flat_map(family).collect();
-    Catalog { region: "us-east-1".into(), estimated: false, instance_types }
+    Catalog { region: "us-east-1".into(), instance_types, ..Catalog::default() }
 }

@@ -8,6 +8,8 @@ use crate::Name;
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 /// The availability zone.
 pub const ZONE: &str = "topology.kubernetes.io/zone";
+/// The availability zone, by the name that it has in every account.
+pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 /// The region.
 pub const REGION: &str = "topology.kubernetes.io/region";
 /// The EC2 instance type.
@@ -23,7 +25,7 @@ pub const NODE_POOL: &str = "karpenter.sh/nodepool";
 /// The prefix of the labels that describe hardware.
 pub const INSTANCE_PREFIX: &str = "karpenter.k8s.aws/instance-";
 /// What follows [`INSTANCE_PREFIX`] in the labels that describe hardware.
-pub const HARDWARE: [&str; 19] = [
+pub const HARDWARE: [&str; 20] = [
     "accelerator-count",
     "accelerator-manufacturer",
     "accelerator-name",
@@ -43,6 +45,7 @@ pub const HARDWARE: [&str; 19] = [
     "memory",
     "network-bandwidth",
     "size",
+    "tenancy",
 ];
 /// The instance family, such as `m5`.
 pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
@@ -50,6 +53,16 @@ pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 pub const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 /// The maker of the GPUs, on types that have any.
 pub const GPU_MANUFACTURER: &str = "karpenter.k8s.aws/instance-gpu-manufacturer";
+/// `default` or `dedicated`.
+pub const TENANCY: &str = "karpenter.k8s.aws/instance-tenancy";
+/// `true` once tenon has seen the node. DaemonSets that were written for Karpenter select on it.
+pub const REGISTERED: &str = "karpenter.sh/registered";
+/// `true` once the node is Ready, with its devices and without its startup taints.
+pub const INITIALIZED: &str = "karpenter.sh/initialized";
+/// The EKS managed node group that a node belongs to.
+pub const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
+/// Label of a pod that only keeps room for another, which preempts it. tenon counts that room as free.
+pub const PLACEHOLDER: &str = "tenon.sh/placeholder";
 /// The Provisioner: a label of nodes and Machines, and a tag of instances.
 pub const PROVISIONER: &str = "tenon.sh/provisioner";
 /// Takes a node out of load balancers.
@@ -76,6 +89,15 @@ pub const EXPIRES_AT: &str = "tenon.sh/expires-at";
 pub const CORDONED: &str = "tenon.sh/cordoned";
 /// Annotation of a pod or a node: `"true"` forbids voluntary disruption.
 pub const DO_NOT_DISRUPT: &str = "tenon.sh/do-not-disrupt";
+/// The same to Karpenter.
+pub const KARPENTER_DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+/// The same to Cluster Autoscaler, on a node.
+pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+/// The annotations of a node that forbid its voluntary disruption if they are `"true"`.
+pub const NODE_PROTECTIONS: [&str; 4] =
+    [DO_NOT_DISRUPT, KARPENTER_DO_NOT_DISRUPT, "karpenter.sh/do-not-consolidate", SCALE_DOWN_DISABLED];
+/// Annotation of another manager's node: how far tenon has got with taking it over, in JSON.
+pub const TAKE_OVER: &str = "tenon.sh/take-over";
 /// Annotation of a Deployment: `"true"` asks for a running successor before a lone replica is evicted.
 pub const SURGE: &str = "tenon.sh/surge-before-evict";
 /// The finalizer on Machines and on their nodes.
@@ -102,6 +124,11 @@ pub const DERIVED: [&str; 9] = [HOSTNAME, ZONE, REGION, INSTANCE_TYPE, ARCH, OS,
 /// Whether the value of `key` follows from the offering and the Provisioner's name, so that no user may set it.
 pub fn is_derived(key: &str) -> bool {
     key.starts_with(INSTANCE_PREFIX) || DERIVED.contains(&canonical(key))
+}
+
+/// Whether tenon knows the value of `key` for every offering. A user may still set the zone's ID, as 0.1.0 allowed.
+pub fn is_known(key: &str) -> bool {
+    is_derived(key) || key == ZONE_ID
 }
 
 /// Values by key.

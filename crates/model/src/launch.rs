@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::provisioner::{Aws, KubeletSettings};
-use crate::{CapacityType, InstanceId, Labels, Name, Offering, Taint};
+use crate::{CapacityType, InstanceId, Labels, Name, Offering, Taint, is_default};
 
 /// A whole request for instances. Sent again as it stands, it launches nothing more.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -53,7 +53,7 @@ impl LaunchRequest {
 }
 
 /// One way to meet a launch request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Override {
     /// The instance type.
@@ -70,6 +70,9 @@ pub struct Override {
     /// The type is burstable, and is launched with unlimited CPU credits whatever the account's default is.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unlimited_credits: bool,
+    /// How many EFA interfaces it gets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub efa_interfaces: u32,
 }
 
 /// How an instance is set up, whatever its type.
@@ -78,6 +81,9 @@ pub struct Override {
 pub struct NodeSettings {
     /// The node's labels that do not depend on the offering. tenon sets those that a kubelet may not.
     pub labels: Labels,
+    /// Its annotations, which tenon sets.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub annotations: Labels,
     /// The taints that it keeps.
     pub taints: Vec<Taint>,
     /// The taints that it registers with and then loses, tenon's own among them.

@@ -7,7 +7,7 @@
 //! | What the cluster holds | `object`, `pod`, `protection`, `node`, `host`, `exposure` |
 //! | What can be bought | `catalog`, `burstable`, [`allocatable`], [`addresses`], `pool`, `unmet_requirement`, `shortage` |
 //! | What the cloud is asked, and answers | `launch`, `instance` |
-//! | tenon's own records | [`provisioner`], `machine`, `event` |
+//! | tenon's own records | [`provisioner`], `machine`, `disruption_reason`, `take_over`, `stand_in`, `event`, `stored` |
 //! | All of it at one moment, and changes to it | [`snapshot`], `change` |
 //!
 //! A type that derives `JsonSchema` is stored in a CRD as it stands: its fields are public interface, and its
@@ -18,6 +18,7 @@ pub mod allocatable;
 mod burstable;
 mod catalog;
 mod change;
+mod disruption_reason;
 mod event;
 mod exposure;
 pub mod fixture;
@@ -40,21 +41,23 @@ mod selector;
 mod shape;
 mod shortage;
 pub mod snapshot;
+mod stand_in;
+mod stored;
 mod taint;
+mod take_over;
 mod unmet_requirement;
 
 pub use burstable::CpuCredits;
 pub use catalog::{CapacityType, Catalog, FamilyClass, InstanceType, Listing, Offering, Quota};
 pub use change::Change;
+pub use disruption_reason::DisruptionReason;
 pub use event::{Event, EventReason, Subject, SubjectKind};
 pub use exposure::{Exposure, FailureDomain, ReplicaCap, ReplicaCounts, SpotPool, spot_pool};
 pub use host::Host;
 pub use instance::{Instance, InstanceId, InstanceState, Notice, NoticeKind};
 pub use label::{Labelled, Labels};
 pub use launch::{ErrorScope, LaunchError, LaunchOutcome, LaunchRequest, NodeSettings, Override};
-pub use machine::{
-    BindingLease, Disruption, DisruptionReason, Launched, Machine, MachineSpec, MachineStatus, Phase, Reservation,
-};
+pub use machine::{BindingLease, Disruption, Launched, Machine, MachineSpec, MachineStatus, Phase, Reservation};
 pub use node::{Cordon, Node, NodePatch};
 pub use object::{Key, Meta, Name, Version};
 pub use period::{Period, PeriodOrNever};
@@ -72,5 +75,7 @@ pub use shape::{
 };
 pub use shortage::{AccountRefusal, ExhaustedQuota, FullSubnet, Shortage, Shortages, UnavailableOffering};
 pub use snapshot::{Snapshot, WatchHealth};
+pub use stored::is_default;
 pub use taint::{Effect, Taint, Toleration};
+pub use take_over::{ActivePool, KarpenterPools, TakeOverRecord};
 pub use unmet_requirement::UnmetRequirement;

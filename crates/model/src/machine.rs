@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::provisioner::FailureCause;
-use crate::{InstanceId, LaunchRequest, Meta, Name, Offering, Price, Resources, ShapeDigest};
+use crate::{DisruptionReason, InstanceId, LaunchRequest, Meta, Name, Offering, Price, Resources, ShapeDigest};
 
 /// A Machine as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,14 @@ impl Machine {
     /// Whether it was made for an instance that was already running, and so from no generation of its Provisioner.
     pub fn is_adopted(&self) -> bool {
         self.spec.provisioner_generation == 0
+    }
+
+    /// What the name starts with if it stands in for another manager's node. No stored Machine's name has a slash.
+    pub(crate) const STAND_IN_PREFIX: &str = "node/";
+
+    /// Whether it only stands in for a node that is being taken over. Its status is then stored on that node.
+    pub fn is_stand_in(&self) -> bool {
+        self.meta.name.starts_with(Self::STAND_IN_PREFIX)
     }
 
     /// Its name.
@@ -62,9 +70,14 @@ impl Machine {
         self.status.disruption.as_ref()?.deadline
     }
 
+    /// What the Machines that are launched for its pods serve. The nodes of a take-over share their replacements.
+    pub fn served_as(&self) -> Option<&Name> {
+        if self.is_stand_in() { Some(&self.spec.launch.token) } else { self.disruption_id() }
+    }
+
     /// Whether it was launched for the pods of `other`, which is being removed.
     pub fn is_replacement_for(&self, other: &Self) -> bool {
-        self.status.serves.is_some() && self.status.serves.as_ref() == other.disruption_id()
+        self.status.serves.is_some() && self.status.serves.as_ref() == other.served_as()
     }
 
     /// What it takes of its Provisioner's limits.
@@ -264,42 +277,5 @@ impl Disruption {
     /// One with no replacements of its own, and no deadline.
     pub fn new(reason: DisruptionReason, id: Name) -> Self {
         Self { reason, id, replacements: Vec::new(), deadline: None }
-    }
-}
-
-/// Why a node is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumIter)]
-pub enum DisruptionReason {
-    /// Someone deleted the Machine or the node.
-    Deleted,
-    /// The cloud takes the instance.
-    Interrupted,
-    /// The node stays NotReady.
-    Unhealthy,
-    /// The node has reached its deadline.
-    Expired,
-    /// The node no longer matches its Provisioner, or that is deleted.
-    Drifted,
-    /// The node runs no workload.
-    Empty,
-    /// Its pods cost less elsewhere.
-    Underused,
-}
-
-impl DisruptionReason {
-    /// Whether it is only to save money.
-    pub fn is_consolidation(self) -> bool {
-        matches!(self, Self::Empty | Self::Underused)
-    }
-
-    /// Whether the node works, and is replaced for its age or its settings.
-    pub fn is_outdated(self) -> bool {
-        matches!(self, Self::Expired | Self::Drifted)
-    }
-
-    /// Whether tenon chose it, so that it has to pass the gate.
-    pub fn is_voluntary(self) -> bool {
-        !matches!(self, Self::Deleted | Self::Interrupted)
     }
 }

@@ -1,8 +1,10 @@
 //! Nodes, and changes to them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
-use crate::{InstanceId, Labels, Meta, Name, Resources, Taint};
+use crate::{InstanceId, Labels, Meta, Name, Resources, Taint, TakeOverRecord, label};
 
 /// A node of the cluster, whoever launched it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,11 +33,19 @@ pub struct Node {
     pub do_not_disrupt: bool,
     /// It carries tenon's finalizer.
     pub finalizer: bool,
+    /// Its annotation `tenon.sh/take-over`.
+    pub take_over: Option<Box<TakeOverRecord>>,
 }
 
 impl Node {
     /// The volume attachments of a node that states no limit.
     pub const UNLIMITED: i64 = 1_000_000;
+
+    /// Whether these `annotations` forbid its voluntary disruption. The one that tenon has set for its owner does not.
+    pub fn is_protected_by<'a>(&self, annotations: impl Fn(&str) -> Option<&'a str>) -> bool {
+        let own = self.take_over.as_ref().and_then(|record| record.protected_by.as_deref());
+        label::NODE_PROTECTIONS.into_iter().any(|key| Some(key) != own && annotations(key) == Some("true"))
+    }
 
     /// Whether anyone has cordoned it.
     pub fn is_cordoned(&self) -> bool {
@@ -80,6 +90,8 @@ pub struct NodePatch {
     pub set_labels: Labels,
     /// Labels to remove.
     pub remove_labels: Vec<Name>,
+    /// Annotations to set, where `None` removes one.
+    pub annotations: BTreeMap<Name, Option<Name>>,
     /// Taints to add.
     pub add_taints: Vec<Taint>,
     /// Taints to remove.
@@ -90,6 +102,8 @@ pub struct NodePatch {
     pub expires_at: Option<Option<Timestamp>>,
     /// Whether it is to carry tenon's finalizer.
     pub finalizer: Option<bool>,
+    /// The new record of its take-over, where `Some(None)` removes the annotation.
+    pub take_over: Option<Option<Box<TakeOverRecord>>>,
 }
 
 impl NodePatch {
@@ -98,6 +112,17 @@ impl NodePatch {
         let is_a_persons = node.is_cordoned() && node.cordon_mark.is_none();
         if !is_a_persons && (node.cordon_mark != wanted || node.cordon() != wanted) {
             self.cordon = Some(wanted);
+        }
+    }
+
+    /// Gives `node` this record of its take-over, or none, and sets or lifts its owner's annotation to match.
+    pub fn set_take_over(&mut self, node: &Node, wanted: Option<TakeOverRecord>) {
+        let wanted = wanted.map(Box::new);
+        if wanted != node.take_over {
+            let protection = |record: &Option<Box<TakeOverRecord>>| record.as_ref()?.protected_by.clone();
+            self.annotations.extend(protection(&node.take_over).map(|key| (key, None)));
+            self.annotations.extend(protection(&wanted).map(|key| (key, Some("true".into()))));
+            self.take_over = Some(wanted);
         }
     }
 
@@ -126,6 +151,8 @@ impl NodePatch {
         }
         node.expires_at = self.expires_at.unwrap_or(node.expires_at);
         node.finalizer = self.finalizer.unwrap_or(node.finalizer);
+        node.take_over = self.take_over.clone().unwrap_or(node.take_over);
+        node.do_not_disrupt |= node.is_protected_by(|key| self.annotations.get(key)?.as_deref());
         node
     }
 }

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use crate::catalog::OfferingLabels;
 use crate::provisioner::Usage;
 use crate::{
     CapacityType, Catalog, Host, InstanceType, Labelled, Labels, Name, NodeSelector, Offering, Price, ProvisionerSpec,
-    Requirement, Resources, ShapeDigest, Shortage, UnmetRequirement, allocatable, label,
+    Requirement, Resource, Resources, Shape, ShapeDigest, Shortage, UnmetRequirement, allocatable, label,
 };
 
 /// Stands for the name of a node that does not exist yet. No valid selector can name it.
 const UNNAMED: &str = "<new node>";
+/// The value of a label that only has to exist, on a node whose pods ask for none.
+const ANY_VALUE: &str = "any";
 
 /// A node of one instance type under one Provisioner, wherever it starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +23,10 @@ pub struct NodeTemplate {
     pub instance_type: Arc<InstanceType>,
     /// The region.
     pub region: Name,
+    /// The IDs of the region's zones.
+    pub zone_ids: Arc<Labels>,
+    /// Whether its hardware is shared, in EC2's word.
+    pub tenancy: &'static str,
     /// The labels that the Provisioner gives it.
     pub labels: Arc<Labels>,
     /// What pods may use, DaemonSets' included.
@@ -30,13 +37,20 @@ pub struct NodeTemplate {
 
 impl NodeTemplate {
     /// A node of `instance_type` under `spec`, with these labels of the Provisioner's.
-    pub fn new(instance_type: &Arc<InstanceType>, region: &Name, spec: &ProvisionerSpec, labels: Arc<Labels>) -> Self {
+    pub fn new(
+        instance_type: &Arc<InstanceType>,
+        catalog: &Catalog,
+        spec: &ProvisionerSpec,
+        labels: Arc<Labels>,
+    ) -> Self {
         Self {
             instance_type: instance_type.clone(),
-            region: region.clone(),
+            region: catalog.region.clone(),
+            zone_ids: catalog.zone_ids.clone(),
+            tenancy: spec.aws.instance.tenancy(),
             labels,
             allocatable: allocatable::estimate(instance_type, spec),
-            capacity: instance_type.capacity() + &spec.resources,
+            capacity: instance_type.capacity() + &spec.declared_resources(instance_type),
         }
     }
 }
@@ -70,8 +84,11 @@ impl Choice {
     /// Every label of the node but its hostname, aliases included.
     pub fn labels(&self) -> Labels {
         let NodeTemplate { instance_type, labels, .. } = &*self.template;
-        let placement = [label::ZONE, label::REGION, label::CAPACITY_TYPE, label::INSTANCE_TYPE];
-        let derived = placement.into_iter().chain(label::ALIASES.map(|(alias, _)| alias));
+        let placement = [label::ZONE, label::ZONE_ID, label::REGION, label::CAPACITY_TYPE, label::INSTANCE_TYPE];
+        let derived = placement
+            .into_iter()
+            .chain([label::TENANCY, label::REGISTERED, label::INITIALIZED])
+            .chain(label::ALIASES.map(|(alias, _)| alias));
         let mut all = instance_type.labels.clone();
         for (key, value) in &**labels {
             all.entry(key.clone()).or_insert_with(|| value.clone());
@@ -91,13 +108,14 @@ impl Choice {
 
 impl Labelled for Choice {
     fn label(&self, key: &str) -> Option<&str> {
-        match label::canonical(key) {
-            label::ZONE => Some(&self.offering.zone),
-            label::CAPACITY_TYPE => Some(self.offering.capacity_type.into()),
-            label::INSTANCE_TYPE => Some(&self.offering.instance_type),
-            label::REGION => Some(&self.template.region),
+        let NodeTemplate { instance_type, region, zone_ids, tenancy, labels, .. } = &*self.template;
+        let of_offering = || OfferingLabels { region, zone_ids, instance_type, offering: &self.offering }.get(key);
+        match key {
             label::HOSTNAME | NodeSelector::NAME_FIELD => Some(UNNAMED),
-            key => self.template.instance_type.labels.label(key).or_else(|| self.template.labels.label(key)),
+            label::REGISTERED | label::INITIALIZED => Some("true"),
+            label::TENANCY => Some(tenancy),
+            label::ZONE_ID => labels.label(key).or_else(of_offering),
+            _ => of_offering().or_else(|| labels.label(key)),
         }
     }
 }
@@ -127,10 +145,10 @@ impl Pool {
         let requirements = spec.effective_requirements();
         let (mut choices, mut excluded) = (Vec::new(), Vec::new());
         for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(&catalog.instance_types) {
-            let template = Arc::new(NodeTemplate::new(instance_type, &catalog.region, spec, labels.clone()));
+            let template = Arc::new(NodeTemplate::new(instance_type, catalog, spec, labels.clone()));
             let listed = instance_type.offerings.iter().map(|listing| Choice {
                 offering: instance_type.offering(listing),
-                price: spec.pricing.apply(&instance_type.name, listing.capacity_type, listing.price),
+                price: spec.price_from(catalog, instance_type, &instance_type.offering(listing), listing.price),
                 risk_percent: match listing.capacity_type {
                     CapacityType::OnDemand => 0,
                     CapacityType::Spot => instance_type.spot_risk_percent(),
@@ -152,6 +170,13 @@ impl Pool {
         Self { name, spec, usage: Usage::default(), choices, unmet, unbootable, refused: Vec::new() }
     }
 
+    /// Whether `daemons` leave room for other pods on a node of `choice`.
+    pub fn has_room_beside(&self, choice: &Choice, daemons: &[Shape]) -> bool {
+        let own = daemons.iter().filter(|daemon| daemon.may_run_on(choice, &self.spec.taints));
+        let overhead: Resources = own.map(|daemon| &daemon.requests).sum();
+        (overhead + &Resources::default().with(&Resource::Pods, 1)).fits_in(&choice.template.allocatable)
+    }
+
     /// Whether `choice` is of an opt-in type that no requirement names, and so is not for just any pod.
     pub fn is_opt_in(&self, choice: &Choice) -> bool {
         choice.template.instance_type.is_opt_in() && !self.spec.requirements.iter().any(|it| it.names_type(choice))
@@ -164,7 +189,8 @@ fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
     fixed.extend([label::PROVISIONER, label::NODE_POOL].map(|key| (key.into(), name.clone())));
     spec.open_labels()
         .map(|Requirement { key, values, .. }| {
-            values.iter().unique().map(|value| (key.clone(), value.clone())).collect_vec()
+            let values = values.iter().unique().cloned().pad_using(1, |_| ANY_VALUE.into());
+            values.map(|value| (key.clone(), value)).collect_vec()
         })
         .multi_cartesian_product()
         .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))

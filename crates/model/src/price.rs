@@ -26,6 +26,11 @@ impl Price {
         Self(nanos)
     }
 
+    /// The price that is nearest to so many dollars an hour.
+    pub fn saturating(dollars: f64) -> Self {
+        Self((dollars.clamp(0.0, MAX_DOLLARS) * NANOS_PER_DOLLAR).round() as i64)
+    }
+
     /// Billionths of a dollar an hour.
     pub const fn nanos(self) -> i64 {
         self.0
@@ -58,7 +63,7 @@ impl TryFrom<f64> for Price {
         if !(0.0..=MAX_DOLLARS).contains(&dollars) {
             return Err(format!("{dollars} is not a price between 0 and {MAX_DOLLARS} dollars an hour"));
         }
-        Ok(Self((dollars * NANOS_PER_DOLLAR).round() as i64))
+        Ok(Self::saturating(dollars))
     }
 }
 

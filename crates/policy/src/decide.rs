@@ -35,7 +35,8 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
     if snapshot.catalog.is_some() {
         gc::collect(&view, state, &mut decision);
         let admitted = disruption::admit(&view, state, &mut additions);
-        for machine in snapshot.machines() {
+        machine::select(&view, &mut decision);
+        for machine in snapshot.records() {
             let step = machine::step(machine, &view, admitted.get(machine.name()));
             step.carry_out(machine, &view, &mut decision, &mut additions);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Choice, Machine, NodeTemplate, Offering, Price, ProvisionerSpec, Snapshot};
+use tenon_model::{Catalog, Choice, Machine, Node, NodeTemplate, Offering, Price, ProvisionerSpec, Snapshot, label};
 
 /// `machine`'s node, from the settings that it was launched with. `None` if the catalog lacks its type.
 pub(crate) fn node(snapshot: &Snapshot, machine: &Machine) -> Option<Choice> {
@@ -16,9 +16,20 @@ pub(crate) fn price(snapshot: &Snapshot, machine: &Machine) -> Price {
 
 fn price_as(snapshot: &Snapshot, machine: &Machine, offering: &Offering) -> Option<Price> {
     let paid = machine.status.instance.as_ref().map(|instance| instance.price_per_hour);
-    let list = snapshot.catalog.as_ref().and_then(|catalog| catalog.price(offering)).or(paid)?;
-    let discounted = |spec: &ProvisionerSpec| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list);
-    Some(snapshot.spec_of(machine).map_or(list, discounted))
+    let of = |catalog: &Arc<Catalog>| match snapshot.spec_of(machine) {
+        Some(spec) => spec.price(catalog, offering),
+        None => catalog.price(offering),
+    };
+    snapshot.catalog.as_ref().and_then(of).or(paid)
+}
+
+/// What a node of any manager costs, on the terms that a plan's nodes get.
+pub(crate) fn price_of_node(snapshot: &Snapshot, node: &Node, offering: &Offering) -> Option<Price> {
+    // Discounts belong to the account, so a node of no Provisioner gets those of the one that is used first.
+    let specs = snapshot.provisioners().filter_map(|it| Some((&it.meta.name, it.spec.as_ref().ok()?)));
+    let terms = specs.max_by_key(|&(name, spec)| (node.labels.get(label::NODE_POOL) == Some(name), spec.weight));
+    let catalog = snapshot.catalog.as_ref()?;
+    terms.map_or_else(|| catalog.price(offering), |(_, spec)| spec.price(catalog, offering))
 }
 
 /// `machine`'s node, if it were launched as `offering`.
@@ -29,12 +40,14 @@ pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offerin
         kubelet: settings.kubelet.clone(),
         aws: settings.aws.clone(),
         resources: current.map(|spec| spec.resources.clone()).unwrap_or_default(),
+        overlays: current.map(|spec| spec.overlays.clone()).unwrap_or_default(),
+        gpu_shares: current.and_then(|spec| spec.gpu_shares),
         ..ProvisionerSpec::default()
     };
     let instance_type = catalog.instance_type(&offering.instance_type)?;
     Some(Choice {
         price: price_as(snapshot, machine, offering)?,
-        template: Arc::new(NodeTemplate::new(instance_type, &catalog.region, &spec, Arc::new(settings.labels.clone()))),
+        template: Arc::new(NodeTemplate::new(instance_type, catalog, &spec, Arc::new(settings.labels.clone()))),
         offering: offering.clone(),
         risk_percent: 0,
         shortage: None,

@@ -16,9 +16,12 @@
 //! | `discovery`, `interruption` | When to refresh what is known of the account, and to read the interruption queue |
 //! | `view` | What is derived once in a pass and shared: reservations, bindings, room, budgets, supply |
 //! | `status` | A Provisioner's usage, conditions, backoff and unavailable offerings |
+//! | `take_over` | Which nodes of other managers are selected, and what holds them up |
+//! | `replicas` | The nodes that a Provisioner with a fixed number of them lacks, or has too many of |
 //! | `premium` | How much of what resilience may cost a Provisioner's nodes have left unused |
 //! | `pass`, `estimate` | The inputs of one pass, and the node that a Machine is expected to become |
 //! | `state` | What the controller remembers between passes. Nothing else is mutable |
+//! | `label_values` | The values of the labels that a Provisioner leaves to its pods |
 //! | `action`, `reason`, `backoff`, `text` | What a pass returns, and why. A reason becomes text only in its `Display` |
 
 mod action;
@@ -32,21 +35,27 @@ mod explain;
 mod fixture;
 mod gc;
 mod interruption;
+mod label_values;
 mod machine;
 mod offline;
 mod pass;
 mod premium;
 mod provision;
 mod reason;
+mod replicas;
 mod state;
 mod status;
+mod take_over;
 mod text;
 mod view;
 
 pub use action::{Action, Binding, Bindings, Decision, Precondition, Task};
 pub use decide::decide;
 pub use disruption::{Scan, scan};
-pub use explain::{Explanation, Verdict, explain_node, explain_pod, reconstruct};
+pub use explain::{
+    BlockedNode, EmptiedNode, Explanation, TakeOverProgress, Verdict, assume_resolved, explain_node, explain_pod,
+    reconstruct, take_over_progress,
+};
 pub use offline::{CurrentNode, NodeOutcome, Preview, Repack, preview, repack};
 pub use provision::launch_request;
 pub use reason::NoOffering;

@@ -24,5 +24,6 @@ pub(crate) fn title(machine: &Machine) -> String {
 /// The same event about a Machine and about its node, since users look at either.
 pub(crate) fn events(snapshot: &Snapshot, machine: &Machine, reason: EventReason, message: &str) -> Vec<Event> {
     let node = snapshot.node_of(machine).map(|node| Subject::from(&**node));
-    [Subject::from(machine)].into_iter().chain(node).map(|subject| Event::new(subject, reason, message)).collect()
+    let stored = (!machine.is_stand_in()).then(|| Subject::from(machine));
+    stored.into_iter().chain(node).map(|subject| Event::new(subject, reason, message)).collect()
 }

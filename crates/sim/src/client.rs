@@ -128,7 +128,10 @@ impl Cluster for SimClient {
     }
 
     async fn patch_node(&self, node: &Node, patch: &NodePatch) -> Result<Node, ClusterError> {
-        self.api_call(Call::PatchNode, |world| world.cluster.store.patch_node(node, patch)).await
+        self.api_call(Call::PatchNode, |world| {
+            world.cluster.store.patch_node(node, patch).inspect(|stored| world.checker().check_node_write(node, stored))
+        })
+        .await
     }
 
     async fn remove_node(&self, node: &Node) -> Result<(), ClusterError> {

@@ -31,6 +31,6 @@ pub use call::Call;
 pub use client::SimClient;
 pub use cluster::State;
 pub use epoch::START;
-pub use outcome::Outcome;
+pub use outcome::{ForeignNode, Outcome};
 pub use rules::{Rule, Violation};
 pub use simulation::Simulation;

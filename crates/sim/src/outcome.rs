@@ -1,10 +1,12 @@
 //! The result of a simulation.
 
+use std::collections::BTreeMap;
 use std::mem::take;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Change, Event, Pod, Price};
+use tenon_model::{Change, Event, Name, Offering, Pod, Price};
 
 use crate::call::Call;
 use crate::cloud::{self, SimCloud, SimInstance};
@@ -38,11 +40,39 @@ pub struct Outcome {
     pub cloud_calls: Vec<cloud::LoggedCall>,
     /// Every instance that was tagged for the cluster.
     pub instances: Vec<Arc<SimInstance>>,
+    /// The nodes that tenon did not launch, by name.
+    pub foreign_nodes: BTreeMap<Name, ForeignNode>,
     /// How long each workload pod took from its creation to Ready, the shortest first.
     pub waits: Vec<SignedDuration>,
     /// Every change to the cluster.
     pub journal: Vec<(SignedDuration, Change)>,
     pub(crate) demands: Vec<(SignedDuration, Demand)>,
+}
+
+/// A node that tenon did not launch.
+#[derive(Clone, Debug)]
+pub struct ForeignNode {
+    /// Its list price, or zero if its labels do not say what it is.
+    pub price: Price,
+    /// When it was in the cluster.
+    pub life: Range<SignedDuration>,
+}
+
+fn foreign_nodes(world: &World) -> BTreeMap<Name, ForeignNode> {
+    let (mut all, catalog) = (BTreeMap::<_, ForeignNode>::new(), world.cloud.region().catalog().clone());
+    for (at, change) in &world.cluster.store.journal {
+        let at = at.duration_since(START);
+        match change {
+            Change::Node(node) if node.instance.as_ref().is_none_or(|id| world.cloud.instance(id).is_none()) => {
+                let price = Offering::of_node(&node.labels).ok().and_then(|offering| catalog.price(&offering));
+                let new = ForeignNode { price: price.unwrap_or_default(), life: at..SignedDuration::MAX };
+                all.entry(node.meta.name.clone()).or_insert(new);
+            }
+            Change::NodeRemoved(name, _) => all.get_mut(name).into_iter().for_each(|node| node.life.end = at),
+            _ => {}
+        }
+    }
+    all
 }
 
 fn from_start<T>(log: Vec<(Timestamp, T)>) -> Vec<(SignedDuration, T)> {
@@ -54,6 +84,7 @@ impl Outcome {
         world.cluster.kubelets.waits.sort_unstable();
         Self {
             duration: world.cluster.now().duration_since(START),
+            foreign_nodes: foreign_nodes(world),
             end: world.cluster.state().clone(),
             violations: take(&mut world.history.violations),
             steps: from_start(steps),
@@ -84,6 +115,11 @@ impl Outcome {
     /// The hourly price of the instances that were running at `time`.
     pub fn price(&self, time: SignedDuration) -> Price {
         self.running(time).map(|instance| instance.price).sum()
+    }
+
+    /// The hourly price of the other managers' nodes that were there at `time`.
+    pub fn foreign_price(&self, time: SignedDuration) -> Price {
+        self.foreign_nodes.values().filter(|node| node.life.contains(&time)).map(|node| node.price).sum()
     }
 
     /// The wait that `percent` percent of pods stayed within, if any pod ran.

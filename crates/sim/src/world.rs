@@ -107,7 +107,7 @@ impl World {
         let mut node = self.cloud.node(instance);
         // The resources that a Provisioner declares come from the image or a device plugin, so EC2 does not know them.
         if let Some(spec) = self.cluster.state().spec_of(&request.provisioner) {
-            node.allocatable += &spec.resources;
+            node.allocatable += &spec.added_resources(&instance.instance_type);
         }
         let startup_taints = request.node.startup_taints.iter().filter(|&taint| *taint != Taint::held());
         let boot = Boot {

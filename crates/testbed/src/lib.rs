@@ -36,7 +36,7 @@ pub use kubelet::{BootSettings, Kubelets, Power};
 pub use manual::commands;
 pub use moto::Moto;
 pub use moto_account::{MotoAccount, MotoInstance};
-pub use node_group::start_unmanaged_instance;
+pub use node_group::{start_foreign_instance, start_unmanaged_instance};
 pub use poll::{PATIENCE, eventually, throughout, within};
 pub use real_nodes::RealNodes;
 pub use shell::shell;

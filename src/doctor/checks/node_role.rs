@@ -1,13 +1,13 @@
 //! The roles that instances need: their own, which the cluster has to let in, and the one for spot.
 
 use tenon_aws::{AwsCloud, NodeRole};
-use tenon_model::provisioner::Aws;
+use tenon_model::Name;
 
 use super::check::{Check, Diagnosed, Diagnosis};
 use super::doctor::Doctor;
 
-pub(super) async fn checks(doctor: &Doctor<'_>, aws: &Aws) -> Vec<Check> {
-    let role = match node_role(&doctor.cloud, aws).await {
+pub(super) async fn checks(doctor: &Doctor<'_>, profile: Option<&Name>) -> Vec<Check> {
+    let role = match node_role(&doctor.cloud, profile).await {
         Ok(role) => role,
         Err(finding) => return vec![Check::new("instance-profile", Err(finding))],
     };
@@ -15,9 +15,9 @@ pub(super) async fn checks(doctor: &Doctor<'_>, aws: &Aws) -> Vec<Check> {
     vec![Check::new("instance-profile", Ok(profile)), Check::new("access-entry", access_entry(doctor, &role).await)]
 }
 
-async fn node_role(cloud: &AwsCloud, aws: &Aws) -> Result<NodeRole, Diagnosis> {
+async fn node_role(cloud: &AwsCloud, profile: Option<&Name>) -> Result<NodeRole, Diagnosis> {
     let fix = "set spec.aws.instanceProfile to the stack's output InstanceProfile";
-    let profile = aws.instance_profile.as_ref().ok_or_else(|| Diagnosis::failed("the Provisioner names none", fix))?;
+    let profile = profile.ok_or_else(|| Diagnosis::failed("the Provisioner names none", fix))?;
     let missing =
         || Diagnosis::failed(format_args!("the instance profile {profile} does not exist, or has no role"), fix);
     cloud.node_role(profile).await?.ok_or_else(missing)

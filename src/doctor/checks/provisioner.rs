@@ -33,12 +33,20 @@ pub(super) async fn examine(
         Ok(spec) => spec,
         Err(error) => return (vec![Check::new("spec", Ok(Diagnosis::failed(error, "correct that field")))], None),
     };
-    let mut checks = node_role::checks(doctor, &spec.aws).await;
+    let resolved = doctor.cloud.resolve(&spec.aws).await;
+    let profile =
+        spec.aws.instance_profile.as_ref().or(resolved.as_ref().ok().and_then(|it| it.instance_profiles.first()));
+    // What a role lacks is said below.
+    let mut checks = if profile.is_none() && spec.aws.role.is_some() {
+        Vec::new()
+    } else {
+        node_role::checks(doctor, profile).await
+    };
     checks.push(Check::new("cni", kubernetes::cni(&doctor.cluster, spec.aws.network).await));
-    let resolved = match doctor.cloud.resolve(&spec.aws).await {
+    let resolved = match resolved {
         Ok(resolved) => resolved,
         // The check of the instance profile has said so.
-        Err(_) if spec.aws.instance_profile.is_none() => return (checks, None),
+        Err(_) if spec.aws.instance_profile.is_none() && spec.aws.role.is_none() => return (checks, None),
         Err(error) => {
             checks.push(unresolved(&error, &doctor.daemon.cluster_name));
             return (checks, None);
@@ -83,6 +91,7 @@ fn unresolved(error: &CloudError, cluster: &str) -> Check {
         "spec.aws.images" | "spec.aws.imageFamily" => {
             ("images", "pin an image of this region in spec.aws.images".into())
         }
+        "spec.aws.role" => ("instance-profile", "correct that field, or put the role in an instance profile".into()),
         "spec.aws.userData" => ("user-data", "correct that field".into()),
         _ => ("settings", "fix what the message names".into()),
     };
@@ -92,7 +101,7 @@ fn unresolved(error: &CloudError, cluster: &str) -> Check {
 fn user_data(resolved: &Resolved) -> Diagnosis {
     match resolved.warnings.as_slice() {
         [] => Diagnosis::ok("it is valid, and within EC2's limit"),
-        warnings => Diagnosis::failed(warnings.join("\n"), "move each of these settings to its field"),
+        warnings => Diagnosis::failed(warnings.join("\n"), "do what each of these says"),
     }
 }
 

@@ -28,7 +28,11 @@ pub(super) fn catalog() -> Catalog {
     let mut gpu = fixture::instance_type("g4dn.xlarge", 4, 16, 0.526);
     gpu.offerings.retain(|it| it.capacity_type == CapacityType::OnDemand && it.zone != ZONES[0]);
     gpu.allocatable.set(&Resource::named("nvidia.com/gpu"), 1);
-    Catalog { region: "us-east-1".into(), estimated: false, instance_types: [small, large, gpu].map(Into::into).into() }
+    Catalog {
+        region: "us-east-1".into(),
+        instance_types: [small, large, gpu].map(Into::into).into(),
+        ..Catalog::default()
+    }
 }
 
 /// A random cluster, with the workloads that are yet to be applied to it.

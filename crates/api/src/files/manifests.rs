@@ -78,8 +78,10 @@ impl Manifests {
     }
 
     /// Adds a Provisioner called `default`, with no settings, if there is none. Says whether it did.
+    ///
+    /// It never stands in for a pool that could not be imported.
     pub fn ensure_provisioner(&mut self) -> bool {
-        let missing = self.provisioners.is_empty();
+        let missing = self.provisioners.is_empty() && self.import.skipped.is_empty();
         if missing {
             self.provisioners.push(Provisioner::new("default", ProvisionerSpec::default()));
         }

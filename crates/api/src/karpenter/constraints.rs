@@ -11,13 +11,13 @@ use crate::InputError;
 
 /// A `minSavingPerPod` that no node's price reaches, so that only empty nodes are consolidated.
 pub(super) const ONLY_WHEN_EMPTY: Price = Price::from_nanos(1_000_000_000_000);
-/// Karpenter works these out for each node. Carried over, they would pass for labels of the user's own.
-const FOREIGN_LABELS: [&str; 2] = ["topology.k8s.aws/zone-id", "node.kubernetes.io/windows-build"];
+/// Karpenter works this out for each node. Carried over, it would pass for a label of the user's own.
+const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
 /// What EKS Auto Mode writes for [`label::INSTANCE_PREFIX`].
 const AUTO_MODE_PREFIX: &str = "eks.amazonaws.com/instance-";
 /// Values that Karpenter knows and tenon does not, by label.
 const UNSUPPORTED_VALUES: [(&str, &str, &str); 2] = [
-    (label::CAPACITY_TYPE, "reserved", "tenon does not launch into capacity reservations"),
+    (label::CAPACITY_TYPE, "reserved", super::launch::NO_RESERVATIONS),
     (label::OS, "windows", "tenon launches no Windows nodes"),
 ];
 
@@ -25,7 +25,9 @@ const UNSUPPORTED_VALUES: [(&str, &str, &str); 2] = [
 pub(super) fn metadata(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Result<(), InputError> {
     for (key, value) in fields.take::<Labels>("labels")?.unwrap_or_default() {
         let field = format!("labels.{key}");
-        if label::is_derived(&key) {
+        if key == label::TENANCY && value != "default" {
+            spec.aws.instance.dedicated = true;
+        } else if label::is_known(&key) {
             // To Karpenter a label is a requirement with one value.
             let requirement = Requirement::equals(key, value);
             if fields.allows(field, |probe| probe.requirements.push(requirement.clone())) {
@@ -35,8 +37,12 @@ pub(super) fn metadata(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Resul
             spec.labels.insert(key, value);
         }
     }
-    for key in fields.take::<Labels>("annotations")?.unwrap_or_default().keys() {
-        fields.lose(format_args!("annotations.{key}"), "a Provisioner gives its nodes no annotations");
+    for (key, value) in fields.take::<Labels>("annotations")?.unwrap_or_default() {
+        if fields
+            .allows(format_args!("annotations.{key}"), |probe| probe.annotations.extend([(key.clone(), value.clone())]))
+        {
+            spec.annotations.insert(key, value);
+        }
     }
     Ok(())
 }
@@ -45,7 +51,17 @@ pub(super) fn metadata(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Resul
 pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Result<(), ImportError> {
     let mut read = Vec::new();
     for mut item in fields.list("requirements")? {
-        read.extend(requirement(&mut item)?.map(|requirement| (item, requirement)));
+        let requirement = requirement(&mut item)?;
+        if let Some(least) = item.take::<u32>("minValues")?
+            && item.allows("minValues", |probe| probe.min_values.extend([(requirement.key.clone(), least)]))
+        {
+            spec.min_values.insert(requirement.key.clone(), least);
+        }
+        match requirement.key.as_str() {
+            WINDOWS_BUILD => item.lose("", "tenon launches no Windows nodes"),
+            label::TENANCY if !requirement.allows(Some("default")) => spec.aws.instance.dedicated = true,
+            _ => read.push((item, requirement)),
+        }
     }
     let listed = read.iter().map(|(_, it)| it).filter(|it| it.operator == Operator::In && !it.values.is_empty());
     let listed: BTreeMap<_, _> = listed.map(|it| (&it.key, it)).collect();
@@ -65,17 +81,13 @@ pub(super) fn requirements(fields: &mut Fields, spec: &mut ProvisionerSpec) -> R
     Ok(())
 }
 
-fn requirement(item: &mut Fields) -> Result<Option<Requirement>, ImportError> {
+/// Takes a key, an operator and values.
+pub(super) fn requirement(item: &mut Fields) -> Result<Requirement, ImportError> {
     let key: Name = item.require("key")?;
     let key =
         key.strip_prefix(AUTO_MODE_PREFIX).map_or(key.clone(), |rest| [label::INSTANCE_PREFIX, rest].concat().into());
     let operator: String = item.require("operator")?;
     let mut values: Vec<Name> = item.take("values")?.unwrap_or_default();
-    item.unsupported("minValues", "a launch falls back on the types that fit at a similar price, however few");
-    if FOREIGN_LABELS.contains(&key.as_str()) {
-        item.lose("", format_args!("tenon's nodes do not have {key}"));
-        return Ok(None);
-    }
     let (operator, step) = match operator.as_str() {
         "Gte" => (Operator::Gt, -1),
         "Lte" => (Operator::Lt, 1),
@@ -98,7 +110,7 @@ fn requirement(item: &mut Fields) -> Result<Option<Requirement>, ImportError> {
             item.lose(format_args!("values[{index}]"), why);
         }
     }
-    Ok(Some(Requirement { key, operator, values }))
+    Ok(Requirement { key, operator, values })
 }
 
 /// Whether `spec` has a requirement on the label `key`.
@@ -114,7 +126,7 @@ pub(super) fn taints(fields: &mut Fields, spec: &mut ProvisionerSpec) -> Result<
             let taint = Taint { key, value, effect: item.require("effect")? };
             item.check("", |probe| probe.taints.push(taint.clone()))?;
             if taint.key == super::launch::UNREGISTERED_TAINT {
-                item.lose("", "only Karpenter removes this taint");
+                item.note("", "is left out, since tenon holds new nodes with a taint of its own");
             } else {
                 taints.push(taint);
             }

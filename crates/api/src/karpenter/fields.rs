@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tenon_model::ProvisionerSpec;
@@ -18,11 +19,21 @@ const BOOKKEEPING: [&str; 3] = ["kubectl.kubernetes.io/", "karpenter.sh/", "karp
 
 /// What the user has to hear about an import.
 #[derive(Default)]
-pub(super) struct ImportNotes(RefCell<Vec<InputError>>);
+pub(super) struct ImportNotes(RefCell<Vec<ImportNote>>);
+
+struct ImportNote {
+    text: InputError,
+    /// The Provisioner means something other than the pool did.
+    is_loss: bool,
+}
 
 impl ImportNotes {
-    pub(super) fn add(&self, note: InputError) {
-        self.0.borrow_mut().push(note);
+    pub(super) fn add(&self, text: InputError) {
+        self.0.borrow_mut().push(ImportNote { text, is_loss: false });
+    }
+
+    pub(super) fn add_loss(&self, text: InputError) {
+        self.0.borrow_mut().push(ImportNote { text, is_loss: true });
     }
 
     pub(super) fn len(&self) -> usize {
@@ -34,8 +45,11 @@ impl ImportNotes {
         self.0.borrow_mut().truncate(len);
     }
 
-    pub(super) fn into_lines(self) -> impl Iterator<Item = String> {
-        self.0.into_inner().into_iter().map(|note| note.to_string())
+    /// Each note once, and how many of them are losses. Pools that share a class each find the same things in it.
+    pub(super) fn into_lines(self) -> (Vec<String>, usize) {
+        let notes = self.0.into_inner().into_iter().map(|note| (note.text.to_string(), note.is_loss));
+        let (lines, losses): (Vec<_>, Vec<_>) = notes.unique().unzip();
+        (lines, losses.into_iter().filter(|&is_loss| is_loss).count())
     }
 }
 
@@ -60,7 +74,8 @@ impl<'a> Fields<'a> {
         for list in ["labels", "annotations"] {
             let own = metadata.take::<BTreeMap<String, Value>>(list)?.unwrap_or_default().into_keys();
             for key in own.filter(|key| !BOOKKEEPING.iter().any(|start| key.starts_with(start))) {
-                metadata.lose(format_args!("{list}.{key}"), "it describes the object itself, not its nodes");
+                metadata
+                    .note(format_args!("{list}.{key}"), "is left out: it describes the object itself, not its nodes");
             }
         }
         metadata.left.clear();
@@ -95,9 +110,14 @@ impl<'a> Fields<'a> {
         self.left.contains_key(name)
     }
 
-    /// Whether the field `name` has this value.
-    pub(super) fn is(&self, name: &str, value: &str) -> bool {
-        self.left.get(name).is_some_and(|own| own == value)
+    /// Takes a field that is one of two words, and says whether it is the `second`.
+    pub(super) fn either(&mut self, name: &'static str, first: &str, second: &str) -> Result<Option<bool>, InputError> {
+        match self.take::<String>(name)? {
+            Some(word) if word != first && word != second => {
+                Err(self.error(name, format_args!("must be {first} or {second}")))
+            }
+            word => Ok(word.map(|word| word == second)),
+        }
     }
 
     /// Takes fields that say nothing about nodes.
@@ -120,7 +140,7 @@ impl<'a> Fields<'a> {
 
     /// Notes that `field`, or the whole mapping if that is empty, is not carried over.
     pub(super) fn lose(&self, field: impl Display, why: impl Display) {
-        self.note(field, format_args!("not carried over: {why}"));
+        self.notes.add_loss(self.error(field, format_args!("not carried over: {why}")));
     }
 
     pub(super) fn note(&self, field: impl Display, message: impl Display) {

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use tenon_model::{Name, Provisioner, ProvisionerSpec};
 
 use super::error::ImportError;
 use super::fields::{Fields, ImportNotes};
 use super::kind::Kind;
 use super::node_classes::NodeClasses;
-use super::{v1, v1alpha5};
+use super::{overlays, v1, v1alpha5};
 use crate::validation::{check_name, check_spec};
 use crate::{Document, InputError};
 
@@ -20,6 +19,10 @@ pub struct Import {
     pub provisioners: Vec<Provisioner>,
     /// Each field that was not carried over, or whose meaning has changed.
     pub notes: Vec<String>,
+    /// How many of the notes say that meaning is lost.
+    pub losses: usize,
+    /// The pools that tenon cannot serve.
+    pub skipped: Vec<Name>,
 }
 
 type PoolConverter = fn(Fields, &mut NodeClasses) -> Result<ProvisionerSpec, ImportError>;
@@ -27,22 +30,32 @@ type PoolConverter = fn(Fields, &mut NodeClasses) -> Result<ProvisionerSpec, Imp
 impl Import {
     /// Converts the objects that `objects` gives for each kind, by name.
     pub(crate) fn of(mut objects: impl FnMut(Kind) -> BTreeMap<Name, Document>) -> Result<Self, InputError> {
-        let versions: [(Kind, Kind, PoolConverter); 2] = [
-            (Kind::NodePool, Kind::EC2NodeClass, v1::node_pool),
-            (Kind::Provisioner, Kind::AWSNodeTemplate, v1alpha5::provisioner),
-        ];
+        let versions: [(Kind, PoolConverter); 2] =
+            [(Kind::NodePool, v1::node_pool), (Kind::Provisioner, v1alpha5::provisioner)];
         let notes = ImportNotes::default();
-        let mut specs = BTreeMap::new();
-        for (pool_kind, kind, convert) in versions {
-            let mut classes = NodeClasses::new(kind, objects(kind), &notes);
-            for (name, pool) in objects(pool_kind) {
+        let overlays = overlays::read(&objects(Kind::NodeOverlay), &notes)?;
+        let mut classes = NodeClasses::new(&mut objects, &notes);
+        let (mut specs, mut skipped) = (BTreeMap::new(), Vec::new());
+        for (kind, convert) in versions {
+            for (name, pool) in objects(kind) {
                 if specs.contains_key(&name) {
-                    notes.add(pool.origin.error("", "skipped, because a NodePool has the same name"));
+                    notes.add_loss(pool.origin.error("", "skipped, because a NodePool has the same name"));
                     continue;
                 }
                 let before = notes.len();
                 match convert(Fields::of(&pool, &notes)?, &mut classes) {
-                    Ok(spec) => {
+                    Ok(mut spec) => {
+                        for overlay in &overlays {
+                            match overlays::for_pool(overlay, &name, &spec) {
+                                Ok(overlay) => spec.overlays.extend(overlay),
+                                Err(key) => notes.add_loss(pool.origin.error(
+                                    "",
+                                    format_args!(
+                                        "a NodeOverlay is left out, since it selects by {key}, which pods choose"
+                                    ),
+                                )),
+                            }
+                        }
                         validate(&pool, &name, &spec)?;
                         specs.insert(name, spec);
                     }
@@ -50,20 +63,19 @@ impl Import {
                     Err(ImportError::Unsupported(why)) => {
                         // One note for the whole pool, in place of one for each field.
                         notes.truncate(before);
-                        notes.add(
-                            why.origin
-                                .error(why.field, format_args!("{}, so {pool_kind} {name} is skipped", why.message)),
-                        );
+                        let message = format_args!("{}, so {kind} {name} is skipped", why.message);
+                        notes.add_loss(why.origin.error(why.field, message));
+                        skipped.push(name);
                     }
                 }
             }
-            for unused in classes.unused() {
-                notes.add(unused.origin.error("", format_args!("skipped: no imported {pool_kind} refers to it")));
-            }
         }
+        classes
+            .unused()
+            .for_each(|unused| notes.add(unused.origin.error("", "skipped: no imported pool refers to it")));
         let provisioners = specs.into_iter().map(|(name, spec)| Provisioner::new(name, spec)).collect();
-        // Pools that share a class each find the same things in it.
-        Ok(Self { provisioners, notes: notes.into_lines().unique().collect() })
+        let (notes, losses) = notes.into_lines();
+        Ok(Self { provisioners, notes, losses, skipped })
     }
 }
 

@@ -10,12 +10,16 @@ use tenon_model::provisioner::Limits;
 pub(super) const UNIVERSAL_LIMITS: [&str; 3] = ["cpu", "memory", Limits::NODES];
 
 /// A kind of Karpenter's, in the one version that tenon reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Kind {
     /// A pool, in v1.
     NodePool,
     /// Its EC2 settings.
     EC2NodeClass,
+    /// The same under EKS Auto Mode.
+    NodeClass,
+    /// Other prices and further resources for some offerings.
+    NodeOverlay,
     /// A pool, in v1alpha5.
     Provisioner,
     /// Its EC2 settings.
@@ -24,7 +28,14 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::NodePool, Self::EC2NodeClass, Self::Provisioner, Self::AWSNodeTemplate];
+    pub const ALL: [Self; 6] = [
+        Self::NodePool,
+        Self::EC2NodeClass,
+        Self::NodeClass,
+        Self::NodeOverlay,
+        Self::Provisioner,
+        Self::AWSNodeTemplate,
+    ];
     /// The kinds that launch nodes.
     pub const POOLS: [Self; 2] = [Self::NodePool, Self::Provisioner];
 
@@ -33,6 +44,8 @@ impl Kind {
         let (group, version) = match self {
             Self::NodePool => ("karpenter.sh", "v1"),
             Self::EC2NodeClass => ("karpenter.k8s.aws", "v1"),
+            Self::NodeClass => ("eks.amazonaws.com", "v1"),
+            Self::NodeOverlay => ("karpenter.sh", "v1alpha1"),
             Self::Provisioner => ("karpenter.sh", "v1alpha5"),
             Self::AWSNodeTemplate => ("karpenter.k8s.aws", "v1alpha1"),
         };
@@ -44,12 +57,20 @@ impl Kind {
         let limits = &pool["spec"]["limits"];
         let limits = if self == Self::Provisioner { &limits["resources"] } else { limits };
         let is_zero = |name| Quantity::deserialize(&limits[name]).is_ok_and(|limit| limit == Quantity::default());
-        !UNIVERSAL_LIMITS.into_iter().any(is_zero)
+        // A pool with `replicas` launches nothing for pods.
+        !UNIVERSAL_LIMITS.into_iter().any(is_zero) && pool["spec"]["replicas"].is_null()
     }
 
-    /// Whether `api_version` is in one of Karpenter's API groups.
+    /// The command that stops the launches of the pool `name`, an object of this kind.
+    pub fn stop_command(self, name: &str) -> String {
+        let limits = if self == Self::Provisioner { r#"{"resources":{"cpu":"0"}}"# } else { r#"{"cpu":"0"}"# };
+        let kind = self.resource().plural;
+        format!(r#"kubectl patch {kind}.karpenter.sh {name} --type merge --patch '{{"spec":{{"limits":{limits}}}}}'"#)
+    }
+
+    /// Whether `api_version` is in one of Karpenter's API groups, or in Auto Mode's.
     pub(crate) fn owns(api_version: &str) -> bool {
-        ["karpenter.sh/", "karpenter.k8s.aws/"].iter().any(|group| api_version.starts_with(group))
+        ["karpenter.sh/", "karpenter.k8s.aws/", "eks.amazonaws.com/"].iter().any(|group| api_version.starts_with(group))
     }
 
     /// Its name with its group's, which tells Karpenter's Provisioner from tenon's.

@@ -1,9 +1,7 @@
 //! How a pool's nodes start: the kubelet, the image, and the EC2 settings that both versions spell alike.
 
-use itertools::Itertools;
-use serde::Deserialize;
-use tenon_model::provisioner::{Aws, ImageFamily, ImageId, KubeletSettings, SelectorTerm};
-use tenon_model::{Labels, Name};
+use tenon_model::Labels;
+use tenon_model::provisioner::{Aws, ImageFamily, ImageTerm, KubeletSettings, MetadataOptions, SelectorTerm};
 
 use super::error::ImportError;
 use super::fields::Fields;
@@ -12,34 +10,8 @@ use crate::InputError;
 
 /// Karpenter's nodes register with this taint, and Karpenter takes it off.
 pub(super) const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
-/// Why tenon's nodes differ from ones with a higher hop limit.
-pub(super) const ONE_HOP: &str = "the hop limit is 1, so pods reach the metadata service only on the host's network";
-
-/// What Karpenter's controller found in the account. It stands in for selectors that tenon cannot evaluate.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct NodeClassStatus {
-    pub(super) instance_profile: Option<Name>,
-    pub(super) security_groups: Vec<ResolvedResource>,
-    amis: Vec<ResolvedResource>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct ResolvedResource {
-    pub(super) id: Name,
-    #[serde(default)]
-    pub(super) name: String,
-}
-
-/// Which images a class selects.
-pub(super) enum ImageSelection {
-    /// The latest of its family.
-    Recommended,
-    /// These.
-    Listed(Vec<Name>),
-    /// These, and those that a search finds by name, tags or release.
-    Searched(Vec<Name>),
-}
+/// Why a setting for capacity reservations is lost.
+pub(super) const NO_RESERVATIONS: &str = "tenon does not launch into capacity reservations";
 
 /// Takes a kubelet's settings.
 pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError> {
@@ -49,6 +21,13 @@ pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError>
         kube_reserved: fields.take("kubeReserved")?.unwrap_or_default(),
         system_reserved: fields.take("systemReserved")?.unwrap_or_default(),
         eviction_hard: fields.take("evictionHard")?.unwrap_or_default(),
+        pods_per_core: fields.take("podsPerCore")?.filter(|&pods| pods > 0),
+        eviction_soft: fields.take("evictionSoft")?.unwrap_or_default(),
+        eviction_soft_grace_period: fields.take("evictionSoftGracePeriod")?.unwrap_or_default(),
+        eviction_max_pod_grace_period: fields.take("evictionMaxPodGracePeriod")?,
+        image_gc_high_threshold_percent: fields.take("imageGCHighThresholdPercent")?,
+        image_gc_low_threshold_percent: fields.take("imageGCLowThresholdPercent")?,
+        cpu_cfs_quota: fields.take("cpuCFSQuota")?,
         cluster_dns: fields.take("clusterDNS")?.unwrap_or_default(),
     };
     fields.check_within("spec.kubelet", |probe| probe.kubelet = kubelet.clone())?;
@@ -59,8 +38,7 @@ pub(super) fn kubelet(mut fields: Fields) -> Result<KubeletSettings, InputError>
 pub(super) fn image(
     fields: &mut Fields,
     family: &str,
-    (selector, images): (&str, ImageSelection),
-    status: &NodeClassStatus,
+    (selector, images): (&str, Vec<ImageTerm>),
     aws: &mut Aws,
 ) -> Result<(), ImportError> {
     aws.user_data = fields.take("userData")?;
@@ -71,7 +49,7 @@ pub(super) fn image(
         "custom" => ImageFamily::Custom,
         "al2" | "ubuntu" => {
             let stand_in = format!("tenon does not launch {family}, so the recommended AL2023 image is used instead");
-            fields.lose(if matches!(images, ImageSelection::Recommended) { "amiFamily" } else { selector }, stand_in);
+            fields.lose(if images.is_empty() { "amiFamily" } else { selector }, stand_in);
             if aws.user_data.is_some() {
                 fields.note("userData", format_args!("was written for {family}; AL2023 has no bootstrap.sh"));
             }
@@ -82,12 +60,9 @@ pub(super) fn image(
         }
         _ => return Err(fields.error("amiFamily", format_args!("there is no family `{family}`")).into()),
     };
-    aws.images = image_ids(fields, selector, images, status).into_iter().unique().map(|id| ImageId { id }).collect();
-    fields.check(selector, |probe| probe.aws.images.clone_from(&aws.images))?;
-    if aws.image_family == ImageFamily::Custom && aws.images.is_empty() {
-        fields.lose("amiFamily", "Custom needs images by ID, so AL2023 is used instead, without the userData");
-        (aws.image_family, aws.user_data) = (ImageFamily::AL2023, None);
-    }
+    aws.images = images;
+    fields
+        .check(selector, |probe| (probe.aws.image_family, probe.aws.images) = (aws.image_family, aws.images.clone()))?;
     if aws.user_data.as_ref().is_some_and(|text| text.contains(UNREGISTERED_TAINT)) {
         fields.note(
             "userData",
@@ -95,25 +70,6 @@ pub(super) fn image(
         );
     }
     Ok(())
-}
-
-fn image_ids(fields: &Fields, selector: &str, images: ImageSelection, status: &NodeClassStatus) -> Vec<Name> {
-    match images {
-        ImageSelection::Recommended => Vec::new(),
-        ImageSelection::Listed(ids) => ids,
-        ImageSelection::Searched(ids) if status.amis.is_empty() => {
-            let outcome =
-                if ids.is_empty() { "nodes follow the latest release" } else { "the other terms are left out" };
-            fields.lose(selector, format_args!("tenon pins images only by ID, so {outcome}"));
-            ids
-        }
-        ImageSelection::Searched(_) => {
-            fields.note(selector, "tenon pins images only by ID, so the images in the status are used");
-            // tenon would take an image for Neuron devices to suit every type without a GPU.
-            let images = status.amis.iter().sorted_by_key(|image| image.name.contains("neuron"));
-            images.map(|image| image.id.clone()).collect()
-        }
-    }
 }
 
 /// What a term selects.
@@ -134,24 +90,51 @@ impl SelectorTarget {
     }
 }
 
-/// Takes the tags, the volumes and the settings that tenon fixes. The image family is in `aws` already.
-pub(super) fn instance(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError> {
+/// Takes the role or the instance profile, and the terms for subnets and security groups, as v1 spells them.
+pub(super) fn identity_and_network(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError> {
+    (aws.instance_profile, aws.role) = (fields.take("instanceProfile")?, fields.take("role")?);
+    fields.check("role", |probe| {
+        (probe.aws.instance_profile, probe.aws.role) = (aws.instance_profile.clone(), aws.role.clone());
+    })?;
+    for (list, target, terms) in [
+        ("subnetSelectorTerms", SelectorTarget::Subnets, &mut aws.subnets),
+        ("securityGroupSelectorTerms", SelectorTarget::SecurityGroups, &mut aws.security_groups),
+    ] {
+        for mut item in fields.list(list)? {
+            let (id, name, tags) = (item.take("id")?, item.take("name")?, item.take("tags")?.unwrap_or_default());
+            terms.push(target.check(&item, "", SelectorTerm { id, name, tags })?);
+        }
+    }
+    Ok(())
+}
+
+/// Takes `tags`.
+pub(super) fn tags(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError> {
     for (key, value) in fields.take::<Labels>("tags")?.unwrap_or_default() {
         if fields.allows(format_args!("tags.{key}"), |probe| probe.aws.tags.extend([(key.clone(), value.clone())])) {
             aws.tags.insert(key, value);
         }
     }
-    volumes::read(fields, aws)?;
-    fields.fixed("detailedMonitoring", false, "instances have basic monitoring");
-    fields.unsupported("associatePublicIPAddress", "the subnet's own setting decides");
-    fields.unsupported("instanceStorePolicy", "pods' ephemeral storage is on EBS, and aws.volumeSize sets its size");
     Ok(())
 }
 
-/// Takes the options of the instance metadata service.
-pub(super) fn metadata_options(mut options: Fields) {
-    options.fixed("httpEndpoint", "enabled", "the metadata service is always on");
-    options.fixed("httpProtocolIPv6", "disabled", "the metadata service answers only on IPv4");
-    options.fixed("httpPutResponseHopLimit", 1, ONE_HOP);
-    options.fixed("httpTokens", "required", "the metadata service always asks for a token");
+/// Takes the tags, the volumes and the options that both versions have. The image family is in `aws` already.
+pub(super) fn instance(fields: &mut Fields, default_hop_limit: u32, aws: &mut Aws) -> Result<(), InputError> {
+    tags(fields, aws)?;
+    volumes::read(fields, aws)?;
+    aws.instance_store = fields.take("instanceStorePolicy")?;
+    aws.interfaces.public_address = fields.take("associatePublicIPAddress")?;
+    aws.instance.detailed_monitoring = fields.take("detailedMonitoring")?.unwrap_or(false);
+    aws.instance.fleet_context = fields.take("context")?;
+
+    let mut options = fields.child("metadataOptions")?;
+    aws.instance.metadata = MetadataOptions {
+        disabled: options.either("httpEndpoint", "enabled", "disabled")?.unwrap_or(false),
+        tokens_optional: options.either("httpTokens", "required", "optional")?.unwrap_or(false),
+        hop_limit: Some(options.take("httpPutResponseHopLimit")?.unwrap_or(default_hop_limit))
+            .filter(|&hops| hops != 1),
+        // A cluster's dump says `disabled` wherever its author said nothing.
+        ipv6: options.either("httpProtocolIPv6", "disabled", "enabled")?.filter(|&is_enabled| is_enabled),
+    };
+    options.check("httpPutResponseHopLimit", |probe| probe.aws.instance.metadata = aws.instance.metadata.clone())
 }

@@ -3,14 +3,17 @@
 use itertools::Itertools;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use tenon_model::provisioner::{DisruptionSettings, ImageFamily, NodeBudget, NodeCount, SelectorTerm};
-use tenon_model::{Name, Operator, PeriodOrNever, ProvisionerSpec, Requirement, label};
+use tenon_model::provisioner::{
+    Aws, ConnectionTracking, DisruptionSettings, ImageFamily, ImageTerm, InterfaceAttachment, NodeBudget, NodeCount,
+};
+use tenon_model::{Name, Operator, Period, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::constraints::{self, ONLY_WHEN_EMPTY};
 use super::error::ImportError;
 use super::fields::Fields;
-use super::launch::{self, ImageSelection, NodeClassStatus, SelectorTarget};
+use super::kind::Kind;
 use super::node_classes::NodeClasses;
+use super::{auto_mode, launch};
 use crate::InputError;
 
 const DEFAULT_EXPIRY: PeriodOrNever = PeriodOrNever(Some(SignedDuration::from_hours(720)));
@@ -19,7 +22,7 @@ const DEFAULT_BUDGET: NodeCount = NodeCount::Percent(10);
 /// A NodePool allows whatever it does not mention, while a Provisioner falls back on one value of each of these.
 const OPEN_UNLESS_NAMED: [(&str, [&str; 2]); 2] =
     [(label::CAPACITY_TYPE, ["spot", "on-demand"]), (label::ARCH, ["amd64", "arm64"])];
-const DISRUPTION_REASONS: [&str; 3] = ["Drifted", "Empty", "Underutilized"];
+const EFA: &str = "vpc.amazonaws.com/efa";
 
 #[derive(PartialEq, Deserialize)]
 enum ConsolidationPolicy {
@@ -31,7 +34,7 @@ pub(super) fn node_pool(mut pool: Fields, classes: &mut NodeClasses) -> Result<P
     pool.skip(&["status"]);
     let mut fields = pool.child("spec")?;
     let mut spec = ProvisionerSpec { weight: fields.take("weight")?.unwrap_or(0), ..ProvisionerSpec::default() };
-    fields.unsupported("replicas", "tenon keeps no fixed number of nodes, and launches only for pending pods");
+    spec.replicas = fields.take("replicas")?;
     constraints::limits(&mut fields, "limits", &mut spec)?;
     spec.disruption = disruption(fields.child("disruption")?)?;
 
@@ -51,9 +54,14 @@ pub(super) fn node_pool(mut pool: Fields, classes: &mut NodeClasses) -> Result<P
     constraints::taints(&mut node, &mut spec)?;
     spec.disruption.max_age = node.take("expireAfter")?.unwrap_or(DEFAULT_EXPIRY);
     node.check("expireAfter", |probe| probe.disruption.max_age = spec.disruption.max_age)?;
-    node.unsupported("terminationGracePeriod", "tenon never overrides a PodDisruptionBudget or do-not-disrupt");
-    if let Some(class) = classes.follow(node.child("nodeClassRef")?)? {
-        node_class(class, &mut spec)?;
+    spec.disruption.termination_grace_period = node.take("terminationGracePeriod")?;
+    // Karpenter attaches EFA interfaces for the pods that request them. These show that a pool is meant for such pods.
+    spec.aws.interfaces.efa = spec.limits.0.contains_key(EFA)
+        || spec.taints.iter().map(|taint| &taint.key).chain(spec.labels.keys()).any(|key| key.starts_with(EFA));
+    match classes.follow(node.child("nodeClassRef")?, Kind::EC2NodeClass)? {
+        Some((Kind::NodeClass, class)) => auto_mode::node_class(class, &mut spec.aws)?,
+        Some((_, class)) => node_class(class, &mut spec)?,
+        None => {}
     }
     Ok(spec)
 }
@@ -75,104 +83,101 @@ fn budget(mut fields: Fields) -> Result<NodeBudget, InputError> {
         nodes: fields.take("nodes")?.unwrap_or(DEFAULT_BUDGET),
         schedule: fields.take::<String>("schedule")?.map(|cron| cron.replace("@midnight", "@daily")),
         duration: fields.take("duration")?,
+        reasons: fields.take("reasons")?.unwrap_or_default(),
+        per: None,
         time_zone: None,
     };
     fields.check_within("spec.disruption.budgets[0]", |probe| probe.disruption.budgets = vec![budget.clone()])?;
-    let reasons: Option<Vec<Name>> = fields.take("reasons")?;
-    if reasons.is_some_and(|named| DISRUPTION_REASONS.iter().any(|reason| named.iter().all(|it| it != reason))) {
-        let effect = match budget.nodes {
-            NodeCount::Exactly(0) | NodeCount::Percent(0) => {
-                ", so while it is active no node is consolidated or expired, not even an empty one"
-            }
-            _ => "",
-        };
-        fields.lose("reasons", format_args!("this budget of {} now applies to every reason{effect}", budget.nodes));
-    }
     Ok(budget)
 }
 
 fn node_class(mut class: Fields, spec: &mut ProvisionerSpec) -> Result<(), ImportError> {
-    let status: NodeClassStatus = class.take("status")?.unwrap_or_default();
+    class.skip(&["status"]);
     let mut fields = class.child("spec")?;
     spec.kubelet = launch::kubelet(fields.child("kubelet")?)?;
     let aws = &mut spec.aws;
 
     let (family, images) = images(&mut fields)?;
-    launch::image(&mut fields, &family, ("amiSelectorTerms", images), &status, aws)?;
-    aws.instance_profile = instance_profile(&mut fields, &status)?;
-    aws.subnets = fields
-        .list("subnetSelectorTerms")?
-        .into_iter()
-        .map(|item| term(item, SelectorTarget::Subnets))
-        .try_collect()?;
-    aws.security_groups = security_groups(&mut fields, &status)?;
-    launch::instance(&mut fields, aws)?;
-    launch::metadata_options(fields.child("metadataOptions")?);
-    fields.child("enclaveOptions")?.fixed("enabled", false, "instances have no enclave");
-    fields.unsupported("capacityReservationSelectorTerms", "tenon does not launch into capacity reservations");
+    launch::image(&mut fields, &family, ("amiSelectorTerms", images), aws)?;
+    fields.fixed("amiDriftAction", "ReplaceNode", "tenon replaces a node whose image is out of date");
+    launch::identity_and_network(&mut fields, aws)?;
+    launch::instance(&mut fields, 1, aws)?;
+    aws.instance.enclave = fields.child("enclaveOptions")?.take("enabled")?.unwrap_or(false);
+    aws.instance.nested_virtualization =
+        fields.child("cpuOptions")?.either("nestedVirtualization", "disabled", "enabled")?.unwrap_or(false);
+    let mut group = fields.child("placementGroupSelector")?;
+    aws.instance.placement_group = group.take::<Name>("id")?.or(group.take("name")?);
+    interfaces(&mut fields, aws)?;
+    fields.unsupported("capacityReservationSelectorTerms", launch::NO_RESERVATIONS);
     Ok(())
 }
 
-/// The family's name, and which of its images are selected.
-fn images(fields: &mut Fields) -> Result<(String, ImageSelection), InputError> {
-    let mut family: Option<String> = fields.take("amiFamily")?;
-    let (mut ids, mut searched) = (Vec::new(), false);
-    for mut term in fields.list("amiSelectorTerms")? {
-        if let Some(alias) = term.take::<String>("alias")? {
-            let (aliased, release) =
-                alias.split_once('@').ok_or_else(|| term.error("alias", "must look like al2023@latest"))?;
-            let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
-            searched |= release != "latest" || !is_own;
-        }
-        ids.extend(term.take::<Name>("id")?);
-        let searches = ["name", "owner", "tags", "ssmParameter"];
-        searched |= searches.iter().any(|search| term.has(search));
-        term.skip(&searches);
+fn interfaces(fields: &mut Fields, aws: &mut Aws) -> Result<(), InputError> {
+    for mut item in fields.list("networkInterfaces")? {
+        aws.interfaces.attachments.push(InterfaceAttachment {
+            network_card_index: item.require("networkCardIndex")?,
+            device_index: item.require("deviceIndex")?,
+            interface_type: item.require("interfaceType")?,
+        });
     }
-    let images = match ids.is_empty() {
-        _ if searched => ImageSelection::Searched(ids),
-        true => ImageSelection::Recommended,
-        false => ImageSelection::Listed(ids),
+    aws.interfaces.attachments.sort_by_key(|it| (it.network_card_index, it.device_index));
+    aws.interfaces.prefix_count = fields.take("ipPrefixCount")?;
+    let mut tracking = fields.child("connectionTracking")?;
+    let mut timeout = |name| Ok::<_, InputError>(tracking.take::<Timeout>(name)?.map(Period::from));
+    aws.interfaces.connection_tracking = ConnectionTracking {
+        tcp_established: timeout("tcpEstablishedTimeout")?,
+        udp_stream: timeout("udpStreamTimeout")?,
+        udp: timeout("udpTimeout")?,
     };
+    Ok(())
+}
+
+/// The family's name, and the terms that select its images. There are none for its latest release.
+fn images(fields: &mut Fields) -> Result<(String, Vec<ImageTerm>), InputError> {
+    let mut family: Option<String> = fields.take("amiFamily")?;
+    let mut terms = Vec::new();
+    for mut item in fields.list("amiSelectorTerms")? {
+        let mut term = ImageTerm {
+            id: item.take("id")?,
+            ssm_parameter: item.take("ssmParameter")?,
+            name: item.take("name")?,
+            tags: item.take("tags")?.unwrap_or_default(),
+            owner: item.take("owner")?,
+            ..ImageTerm::default()
+        };
+        if let Some(alias) = item.take::<String>("alias")? {
+            let (aliased, release) =
+                alias.split_once('@').ok_or_else(|| item.error("alias", "must look like al2023@latest"))?;
+            let is_own = family.get_or_insert_with(|| aliased.into()).eq_ignore_ascii_case(aliased);
+            let known = [ImageFamily::AL2023, ImageFamily::Bottlerocket];
+            term.family = known.into_iter().find(|it| !is_own && it.to_string().eq_ignore_ascii_case(aliased));
+            term.release = (release != ImageTerm::LATEST || !is_own).then(|| release.into());
+            if !is_own && term.family.is_none() {
+                return Err(item.error("alias", format_args!("tenon has no images of the family {aliased}")));
+            }
+        }
+        terms.extend((term != ImageTerm::default()).then_some(term));
+    }
     let family = family.unwrap_or_else(|| {
         fields.note("amiFamily", "is missing, and no alias names a family, so AL2023 is used");
         ImageFamily::AL2023.to_string()
     });
-    Ok((family, images))
+    Ok((family, terms))
 }
 
-/// For a `role`, Karpenter makes an instance profile. tenon makes nothing in IAM, so it needs one that exists.
-fn instance_profile(fields: &mut Fields, status: &NodeClassStatus) -> Result<Option<Name>, InputError> {
-    Ok(match (fields.take("instanceProfile")?, fields.take::<Name>("role")?, &status.instance_profile) {
-        (Some(_), Some(_), _) => return Err(fields.error("role", "cannot be set together with instanceProfile")),
-        (profile, None, _) => profile,
-        (None, Some(_), Some(made)) => {
-            let caveat = "which Karpenter created and will delete; put the role in an instance profile of your own";
-            fields.note("role", format_args!("becomes the instance profile {made}, {caveat}"));
-            Some(made.clone())
-        }
-        (None, Some(role), None) => {
-            fields.note("role", format_args!("becomes the instance profile {role}; create that if it does not exist"));
-            Some(role)
-        }
-    })
+/// A length of time, or a number of seconds.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Timeout {
+    Seconds(u32),
+    Period(Period),
 }
 
-fn security_groups(fields: &mut Fields, status: &NodeClassStatus) -> Result<Vec<SelectorTerm>, InputError> {
-    let (by_name, others): (Vec<_>, Vec<_>) =
-        fields.list("securityGroupSelectorTerms")?.into_iter().partition(|item| item.has("name"));
-    let mut terms: Vec<_> = others.into_iter().map(|item| term(item, SelectorTarget::SecurityGroups)).try_collect()?;
-    for mut item in by_name {
-        let name: String = item.require("name")?;
-        match status.security_groups.iter().find(|group| group.name == name) {
-            Some(group) => terms.push(SelectorTerm { id: Some(group.id.clone()), ..SelectorTerm::default() }),
-            None => item.lose("name", "tenon finds security groups by ID or tags; add it to aws.securityGroups"),
+impl From<Timeout> for Period {
+    fn from(timeout: Timeout) -> Self {
+        match timeout {
+            Timeout::Seconds(seconds) => Self(SignedDuration::from_secs(seconds.into())),
+            Timeout::Period(period) => period,
         }
     }
-    Ok(terms)
-}
-
-fn term(mut item: Fields, target: SelectorTarget) -> Result<SelectorTerm, InputError> {
-    let term = SelectorTerm { id: item.take("id")?, tags: item.take("tags")?.unwrap_or_default() };
-    target.check(&item, "", term)
 }

@@ -2,18 +2,20 @@
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::{Aws, DisruptionSettings, SelectorTerm};
+use tenon_model::provisioner::{Aws, DisruptionSettings, ImageTerm, SelectorTerm};
 use tenon_model::{Labels, Name, Operator, Period, PeriodOrNever, ProvisionerSpec, Requirement, label};
 
 use super::constraints::{self, ONLY_WHEN_EMPTY};
 use super::error::ImportError;
 use super::fields::Fields;
-use super::launch::{self, ImageSelection, NodeClassStatus, SelectorTarget};
+use super::kind::Kind;
+use super::launch::{self, SelectorTarget};
 use super::node_classes::NodeClasses;
 use crate::InputError;
 
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
 const GENERATION: &str = "karpenter.k8s.aws/instance-generation";
+const DEFAULT_HOP_LIMIT: u32 = 2;
 const DEFAULT_FAMILY: &str = "AL2";
 /// The keys of a selector whose value is a list of IDs.
 const ID_KEYS: [&str; 2] = ["aws-ids", "aws::ids"];
@@ -36,12 +38,12 @@ pub(super) fn provisioner(mut pool: Fields, templates: &mut NodeClasses) -> Resu
     spec.disruption = disruption(&mut fields)?;
 
     if fields.has("providerRef") {
-        if let Some(mut template) = templates.follow(fields.child("providerRef")?)? {
-            let status = template.take("status")?.unwrap_or_default();
-            spec.aws = provider(template.child("spec")?, &status)?;
+        if let Some((_, mut template)) = templates.follow(fields.child("providerRef")?, Kind::AWSNodeTemplate)? {
+            template.skip(&["status"]);
+            provider(template.child("spec")?, &mut spec.aws)?;
         }
     } else if fields.has("provider") {
-        spec.aws = provider(fields.child("provider")?, &NodeClassStatus::default())?;
+        provider(fields.child("provider")?, &mut spec.aws)?;
     }
     Ok(spec)
 }
@@ -70,29 +72,31 @@ fn seconds(fields: &mut Fields, name: &'static str) -> Result<PeriodOrNever, Inp
 }
 
 /// An AWSNodeTemplate's spec, or the same fields inside a Provisioner.
-fn provider(mut fields: Fields, status: &NodeClassStatus) -> Result<Aws, ImportError> {
+fn provider(mut fields: Fields, aws: &mut Aws) -> Result<(), ImportError> {
     fields.skip(&["apiVersion", "kind"]);
-    let mut aws = Aws { instance_profile: fields.take("instanceProfile")?, ..Aws::default() };
+    aws.instance_profile = fields.take("instanceProfile")?;
     if aws.instance_profile.is_none() {
         fields.note("instanceProfile", "is not set, so Karpenter used its default; set aws.instanceProfile");
     }
     let family = fields.take("amiFamily")?.unwrap_or_else(|| DEFAULT_FAMILY.to_owned());
-    let images = match selector(&mut fields, "amiSelector")? {
-        (ids, searches) if !searches.is_empty() => ImageSelection::Searched(ids),
-        (ids, _) if ids.is_empty() => ImageSelection::Recommended,
-        (ids, _) => ImageSelection::Listed(ids),
-    };
-    launch::image(&mut fields, &family, ("amiSelector", images), status, &mut aws)?;
+    let images = images(&mut fields)?;
+    launch::image(&mut fields, &family, ("amiSelector", images), aws)?;
     aws.subnets = terms(&mut fields, "subnetSelector", SelectorTarget::Subnets)?;
     aws.security_groups = terms(&mut fields, "securityGroupSelector", SelectorTarget::SecurityGroups)?;
-    launch::instance(&mut fields, &mut aws)?;
+    launch::instance(&mut fields, DEFAULT_HOP_LIMIT, aws)?;
     fields.unsupported("launchTemplate", "tenon writes its own launch templates");
-    let options = fields.child("metadataOptions")?;
-    if !options.has("httpPutResponseHopLimit") {
-        options.lose("httpPutResponseHopLimit", format_args!("its default was 2; now {}", launch::ONE_HOP));
+    Ok(())
+}
+
+fn images(fields: &mut Fields) -> Result<Vec<ImageTerm>, InputError> {
+    let (ids, mut tags) = selector(fields, "amiSelector")?;
+    let (name, owners) = (tags.remove("aws::name"), tags.remove("aws::owners"));
+    let search = ImageTerm { name, tags, ..ImageTerm::default() };
+    if !ids.is_empty() || !search.is_search() {
+        return Ok(ids.into_iter().map(|id| ImageTerm { id: Some(id), ..ImageTerm::default() }).collect());
     }
-    launch::metadata_options(options);
-    Ok(aws)
+    let owners = owners.iter().flat_map(|owners| alternatives(owners)).map(Some).pad_using(1, |_| None);
+    Ok(owners.map(|owner| ImageTerm { owner, ..search.clone() }).collect())
 }
 
 /// The IDs that a selector lists, and its other entries.
@@ -109,8 +113,9 @@ fn terms(fields: &mut Fields, name: &'static str, target: SelectorTarget) -> Res
     let (ids, tags) = selector(fields, name)?;
     let terms = if ids.is_empty() {
         let choices = tags.iter().map(|(key, values)| alternatives(values).into_iter().map(|it| (key.clone(), it)));
-        let terms =
-            choices.multi_cartesian_product().map(|tags| SelectorTerm { id: None, tags: tags.into_iter().collect() });
+        let terms = choices
+            .multi_cartesian_product()
+            .map(|tags| SelectorTerm { tags: tags.into_iter().collect(), ..SelectorTerm::default() });
         terms.filter(|term| !term.tags.is_empty()).take(MOST + 1).collect_vec()
     } else {
         tags.keys().for_each(|key| fields.lose(format_args!("{name}.{key}"), "a term has IDs or tags, not both"));

@@ -5,18 +5,11 @@ use k8s_openapi::api::storage::v1::CSINode;
 use tenon_model::provisioner::FieldError;
 use tenon_model::{InstanceId, Node, Resource, Taint, label};
 
-use super::metadata::{annotation, has_annotation, labels, meta, timestamp};
+use super::metadata::{annotation, labels, meta, timestamp};
 use super::requests::amounts;
 use super::rules::effect;
 use super::storage::EBS_DRIVER;
 use crate::field::{At, each};
-
-const DO_NOT_DISRUPT: [(&str, &str); 4] = [
-    (label::DO_NOT_DISRUPT, "true"),
-    ("karpenter.sh/do-not-disrupt", "true"),
-    ("karpenter.sh/do-not-consolidate", "true"),
-    ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true"),
-];
 
 /// A node, given the [`ebs_attachments`] of the CSINode of the same name.
 pub fn node(node: &core::Node, ebs_attachments: Option<u32>) -> Result<Node, FieldError> {
@@ -34,7 +27,7 @@ pub fn node(node: &core::Node, ebs_attachments: Option<u32>) -> Result<Node, Fie
         None => amounts(status.capacity.iter().flatten()).at("status.capacity"),
     }?;
     let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
-    Ok(Node {
+    let read = Node {
         instance: spec.provider_id.as_deref().and_then(instance_id),
         labels: labels(&node.metadata.labels),
         taints,
@@ -44,10 +37,12 @@ pub fn node(node: &core::Node, ebs_attachments: Option<u32>) -> Result<Node, Fie
         ready_changed: ready.and_then(|ready| ready.last_transition_time.as_ref()).map_or(meta.created, timestamp),
         attached_volumes: status.volumes_attached.as_ref().map_or(0, |volumes| volumes.len() as u32),
         expires_at: annotation(&node.metadata, label::EXPIRES_AT).and_then(|text| text.parse().ok()),
-        do_not_disrupt: has_annotation(&node.metadata, &DO_NOT_DISRUPT),
+        do_not_disrupt: false,
+        take_over: annotation(&node.metadata, label::TAKE_OVER).and_then(|text| serde_json::from_str(text).ok()),
         finalizer: node.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == label::FINALIZER),
         meta,
-    })
+    };
+    Ok(Node { do_not_disrupt: read.is_protected_by(|key| annotation(&node.metadata, key)), ..read })
 }
 
 /// How many EBS volumes a node can have, once their driver has said so.

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1 as core;
 use kube::core::ObjectMeta;
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Key, Name, NodeSelector, Obstacle, Pod, PodSpec, Scheduling, Workload, WorkloadKind};
+use tenon_model::{Key, Name, NodeSelector, Obstacle, Pod, PodSpec, Scheduling, Workload, WorkloadKind, label};
 
 use super::admission::request_limits;
 use super::metadata::{annotation, key, labels, meta, present, timestamp};
@@ -24,11 +24,11 @@ pub struct TrackedPod {
 }
 
 impl TrackedPod {
-    /// A pod from the API server, or `None` once it has finished.
+    /// A pod from the API server, or `None` if it has finished or is only a placeholder.
     ///
     /// One whose rules cannot be read still takes its room, and has an obstacle that says what is wrong.
     pub fn new(pod: &core::Pod, context: &Context) -> Option<Self> {
-        let spec = pod.spec.as_ref().filter(|_| !has_finished(pod))?;
+        let spec = pod.spec.as_ref().filter(|_| takes_room(pod))?;
         let rules = read_rules(pod, spec).unwrap_or_else(|error| PodSpec {
             workload: workload(&pod.metadata),
             labels: labels(&pod.metadata.labels),
@@ -41,7 +41,7 @@ impl TrackedPod {
 
     /// A pod from a file, which has been through admission only if it comes from a cluster.
     pub(crate) fn from_file(mut pod: core::Pod, context: &Context) -> Result<Option<Self>, FieldError> {
-        if has_finished(&pod) {
+        if !takes_room(&pod) {
             return Ok(None);
         }
         let mut spec = pod.spec.take().unwrap_or_default();
@@ -159,4 +159,8 @@ fn workload(metadata: &ObjectMeta) -> Workload {
         Some((_, name)) => (WorkloadKind::Other, name),
     };
     Workload { key: Key::new(namespace, name), kind }
+}
+
+fn takes_room(pod: &core::Pod) -> bool {
+    !has_finished(pod) && pod.metadata.labels.as_ref().is_none_or(|labels| !labels.contains_key(label::PLACEHOLDER))
 }

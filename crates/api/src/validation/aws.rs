@@ -1,6 +1,6 @@
 //! The checks of `spec.aws`.
 
-use tenon_model::provisioner::{Aws, ImageFamily, SelectorTerm, VolumeType};
+use tenon_model::provisioner::{Aws, ImageFamily, ImageTerm, InterfaceType, SelectorTerm, VolumeType};
 use tenon_model::{Quantity, label};
 
 use super::require::{Checked, require};
@@ -14,16 +14,27 @@ const IMAGE_DEVICES: [&str; 2] = ["/dev/xvda", "/dev/xvdb"];
 pub(super) fn check_aws(aws: &Aws) -> Checked {
     let profile = aws.instance_profile.as_ref();
     require(profile.is_none_or(|name| !name.is_empty()), "spec.aws.instanceProfile", "is empty")?;
+    require(profile.is_none() || aws.role.is_none(), "spec.aws.role", "cannot be set together with instanceProfile")?;
+    let hops = aws.instance.metadata.hop_limit.unwrap_or(1);
+    require((1..=64).contains(&hops), "spec.aws.instance.metadata.hopLimit", "must be from 1 to 64")?;
+    let has_primary = aws.interfaces.attachments.first().is_none_or(|first| {
+        (first.network_card_index, first.device_index) == (0, 0) && first.interface_type != InterfaceType::EfaOnly
+    });
+    require(has_primary, "spec.aws.interfaces.attachments[0]", "must be device 0 of card 0, and not efa-only")?;
     let has_images = aws.image_family != ImageFamily::Custom || !aws.images.is_empty();
     require(has_images, "spec.aws.images", "is needed with the image family Custom")?;
     for (index, image) in aws.images.iter().enumerate() {
-        check_id(&format!("spec.aws.images[{index}].id"), &image.id, "ami-")?;
+        check_image(aws, image, &format!("spec.aws.images[{index}]"))?;
     }
     for (list, terms, prefix) in [("subnets", &aws.subnets, "subnet-"), ("securityGroups", &aws.security_groups, "sg-")]
     {
-        for (index, SelectorTerm { id, tags }) in terms.iter().enumerate() {
+        for (index, SelectorTerm { id, name, tags }) in terms.iter().enumerate() {
             let field = format!("spec.aws.{list}[{index}]");
-            require(id.is_some() == tags.is_empty(), &field, "needs either id or tags")?;
+            require(
+                is_one([id.is_some(), name.is_some(), !tags.is_empty()]),
+                &field,
+                "needs one of id, name and tags",
+            )?;
             id.iter().try_for_each(|id| check_id(&format!("{field}.id"), id, prefix))?;
         }
     }
@@ -36,6 +47,20 @@ pub(super) fn check_aws(aws: &Aws) -> Checked {
         format_args!("has {bytes} bytes; EC2 takes 16 KiB with tenon's own"),
     )?;
     check_tags(aws)
+}
+
+fn is_one<const N: usize>(given: [bool; N]) -> bool {
+    given.into_iter().filter(|&is_given| is_given).count() == 1
+}
+
+fn check_image(aws: &Aws, term: &ImageTerm, field: &str) -> Checked {
+    let ways = [term.id.is_some(), term.release.is_some(), term.ssm_parameter.is_some(), term.is_search()];
+    require(is_one(ways), field, "needs one of id, release, ssmParameter, and name or tags")?;
+    require(term.owner.is_none() || term.is_search(), format_args!("{field}.owner"), "needs a name or tags")?;
+    require(term.family.is_none() || term.release.is_some(), format_args!("{field}.family"), "needs a release")?;
+    let has_releases = term.release.is_none() || term.family.unwrap_or(aws.image_family) != ImageFamily::Custom;
+    require(has_releases, format_args!("{field}.family"), "is needed, since the family Custom has no releases")?;
+    term.id.iter().try_for_each(|id| check_id(&format!("{field}.id"), id, "ami-"))
 }
 
 fn check_block_devices(aws: &Aws) -> Checked {

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use croner::Cron;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::provisioner::{FieldError, KubeletSettings, Limits, NodeBudget, Percentage, Resilience, SpareRoom};
+use tenon_model::provisioner::{
+    FieldError, KubeletSettings, Limits, NodeBudget, Overlay, Percentage, Resilience, SpareRoom, TakeOver,
+};
 use tenon_model::{
-    FailureDomain, Name, Operator, Period, ProvisionerSpec, Quantity, Requirement, Resource, Taint, label,
+    FailureDomain, Name, Operator, Period, ProvisionerSpec, Quantity, Requirement, Resource, Resources, Taint, label,
 };
 
 use super::aws::check_aws;
 use super::require::{Checked, require};
 use super::syntax::{check_key, check_value, is_domain, is_extended, is_ours};
 
-/// Each combination of the values of a Provisioner's own labels multiplies the offerings that a plan weighs.
-const MAX_LABEL_COMBINATIONS: usize = 64;
 /// The shares under `resilience`, in the order of [`FailureDomain::ALL`].
 const SHARE_FIELDS: [&str; 3] = ["maxNodeShare", "maxSpotPoolShare", "maxZoneShare"];
 /// What `kubeReserved` and `systemReserved` can name.
@@ -57,10 +57,24 @@ pub(crate) fn check_spec(spec: &ProvisionerSpec) -> Checked {
     for (index, requirement) in spec.requirements.iter().enumerate() {
         check_requirement(spec, &format!("spec.requirements[{index}]"), requirement)?;
     }
-    let combinations = spec.open_labels().fold(1_usize, |all, open| all.saturating_mul(open.values.len()));
-    let message =
-        format_args!("labels of your own combine in {combinations} ways; the most is {MAX_LABEL_COMBINATIONS}");
-    require(combinations <= MAX_LABEL_COMBINATIONS, "spec.requirements", message)?;
+    let combinations = spec.open_labels().fold(1_usize, |all, open| all.saturating_mul(open.values.len().max(1)));
+    let most = ProvisionerSpec::MAX_LABEL_COMBINATIONS;
+    let message = format_args!("labels of your own combine in {combinations} ways; the most is {most}");
+    require(combinations <= most, "spec.requirements", message)?;
+    for key in spec.min_values.keys() {
+        require(label::is_known(key), format_args!("spec.minValues.{key}"), "is no label of an offering")?;
+    }
+    for key in spec.annotations.keys() {
+        let field = format!("spec.annotations.{key}");
+        check_key(&field, key)?;
+        require(!key.starts_with("tenon.sh/") || key == label::DO_NOT_DISRUPT, &field, "is reserved")?;
+    }
+    require(spec.replicas <= Some(5000), "spec.replicas", "must be at most 5000")?;
+    require(spec.gpu_shares.is_none_or(|it| (1..=1000).contains(&it)), "spec.gpuShares", "must be from 1 to 1000")?;
+    for (index, overlay) in spec.overlays.iter().enumerate() {
+        check_overlay(overlay, &format!("spec.overlays[{index}]"))?;
+    }
+    spec.take_over.iter().try_for_each(check_take_over)?;
     check_taints(spec)?;
     check_resources(spec)?;
     check_kubelet(&spec.kubelet)?;
@@ -110,11 +124,37 @@ fn check_requirement(spec: &ProvisionerSpec, field: &str, requirement: &Requirem
         let exists = *operator != Operator::In || choices.contains(&value.as_str());
         require(exists, &field, format_args!("a node is {}, never {value:?}", choices.join(" or ")))?;
     }
-    if !label::is_derived(key) && !spec.open_labels().any(|open| open.key == *key) {
-        let message = format_args!("no node can meet it: give {key} a value under labels, or list values with In");
+    if !label::is_known(key) && !spec.open_labels().any(|open| open.key == *key) {
+        let message = format_args!("no node can meet it: give {key} a value under labels, or use In or Exists");
         require(requirement.matches(&spec.labels), field, message)?;
     }
     Ok(())
+}
+
+fn check_overlay(overlay: &Overlay, field: &str) -> Checked {
+    for (index, requirement @ Requirement { key, .. }) in overlay.requirements.iter().enumerate() {
+        let field = format!("{field}.requirements[{index}]");
+        let of_provisioner = [label::PROVISIONER, label::NODE_POOL, label::TENANCY].contains(&key.as_str());
+        require(label::is_known(key) && !of_provisioner, format_args!("{field}.key"), "is no label of an offering")?;
+        check_requirement(&ProvisionerSpec::default(), &field, requirement)?;
+        let of_place =
+            [label::ZONE, label::ZONE_ID, label::REGION, label::CAPACITY_TYPE].contains(&label::canonical(key));
+        let message = "an overlay with resources can select only by what the instance type is";
+        require(!of_place || overlay.resources.is_empty(), format_args!("{field}.key"), message)?;
+    }
+    let factor = overlay.price_factor.unwrap_or(1.0);
+    require(factor >= 0.0, format_args!("{field}.priceFactor"), "must not be below zero")?;
+    check_declared(&format!("{field}.resources"), &overlay.resources)
+}
+
+fn check_take_over(TakeOver { node_selector }: &TakeOver) -> Checked {
+    require(!node_selector.is_empty(), "spec.takeOver.nodeSelector", "needs at least one label")?;
+    node_selector.iter().try_for_each(|(key, value)| {
+        let field = format!("spec.takeOver.nodeSelector.{key}");
+        check_key(&field, key)?;
+        require(key != label::PROVISIONER, &field, "tenon's own nodes are never taken over")?;
+        check_value(&field, value)
+    })
 }
 
 fn check_taints(spec: &ProvisionerSpec) -> Checked {
@@ -143,10 +183,14 @@ fn check_resources(spec: &ProvisionerSpec) -> Checked {
             "must be a whole number",
         )?;
     }
-    for (resource, _) in spec.resources.iter() {
+    check_declared("spec.resources", &spec.resources)
+}
+
+fn check_declared(field: &str, resources: &Resources) -> Checked {
+    for (resource, _) in resources.iter() {
         let holds = matches!(&resource, Resource::Extended(name) if is_extended(name));
         let message = "must be huge pages such as hugepages-2Mi, or have a domain as example.com/device has";
-        require(holds, format_args!("spec.resources.{resource}"), message)?;
+        require(holds, format_args!("{field}.{resource}"), message)?;
     }
     Ok(())
 }
@@ -161,6 +205,15 @@ fn check_kubelet(kubelet: &KubeletSettings) -> Checked {
     require(kubelet.max_pods != Some(0), "spec.kubelet.maxPods", "must be at least 1")?;
     check_keys("kubeReserved", &kubelet.kube_reserved, &RESERVABLE)?;
     check_keys("systemReserved", &kubelet.system_reserved, &RESERVABLE)?;
+    require(kubelet.pods_per_core != Some(0), "spec.kubelet.podsPerCore", "must be at least 1")?;
+    check_keys("evictionSoft", &kubelet.eviction_soft, &EVICTION_SIGNALS)?;
+    // A kubelet does not start without these.
+    let have_periods = kubelet.eviction_soft.keys().eq(kubelet.eviction_soft_grace_period.keys());
+    require(have_periods, "spec.kubelet.evictionSoftGracePeriod", "must have the same signals as evictionSoft")?;
+    let (high, low) = (kubelet.image_gc_high_threshold_percent, kubelet.image_gc_low_threshold_percent);
+    require(high <= Some(100), "spec.kubelet.imageGCHighThresholdPercent", "must be at most 100")?;
+    let message = "must be below imageGCHighThresholdPercent; their defaults are 80 and 85";
+    require(low.unwrap_or(80) < high.unwrap_or(85), "spec.kubelet.imageGCLowThresholdPercent", message)?;
     check_keys("evictionHard", &kubelet.eviction_hard, &EVICTION_SIGNALS)
 }
 
@@ -174,6 +227,7 @@ fn check_resilience(resilience: &Resilience) -> Checked {
 fn check_budget(budget: &NodeBudget, field: &str) -> Checked {
     let invalid = |name: &str, message: String| FieldError { field: format!("{field}.{name}"), message };
     let zone = budget.zone().map_err(|error| invalid("timeZone", error.to_string()))?;
+    require(budget.per.is_none_or(|span| span.0.is_positive()), format_args!("{field}.per"), "must be longer than 0s")?;
     let Some(schedule) = &budget.schedule else {
         let is_plain = budget.duration.is_none() && budget.time_zone.is_none();
         return require(is_plain, format_args!("{field}.schedule"), "is needed with duration or timeZone");

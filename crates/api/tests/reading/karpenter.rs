@@ -64,7 +64,8 @@ fn a_node_pool_allows_what_it_does_not_mention_and_expires_and_consolidates() {
 fn a_v1alpha5_provisioner_keeps_to_its_webhooks_types_and_neither_expires_nor_consolidates() {
     let generation = json!({"key": "karpenter.k8s.aws/instance-generation", "operator": "Gt", "values": ["2"]});
     let types = [one_of("karpenter.k8s.aws/instance-category", &["c", "m", "r"]), generation];
-    assert_eq!(spec(&v1alpha5("", "")), json!({"requirements": types, "disruption": {"consolidateAfter": "Never"}}));
+    let (disruption, aws) = (json!({"consolidateAfter": "Never"}), json!({"instance": {"metadata": {"hopLimit": 2}}}));
+    assert_eq!(spec(&v1alpha5("", "")), json!({"requirements": types, "disruption": disruption, "aws": aws}));
 
     let own = v1alpha5("labels: {node.kubernetes.io/instance-type: t3.large}", "");
     assert_eq!(spec(&own)["requirements"], json!([one_of("node.kubernetes.io/instance-type", &["t3.large"])]));
@@ -93,19 +94,18 @@ fn a_dump_is_carried_over_whole() {
             "budgets": [{"nodes": "20%"}, {"nodes": "0", "schedule": "0 9 * * mon-fri", "duration": "8h"}],
         },
         "aws": {
-            "instanceProfile": "shop_1234567890",
+            "role": "nodes",
             "imageFamily": "Bottlerocket",
-            "images": [{"id": "ami-0a"}],
+            "images": [{"release": "v1.40.0"}],
             "subnets": [{"tags": {"tier": "*"}}],
-            "securityGroups": [{"id": "sg-0b"}, {"id": "sg-0a"}],
+            "securityGroups": [{"name": "cluster"}, {"id": "sg-0b"}],
             "blockDevices": [volume],
             "tags": {"owner": "ml"},
             "userData": "[settings.kubernetes]\n  image-gc-high-threshold-percent = 80\n",
         },
     });
     assert_eq!(spec(DUMP), expected);
-    let fields: Vec<_> = notes(DUMP).iter().map(|note| note.split(": ").nth(2).map(str::to_owned)).collect();
-    assert_eq!(fields, ["spec.amiSelectorTerms", "spec.role"].map(|field| Some(field.to_owned())));
+    assert_eq!(notes(DUMP), [""; 0]);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn settings_that_tenon_spells_otherwise_keep_their_meaning() {
             "/disruption/budgets",
             json!([{"nodes": "10%", "schedule": "@daily", "duration": "1h"}]),
         ),
-        (v1("", "", "role: nodes"), "/aws", json!({"instanceProfile": "nodes"})),
+        (v1("", "", "role: nodes"), "/aws", json!({"role": "nodes"})),
         (with_volume("volumeSize: 100Gi"), "/aws", json!({"volumeSize": "100Gi"})),
         (
             v1("", "", "amiFamily: Custom, amiSelectorTerms: [{id: ami-1}], userData: join"),
@@ -182,12 +182,13 @@ fn settings_that_tenon_spells_otherwise_keep_their_meaning() {
             json!({
                 "subnets": [{"tags": {"Name": "a", "tier": "x"}}, {"tags": {"Name": "b", "tier": "x"}}],
                 "securityGroups": [{"id": "sg-1"}, {"id": "sg-2"}],
+                "instance": {"metadata": {"hopLimit": 2}},
             }),
         ),
         (
             object("karpenter.sh/v1alpha5", "Provisioner", "provider: {amiFamily: Bottlerocket, instanceProfile: p}"),
             "/aws",
-            json!({"imageFamily": "Bottlerocket", "instanceProfile": "p"}),
+            json!({"imageFamily": "Bottlerocket", "instanceProfile": "p", "instance": {"metadata": {"hopLimit": 2}}}),
         ),
     ];
     for (text, pointer, expected) in cases {
@@ -198,37 +199,17 @@ fn settings_that_tenon_spells_otherwise_keep_their_meaning() {
 #[test]
 fn what_cannot_be_carried_over_is_named_and_the_rest_is_valid() {
     let (pool, class, node) = ("NodePool a: spec", "EC2NodeClass a: spec", "NodePool a: spec.template.spec");
-    let annotated = v1("", "", "").replace("template: {", "template: {metadata: {annotations: {a: b}}, ");
     let cases = [
-        (v1("replicas: 3", "", ""), pool, "replicas"),
         (v1("limits: {pods: 3}", "", ""), pool, "limits.pods"),
-        (v1("disruption: {budgets: [{reasons: [Drifted]}]}", "", ""), pool, "disruption.budgets[0].reasons"),
-        (annotated, pool, "template.metadata.annotations.a"),
-        (v1("", "terminationGracePeriod: 1h", ""), node, "terminationGracePeriod"),
-        (requiring("key: team, operator: Exists"), node, "requirements[0]"),
-        (requiring("key: topology.k8s.aws/zone-id, operator: In, values: [use1-az1]"), node, "requirements[0]"),
-        (requiring("key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [a]"), node, "requirements[0]"),
-        (
-            requiring("key: karpenter.k8s.aws/instance-family, operator: Exists, minValues: 2"),
-            node,
-            "requirements[0].minValues",
-        ),
+        (requiring("key: team, operator: Gt, values: ['1']"), node, "requirements[0]"),
         (
             requiring("key: karpenter.sh/capacity-type, operator: In, values: [spot, reserved]"),
             node,
             "requirements[0].values[1]",
         ),
-        (v1("", "", "kubelet: {podsPerCore: 2}"), class, "kubelet.podsPerCore"),
-        (v1("", "", "metadataOptions: {httpPutResponseHopLimit: 2}"), class, "metadataOptions.httpPutResponseHopLimit"),
         (v1("", "", "tags: {karpenter.sh/managed-by: a}"), class, "tags.karpenter.sh/managed-by"),
-        (v1("", "", "securityGroupSelectorTerms: [{name: a}]"), class, "securityGroupSelectorTerms[0].name"),
-        (v1("", "", "amiSelectorTerms: [{alias: al2023@v20260101}]"), class, "amiSelectorTerms"),
         (v1("", "", "amiFamily: AL2, amiSelectorTerms: [{id: ami-1}]"), class, "amiSelectorTerms"),
-        (v1("", "", "amiFamily: Custom, amiSelectorTerms: [{name: a}]"), class, "amiFamily"),
-        (with_volume("volumeSize: 9Gi, encrypted: false"), class, "blockDeviceMappings[0].ebs.encrypted"),
-        (with_volume("volumeSize: 9Gi, volumeType: standard"), class, "blockDeviceMappings[0].ebs.volumeType"),
         (v1alpha5("", ""), "AWSNodeTemplate a: spec", "amiFamily"),
-        (v1alpha5("", ""), "AWSNodeTemplate a: spec", "metadataOptions.httpPutResponseHopLimit"),
         (v1alpha5("", "launchTemplate: own"), "AWSNodeTemplate a: spec", "launchTemplate"),
     ];
     for (text, object, field) in cases {
@@ -283,14 +264,18 @@ fn each_pool_of_windows_nodes_is_skipped_with_one_note() {
 #[test]
 fn a_pool_without_its_class_and_a_class_without_a_pool_are_both_noted() {
     let notes = notes(&v1("", "", "").replace("nodeClassRef: {name: a}", "nodeClassRef: {name: b}")).join("\n");
-    assert!(notes.contains("nodeClassRef: the files contain no EC2NodeClass b"), "{notes}");
+    assert!(notes.contains("nodeClassRef: not carried over: the files contain no EC2NodeClass b"), "{notes}");
     assert!(notes.contains("EC2NodeClass a: skipped"), "{notes}");
 }
 
 #[test]
 fn a_sketch_that_karpenter_would_find_incomplete_can_still_be_planned() {
     let said = notes(&object("karpenter.sh/v1", "NodePool", "templat: {}")).join("\n");
-    assert!(said.contains("nodeClassRef.name: is missing") && said.contains("did you mean `template`?"), "{said}");
+    assert!(
+        said.contains("nodeClassRef.name: not carried over: it is missing")
+            && said.contains("did you mean `template`?"),
+        "{said}"
+    );
     assert!(notes(&v1("", "", "amiSelectorTerms: []")).iter().any(|note| note.ends_with("AL2023 is used")));
 }
 
@@ -320,4 +305,82 @@ fn a_pool_is_active_unless_a_limit_that_every_node_draws_on_is_zero() {
         assert!(!is_active(Kind::Provisioner, json!({"resources": limits})));
         assert!(!is_active(Kind::NodePool, limits));
     }
+}
+
+/// Sets the field at `path`, in which `0` is the first item of a list.
+fn set(object: &mut Value, path: &str, value: Value) {
+    let field = path.split('/').fold(object, |parent, step| {
+        if step == "0" && parent.is_null() {
+            *parent = json!([null]);
+        }
+        if step == "0" { &mut parent[0] } else { &mut parent[step] }
+    });
+    *field = value;
+}
+
+#[test]
+fn every_field_of_a_node_pool_and_its_class_changes_the_provisioner_or_is_refused() {
+    let fields: serde_json::Map<String, Value> = serde_saphyr::from_str(include_str!("karpenter-fields.yaml")).unwrap();
+    let import = |objects: &Value| {
+        read(&[&json!({"kind": "List", "items": [objects["pool"], objects["class"]]}).to_string()]).import
+    };
+    let (base, mut refused) = (import(&fields["base"]), Vec::new());
+    assert_eq!(base.losses, 0, "{:?}", base.notes);
+    for (path, value) in fields["changes"].as_array().unwrap().iter().map(|it| (it[0].as_str().unwrap(), &it[1])) {
+        let mut objects = fields["base"].clone();
+        set(&mut objects, path, value.clone());
+        let changed = import(&objects);
+        if changed.losses > 0 {
+            refused.push(json!([path, value]));
+        } else {
+            assert_ne!(changed.provisioners, base.provisioners, "{path}: {value}");
+            assert_eq!(read(&[&provisioners_yaml(&changed.provisioners)]).provisioners, changed.provisioners);
+        }
+    }
+    let changes = fields["changes"].as_array().unwrap().iter().filter(|it| it[2] == "refused");
+    assert_eq!(refused, changes.map(|it| json!([it[0], it[1]])).collect::<Vec<_>>());
+}
+
+#[test]
+fn overlays_go_to_the_pools_that_they_select_in_the_order_of_their_weights() {
+    let overlay = |name, spec| object("karpenter.sh/v1alpha1", "NodeOverlay", spec).replace("name: a", name);
+    let spot = "requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot]}]";
+    let text = v1("", "", "")
+        + &overlay("name: a", "priceAdjustment: '-0.05', capacity: {smarter-devices/fuse: 1}")
+        + &overlay("name: b", &format!("weight: 5, priceAdjustment: '+25%', {spot}"))
+        + &overlay(
+            "name: c",
+            "price: '1', requirements: [{key: karpenter.sh/nodepool, operator: In, values: [other]}]",
+        );
+    let expected = json!([
+        {"requirements": [one_of("karpenter.sh/capacity-type", &["spot"])], "priceFactor": 1.25},
+        {"priceOffset": -0.05, "resources": {"smarter-devices/fuse": "1"}},
+    ]);
+    assert_eq!(spec(&text)["overlays"], expected);
+}
+
+#[test]
+fn an_overlay_that_selects_by_a_requirements_label_applies_if_that_has_one_value_and_is_a_loss_otherwise() {
+    let overlay = "price: '1', requirements: [{key: team, operator: In, values: [ml]}]";
+    let pool = |values| {
+        requiring(&format!("key: team, operator: In, values: {values}"))
+            + &object("karpenter.sh/v1alpha1", "NodeOverlay", overlay)
+    };
+    assert_eq!(spec(&pool("[ml]"))["overlays"], json!([{"price": 1.0}]));
+    assert!(notes(&pool("[ml, web]")).iter().any(|note| note.contains("a NodeOverlay is left out")));
+}
+
+#[test]
+fn a_label_for_dedicated_tenancy_launches_dedicated_instances() {
+    let labels = "template: {metadata: {labels: {karpenter.k8s.aws/instance-tenancy: dedicated}}, ";
+    assert_eq!(spec(&v1("", "", "").replace("template: {", labels))["aws"]["instance"]["dedicated"], true);
+}
+
+#[test]
+fn an_auto_mode_class_becomes_bottlerocket_with_its_storage() {
+    let pool = object("karpenter.sh/v1", "NodePool", "template: {spec: {nodeClassRef: {kind: NodeClass, name: a}}}");
+    let text = pool + &object("eks.amazonaws.com/v1", "NodeClass", "role: nodes, snatPolicy: Random");
+    let expected =
+        json!({"role": "nodes", "imageFamily": "Bottlerocket", "instanceStore": "RAID0", "volumeSize": "80Gi"});
+    assert_eq!((&spec(&text)["aws"], read(&[&text]).import.losses), (&expected, 0));
 }

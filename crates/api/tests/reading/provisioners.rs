@@ -60,7 +60,6 @@ fn a_requirement_that_no_node_could_meet_is_refused() {
         ("key: karpenter.sh/capacity-type, operator: In, values: [spot, ondemand]", ".values[1]", "spot or on-demand"),
         ("key: kubernetes.io/arch, operator: In, values: [x86_64]", ".values[0]", "amd64 or arm64"),
         ("key: kubernetes.io/hostname, operator: Exists", ".key", "not known"),
-        ("key: team, operator: Exists", "", "list values with In"),
     ] {
         assert_refused(&[(&format!("requirements: [{{{requirement}}}]"), &format!("requirements[0]{field}"), words)]);
     }
@@ -97,7 +96,7 @@ fn amounts_and_times_must_be_ones_that_can_work() {
 fn what_ec2_would_refuse_or_karpenter_would_terminate_is_refused() {
     assert_refused(&[
         ("aws: {imageFamily: Custom}", "aws.images", "Custom"),
-        ("aws: {subnets: [{id: subnet-1, tags: {a: b}}]}", "aws.subnets[0]", "either id or tags"),
+        ("aws: {subnets: [{id: subnet-1, tags: {a: b}}]}", "aws.subnets[0]", "one of id, name and tags"),
         ("aws: {securityGroups: [{id: subnet-1}]}", "aws.securityGroups[0].id", "sg-"),
         ("aws: {volumeSize: 100}", "aws.volumeSize", "100Gi"),
         (

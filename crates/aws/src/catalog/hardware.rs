@@ -73,6 +73,7 @@ fn instance_type(info: &InstanceTypeInfo) -> Option<InstanceType> {
         enis: enis?.try_into().ok()?,
         ipv4_per_eni: network.ipv4_addresses_per_interface?.try_into().ok()?,
         ebs_attachments: ebs.maximum_ebs_attachments.and_then(|most| most.try_into().ok()),
+        efa_interfaces: network.efa_info().and_then(|efa| efa.maximum_efa_interfaces?.try_into().ok()).unwrap_or(0),
         labels: labels(info)?,
         ..InstanceType::default()
     };

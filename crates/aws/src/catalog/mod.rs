@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_engine::CloudError;
-use tenon_model::{CapacityType, Catalog, InstanceType, Listing};
+use tenon_model::{CapacityType, Catalog, InstanceType, Labels, Listing};
 
 use self::hardware::Product;
 use self::prices::{ListPrices, OnDemandPrices, SpotPrices};
-use crate::Account;
 use crate::api::zone_group;
 use crate::cached::Cached;
+use crate::{Account, discovery};
 
 /// How long instance types and list prices are kept.
 const LIST_AGE: Duration = Duration::from_hours(12);
@@ -28,16 +28,34 @@ pub struct CatalogProvider {
     products: Cached<Vec<Product>>,
     on_demand: Cached<OnDemandPrices>,
     spot: Cached<SpotPrices>,
+    zone_ids: Cached<Labels>,
 }
 
 impl CatalogProvider {
     /// A provider for the account's region.
     pub fn new(account: Account) -> Self {
-        Self { account, products: Cached::default(), on_demand: Cached::default(), spot: Cached::default() }
+        Self {
+            account,
+            products: Cached::default(),
+            on_demand: Cached::default(),
+            spot: Cached::default(),
+            zone_ids: Cached::default(),
+        }
     }
 
-    /// The region's catalog. Where AWS has never given on-demand or spot prices, the built-in estimates stand in.
+    /// The region's catalog. It fails without the zones' IDs, since a node would seem to break a requirement on them.
     pub async fn catalog(&self) -> Result<Catalog, CloudError> {
+        let priced = self.without_zone_ids().await?;
+        Ok(Catalog { zone_ids: self.zone_ids().await?, ..priced })
+    }
+
+    /// The ID of each zone that has a subnet, by the zone's name.
+    pub async fn zone_ids(&self) -> Result<Arc<Labels>, CloudError> {
+        Ok(self.zone_ids.get(SPOT_AGE, discovery::zone_ids(&self.account)).await?)
+    }
+
+    /// The region's types and prices. Where AWS has never given on-demand or spot prices, the built-in estimates stand in.
+    pub async fn without_zone_ids(&self) -> Result<Catalog, CloudError> {
         let products = self.products.get(LIST_AGE, hardware::products(&self.account)).await?;
         let groups = products.iter().flat_map(|product| &product.sold).map(|(zone, _)| zone_group(zone)).collect();
         let (on_demand, spot) = futures::join!(
@@ -75,6 +93,6 @@ impl CatalogProvider {
             (!instance_type.offerings.is_empty()).then(|| Arc::new(instance_type))
         };
         let instance_types = products.iter().filter_map(priced).collect();
-        Catalog { region: self.account.region.clone(), estimated, instance_types }
+        Catalog { region: self.account.region.clone(), estimated, instance_types, ..Catalog::default() }
     }
 }

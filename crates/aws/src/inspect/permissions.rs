@@ -9,7 +9,7 @@ use tenon_aws_calls::Priority::Launch;
 use tenon_model::InstanceId;
 use tenon_model::provisioner::ImageFamily;
 
-use crate::{AwsCloud, discovery};
+use crate::{AwsCloud, images};
 
 /// The errors that a call only gets once IAM has allowed it.
 const ALLOWED: [&str; 2] = ["DryRunOperation", "ReceiptHandleIsInvalid"];
@@ -21,8 +21,7 @@ impl AwsCloud {
     /// Tries what even a dry run calls. EC2's describing calls are allowed or denied whatever their parameters are.
     pub async fn probe_reads(&self, families: &[ImageFamily], version: &str) -> Vec<Probe> {
         let account = &self.account;
-        let parameters: Vec<_> =
-            families.iter().filter_map(|&it| discovery::parameter(it, version, false, false)).collect();
+        let parameters: Vec<_> = families.iter().filter_map(|&it| images::usual_parameter(it, version)).collect();
         let products = account.pricing.get_products().service_code("AmazonEC2").max_results(1);
         let probes = futures::join!(
             self.probe(DescribeImages, account.ec2.describe_images().owners("self").dry_run(true).send()),

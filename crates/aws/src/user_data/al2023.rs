@@ -13,6 +13,7 @@ use mail_parser::{MessageParser, MessagePart, MimeHeaders};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use tenon_model::provisioner::Threshold;
 use tenon_model::{Name, Quantity, Taint};
 
 use super::bootstrap::Bootstrap;
@@ -38,6 +39,18 @@ struct KubeletConfig<'a> {
     system_reserved: &'a BTreeMap<Name, Quantity>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     eviction_hard: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    eviction_soft: &'a BTreeMap<Name, Threshold>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    eviction_soft_grace_period: BTreeMap<&'a Name, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eviction_max_pod_grace_period: Option<u32>,
+    #[serde(rename = "imageGCHighThresholdPercent", skip_serializing_if = "Option::is_none")]
+    image_gc_high_threshold_percent: Option<u32>,
+    #[serde(rename = "imageGCLowThresholdPercent", skip_serializing_if = "Option::is_none")]
+    image_gc_low_threshold_percent: Option<u32>,
+    #[serde(rename = "cpuCFSQuota", skip_serializing_if = "Option::is_none")]
+    cpu_cfs_quota: Option<bool>,
     #[serde(rename = "clusterDNS", skip_serializing_if = "<[_]>::is_empty")]
     cluster_dns: &'a [IpAddr],
 }
@@ -63,6 +76,12 @@ fn node_config(bootstrap: &Bootstrap, own: &OwnKubelet) -> String {
         kube_reserved: &kubelet.kube_reserved,
         system_reserved: &kubelet.system_reserved,
         eviction_hard: bootstrap.eviction_hard(),
+        eviction_soft: &kubelet.eviction_soft,
+        eviction_soft_grace_period: bootstrap.grace_periods(),
+        eviction_max_pod_grace_period: kubelet.eviction_max_pod_grace_period,
+        image_gc_high_threshold_percent: kubelet.image_gc_high_threshold_percent,
+        image_gc_low_threshold_percent: kubelet.image_gc_low_threshold_percent,
+        cpu_cfs_quota: kubelet.cpu_cfs_quota,
         cluster_dns: &kubelet.cluster_dns,
     };
     let labels = bootstrap.labels.iter().map(|(key, value)| format!("{key}={value}")).join(",");
@@ -73,7 +92,10 @@ fn node_config(bootstrap: &Bootstrap, own: &OwnKubelet) -> String {
         "cidr": cluster.service_cidr,
     });
     let flags = [format!("--node-labels={labels}")].into_iter().chain(overriding_flags(&config, own)).collect_vec();
-    let spec = json!({"cluster": cluster, "kubelet": {"config": config, "flags": flags}});
+    let mut spec = json!({"cluster": cluster, "kubelet": {"config": config, "flags": flags}});
+    if bootstrap.uses_local_disks {
+        spec["instance"] = json!({"localStorage": {"strategy": "RAID0"}});
+    }
     format!("{:#}\n", json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec}))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tenon_model::provisioner::KubeletSettings;
-use tenon_model::{Labels, Taint, allocatable};
+use tenon_model::{Labels, Name, Taint, allocatable};
 
 use crate::ClusterFacts;
 
@@ -15,9 +15,16 @@ pub(super) struct Bootstrap<'a> {
     pub(super) taints: Vec<&'a Taint>,
     pub(super) kubelet: &'a KubeletSettings,
     pub(super) max_pods: Option<u32>,
+    pub(super) uses_local_disks: bool,
 }
 
 impl Bootstrap<'_> {
+    /// The soft thresholds' grace periods, in a unit that the kubelet knows.
+    pub(super) fn grace_periods(&self) -> BTreeMap<&Name, String> {
+        let periods = self.kubelet.eviction_soft_grace_period.iter();
+        periods.map(|(signal, period)| (signal, format!("{}s", period.0.as_secs()))).collect()
+    }
+
     /// Setting one threshold switches the kubelet's others off, so the usual ones are written out beside it.
     pub(super) fn eviction_hard(&self) -> BTreeMap<String, String> {
         if self.kubelet.eviction_hard.is_empty() {

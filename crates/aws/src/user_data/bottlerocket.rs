@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
+use tenon_model::provisioner::Threshold;
 use tenon_model::{Labels, Name, Quantity, Taint};
 use toml::{Table, Value};
 
@@ -30,6 +31,18 @@ struct Kubernetes<'a> {
     system_reserved: &'a BTreeMap<Name, Quantity>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     eviction_hard: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    eviction_soft: &'a BTreeMap<Name, Threshold>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    eviction_soft_grace_period: BTreeMap<&'a Name, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eviction_max_pod_grace_period: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image_gc_high_threshold_percent: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image_gc_low_threshold_percent: Option<u32>,
+    #[serde(rename = "cpu-cfs-quota-enforced", skip_serializing_if = "Option::is_none")]
+    cpu_cfs_quota: Option<bool>,
 }
 
 pub(super) fn render(bootstrap: &Bootstrap, own: &str) -> Result<Vec<u8>, UserDataError> {
@@ -49,11 +62,31 @@ pub(super) fn render(bootstrap: &Bootstrap, own: &str) -> Result<Vec<u8>, UserDa
         kube_reserved: &kubelet.kube_reserved,
         system_reserved: &kubelet.system_reserved,
         eviction_hard: bootstrap.eviction_hard(),
+        eviction_soft: &kubelet.eviction_soft,
+        eviction_soft_grace_period: bootstrap.grace_periods(),
+        eviction_max_pod_grace_period: kubelet.eviction_max_pod_grace_period,
+        image_gc_high_threshold_percent: kubelet.image_gc_high_threshold_percent,
+        image_gc_low_threshold_percent: kubelet.image_gc_low_threshold_percent,
+        cpu_cfs_quota: kubelet.cpu_cfs_quota,
     };
     // Without this, Bottlerocket asks EKS for the range or guesses it, and an isolated VPC cannot ask.
     let mut all = under_kubernetes(BTreeMap::from([("cluster-dns-ip", cluster.dns())]));
     merge(&mut all, own.parse().map_err(|error: toml::de::Error| UserDataError::NotToml(error.message().into()))?);
     merge(&mut all, under_kubernetes(ours));
+    if bootstrap.uses_local_disks {
+        merge(
+            &mut all,
+            toml::toml! {
+                [settings.bootstrap-commands."000-mount-instance-storage"]
+                mode = "always"
+                essential = true
+                commands = [
+                    ["apiclient", "ephemeral-storage", "init"],
+                    ["apiclient", "ephemeral-storage", "bind", "--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"],
+                ]
+            },
+        );
+    }
     Ok(all.to_string().into())
 }
 

@@ -14,6 +14,4 @@ pub(crate) enum UserDataError {
     NotToml(String),
     #[error("spec.aws.userData: with tenon's own it has {0} bytes, and EC2 takes {MOST_BYTES}")]
     TooLong(usize),
-    #[error("the cluster's Services use IPv6, and tenon supports IPv4 clusters only")]
-    Ipv6,
 }

@@ -23,16 +23,21 @@ pub(crate) fn render(
     node: &NodeSettings,
     max_pods: Option<u32>,
 ) -> Result<Vec<u8>, UserDataError> {
-    if cluster.service_cidr.addr().is_ipv6() {
-        return Err(UserDataError::Ipv6);
-    }
     let mut labels = node.labels.clone();
     labels.retain(|key, _| label::kubelet_may_set(key));
     let taints: Vec<_> = node.taints.iter().chain(&node.startup_taints).collect();
     labels.iter().try_for_each(|(key, value)| check_words("label", key, value))?;
     taints.iter().try_for_each(|taint| check_words("taint", &taint.key, &taint.value))?;
 
-    let bootstrap = Bootstrap { cluster_name, cluster, labels, taints, kubelet: &node.kubelet, max_pods };
+    let bootstrap = Bootstrap {
+        cluster_name,
+        cluster,
+        labels,
+        taints,
+        kubelet: &node.kubelet,
+        max_pods,
+        uses_local_disks: node.aws.instance_store.is_some(),
+    };
     let own = node.aws.user_data.as_deref().unwrap_or_default();
     let bytes = match node.aws.image_family {
         ImageFamily::AL2023 => al2023::render(&bootstrap, own)?,

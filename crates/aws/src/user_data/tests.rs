@@ -130,8 +130,30 @@ fn custom_data_passes_as_it_stands_up_to_ec2s_limit() {
 }
 
 #[test]
-fn an_ipv6_cluster_is_refused_by_name() {
-    assert_eq!(render("shop", &facts("fd00::/108"), &NodeSettings::default(), None), Err(UserDataError::Ipv6));
+fn an_ipv6_clusters_dns_is_at_the_tenth_address() {
+    assert_eq!(facts("fd00::/108").dns(), "fd00::a".parse().ok());
+    assert_eq!(facts("10.100.0.0/16").dns(), "10.100.0.10".parse().ok());
+}
+
+#[test]
+fn local_disks_and_soft_eviction_reach_both_families() {
+    let kubelet = serde_json::json!({
+        "evictionSoft": {"memory.available": "5%"},
+        "evictionSoftGracePeriod": {"memory.available": "1m30s"},
+        "cpuCFSQuota": false,
+    });
+    for (family, words) in [
+        ("AL2023", [r#""strategy": "RAID0""#, r#""memory.available": "90s""#, r#""cpuCFSQuota": false"#]),
+        (
+            "Bottlerocket",
+            [r#""ephemeral-storage", "init""#, r#""memory.available" = "90s""#, "cpu-cfs-quota-enforced = false"],
+        ),
+    ] {
+        let node = serde_json::json!({"kubelet": kubelet, "aws": {"imageFamily": family, "instanceStore": "RAID0"}});
+        let bytes = render("shop", &facts("fd00::/108"), &serde_json::from_value(node).unwrap(), None).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
+        assert!(words.iter().all(|word| text.contains(word)), "{text}");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tenon_aws_calls::ApiAction::{DescribeCluster, DescribeInstanceTypes, DescribeSpotPriceHistory, GetProducts};
 use tenon_engine::{Cloud, CloudError};
-use tenon_model::provisioner::{Aws, ImageFamily, ImageId};
+use tenon_model::provisioner::{Aws, ImageFamily, ImageTerm};
 use tenon_model::{CapacityType, Catalog, InstanceId, NoticeKind, Offering, fixture};
 use tenon_sim::cloud::{CloudFault, Region};
 use tenon_testbed::Moto;
@@ -69,7 +69,7 @@ async fn pinned_images_keep_their_order_and_terms_add_up_without_repeats() {
     images.reverse();
     let subnets = rig.sim.region().subnets();
     let terms = json!([{"id": subnets[2].id}, {"id": "subnet-gone"}, {"id": subnets[0].id}, {"id": subnets[2].id}]);
-    let pinned = images.iter().map(|image| ImageId { id: image.id.clone() }).collect();
+    let pinned = images.iter().map(|image| ImageTerm { id: Some(image.id.clone()), ..ImageTerm::default() }).collect();
     let settings = Aws { images: pinned, subnets: serde_json::from_value(terms).unwrap(), ..settings() };
     let resolved = rig.cloud.resolve(&settings).await.unwrap();
     assert_eq!((resolved.images, resolved.subnets), (images, vec![subnets[0].clone(), subnets[2].clone()]));
@@ -99,12 +99,11 @@ async fn settings_that_cannot_work_are_refused_by_field() {
 }
 
 #[tokio::test]
-async fn given_facts_replace_eks_and_ipv6_is_refused_by_name() {
+async fn given_facts_replace_eks_and_say_whether_pods_have_ipv6() {
     let rig = Rig::start().await;
     let with = |range| client(&config(&rig.server.url()), "shop", Some(facts(range)));
-    with("10.100.0.0/16").resolve(&settings()).await.unwrap();
-    let refused = with("fd00::/108").resolve(&settings()).await;
-    assert!(matches!(refused, Err(CloudError::Refused(why)) if why.contains("IPv6")));
+    assert!(!with("10.100.0.0/16").resolve(&settings()).await.unwrap().ipv6);
+    assert!(with("fd00::/108").resolve(&settings()).await.unwrap().ipv6);
     assert_eq!(rig.calls(DescribeCluster), 0);
 }
 

@@ -3,5 +3,6 @@
 mod discovery;
 mod errors;
 mod launching;
+mod options;
 mod policy;
 mod rig;

@@ -64,8 +64,7 @@ impl Rig {
             zone: subnet.zone,
             subnet: subnet.id,
             image: "ami-1".into(),
-            max_pods: None,
-            unlimited_credits: false,
+            ..Override::default()
         });
         LaunchRequest {
             token: token.into(),

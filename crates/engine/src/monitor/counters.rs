@@ -6,7 +6,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
-use tenon_model::{CapacityType, DisruptionReason, EventReason};
+use tenon_model::{CapacityType, DisruptionReason, EventReason, NodePatch, Phase};
 use tenon_policy::Action;
 
 use super::registry::{By, register, registry};
@@ -71,6 +71,11 @@ impl Counters {
         match (action, observation) {
             (Action::RemoveMachine(machine), Observation::Removed { by_us: true, .. }) => {
                 machine.status.disruption.iter().for_each(|disruption| self.disruptions.count(disruption.reason));
+            }
+            (Action::PatchNode(_, NodePatch { take_over: Some(Some(record)), .. }), Observation::Stored(_))
+                if record.status.phase == Phase::Gone =>
+            {
+                self.disruptions.count(DisruptionReason::TakenOver);
             }
             (_, Observation::Notices(notices)) => {
                 self.unreadable_messages.inc_by(notices.iter().filter(|notice| notice.about.is_none()).count() as u64);

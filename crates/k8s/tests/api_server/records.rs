@@ -50,6 +50,7 @@ async fn a_node_keeps_what_others_put_on_it() {
         cordon: None,
         expires_at: Some(Some("2027-01-01T00:00:00Z".parse().unwrap())),
         finalizer: Some(true),
+        ..NodePatch::default()
     };
 
     let patched = view.cluster.patch_node(node, &patch).await.unwrap();

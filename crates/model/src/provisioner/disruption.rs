@@ -10,7 +10,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::quantity::text_or_number;
-use crate::{Name, Period, PeriodOrNever, Price};
+use crate::{DisruptionReason, Name, Period, PeriodOrNever, Price};
+
+const DEFAULT_BUDGET: NodeCount = NodeCount::Percent(10);
 
 /// When nodes leave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +33,10 @@ pub struct DisruptionSettings {
     /// What to do about an expired or drifted node when the limits leave no room for its replacement: Wait or
     /// DrainFirst.
     pub at_limit: AtLimit,
+    /// How long the drain of an expired, drifted, taken-over or deleted node may be blocked. Its pods are then deleted,
+    /// whatever their PodDisruptionBudgets and annotations say. If left out, they never are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub termination_grace_period: Option<Period>,
     /// How many nodes may be leaving at once. The smallest active budget holds.
     pub budgets: Vec<NodeBudget>,
 }
@@ -44,12 +50,8 @@ impl Default for DisruptionSettings {
             max_age: PeriodOrNever(None),
             repair_after: PeriodOrNever(Some(SignedDuration::from_mins(10))),
             at_limit: AtLimit::Wait,
-            budgets: vec![NodeBudget {
-                nodes: NodeCount::Percent(10),
-                schedule: None,
-                duration: None,
-                time_zone: None,
-            }],
+            termination_grace_period: None,
+            budgets: vec![NodeBudget::of(DEFAULT_BUDGET)],
         }
     }
 }
@@ -60,10 +62,23 @@ impl DisruptionSettings {
         self.wait_to_empty.map_or(SignedDuration::from_mins(30), |period| period.0)
     }
 
-    /// How many of `nodes` nodes may be leaving at `now`.
-    pub fn allowed(&self, nodes: u32, now: Timestamp) -> u32 {
-        let active = self.budgets.iter().filter(|budget| budget.is_active(now));
-        active.map(|budget| budget.nodes.of(nodes)).min().unwrap_or(u32::MAX)
+    /// How many of `nodes` nodes may be leaving at `now`, for one more to start for `reason`.
+    pub fn allowed(&self, nodes: u32, reason: DisruptionReason, now: Timestamp) -> u32 {
+        let active = self.budgets.iter().filter(|budget| budget.covers(reason) && budget.is_active(now));
+        let caps = active.filter(|budget| budget.per.is_none() || budget.nodes.of(nodes) == 0);
+        // Budgets that name all of Karpenter's reasons still leave this one out, and every node is due for it at once.
+        let otherwise = if reason == DisruptionReason::TakenOver { DEFAULT_BUDGET.of(nodes) } else { u32::MAX };
+        caps.map(|budget| budget.nodes.of(nodes)).min().unwrap_or(otherwise)
+    }
+
+    /// The budgets that set a pace at `now`, each with its span of time.
+    pub fn paces(&self, now: Timestamp) -> impl Iterator<Item = (&NodeBudget, SignedDuration)> {
+        self.budgets.iter().filter_map(move |budget| Some((budget, budget.per.filter(|_| budget.is_active(now))?.0)))
+    }
+
+    /// How long a drain for `reason` may be blocked, if there is an end to that.
+    pub fn grace_period(&self, reason: DisruptionReason) -> Option<SignedDuration> {
+        Some(self.termination_grace_period.filter(|_| reason.is_outdated() || reason == DisruptionReason::Deleted)?.0)
     }
 }
 
@@ -76,12 +91,43 @@ pub enum AtLimit {
     DrainFirst,
 }
 
-/// A cap on the nodes that are leaving at once.
+/// A reason for which tenon removes nodes by its own choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "each is the `DisruptionReason` of the same meaning")]
+pub enum BudgetReason {
+    Empty,
+    Underutilized,
+    Drifted,
+    Expired,
+    Unhealthy,
+    TakenOver,
+}
+
+impl From<BudgetReason> for DisruptionReason {
+    fn from(reason: BudgetReason) -> Self {
+        match reason {
+            BudgetReason::Empty => Self::Empty,
+            BudgetReason::Underutilized => Self::Underused,
+            BudgetReason::Drifted => Self::Drifted,
+            BudgetReason::Expired => Self::Expired,
+            BudgetReason::Unhealthy => Self::Unhealthy,
+            BudgetReason::TakenOver => Self::TakenOver,
+        }
+    }
+}
+
+/// A cap on the nodes that are leaving at once, or that start to leave in a span of time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NodeBudget {
     /// A number of nodes, or a percentage of the Provisioner's, rounded up.
     pub nodes: NodeCount,
+    /// The reasons that it holds for: Empty, Underutilized, Drifted, Expired, Unhealthy or TakenOver. By default, all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<BudgetReason>,
+    /// Makes it a pace: so many nodes may start to leave in any span of this length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per: Option<Period>,
     /// When it starts to hold, as a cron expression. If left out, it always holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
@@ -94,6 +140,16 @@ pub struct NodeBudget {
 }
 
 impl NodeBudget {
+    /// One that always holds, for every reason.
+    pub fn of(nodes: NodeCount) -> Self {
+        Self { nodes, reasons: Vec::new(), per: None, schedule: None, duration: None, time_zone: None }
+    }
+
+    /// Whether it holds for `reason`.
+    pub fn covers(&self, reason: DisruptionReason) -> bool {
+        self.reasons.is_empty() || self.reasons.iter().any(|&own| reason == own.into())
+    }
+
     /// Whether it holds at `now`. One that cannot be evaluated does, which is the safe side.
     fn is_active(&self, now: Timestamp) -> bool {
         let (Some(schedule), Some(Period(duration))) = (&self.schedule, self.duration) else { return true };
@@ -179,7 +235,7 @@ mod tests {
             json!({"nodes": 0, "schedule": "0 9 * * mon-fri", "duration": "8h", "timeZone": "Europe/Berlin"});
         let disruption: DisruptionSettings =
             serde_json::from_value(json!({"budgets": [{"nodes": "10%"}, office_hours]})).unwrap();
-        let allowed = |time: &str| disruption.allowed(11, time.parse().unwrap());
+        let allowed = |time: &str| disruption.allowed(11, DisruptionReason::Empty, time.parse().unwrap());
         // A Wednesday in summer, when Berlin is two hours ahead, and then the Saturday.
         assert_eq!(allowed("2026-07-01T06:59:59Z"), 2);
         assert_eq!(allowed("2026-07-01T07:00:00Z"), 0);
@@ -194,6 +250,9 @@ mod tests {
         let disruption: DisruptionSettings =
             serde_json::from_value(json!({"budgets": [{"nodes": 2}, freeze]})).unwrap();
         let times = ["2026-12-25T00:00:00Z", "2030-12-23T00:00:00Z", "2030-12-25T00:00:00Z", "2031-12-25T00:00:00Z"];
-        assert_eq!(times.map(|time| disruption.allowed(11, time.parse().unwrap())), [2, 2, 0, 2]);
+        assert_eq!(
+            times.map(|time| disruption.allowed(11, DisruptionReason::Empty, time.parse().unwrap())),
+            [2, 2, 0, 2]
+        );
     }
 }

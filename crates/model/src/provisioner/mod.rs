@@ -2,20 +2,36 @@
 
 mod aws;
 mod disruption;
+mod images;
+mod instance;
+mod kubelet;
+mod pricing;
 mod resilience;
+mod resolved;
 mod spare;
 mod spec;
 mod status;
+mod take_over;
+mod volumes;
 
-pub use aws::{Aws, BlockDevice, Image, ImageFamily, ImageId, Network, Resolved, SelectorTerm, Subnet, VolumeType};
-pub use disruption::{AtLimit, DisruptionSettings, NodeBudget, NodeCount};
-pub use resilience::{MaxPremium, Percentage, Resilience};
-pub use spare::SpareRoom;
-pub use spec::{Discount, KubeletSettings, Limits, Pricing, ProvisionerSpec, Threshold, Usage};
-pub use status::{
-    Backoff, ClaimedShare, Condition, ConditionStatus, ConsolidationBackoff, ConsolidationRound, FailedPlacement,
-    FailureCause, InterruptedPool, ObservedAllocatable, ObservedAttachments, ProvisionerStatus,
+pub use aws::{Aws, Network, SelectorTerm};
+pub use disruption::{AtLimit, BudgetReason, DisruptionSettings, NodeBudget, NodeCount};
+pub use images::{ImageFamily, ImageTerm};
+pub use instance::{
+    ConnectionTracking, InstanceOptions, InterfaceAttachment, InterfaceOptions, InterfaceType, MetadataOptions,
 };
+pub use kubelet::{KubeletSettings, Threshold};
+pub use pricing::{Discount, Overlay, Pricing};
+pub use resilience::{MaxPremium, Percentage, Resilience};
+pub use resolved::{Image, Resolved, Subnet};
+pub use spare::SpareRoom;
+pub use spec::{Limits, ProvisionerSpec, Usage};
+pub use status::{
+    Backoff, ClaimedShare, Condition, ConditionStatus, ConsolidationBackoff, ConsolidationRound, DisruptionStart,
+    FailedPlacement, FailureCause, InterruptedPool, ObservedAllocatable, ObservedAttachments, ProvisionerStatus,
+};
+pub use take_over::TakeOver;
+pub use volumes::{BlockDevice, InstanceStore, VolumeType};
 
 use crate::{Meta, Name, Pod};
 

@@ -1,18 +1,16 @@
 //! What a user asks of a Provisioner.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Aws, DisruptionSettings, Resilience, SpareRoom};
-use crate::quantity::text_or_number;
+use super::{Aws, DisruptionSettings, KubeletSettings, Overlay, Pricing, Resilience, SpareRoom, TakeOver};
 use crate::{
-    CapacityType, Labels, Name, Operator, Period, Price, Quantity, Requirement, Resource, Resources, Taint, label,
+    Catalog, InstanceType, Labels, Name, Offering, Operator, Period, Price, Quantity, Requirement, Resource, Resources,
+    Taint, label,
 };
 
 /// Which nodes a Provisioner may launch, and when they leave.
@@ -20,13 +18,19 @@ use crate::{
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ProvisionerSpec {
     /// Conditions on a node's labels, all of which must hold. Unless they are named here, the capacity type is
-    /// on-demand, the architecture amd64 and the system linux. A label of your own with the operator In gets whichever
-    /// of its values the pods need.
+    /// on-demand, the architecture amd64 and the system linux. A label of your own with the operator In or Exists gets
+    /// whichever value the pods need.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Requirement>,
+    /// By label, how many different values a launch offers EC2 at least, as far as that many fit its pods.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub min_values: BTreeMap<Name, u32>,
     /// Labels of every node.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: Labels,
+    /// Annotations of every node.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: Labels,
     /// Taints of every node.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub taints: Vec<Taint>,
@@ -38,9 +42,21 @@ pub struct ProvisionerSpec {
     /// The most that its nodes and launches in flight may add up to: `nodes`, or any resource by capacity.
     #[serde(skip_serializing_if = "Limits::is_empty")]
     pub limits: Limits,
+    /// Exactly so many nodes, whatever the pods need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 5000))]
+    pub replicas: Option<u32>,
     /// Huge pages and custom resources that your image or a device plugin gives every node.
     #[serde(skip_serializing_if = "Resources::is_empty")]
     pub resources: Resources,
+    /// The device plugin shows each NVIDIA GPU as so many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub gpu_shares: Option<u32>,
+    /// Other prices and further resources for some offerings. For the price and each resource, the first that sets it
+    /// holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlays: Vec<Overlay>,
     /// Settings of the kubelet.
     pub kubelet: KubeletSettings,
     /// How long an instance may take to become a Ready node before it is terminated.
@@ -57,6 +73,9 @@ pub struct ProvisionerSpec {
     pub resilience: Resilience,
     /// When nodes leave.
     pub disruption: DisruptionSettings,
+    /// The nodes of another manager whose pods tenon moves to its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub take_over: Option<TakeOver>,
     /// How instances are launched.
     pub aws: Aws,
 }
@@ -65,7 +84,13 @@ impl Default for ProvisionerSpec {
     fn default() -> Self {
         Self {
             requirements: Vec::new(),
+            min_values: BTreeMap::new(),
             labels: Labels::new(),
+            annotations: Labels::new(),
+            replicas: None,
+            gpu_shares: None,
+            overlays: Vec::new(),
+            take_over: None,
             taints: Vec::new(),
             startup_taints: Vec::new(),
             weight: 0,
@@ -84,6 +109,9 @@ impl Default for ProvisionerSpec {
 }
 
 impl ProvisionerSpec {
+    /// The most ways in which the values of its own labels may combine. Each multiplies the offerings that a plan weighs.
+    pub const MAX_LABEL_COMBINATIONS: usize = 64;
+
     /// Its requirements, with the defaults for what they leave out.
     pub fn effective_requirements(&self) -> Vec<Requirement> {
         let named = |key| self.requirements.iter().any(|requirement| label::canonical(&requirement.key) == key);
@@ -95,9 +123,42 @@ impl ProvisionerSpec {
     /// The requirements that give nodes a label of the user's own, with whichever value the pods need.
     pub fn open_labels(&self) -> impl Iterator<Item = &Requirement> {
         let is_open = |Requirement { key, operator, .. }: &&Requirement| {
-            *operator == Operator::In && !label::is_derived(key) && !self.labels.contains_key(key)
+            matches!(operator, Operator::In | Operator::Exists)
+                && !label::is_known(key)
+                && !self.labels.contains_key(key)
         };
-        self.requirements.iter().filter(is_open).unique_by(|requirement| &requirement.key)
+        let listed_first = self.requirements.iter().filter(is_open).sorted_by_key(|it| it.operator == Operator::Exists);
+        listed_first.unique_by(|requirement| &requirement.key)
+    }
+
+    /// What a node of `offering` costs the user, if the catalog sells it.
+    pub fn price(&self, catalog: &Catalog, offering: &Offering) -> Option<Price> {
+        Some(self.price_from(
+            catalog,
+            catalog.instance_type(&offering.instance_type)?,
+            offering,
+            catalog.price(offering)?,
+        ))
+    }
+
+    /// The same, given its type and its list price.
+    pub fn price_from(&self, catalog: &Catalog, of: &InstanceType, offering: &Offering, list: Price) -> Price {
+        let mut overlays = self.overlays.iter().filter(|overlay| overlay.matches(&catalog.labelled(of, offering)));
+        let overlaid = overlays.find_map(|overlay| overlay.price_of(list));
+        self.pricing.apply(&of.name, offering.capacity_type, overlaid.unwrap_or(list))
+    }
+
+    /// The resources that it declares for a node of `instance_type`. They add to what the hardware has.
+    pub fn declared_resources(&self, instance_type: &InstanceType) -> Resources {
+        let overlays = self.overlays.iter().filter(|overlay| overlay.matches(&instance_type.labels));
+        overlays.rev().flat_map(|overlay| overlay.resources.iter()).collect::<Resources>() + &self.resources
+    }
+
+    /// What the node offers beyond its catalog entry: the declared resources, and the further shares of its GPUs.
+    pub fn added_resources(&self, instance_type: &InstanceType) -> Resources {
+        let gpu = Resource::named("nvidia.com/gpu");
+        let shares = instance_type.allocatable.get(&gpu) * (i64::from(self.gpu_shares.unwrap_or(1)) - 1);
+        self.declared_resources(instance_type) + &Resources::default().with(&gpu, shares)
     }
 }
 
@@ -148,6 +209,12 @@ impl Limits {
         self.0.is_empty()
     }
 
+    /// Lowers the limit on the number of nodes to `most`.
+    pub fn cap_nodes(&mut self, most: u32) {
+        let most = Quantity::whole(most.into());
+        self.0.entry(Self::NODES.into()).and_modify(|limit| *limit = most.min(*limit)).or_insert(most);
+    }
+
     /// The first limit that one more node of `capacity` would take `usage` past, with its value.
     pub fn broken_by(&self, usage: &Usage, capacity: &Resources) -> Option<(&Name, Quantity)> {
         let mut after = usage.clone();
@@ -155,119 +222,5 @@ impl Limits {
         // A limit that is overdrawn already stops only the nodes that draw on it.
         let broken = |&(name, limit): &(&Name, &Quantity)| after.get(name) > usage.get(name).max(*limit);
         self.0.iter().find(broken).map(|(name, &limit)| (name, limit))
-    }
-}
-
-/// Settings of the kubelet. They change the user data and tenon's estimate of what pods may use alike.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct KubeletSettings {
-    /// The most pods on a node. By default, as many as its network interfaces have addresses for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
-    pub max_pods: Option<u32>,
-    /// The cpu, memory and ephemeral-storage kept for Kubernetes' own daemons, in place of the image's defaults.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub kube_reserved: BTreeMap<Name, Quantity>,
-    /// The cpu, memory and ephemeral-storage kept for the operating system.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub system_reserved: BTreeMap<Name, Quantity>,
-    /// Hard eviction thresholds by signal, such as `memory.available: 500Mi` or `nodefs.available: 15%`.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub eviction_hard: BTreeMap<Name, Threshold>,
-    /// The addresses of the cluster's DNS service, if not the usual one.
-    #[serde(rename = "clusterDNS", skip_serializing_if = "Vec::is_empty")]
-    pub cluster_dns: Vec<std::net::IpAddr>,
-}
-
-/// An amount, or a percentage of the capacity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Threshold {
-    /// So much.
-    Amount(Quantity),
-    /// So many hundredths.
-    Percent(Quantity),
-}
-
-impl Threshold {
-    /// The threshold in whole units, given the capacity.
-    pub fn of(self, capacity: i64) -> i64 {
-        match self {
-            Self::Amount(amount) => amount.to_whole(),
-            Self::Percent(percent) => {
-                ((i128::from(capacity) * i128::from(percent.to_milli()) + 99_999) / 100_000) as i64
-            }
-        }
-    }
-}
-
-impl fmt::Display for Threshold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Amount(amount) => amount.fmt(f),
-            Self::Percent(percent) => write!(f, "{}%", percent.to_milli() as f64 / 1000.0),
-        }
-    }
-}
-
-impl Serialize for Threshold {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Threshold {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = text_or_number(deserializer)?;
-        match text.strip_suffix('%').map(str::parse) {
-            None => text.parse().map(Self::Amount).map_err(de::Error::custom),
-            Some(Ok(percent)) if percent <= Quantity::whole(100) => Ok(Self::Percent(percent)),
-            Some(_) => Err(de::Error::custom(format_args!("{text:?} is not a percentage from 0 to 100"))),
-        }
-    }
-}
-
-impl JsonSchema for Threshold {
-    fn schema_name() -> Cow<'static, str> {
-        "Threshold".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-int-or-string": true})
-    }
-}
-
-/// What you pay, where that is not the list price. Plans are made and reported at these prices.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Pricing {
-    /// Discounts on on-demand prices, as from Savings Plans or reserved instances. The first that matches holds.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub discounts: Vec<Discount>,
-    /// Dollars an hour that each node costs on top, as for monitoring licences or its root volume.
-    pub node_fee: Price,
-}
-
-/// A discount on on-demand prices.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Discount {
-    /// The instance family, such as m7i. If left out, every family.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub family: Option<Name>,
-    /// How many percent are taken off.
-    #[schemars(range(max = 99))]
-    pub percent: u32,
-}
-
-impl Pricing {
-    /// What a node of this type costs you, given its list price.
-    pub fn apply(&self, instance_type: &str, capacity_type: CapacityType, list: Price) -> Price {
-        let family = instance_type.split('.').next();
-        let applies = |discount: &&Discount| {
-            capacity_type == CapacityType::OnDemand && discount.family.as_deref().is_none_or(|own| Some(own) == family)
-        };
-        let off = self.discounts.iter().find(applies).map_or(0, |discount| discount.percent);
-        list.percent(100_u32.saturating_sub(off)) + self.node_fee
     }
 }

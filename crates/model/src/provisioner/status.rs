@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Resolved, Usage};
-use crate::{Name, Price, Resources, ShapeDigest, Shortages};
+use crate::{DisruptionReason, Name, Price, Resources, ShapeDigest, Shortages};
 
 /// What tenon reports about a Provisioner.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ProvisionerStatus {
     /// Ready: its settings are valid, resolve, and allow some offering. Scaling: it is not backing off. LivePrices: its
-    /// prices are the account's own.
+    /// prices are the account's own. TakeOver: nothing holds up `takeOver` as a whole.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What its nodes and launches in flight add up to.
@@ -38,6 +38,9 @@ pub struct ProvisionerStatus {
     /// Shares of its disruption budget that nodes took before their Machines were marked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub disrupting: Vec<ClaimedShare>,
+    /// The disruptions that count against a budget with `per`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disruption_starts: Vec<DisruptionStart>,
     /// What nodes really offered, where that was less than tenon's estimate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub learned: Vec<ObservedAllocatable>,
@@ -99,6 +102,8 @@ pub struct Condition {
 impl Condition {
     /// The type of the condition that says whether a Provisioner can launch.
     pub const READY: &str = "Ready";
+    /// The type of the condition that says whether a Provisioner can go on taking nodes over.
+    pub const TAKE_OVER: &str = "TakeOver";
 }
 
 /// Whether a condition holds.
@@ -191,6 +196,18 @@ pub struct ClaimedShare {
     #[serde(default, skip_serializing_if = "Resources::is_empty")]
     pub capacity: Resources,
     /// When it was taken.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// The start of a node's disruption.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DisruptionStart {
+    /// Its Machine.
+    pub machine: Name,
+    /// Why it is removed.
+    pub reason: DisruptionReason,
+    /// When it passed the gate.
     #[schemars(with = "String")]
     pub at: Timestamp,
 }

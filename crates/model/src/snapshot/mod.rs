@@ -19,8 +19,8 @@ pub use pods::{PodIndex, Unbound};
 
 use crate::provisioner::Resolved;
 use crate::{
-    Catalog, Change, InstanceId, Key, Machine, Meta, Name, Node, Override, Pod, PodDisruptionBudget, Provisioner,
-    ProvisionerSpec,
+    Catalog, Change, InstanceId, KarpenterPools, Key, Machine, Meta, Name, Node, Override, Phase, Pod,
+    PodDisruptionBudget, Provisioner, ProvisionerSpec,
 };
 
 /// The cluster and the cloud, as last observed.
@@ -37,6 +37,8 @@ pub struct Snapshot {
     nodes_by_instance: HashMap<InstanceId, Arc<Node>>,
     machines: OrdMap<Name, Arc<Machine>>,
     machines_by_instance: HashMap<InstanceId, Arc<Machine>>,
+    /// By the name of each node that is being taken over, the Machine that stands in for it.
+    stand_ins: OrdMap<Name, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,
     headroom_pods: OrdMap<Name, Arc<[Arc<Pod>]>>,
     /// The DaemonSets.
@@ -45,6 +47,8 @@ pub struct Snapshot {
     pub pdbs: OrdMap<Key, PodDisruptionBudget>,
     /// The Deployments that ask for a running successor before a lone replica is evicted.
     pub surge_deployments: OrdSet<Key>,
+    /// Which of Karpenter's pools can launch nodes.
+    pub karpenter: KarpenterPools,
     /// The UIDs of what the daemon knows to be gone, until the watch has caught up.
     tombstones: OrdSet<Name>,
     /// What the region sells.
@@ -93,6 +97,7 @@ impl Snapshot {
             Change::Node(node) if self.is_current(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
                 self.nodes_by_instance.extend(node.instance.clone().map(|id| (id, node.clone())));
+                self.stand_ins.extend(node.stand_in().map(|machine| (node.meta.name.clone(), Arc::new(machine))));
                 self.nodes.insert(node.meta.name.clone(), node);
             }
             Change::Machine(machine)
@@ -118,6 +123,7 @@ impl Snapshot {
             Change::DaemonSet(key, shape) => self.daemon_sets.set_template(&key, shape),
             Change::PodDisruptionBudget(key, Some(pdb)) => drop(self.pdbs.insert(key, pdb)),
             Change::PodDisruptionBudget(key, None) => drop(self.pdbs.remove(&key)),
+            Change::KarpenterPools(pools) => self.karpenter = pools,
             Change::Surge(key, true) => drop(self.surge_deployments.insert(key)),
             Change::Surge(key, false) => drop(self.surge_deployments.remove(&key)),
         }
@@ -173,6 +179,7 @@ impl Snapshot {
     }
 
     fn drop_node(&mut self, name: &Name) {
+        self.stand_ins.remove(name);
         let instance = self.nodes.remove(name).and_then(|node| node.instance.clone());
         if let Some(id) = instance.filter(|id| self.node_on(id).is_some_and(|node| node.meta.name == *name)) {
             self.nodes_by_instance.remove(&id);
@@ -203,9 +210,43 @@ impl Snapshot {
         self.nodes_by_instance.get(instance)
     }
 
-    /// The node of a Machine's instance.
+    /// The node of a Machine's instance, or the one that it stands in for.
     pub fn node_of(&self, machine: &Machine) -> Option<&Arc<Node>> {
-        self.node_on(machine.instance_id()?)
+        match machine.instance_id() {
+            Some(id) => self.node_on(id),
+            None => self.node(machine.name().strip_prefix(Machine::STAND_IN_PREFIX)?),
+        }
+    }
+
+    /// The Machines that stand in for nodes which are being taken over, by the names of those.
+    pub fn stand_ins(&self) -> impl Iterator<Item = &Arc<Machine>> {
+        self.stand_ins.values()
+    }
+
+    /// The records of all that tenon may drain: the stored Machines, and then the stand-ins.
+    pub fn records(&self) -> impl Iterator<Item = &Arc<Machine>> {
+        self.machines().chain(self.stand_ins())
+    }
+
+    /// The stored Machine or the stand-in called `name`.
+    pub fn record(&self, name: &str) -> Option<&Arc<Machine>> {
+        name.strip_prefix(Machine::STAND_IN_PREFIX).map_or_else(|| self.machine(name), |node| self.stand_ins.get(node))
+    }
+
+    /// The Machine of a node, or its stand-in.
+    pub fn record_of(&self, node: &Node) -> Option<&Arc<Machine>> {
+        self.machine_of(node).or_else(|| self.stand_ins.get(&node.meta.name))
+    }
+
+    /// From when the pods of a stand-in that has not passed the gate yet are planned for, if they are.
+    pub fn planned_at(&self, machine: &Machine) -> Option<Timestamp> {
+        let is_waiting = machine.is_stand_in() && machine.status.phase == Phase::Running;
+        is_waiting.then(|| self.node_of(machine)?.take_over.as_ref()?.planned_at)?
+    }
+
+    /// Whether the pods of `machine` need room elsewhere at `now`.
+    pub fn is_displacing(&self, machine: &Machine, now: Timestamp) -> bool {
+        machine.status.phase.is_displacing() || self.planned_at(machine).is_some_and(|at| at <= now)
     }
 
     /// The stored Machines, by name.

@@ -28,6 +28,12 @@ impl<'a> Candidate<'a> {
         machines.filter_map(|machine| Some(Self { machine, node: snapshot.node_of(machine)? }))
     }
 
+    /// The nodes that are being taken over, and have not passed the gate.
+    pub(super) fn stand_ins(snapshot: &'a Snapshot) -> impl Iterator<Item = Self> {
+        let machines = snapshot.stand_ins().filter(|machine| machine.status.phase == Phase::Running);
+        machines.filter_map(|machine| Some(Self { machine, node: snapshot.node_of(machine)? }))
+    }
+
     /// Whether the daemon's own pod is on it.
     pub(super) fn runs_own_pod(self, pass: &Pass) -> bool {
         let own_pod = pass.state.identity.pod.as_ref().and_then(|key| pass.snapshot.pods.get(key));
@@ -79,7 +85,7 @@ fn merge_zones<'a, G: Ord + Copy, R: Ord>(
     let mut zones = BTreeMap::<_, (usize, Vec<_>)>::new();
     // A node that is waiting to empty counts only where it is one of those to choose from.
     let is_waiting = |node: &Node| node.removal_candidate_since().is_some();
-    let staying = snapshot.machines().filter(|machine| {
+    let staying = snapshot.records().filter(|machine| {
         machine.status.phase <= Phase::Running && snapshot.node_of(machine).is_none_or(|node| !is_waiting(node))
     });
     let waiting = graded.iter().filter(|(_, it)| is_waiting(it.node)).map(|(_, it)| it.machine);

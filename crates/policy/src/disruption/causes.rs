@@ -6,7 +6,8 @@ use tenon_model::{DisruptionReason, Machine, Snapshot};
 use super::candidate::Candidate;
 use super::{daemon_pods, drift, expiry};
 use crate::pass::Pass;
-use crate::reason::DisruptionCause;
+use crate::reason::{DisruptionCause, Drift};
+use crate::replicas;
 
 /// The most urgent reason to replace a node.
 pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) -> Option<DisruptionCause> {
@@ -18,6 +19,7 @@ pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) ->
     }
     let expired = expiry::deadline(machine, node, settings, pass.now).filter(|&deadline| pass.is_due(deadline));
     let drift = || drift::of(pass.snapshot, machine).or_else(|| daemon_pods::without_room(pass, node));
+    let drift = || drift().or_else(|| replicas::is_surplus(pass, machine).then_some(Drift::Surplus));
     expired.map(DisruptionCause::Expired).or_else(|| drift().map(DisruptionCause::Drifted))
 }
 
@@ -25,6 +27,7 @@ pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) ->
 pub(crate) fn may_drain_without_room(snapshot: &Snapshot, machine: &Machine, reason: DisruptionReason) -> bool {
     match reason {
         DisruptionReason::Deleted | DisruptionReason::Unhealthy => true,
+        DisruptionReason::Expired | DisruptionReason::Drifted if replicas::are_met_without(snapshot, machine) => true,
         DisruptionReason::Expired | DisruptionReason::Drifted => {
             let usage = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.status.usage);
             snapshot.spec_of(machine).zip(usage).is_some_and(|(spec, usage)| {
@@ -32,6 +35,7 @@ pub(crate) fn may_drain_without_room(snapshot: &Snapshot, machine: &Machine, rea
                     && spec.limits.broken_by(usage, machine.capacity()).is_some()
             })
         }
+        DisruptionReason::TakenOver => false,
         // Only an advisory notice waits for room, and then the node may well outlive the shortage.
         DisruptionReason::Empty | DisruptionReason::Underused | DisruptionReason::Interrupted => false,
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use rand::Rng;
+use tenon_model::DisruptionReason::Underused;
 use tenon_model::{Name, Taint};
 
 use super::candidate::Candidate;
@@ -71,7 +72,7 @@ impl<'a> Consolidator<'a> {
         let (untainted, ready): (Vec<_>, Vec<_>) = movable.partition(|&it| waiting::needs_taint(self.view, it));
         let most = |provisioner: &Name, is_own: bool| {
             let budget = &budgets[provisioner];
-            if is_own && !budget.is_unused() { 0 } else { budget.left() }
+            if is_own && !budget.is_unused() { 0 } else { budget.left(Underused) }
         };
         let best = self.best_move(simulator, ready, Purpose::Evict, most, rng).or_else(|| {
             let with_preferences = untainted.into_iter().filter(|&it| has_preferences(it)).collect();
@@ -100,16 +101,16 @@ impl<'a> Consolidator<'a> {
         for (_, candidate) in waiting.sorted_by_key(|&(since, _)| since) {
             simulator.assume_removed(&Displacement::for_saving(view, &[candidate]));
         }
-        let most = |provisioner: &Name, _| view.budgets()[provisioner].allowed();
+        let most = |provisioner: &Name, _| view.budgets()[provisioner].allowed(Underused);
         let Some(best) = self.best_move(&simulator, candidates, Purpose::Taint, most, rng) else { return Vec::new() };
         let mark =
-            Mark { taint: Some(Taint::removal_candidate(view.now)), is_cordoned: false, cause: Some(best.cause()) };
+            Mark { taint: Some(Taint::removal_candidate(view.now)), cause: Some(best.cause()), ..Mark::default() };
         best.removal.candidates.iter().map(|it| (it.machine.name(), mark.clone())).collect()
     }
 
     /// Whether `node` could be removed in time, as things stand. Jobs end, and PodDisruptionBudgets recover.
     fn may_be_removed(&self, node: &ConsideredNode) -> bool {
-        let is_zero = self.view.budgets()[node.candidate.machine.provisioner()].is_zero();
+        let is_zero = self.view.budgets()[node.candidate.machine.provisioner()].is_zero(Underused);
         if is_zero {
             self.view.wake_at(self.view.now + RETRY_EVERY);
         }

@@ -42,13 +42,21 @@ fn changed_setting(spec: &ProvisionerSpec, launched: &NodeSettings) -> Option<&'
         block_devices,
         user_data,
         network,
+        role,
+        instance_store,
+        instance,
+        interfaces,
     } = &spec.aws;
     let old = &launched.aws;
     let fields = [
         ("labels", labels_match),
         ("taints", set(&spec.taints) == set(&launched.taints)),
         ("kubelet", spec.kubelet == launched.kubelet),
-        ("aws.instanceProfile", *instance_profile == old.instance_profile),
+        ("annotations", spec.annotations == launched.annotations),
+        ("aws.instanceProfile", role.is_some() || *instance_profile == old.instance_profile),
+        ("aws.instanceStore", *instance_store == old.instance_store),
+        ("aws.instance", *instance == old.instance),
+        ("aws.interfaces", *interfaces == old.interfaces),
         ("aws.imageFamily", *image_family == old.image_family),
         ("aws.volumeSize", *volume_size == old.volume_size),
         ("aws.blockDevices", *block_devices == old.block_devices),
@@ -65,12 +73,15 @@ fn changed_in_account(
     choice: &Choice,
     instance: &Launched,
 ) -> Option<Drift> {
-    let image = resolved.image_for(&choice.template.instance_type).map(|image| &image.id);
+    let image = resolved.successor_of(&instance.image, &choice.template.instance_type).map(|image| &image.id);
+    let profile = launched.aws.instance_profile.as_ref().filter(|_| !resolved.instance_profiles.is_empty());
     let groups = |ids: &[Name]| ids.iter().cloned().collect::<BTreeSet<_>>();
-    if let Some(image) = image.filter(|&image| !instance.image.is_empty() && *image != instance.image) {
+    if let Some(image) = image.filter(|_| !instance.image.is_empty()) {
         Some(Drift::Image { old: instance.image.clone(), new: image.clone() })
     } else if !instance.subnet.is_empty() && resolved.subnets.iter().all(|subnet| subnet.id != instance.subnet) {
         Some(Drift::Subnet(instance.subnet.clone()))
+    } else if let Some(profile) = profile.filter(|profile| !resolved.instance_profiles.contains(profile)) {
+        Some(Drift::InstanceProfile(profile.clone()))
     } else {
         (!launched.security_groups.is_empty() && groups(&resolved.security_groups) != groups(&launched.security_groups))
             .then_some(Drift::SecurityGroups)

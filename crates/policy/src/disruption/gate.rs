@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::ClaimedShare;
-use tenon_model::{Machine, Name, Phase, Resources};
+use tenon_model::provisioner::DisruptionStart;
+use tenon_model::{Machine, Name, Phase};
 
 use crate::reason::{Consolidation, DisruptionCause};
 use crate::state::{ControllerState, Proposal};
@@ -27,8 +27,9 @@ pub(crate) fn admit(
     let (mut budgets, mut admitted) = (BTreeMap::new(), BTreeMap::new());
     for mut proposal in std::mem::take(&mut state.proposals) {
         let Some(machines) = machines_to_start(view, &proposal) else { continue };
-        let provisioner = machines[0].provisioner();
-        if !budgets.entry(provisioner).or_insert_with(|| view.budgets()[provisioner].clone()).take(&proposal.machines) {
+        let (provisioner, reason) = (machines[0].provisioner(), proposal.disruption.reason);
+        let budget = budgets.entry(provisioner).or_insert_with(|| view.budgets()[provisioner].clone());
+        if !budget.take(&proposal.machines, reason) {
             continue;
         }
         // A deleted Provisioner has no status to claim in.
@@ -49,8 +50,7 @@ pub(crate) fn admit(
             }
             admitted.extend(names().map(|name| (name, proposal.clone())));
         }
-        let claim =
-            |machine| (provisioner.clone(), ClaimedShare { machine, capacity: Resources::default(), at: view.now });
+        let claim = |machine| (provisioner.clone(), DisruptionStart { machine, reason, at: view.now });
         additions.disruption_claims.extend(unclaimed.into_iter().map(claim));
         state.proposals.push(proposal);
     }
@@ -61,7 +61,7 @@ pub(crate) fn admit(
 fn machines_to_start<'a>(view: &View<'a>, proposal: &Proposal) -> Option<Vec<&'a Machine>> {
     let (snapshot, reason, mut machines) = (view.snapshot, proposal.disruption.reason, Vec::new());
     for name in &proposal.machines {
-        let machine = snapshot.machine(name)?;
+        let machine = snapshot.record(name)?;
         if machine.disruption_id() == Some(&proposal.disruption.id) {
             continue;
         }

@@ -2,11 +2,13 @@
 //!
 //! In the background, `scan` proposes the nodes that have one of the `causes` to be replaced, or else the best move
 //! that `consolidation` finds. In a pass, the `gate` admits proposals as far as the budget and the blockers allow.
-//! Ahead of that, `outdated` and `waiting` steer new pods away from the nodes that are to go.
+//! Ahead of that, `outdated` and `waiting` steer new pods away from the nodes that are to go. Other managers'
+//! nodes are proposed in `batches`.
 //!
 //! Consolidation has its own parts: `search` tries `moves`, the `simulator` plans each one's `displacement`, and
 //! `verify` checks that it leaves nothing worse.
 
+mod batches;
 mod candidate;
 mod causes;
 mod consolidation;

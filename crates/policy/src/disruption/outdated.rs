@@ -49,7 +49,7 @@ impl<'a> Rolls<'a> {
         let (view, Candidate { machine, node }) = (self.view, candidate);
         let can_be_replaced = matches!(cause, DisruptionCause::Expired(_) | DisruptionCause::Drifted(_))
             && !node.do_not_disrupt
-            && !view.budgets()[machine.provisioner()].is_zero()
+            && !view.budgets()[machine.provisioner()].is_zero(cause.reason())
             && view.cluster_blocker(node).is_none()
             && self.has_room_to_launch(machine);
         if !can_be_replaced {
@@ -57,7 +57,7 @@ impl<'a> Rolls<'a> {
         }
         let is_cordoned = (matches!(cause, DisruptionCause::Expired(_)) || self.has_working_successor(candidate))
             && !is_kept_for_good(view, candidate);
-        Mark { taint: Some(Taint::outdated()), is_cordoned, cause: Some(cause.clone()) }
+        Mark { taint: Some(Taint::outdated()), is_cordoned, cause: Some(cause.clone()), ..Mark::default() }
     }
 
     /// Whether the Provisioner could launch one more node like `machine`, once those that are leaving have gone.
@@ -78,7 +78,7 @@ impl<'a> Rolls<'a> {
 }
 
 /// Whether a pod that does not end by itself has long forbidden the node's drain, or has outlasted one.
-fn is_kept_for_good(view: &View, Candidate { machine, node }: Candidate) -> bool {
+pub(super) fn is_kept_for_good(view: &View, Candidate { machine, node }: Candidate) -> bool {
     view.snapshot.workload_on(node).filter(|pod| !pod.is_job()).any(|pod| {
         let is_protected = || {
             pod.protected_until() == Some(Timestamp::MAX)

@@ -20,15 +20,13 @@ use super::moves::Move;
 use super::needed_nodes::needed_nodes;
 use super::outdated::Rolls;
 use super::simulator::DisruptionSimulator;
-use super::{causes, waiting};
+use super::{batches, causes, waiting};
 use crate::pass::Pass;
 use crate::reason::{Blocker, DisruptionCause};
 use crate::state::{ControllerState, Mark, Proposal};
 use crate::text;
 use crate::view::{RemainingBudget, View, blockers};
 
-/// How long a node is left alone after its disruption was cancelled.
-const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
 /// How long after a search that found no move the next one starts. Busy clusters change far more often than that.
 const SEARCH_PAUSE: SignedDuration = SignedDuration::from_secs(30);
 
@@ -64,11 +62,12 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
     let view = View::new(Pass::new(snapshot, state, now));
     let DisruptionScan { proposals, blocked, mut marks, search_paused_until, .. } = DisruptionScan::run(&view, seed);
     let needed = LazyCell::new(|| needed_nodes(&view));
-    let changed_marks = in_service(snapshot).filter_map(|Candidate { machine, node }| {
-        let mut mark = marks.remove(machine.name()).unwrap_or_default();
-        mark.is_cordoned = mark.is_cordoned && !needed.contains(&node.meta.name);
-        (!mark.is_on(node)).then(|| (machine.name().clone(), mark))
-    });
+    let changed_marks =
+        in_service(snapshot).chain(Candidate::stand_ins(snapshot)).filter_map(|Candidate { machine, node }| {
+            let mut mark = marks.remove(machine.name()).unwrap_or_default();
+            mark.is_cordoned = mark.is_cordoned && !needed.contains(&node.meta.name);
+            (!mark.is_on(node)).then(|| (machine.name().clone(), mark))
+        });
     let reported = blocked.into_iter().filter(|(.., blocker)| *blocker != Blocker::OtherNodesFirst);
     let events = reported.flat_map(|(machine, cause, blocker)| {
         let message = format!("{} should be removed because {cause}, but {blocker}", text::title(machine));
@@ -110,9 +109,14 @@ pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Nod
         return Assessment::Keep(blockers);
     }
     let budget = &scan.budgets[machine.provisioner()];
-    let wait = waiting::end_of_wait(view, candidate).filter(|_| !budget.is_zero()).map(Blocker::WaitingToEmpty);
+    let wait = waiting::end_of_wait(view, candidate)
+        .filter(|_| !budget.is_zero(DisruptionReason::Underused))
+        .map(Blocker::WaitingToEmpty);
     match Move::of_one(&scan.simulator, candidate) {
-        Ok(found) => Assessment::Blocked(found.cause(), wait.unwrap_or_else(|| budget_blocker(budget))),
+        Ok(found) => Assessment::Blocked(
+            found.cause(),
+            wait.unwrap_or_else(|| budget_blocker(budget, DisruptionReason::Underused)),
+        ),
         Err(blocker) => Assessment::Keep(Vec::from_iter(blocker)),
     }
 }
@@ -145,11 +149,13 @@ struct DisruptionScan<'a> {
 
 impl<'a> DisruptionScan<'a> {
     fn run(view: &'a View<'a>, seed: u64) -> Self {
+        let under_way =
+            view.snapshot.records().filter(|it| !it.is_stand_in() || view.snapshot.is_displacing(it, view.now));
         let mut scan = Self {
             view,
             simulator: DisruptionSimulator::new(view),
             rolls: Rolls::new(view),
-            under_way: view.snapshot.machines().filter_map(|machine| machine.disruption_id()).collect(),
+            under_way: under_way.filter_map(|machine| machine.served_as()).collect(),
             budgets: view.budgets().clone(),
             proposals: Vec::new(),
             marks: BTreeMap::new(),
@@ -172,6 +178,17 @@ impl<'a> DisruptionScan<'a> {
                 Ok(NodeState::Changing(_)) => others.push((candidate, false)),
                 Err(_) => {}
             }
+        }
+        for (candidate, mark) in batches::marks(&scan.simulator) {
+            let cause = DisruptionCause::TakenOver(candidate.machine.provisioner().clone());
+            match &mark.blocker {
+                Some(blocker) => scan.blocked.push((candidate.machine, cause, blocker.clone())),
+                None if view.snapshot.is_displacing(candidate.machine, view.now) => {
+                    due.insert(candidate.machine.name(), (candidate, cause));
+                }
+                None => {}
+            }
+            scan.marks.insert(candidate.machine.name(), mark);
         }
         scan.propose_due(&due);
 
@@ -201,9 +218,7 @@ impl<'a> DisruptionScan<'a> {
         if let Some(Err(error)) = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.spec) {
             return Err(Blocker::InvalidProvisioner(error.clone()));
         }
-        if machine.status.cancellations.is_some() && !view.is_due(since + COOLDOWN) {
-            return Err(Blocker::RecentlyCancelled(since + COOLDOWN));
-        }
+        blockers::of_cancellation(view, machine).map_or(Ok(()), Err)?;
         if let Some(cause) = causes::to_replace(view, candidate) {
             return Ok(NodeState::Due(cause));
         }
@@ -215,6 +230,7 @@ impl<'a> DisruptionScan<'a> {
         let after = snapshot.spec_of(machine).and_then(|spec| spec.disruption.consolidate_after.0);
         match after {
             _ if !node.ready => Err(Blocker::NotReady(node.ready_changed)),
+            _ if snapshot.spec_of(machine).is_some_and(|spec| spec.replicas.is_some()) => Err(Blocker::FixedReplicas),
             None => Err(Blocker::ConsolidationOff),
             _ if machine.status.serves.as_ref().is_some_and(|id| self.under_way.contains(id)) => {
                 Err(Blocker::AwaitsPods)
@@ -251,7 +267,7 @@ impl<'a> DisruptionScan<'a> {
             }
             let machines = vec![machine.name().clone()];
             if let Some(budget) = self.budgets.get_mut(machine.provisioner()) {
-                budget.take(&machines);
+                budget.take(&machines, cause.reason());
             }
             if cause == DisruptionCause::Empty && snapshot.headroom_pods().next().is_some() {
                 self.simulator.assume_removed(&Displacement::forced(snapshot, candidate.node));
@@ -268,16 +284,16 @@ impl<'a> DisruptionScan<'a> {
             return Some(blocker);
         }
         // Room is checked for each node alone, so one whose disruption was cancelled may have lost it to another.
-        let goes_alone = machine.status.cancellations.is_some() && !self.proposals.is_empty();
+        let goes_alone = machine.status.cancellations.is_some() && !self.proposals.is_empty() && !machine.is_stand_in();
         // Of two empty nodes, the headroom may need either.
         let is_needed = || reason == DisruptionReason::Empty && !self.simulator.can_spare(node);
         if goes_alone || candidate.runs_own_pod(view) && !budget.is_unused() || is_needed() {
             return Some(Blocker::OtherNodesFirst);
         }
         blockers::of_node(view, node, reason).or_else(|| view.provisioner_blocker(machine, reason)).or_else(|| {
-            let blocker = if budget.left() == 0 || is_canary && !budget.is_unused() {
-                Some(budget_blocker(budget))
-            } else if causes::may_drain_without_room(view.snapshot, machine, reason) {
+            let blocker = if budget.left(reason) == 0 || is_canary && !budget.is_unused() {
+                Some(budget_blocker(budget, reason))
+            } else if machine.is_stand_in() || causes::may_drain_without_room(view.snapshot, machine, reason) {
                 None
             } else {
                 self.simulator.plan_replacement(node).err()
@@ -291,6 +307,6 @@ fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = Candidate<'_>> {
     Candidate::all(snapshot, Phase::Running..=Phase::Running)
 }
 
-fn budget_blocker(budget: &RemainingBudget) -> Blocker {
-    if budget.is_zero() && budget.is_unused() { Blocker::BudgetIsZero } else { Blocker::OtherNodesFirst }
+fn budget_blocker(budget: &RemainingBudget, reason: DisruptionReason) -> Blocker {
+    if budget.allowed(reason) == 0 && budget.is_unused() { Blocker::BudgetIsZero } else { Blocker::OtherNodesFirst }
 }

@@ -51,7 +51,7 @@ impl<'a> DisruptionSimulator<'a> {
             let mut room = FreeRoom::new(self.view, &self.view.reservations);
             let unreserved = self.view.reservations.unreserved.iter();
             let replacing =
-                unreserved.filter(|it| it.displaced_from().is_some_and(|it| it.status.phase == Phase::Replacing));
+                unreserved.filter(|it| it.displaced_from().is_some_and(|it| it.status.phase <= Phase::Replacing));
             room.schedule(replacing.map(|pending| pending.pod));
             room.reduce_headroom_to_what_fits();
             RefCell::new(room)

@@ -1,8 +1,7 @@
 //! The ways in which a move can be planned. The cheapest is tried first, and each failure leads to a safer one.
 
 use itertools::Itertools;
-use tenon_model::provisioner::Limits;
-use tenon_model::{Host, Pool, Quantity, label};
+use tenon_model::{Host, Pool, label};
 use tenon_solver::{CostLimit, Plan, Problem, solve_resilient, solve_without_preferences};
 
 use super::displacement::Displacement;
@@ -74,7 +73,6 @@ fn for_one_node(pool: &Pool, displacement: &Displacement) -> Pool {
     let (mut pool, labels) = (pool.clone(), &displacement.nodes[0].labels);
     let is_own = labels.get(label::PROVISIONER) == Some(&pool.name);
     pool.choices.retain(|choice| is_own && labels.get(label::ZONE) == Some(&choice.offering.zone));
-    let one_more = Quantity::whole(i64::from(pool.usage.nodes) + 1);
-    pool.spec.limits.0.entry(Limits::NODES.into()).and_modify(|it| *it = one_more.min(*it)).or_insert(one_more);
+    pool.spec.limits.cap_nodes(pool.usage.nodes + 1);
     pool
 }

@@ -80,7 +80,7 @@ pub(super) fn kept_mark(pass: &Pass, candidate @ Candidate { node, .. }: Candida
         return Mark::default();
     };
     let is_cordoned = has_jobs && pass.is_due(since + wait) && has_only_jobs_since(pass, candidate, since);
-    Mark { taint: Some(Taint::removal_candidate(since)), is_cordoned, cause: None }
+    Mark { taint: Some(Taint::removal_candidate(since)), is_cordoned, ..Mark::default() }
 }
 
 /// Whether `candidate` has waited in vain, and gives its taint up for a node that has waited longer, since `first`.

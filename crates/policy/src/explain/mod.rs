@@ -7,8 +7,10 @@ mod explanation;
 mod node;
 mod pod;
 mod reconstruct;
+mod take_over;
 
 pub use explanation::{Explanation, Verdict};
 pub use node::explain_node;
 pub use pod::explain_pod;
-pub use reconstruct::reconstruct;
+pub use reconstruct::{assume_resolved, reconstruct};
+pub use take_over::{BlockedNode, EmptiedNode, TakeOverProgress, take_over_progress};

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tenon_model::{Machine, Node, Phase, Snapshot};
 
 use super::explanation::{Explanation, SEED, Verdict};
+use super::take_over;
 use crate::disruption::{self, Assessment};
 use crate::machine;
 use crate::pass::Pass;
@@ -15,14 +16,12 @@ use crate::view::View;
 
 /// What the daemon with this `identity` means to do with `node`, and why.
 pub fn explain_node(snapshot: &Snapshot, identity: Identity, node: &Node, now: Timestamp) -> Explanation {
-    let Some(machine) = snapshot.machine_of(node) else {
-        return Explanation::new(
-            Verdict::Foreign,
-            "it has no Machine, and tenon disrupts no node that it did not launch",
-        );
-    };
     let state = ControllerState::new(identity, snapshot, now);
     let view = View::new(Pass::new(snapshot, &state, now));
+    let Some(machine) = snapshot.machine_of(node) else {
+        let leaving = snapshot.record_of(node).filter(|stand_in| stand_in.status.phase.is_displacing());
+        return leaving.map_or_else(|| take_over::explain(&view, node), |stand_in| in_transition(stand_in, &view));
+    };
     let answer = match machine.status.phase {
         Phase::Running if machine.meta.deleting || node.meta.deleting => {
             Explanation::new(Verdict::Leaving, "it has been deleted, and will be drained")

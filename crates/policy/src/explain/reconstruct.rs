@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use tenon_model::provisioner::{Image, Resolved, Subnet};
 use tenon_model::snapshot::Resolution;
-use tenon_model::{Change, Snapshot};
+use tenon_model::{Change, Name, Snapshot};
 
 /// A snapshot of `objects`, with the subnets and images that the Provisioners' statuses record. It has no catalog.
 ///
@@ -29,4 +30,28 @@ pub fn reconstruct(objects: impl IntoIterator<Item = Change>, now: Timestamp) ->
         snapshot.cloud.resolutions.insert(provisioner.meta.name.clone(), Arc::new(resolution));
     }
     snapshot
+}
+
+/// Takes each Provisioner that no daemon has reported on to have subnets and images for all of the catalog.
+///
+/// A dry run looks those up, and writes no status.
+pub fn assume_resolved(snapshot: &mut Snapshot, now: Timestamp) {
+    let listings = snapshot.catalog.iter().flat_map(|it| &it.instance_types).flat_map(|it| &it.offerings);
+    let subnet = |zone: &Name| Subnet { id: zone.clone(), zone: zone.clone(), free_addresses: u32::MAX };
+    let image = |architecture: &str| Image {
+        id: architecture.into(),
+        architecture: architecture.into(),
+        nvidia: None,
+        neuron: false,
+    };
+    let resolved = Resolved {
+        subnets: listings.map(|listing| &listing.zone).unique().map(subnet).collect(),
+        images: ["amd64", "arm64"].map(image).into(),
+        ..Resolved::default()
+    };
+    for provisioner in snapshot.provisioners().filter(|it| it.status.conditions.is_empty()).cloned().collect_vec() {
+        let Ok(spec) = &provisioner.spec else { continue };
+        let resolution = Resolution { settings: spec.aws.clone(), at: now, result: Ok(resolved.clone()) };
+        snapshot.cloud.resolutions.insert(provisioner.meta.name.clone(), Arc::new(resolution));
+    }
 }

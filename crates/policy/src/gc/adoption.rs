@@ -29,9 +29,7 @@ pub(super) fn adopt(&Pass { snapshot, now, .. }: &Pass, instance: &Instance, nod
         instance_type: offering.instance_type.clone(),
         zone: offering.zone.clone(),
         subnet: subnet.clone(),
-        image: Default::default(),
-        max_pods: None,
-        unlimited_credits: false,
+        ..Override::default()
     };
     let launch = LaunchRequest {
         token: instance.token.clone().unwrap_or_default(),

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tenon_model::{Cordon, DisruptionReason, EventReason, Machine, Node, NodePatch, Pod, Taint, label};
 
 use super::hold;
-use super::step::Step;
 use crate::action::{Action, Precondition, Task};
 use crate::pass::Pass;
 use crate::text;
@@ -38,9 +37,8 @@ pub(super) fn keep_pods_off(machine: &Arc<Machine>, node: &Arc<Node>) -> Option<
     (!patch.is_empty()).then(|| guarded(machine, node, patch))
 }
 
-/// Gives a node in service the mark that the last scan wants, undoes [`cordon`], and lifts a hold that was left on it.
-pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Step {
-    let Some(node) = pass.snapshot.node_of(machine) else { return Step::wait() };
+/// The change that undoes [`cordon`], and lifts a hold that was left on `node`.
+pub(super) fn undo(node: &Node) -> NodePatch {
     let mut patch = hold::lift(node);
     if node.taints.contains(&Taint::leaving()) {
         patch.remove_taints.push(Taint::leaving());
@@ -48,23 +46,32 @@ pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Step {
         let is_ours = node.labels.get(label::EXCLUDE_FROM_LOAD_BALANCERS).is_some_and(|value| value == OURS);
         patch.remove_labels.extend(is_ours.then(|| label::EXCLUDE_FROM_LOAD_BALANCERS.into()));
     }
+    patch
+}
+
+/// Gives a node in service the mark that the last scan wants, after [`undo`].
+pub(super) fn keep_in_service(machine: &Arc<Machine>, pass: &Pass) -> Option<Task> {
+    let node = pass.snapshot.node_of(machine)?;
+    let mut patch = undo(node);
     let mut events = Vec::new();
     if let Some(mark) = pass.state.marks.get(machine.name()) {
         mark.add_to(&mut patch, node);
+        let is_news = !machine.is_stand_in() || patch.cordon == Some(Some(Cordon::Removal));
         let effect = if mark.is_cordoned { "is cordoned" } else { "gets a PreferNoSchedule taint" };
         // A consolidation's node has said its cause with the taint, and is cordoned only for its Jobs.
         let jobs = || mark.is_cordoned.then(|| "new Jobs keep starting on it".into());
-        if let Some(cause) = mark.cause.as_ref().map(ToString::to_string).or_else(jobs) {
+        if let Some(cause) = mark.cause.as_ref().map(ToString::to_string).or_else(jobs).filter(|_| is_news) {
             let message =
                 format!("{} {effect}, so that it empties before it is removed: {cause}", text::title(machine));
             events = text::events(pass.snapshot, machine, EventReason::RemovalCandidate, &message);
         }
     }
-    (!patch.is_empty()).then(|| Task { events, ..guarded(machine, node, patch) }).into()
+    (!patch.is_empty()).then(|| Task { events, ..guarded(machine, node, patch) })
 }
 
 /// A second leader whose watch lags can be wrong about the Machine's phase, and would undo the first one's change.
 fn guarded(machine: &Arc<Machine>, node: &Arc<Node>, patch: NodePatch) -> Task {
-    let precondition = Some(Precondition::MachinesUnchanged(vec![machine.clone()]));
+    // A stand-in's phase is stored on the node, whose version the patch depends on anyway.
+    let precondition = (!machine.is_stand_in()).then(|| Precondition::MachinesUnchanged(vec![machine.clone()]));
     Task { precondition, ..Action::PatchNode(node.clone(), patch).into() }
 }

@@ -64,7 +64,10 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
         return Transition::CancelDisruption(if node.ready { Blocker::ReadyAgain } else { Blocker::Outage }).into();
     }
     let is_dead = !node.ready && !is_outage && view.is_due(since.max(node.ready_changed) + DEAD_AFTER);
-    if machine.spot_deadline().is_some_and(|deadline| view.is_due(deadline - SHUTDOWN_TIME))
+    let grace_period =
+        view.snapshot.spec_of(machine).and_then(|it| it.disruption.grace_period(machine.disruption_reason()?));
+    let deadlines = [machine.spot_deadline().map(|it| it - SHUTDOWN_TIME), grace_period.map(|period| since + period)];
+    if deadlines.into_iter().flatten().any(|deadline| view.is_due(deadline))
         && let Some(step) = end_remaining_pods(node, view)
     {
         return step;
@@ -92,8 +95,8 @@ pub(super) fn drain(machine: &Arc<Machine>, view: &View) -> Step {
         return step;
     }
     let blocker = blocker.unwrap_or_else(|| Blocker::EvictionRefused(pods[0].key.clone()));
-    if can_cancel && node.ready && view.is_due(last_progress + CANCEL_AFTER) {
-        step.and(Transition::CancelDisruption(blocker))
+    if can_cancel && grace_period.is_none() && node.ready && view.is_due(last_progress + CANCEL_AFTER) {
+        Transition::CancelDisruption(blocker).into()
     } else {
         Step { drain_blocker: Some(blocker), ..step }
     }
@@ -112,7 +115,7 @@ fn awaiting_replacement<'a>(machine: &Machine, pods: &[&'a Arc<Pod>], view: &Vie
     replicas.unique_by(|pod| &pod.shape.workload).map(|pod| &pod.uid).collect()
 }
 
-/// Ends the pods that are left shortly before EC2 takes their node, so that they can still shut down in order.
+/// Ends the pods that are left once time is up, as shortly before EC2 takes their node. They still shut down in order.
 fn end_remaining_pods(node: &Node, view: &View) -> Option<Step> {
     let pods = view.snapshot.workload_on(node).filter(|pod| pod.node().is_some() && !pod.is_deleting());
     let end = |pod: &Arc<Pod>| match blockers::of_pdbs(view.snapshot, pod) {
@@ -147,6 +150,8 @@ fn next_group<'a>(machine: &Machine, node: &Node, view: &View<'a>) -> Vec<&'a Ar
     let group = |pod: &Pod| match pod.shape.workload.kind {
         _ if pod.node().is_none() => None,
         WorkloadKind::Static => None,
+        // Its owner decides when another manager's node ends, and until then it needs its agents.
+        WorkloadKind::DaemonSet if machine.is_stand_in() => None,
         // A DaemonSet's pod stays if evicting it would only create another, or would block a drain that is done.
         WorkloadKind::DaemonSet => {
             (!may_return(pod) && blockers::of_pdbs(view.snapshot, pod).is_none()).then_some(EvictionGroup::DaemonSets)

@@ -8,6 +8,7 @@
 //!
 //! [`step`] chooses the next [`Transition`] of one Machine. `transition` alone turns that into a status, a precondition
 //! and events. A failure, a deletion or an interruption skips ahead to Replacing, Draining, Terminating or Gone.
+//! Another manager's node goes through a part of this, as a `stand_in`.
 
 mod cordon;
 mod draining;
@@ -16,6 +17,7 @@ mod involuntary;
 mod launching;
 mod replacing;
 mod seating;
+mod stand_in;
 mod starting;
 mod step;
 mod storage;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 
 use tenon_model::{Machine, Phase};
 
+pub(crate) use self::stand_in::select;
 use self::step::Step;
 use self::transition::Transition;
 use crate::state::Proposal;
@@ -36,6 +39,9 @@ use crate::view::View;
 
 /// What to do next about `machine`. `admitted` is the voluntary disruption that the gate has admitted for it, if any.
 pub(crate) fn step(machine: &Arc<Machine>, view: &View, admitted: Option<&Arc<Proposal>>) -> Step {
+    if machine.is_stand_in() {
+        return stand_in::step(machine, view, admitted);
+    }
     if let Some(transition) = involuntary::transition(machine, view).or_else(|| unneeded::give_back(machine, view)) {
         return transition.into();
     }

@@ -68,7 +68,7 @@ fn awaits_cordons(machine: &Machine, node: &Node, view: &View) -> bool {
     };
     is_outdated(node)
         && machine.disruption_reason().is_some_and(DisruptionReason::is_voluntary)
-        && view.snapshot.machines().any(is_open)
+        && view.snapshot.records().any(is_open)
         && !view.is_due(room_since() + CORDON_TIMEOUT)
 }
 
@@ -105,7 +105,9 @@ fn reason_to_cancel(machine: &Machine, node: &Node, disruption: &Disruption, vie
     match disruption.reason {
         reason if !reason.is_voluntary() => None,
         _ if view.outage.affects(node) => Some(Blocker::Outage),
-        _ if view.snapshot.spec_of(machine).is_some() && view.budgets()[machine.provisioner()].is_zero() => {
+        _ if view.snapshot.spec_of(machine).is_some()
+            && view.budgets()[machine.provisioner()].is_zero(disruption.reason) =>
+        {
             Some(Blocker::BudgetIsZero)
         }
         DisruptionReason::Unhealthy => node.ready.then_some(Blocker::ReadyAgain),

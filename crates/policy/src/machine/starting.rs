@@ -6,6 +6,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::{
     Cordon, Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource, Taint,
+    label,
 };
 
 use super::step::Step;
@@ -106,7 +107,7 @@ fn next_startup_step(machine: &Machine, node: &Node, view: &View) -> Option<Star
     } else if let Some(device) = devices(machine, node, view).into_iter().find(|it| node.allocatable.get(it) == 0) {
         Some(StartupStep::AdvertiseDevice(device))
     } else {
-        (!node.finalizer).then_some(StartupStep::GetLabels)
+        (!node.finalizer || !node.labels.contains_key(label::INITIALIZED)).then_some(StartupStep::GetLabels)
     }
 }
 
@@ -128,7 +129,9 @@ fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
     if !node.finalizer && !node.meta.deleting {
         patch.finalizer = Some(true);
         patch.set_labels = estimate::node(view.snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
-        patch.set_labels.retain(|key, _| !node.labels.contains_key(key));
+        patch.set_labels.retain(|key, _| !node.labels.contains_key(key) && key != label::INITIALIZED);
+        let annotations = machine.spec.launch.node.annotations.clone();
+        patch.annotations = annotations.into_iter().map(|(key, value)| (key, Some(value))).collect();
         // An adopted node may have been running for long, and a taint could evict its pods.
         if !machine.is_adopted() {
             patch.add_taints = machine.spec.launch.node.taints.clone();
@@ -137,6 +140,9 @@ fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
                 patch.set_cordon(node, Some(Cordon::Held));
             }
         }
+    }
+    if next_startup_step(machine, node, view) == Some(StartupStep::GetLabels) {
+        patch.set_labels.insert(label::INITIALIZED.into(), "true".into());
     }
     (!patch.is_empty()).then(|| Action::PatchNode(node.clone(), patch)).into()
 }

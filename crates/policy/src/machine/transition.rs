@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    BindingLease, Disruption, DisruptionReason, Event, EventReason, Launched, Machine, MachineStatus, Name, NoticeKind,
-    Phase, Snapshot,
+    BindingLease, Disruption, DisruptionReason, Event, EventReason, Launched, Machine, MachineStatus, Name, NodePatch,
+    NoticeKind, Phase, Snapshot, Taint, TakeOverRecord,
 };
 
+use super::cordon;
 use crate::action::{Action, Precondition, Task};
 use crate::interruption;
 use crate::pass::Pass;
@@ -59,6 +60,9 @@ impl Transition {
     /// The write that makes this transition, unless it is not safe yet.
     pub(super) fn into_task(self, machine: &Arc<Machine>, pass: &Pass) -> Option<Task> {
         let (snapshot, status) = (pass.snapshot, self.status(machine, pass));
+        if machine.is_stand_in() {
+            return self.into_node_patch(machine, status, pass);
+        }
         let precondition = match node_to_lose(snapshot, machine, status.phase) {
             // Its node may only be missing from a lagging watch. Kubernetes soon deletes the pods of one that is gone.
             Some(node) if snapshot.node(node).is_none() && snapshot.pods.on(node).any(|pod| pod.node().is_some()) => {
@@ -70,6 +74,25 @@ impl Transition {
         };
         let events = self.events(machine, &status, pass);
         Some(Task { action: Action::UpdateMachine(machine.clone(), Box::new(status)), precondition, events })
+    }
+
+    /// The same for a stand-in. Its instance is not tenon's, so its life ends with its drain.
+    fn into_node_patch(self, machine: &Machine, status: MachineStatus, pass: &Pass) -> Option<Task> {
+        let node = pass.snapshot.node_of(machine)?;
+        let mut record = TakeOverRecord { status, planned_at: None, ..node.take_over.as_deref()?.clone() };
+        let (mut patch, mut precondition) = (NodePatch::default(), None);
+        let mut events = self.events(machine, &record.status, pass);
+        if record.status.phase > Phase::Draining {
+            (record.status.phase, record.protected_by) = (Phase::Gone, None);
+            // With only the cordon left, `kubectl uncordon` puts the node back in service.
+            patch = NodePatch { cordon: None, ..cordon::undo(node) };
+            patch.remove_taints.push(Taint::outdated());
+            precondition = Some(Precondition::no_unseen_pods(pass.snapshot, &node.meta.name));
+            let message = format!("{} is empty and cordoned, for its owner to remove", text::title(machine));
+            events.push(Event::new(&**node, EventReason::TakenOver, message));
+        }
+        patch.set_take_over(node, Some(record));
+        Some(Task { action: Action::PatchNode(node.clone(), patch), precondition, events })
     }
 
     fn phase(&self, from: Phase) -> Phase {
@@ -92,7 +115,7 @@ impl Transition {
 
     fn status(&self, machine: &Machine, pass: &Pass) -> MachineStatus {
         let mut status = MachineStatus { phase: self.phase(machine.status.phase), ..machine.status.clone() };
-        if status.phase != machine.status.phase {
+        if status.phase != machine.status.phase || matches!(self, Self::CancelDisruption(_)) {
             status.since = pass.now;
         }
         let lease = || Some(BindingLease { daemon: pass.state.identity.name.clone(), since: pass.now });

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use tenon_model::{Host, Labelled, Node, Pool, Resources, Scheduling, Shape, Snapshot, label};
-use tenon_solver::{Effort, Plan, Problem, solve_resilient};
+use tenon_solver::{Effort, Plan, PlannedNode, Problem, solve_resilient};
 
-use crate::premium;
 use crate::view::hosts;
+use crate::{label_values, premium, replicas};
 
 /// A plan, with the problem that it answers.
 #[derive(Clone, Debug)]
@@ -64,26 +65,39 @@ pub fn preview(snapshot: &Snapshot, extra: &[(Shape, u32)], effort: Effort) -> P
     let mut preview = Preview {
         demand: demand.into_iter().filter(|&(_, count)| count > 0).collect(),
         hosts: snapshot.nodes().map(host).collect(),
-        pools: pools(snapshot),
+        pools: pools(snapshot, extra),
         daemons: snapshot.daemon_sets.shapes().cloned().collect(),
         effort,
         plan: Plan::default(),
     };
     let unused = |pool: usize| premium::unused(&preview.pools[pool], &preview.hosts, &preview.daemons, &[]);
     preview.plan = solve_resilient(&preview.problem(), &|pool, limit| limit + unused(pool));
+    let missing =
+        preview.pools.iter().enumerate().flat_map(|(index, pool)| top_up(index, pool, &preview)).collect_vec();
+    preview.plan.nodes.extend(missing);
     preview
 }
 
-fn pools(snapshot: &Snapshot) -> Vec<Pool> {
+/// The nodes that the `replicas` of the pool at `index` asks for, beyond those that are there or planned.
+fn top_up(index: usize, pool: &Pool, Preview { hosts, plan, daemons, .. }: &Preview) -> Vec<PlannedNode> {
+    let own = hosts.iter().filter(|host| host.labels.get(label::PROVISIONER) == Some(&pool.name));
+    let planned = plan.nodes.iter().filter(|node| node.pool == index).map(|it| &pool.choices[it.choice].offering.zone);
+    let zones = own.filter_map(|host| host.labels.get(label::ZONE)).chain(planned).collect_vec();
+    replicas::missing(index, pool, &zones, daemons)
+}
+
+fn pools(snapshot: &Snapshot, extra: &[(Shape, u32)]) -> Vec<Pool> {
     let Some(catalog) = &snapshot.catalog else { return Vec::new() };
     let capacity = |node: &Node| -> Resources {
         let instance_type = node.labels.label(label::INSTANCE_TYPE).and_then(|name| catalog.instance_type(name));
         instance_type.map_or_else(|| node.allocatable.clone(), |instance_type| instance_type.capacity())
     };
+    let extra = extra.iter().map(|(shape, _)| shape).collect_vec();
     let valid = snapshot.provisioners().filter_map(|it| Some((&it.meta.name, it.spec.as_ref().ok()?)));
     valid
         .map(|(name, spec)| {
-            let mut pool = Pool::new(name, spec, catalog);
+            let mut pool = Pool::new(name, &label_values::listed(spec, snapshot, &extra), catalog);
+            replicas::limit(&mut pool, || 0);
             for node in snapshot.nodes().filter(|node| node.labels.get(label::PROVISIONER) == Some(name)) {
                 pool.usage.add(&capacity(node));
             }

@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tenon_model::{CapacityType, Change, Host, Labelled, Node, Offering, Price, Shape, Snapshot, label};
+use tenon_model::{Change, Host, Labelled, Node, Offering, Price, Shape, Snapshot, label};
 use tenon_solver::Effort;
 
 use super::preview::{Preview, preview};
+use crate::estimate;
 use crate::reason::Blocker;
 
-/// The labels by which Karpenter, EKS's node groups and self-managed ones say how an instance is paid for.
-const CAPACITY_TYPE_LABELS: [&str; 3] =
-    [label::CAPACITY_TYPE, "eks.amazonaws.com/capacityType", "node.kubernetes.io/lifecycle"];
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
 
 /// Today's nodes, and a plan that does without as many of them as it can.
 #[derive(Clone, Debug)]
@@ -107,14 +104,15 @@ impl CurrentNode {
         // A dump does not say when it was taken, so a timed annotation may still hold.
         let pinned = pods().find(|pod| pod.protected_until().is_some() && !pod.shape.is_node_bound());
         // A pool may give its nodes a group's label, for the sake of pods that select on it.
-        let group = host.label(NODE_GROUP).filter(|_| keep_node_groups && host.label(label::NODE_POOL).is_none());
+        let group =
+            host.label(label::NODE_GROUP).filter(|_| keep_node_groups && host.label(label::NODE_POOL).is_none());
         let must_stay = match pinned {
             _ if node.labels.contains_key(CONTROL_PLANE) => Some("it runs the control plane".into()),
             _ if let Some(group) = group => Some(format!("it belongs to the managed node group {group}")),
             _ if node.do_not_disrupt => Some(Blocker::NodeAnnotation.to_string()),
             pod => pod.map(|pod| Blocker::PodAnnotation(pod.key.clone()).to_string()),
         };
-        let outcome = match (price(snapshot, &host), must_stay) {
+        let outcome = match (price(snapshot, node, &host), must_stay) {
             (Ok((offering, price)), None) => NodeOutcome::Replaced(offering, price),
             (Ok((_, price)), Some(reason)) => NodeOutcome::Kept { price: Some(price), reason },
             (Err(unpriced), must_stay) => NodeOutcome::Kept { price: None, reason: must_stay.unwrap_or(unpriced) },
@@ -128,28 +126,12 @@ impl CurrentNode {
 }
 
 /// What `host` is, and what it costs on the terms that the plan's nodes get.
-fn price(snapshot: &Snapshot, host: &Host) -> Result<(Offering, Price), String> {
-    let unlabelled = |key| format!("it has no price without the label {key}");
-    let read = |key| host.label(key).ok_or_else(|| unlabelled(key));
-    let paid_by = |key| match &*host.label(key)?.to_ascii_lowercase() {
-        "spot" => Some(CapacityType::Spot),
-        "on-demand" | "on_demand" | "normal" => Some(CapacityType::OnDemand),
-        _ => None,
-    };
-    let offering = Offering {
-        instance_type: read(label::INSTANCE_TYPE)?.into(),
-        zone: read(label::ZONE)?.into(),
-        capacity_type: CAPACITY_TYPE_LABELS.into_iter().find_map(paid_by).ok_or_else(|| {
-            format!("it has no price, as no label such as {} says spot or on-demand", label::CAPACITY_TYPE)
-        })?,
-    };
-    let list = snapshot.catalog.as_ref().and_then(|catalog| catalog.price(&offering));
-    let list = list.ok_or_else(|| format!("the catalog has no price for {offering}"))?;
-
-    // Discounts belong to the account, so a node of no Provisioner gets those of the one that is used first.
-    let specs = snapshot.provisioners().filter_map(|it| Some((&*it.meta.name, it.spec.as_ref().ok()?)));
-    let terms = specs.max_by_key(|&(name, spec)| (host.label(label::NODE_POOL) == Some(name), spec.weight));
-    let price =
-        terms.map_or(list, |(_, spec)| spec.pricing.apply(&offering.instance_type, offering.capacity_type, list));
+fn price(snapshot: &Snapshot, node: &Node, host: &Host) -> Result<(Offering, Price), String> {
+    let offering = Offering::of_node(host).map_err(|key| match key {
+        label::CAPACITY_TYPE => format!("it has no price, as no label such as {key} says spot or on-demand"),
+        _ => format!("it has no price without the label {key}"),
+    })?;
+    let price = estimate::price_of_node(snapshot, node, &offering);
+    let price = price.ok_or_else(|| format!("the catalog has no price for {offering}"))?;
     Ok((offering, price))
 }

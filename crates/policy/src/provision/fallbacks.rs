@@ -6,9 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain, izip};
 use tenon_model::provisioner::{Percentage, Resilience};
-use tenon_model::{CapacityType, Choice, FailureDomain, Price, Resource, SpotPool, Workload, spot_pool};
+use tenon_model::{
+    CapacityType, Choice, FailureDomain, Labelled, Pool, Price, Resource, SpotPool, Workload, spot_pool,
+};
 use tenon_solver::{Plan, PlannedNode, Problem, fallbacks};
 
 /// The most offerings in one request. Every Machine stores them.
@@ -19,16 +21,44 @@ const SPOT_CEILING: u32 = 150;
 
 /// For each planned node, the other choices that it may become, the best first. None costs over `most_percent` of it.
 pub(super) fn of_plan(problem: &Problem, plan: &Plan, most_percent: u32) -> Vec<Vec<usize>> {
-    let of_node = |(node, fitting): (_, Arc<[usize]>)| comparable(problem, node, &fitting, most_percent);
-    let mut all = plan.nodes.iter().zip(fallbacks(problem, plan)).map(of_node).collect_vec();
+    let fitting = fallbacks(problem, plan);
+    let of_node = |(node, fitting): (_, &Arc<[usize]>)| comparable(problem, node, fitting, most_percent);
+    let mut all = plan.nodes.iter().zip(&fitting).map(of_node).collect_vec();
     let granted = SpotPoolShares::new(problem, plan).divide(&all);
-    for (node, others) in plan.nodes.iter().zip(&mut all) {
+    for (node, others, fitting) in izip!(&plan.nodes, &mut all, &fitting) {
         let choices = &problem.pools[node.pool].choices;
         if let Some(own) = spot_pool(&choices[node.choice]) {
             others.retain(|&other| spot_pool(&choices[other]).is_some_and(|other| granted.contains(&(own, other))));
         }
+        meet_min_values(&problem.pools[node.pool], node.choice, others, fitting, most_percent);
     }
     all
+}
+
+/// Adds the cheapest of the `fitting` choices to `others`, until each label has as many values as `minValues` asks.
+fn meet_min_values(pool: &Pool, planned: usize, others: &mut Vec<usize>, fitting: &[usize], most_percent: u32) {
+    let first = &pool.choices[planned];
+    let may_join = |&&other: &&usize| {
+        let other = &pool.choices[other];
+        can_share_request(first, other) && other.price <= first.price.percent(most_percent)
+    };
+    let mut needed = BTreeSet::<usize>::new();
+    for (key, &least) in &pool.spec.min_values {
+        let candidates = chain!([&planned], &*others, fitting.iter().filter(may_join).sorted());
+        let with_new_value = candidates.unique_by(|&&other| pool.choices[other].label(key));
+        needed.extend(with_new_value.take(least as usize).skip(1));
+    }
+    // A request holds only so many, so the others make way.
+    let mut spare = (MAX_OVERRIDES - 1).saturating_sub(needed.len());
+    if !needed.is_empty() {
+        others.retain(|other| needed.remove(other) || spare.checked_sub(1).inspect(|&left| spare = left).is_some());
+        others.extend(needed);
+    }
+}
+
+/// One call has one capacity type, and one set of labels in its user data.
+fn can_share_request(one: &Choice, other: &Choice) -> bool {
+    one.offering.capacity_type == other.offering.capacity_type && one.template.labels == other.template.labels
 }
 
 /// Those of the `fitting` choices that can share a request with the planned one, and are not much worse.
@@ -41,9 +71,7 @@ fn comparable(problem: &Problem, node: &PlannedNode, fitting: &[usize], most_per
     let usual = if planned.offering.capacity_type == CapacityType::Spot { SPOT_CEILING } else { ON_DEMAND_CEILING };
     let ceiling = price(planned).percent(usual.min(most_percent));
     let is_comparable = |other: &Choice| {
-        // One call has one capacity type, and one set of labels in its user data.
-        other.offering.capacity_type == planned.offering.capacity_type
-            && other.template.labels == planned.template.labels
+        can_share_request(planned, other)
             && (!keeps_zone || other.offering.zone == planned.offering.zone)
             && price(other) <= ceiling
             // EC2 would prefer a pool that is cheaper only for being riskier.

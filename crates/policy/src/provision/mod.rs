@@ -1,7 +1,7 @@
 //! From pending pods to launch requests and bindings.
 //!
 //! `batch` decides when to plan. `exposure` plans the replacements that keep replicas apart, and `scale_up` all other
-//! nodes. `request` turns a plan into pending Machines, with the offerings that `fallbacks` chooses. `store` claims their
+//! nodes for pods. `top_up` plans those that `replicas` asks for. `request` turns a plan into pending Machines, with the offerings that `fallbacks` chooses. `store` claims their
 //! share of the limits and stores them, and `launch` then sends their request to EC2.
 
 mod batch;
@@ -11,6 +11,7 @@ mod launch;
 mod request;
 mod scale_up;
 mod store;
+mod top_up;
 
 use rand::Rng;
 
@@ -36,8 +37,13 @@ pub(crate) fn provision(
         decision.push(Action::Bind(view.bindings().bindings.clone()));
     }
     // The view does not count the pending Machines that this pass has added, so planning has to wait for the next.
-    if state.pending_machines.keys().all(|name| view.state.pending_machines.contains_key(name)) {
+    let is_counted =
+        |state: &ControllerState| state.pending_machines.keys().all(|it| view.state.pending_machines.contains_key(it));
+    if is_counted(state) {
         batch::plan_if_due(view, state, decision, rng);
+    }
+    if is_counted(state) {
+        top_up::plan(view, state, rng);
     }
     if state.pending_machines.keys().ne(view.state.pending_machines.keys()) {
         view.wake_at(view.now);

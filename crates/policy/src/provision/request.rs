@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, chain};
 use rand::{Rng, RngExt};
-use tenon_model::provisioner::{Resolved, Usage};
+use tenon_model::provisioner::{Aws, Resolved, Usage};
 use tenon_model::{
     Choice, Labels, LaunchRequest, Machine, MachineSpec, MachineStatus, Meta, Name, NodeSettings, Override, Phase,
     Pool, Price, ProvisionerSpec, Resources, Taint, addresses, allocatable,
@@ -159,6 +159,7 @@ pub fn launch_request(
             image: resolved.image_for(instance_type)?.id.clone(),
             max_pods: allocatable::max_pods(instance_type, spec),
             unlimited_credits: instance_type.cpu_credits().is_some(),
+            efa_interfaces: spec.aws.interfaces.efa_count(instance_type.efa_interfaces),
         })
     });
     LaunchRequest {
@@ -173,14 +174,16 @@ pub fn launch_request(
 
 /// How a node with `labels` is set up under `spec`.
 pub(crate) fn node_settings(spec: &ProvisionerSpec, resolved: &Resolved, labels: Labels) -> NodeSettings {
+    let instance_profile = spec.aws.instance_profile.as_ref().or(resolved.instance_profiles.first()).cloned();
     NodeSettings {
         labels,
+        annotations: spec.annotations.clone(),
         taints: spec.taints.clone(),
         // Even without seating, the hold keeps pods off until the node has its labels and its DaemonSets' pods.
         startup_taints: spec.startup_taints.iter().cloned().chain([Taint::held()]).collect(),
         kubelet: spec.kubelet.clone(),
         security_groups: resolved.security_groups.clone(),
-        aws: spec.aws.clone(),
+        aws: Aws { instance_profile, ..spec.aws.clone() },
     }
 }
 

@@ -97,7 +97,7 @@ impl<'a> ScaleUp<'a> {
         };
         for (node, mut machine) in plan.nodes.iter().zip(machines_for(view, problem, plan, PriceCeiling::Usual, rng)) {
             let pods = node.pods.iter().flat_map(|(shape, count)| take(shape, *count)).collect_vec();
-            machine.status.serves = pods.iter().rev().find_map(|it| it.displaced_from()?.disruption_id()).cloned();
+            machine.status.serves = pods.iter().rev().find_map(|it| it.displaced_from()?.served_as()).cloned();
             let total = scale_up.totals.entry(node.pool).or_default();
             *total = (total.0 + 1, total.1 + pods.len(), total.2 + node.price);
             let machine = scale_up.machines.push_mut(Arc::new(machine)).clone();

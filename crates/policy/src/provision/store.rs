@@ -38,7 +38,7 @@ pub(super) fn store_pending(
     for (token, machines) in requests {
         let (claimed, unclaimed): (Vec<_>, Vec<_>) = machines.iter().copied().partition(|it| has_its_share(view, it));
         if partly_stored.contains(token) {
-            decision.tasks.extend(machines.into_iter().map(create));
+            decision.tasks.extend(machines.into_iter().map(|it| create(view, it)));
         } else if view.state.identity.dry_run {
             // A dry run stores nothing. It keeps a Machine while its pods wait, so that they are not planned again.
             for machine in machines.into_iter().filter(|machine| !is_still_wanted(view, machine)) {
@@ -53,7 +53,7 @@ pub(super) fn store_pending(
                 state.pending_machines.remove(machine.name());
             }
         } else {
-            decision.tasks.extend(claimed.into_iter().map(create));
+            decision.tasks.extend(claimed.into_iter().map(|it| create(view, it)));
             // The status write is conditional, so it fails if another leader has claimed anything since it was read.
             additions.launch_claims.extend(unclaimed.into_iter().map(|it| {
                 let claim = ClaimedShare { machine: it.name().clone(), capacity: it.capacity().clone(), at: view.now };
@@ -79,14 +79,20 @@ fn exceeds_limits(view: &View, machine: &Machine) -> bool {
 
 fn is_still_wanted(view: &View, machine: &Machine) -> bool {
     let generation = view.snapshot.provisioner(machine.provisioner()).map(|provisioner| provisioner.generation);
-    generation == Some(machine.spec.provisioner_generation) && !view.reservations.on(machine).is_empty()
+    generation == Some(machine.spec.provisioner_generation)
+        && (has_replicas(view, machine) || !view.reservations.on(machine).is_empty())
 }
 
-fn create(machine: &Arc<Machine>) -> Task {
+fn has_replicas(view: &View, machine: &Machine) -> bool {
+    view.snapshot.spec_of(machine).is_some_and(|spec| spec.replicas.is_some())
+}
+
+fn create(view: &View, machine: &Arc<Machine>) -> Task {
     let reservations = &machine.status.reservations;
     let pods = count(reservations.iter().map(|it| it.count as usize).sum(), "pod");
     let named = reservations.iter().take(NAMED_WORKLOADS).map(|it| &it.workload).join(", ");
     let purpose = match reservations.len() {
+        0 if has_replicas(view, machine) => "spec.replicas".into(),
         0 => "a launch that an earlier leader began".into(),
         1..=NAMED_WORKLOADS => format!("{pods} of {named}"),
         all => format!("{pods} of {named} and {} more", all - NAMED_WORKLOADS),

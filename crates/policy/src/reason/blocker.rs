@@ -4,7 +4,7 @@ use derive_more::Display;
 use itertools::Itertools;
 use jiff::Timestamp;
 use tenon_model::provisioner::FieldError;
-use tenon_model::{Key, Name, Price, Workload};
+use tenon_model::{ActivePool, Key, Name, Price, Workload};
 use tenon_solver::UnschedulableReason;
 
 use crate::text::count;
@@ -45,6 +45,18 @@ pub(crate) enum Blocker {
     #[display("one of tenon's watches of the API server is broken; see its log")]
     WatchBroken,
 
+    // Another manager's node.
+    #[display("it runs one of tenon's own pods")]
+    RunsTenon,
+    #[display("it is not Ready or is being deleted, and is left to its owner")]
+    LeftToOwner,
+    #[display("Karpenter would launch nodes for its pods too; to stop {_0}, run: {}", _0.stop_command)]
+    KarpenterIsActive(ActivePool),
+    #[display("tenon cannot tell whether Karpenter would launch nodes for its pods too: {_0}")]
+    KarpenterUnknown(String),
+    #[display("the nodes that it was planned with have made no progress")]
+    TakeOverStalled,
+
     // Not considered yet.
     #[display("its last disruption was cancelled, so it is left alone until {_0:.0}")]
     RecentlyCancelled(Timestamp),
@@ -52,6 +64,8 @@ pub(crate) enum Blocker {
     NotReady(Timestamp),
     #[display("its Provisioner's consolidateAfter is Never")]
     ConsolidationOff,
+    #[display("its Provisioner keeps a fixed number of nodes")]
+    FixedReplicas,
     #[display("it is new or its pods have changed, so consolidateAfter runs until {_0:.0}")]
     PodsChanged(Timestamp),
     #[display("pending or evicted pods need its free room")]

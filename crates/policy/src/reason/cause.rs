@@ -28,6 +28,8 @@ pub enum DisruptionCause {
     #[display("it expired at {_0:.0}")]
     Expired(Timestamp),
     Drifted(Drift),
+    #[display("Provisioner {_0} takes it over")]
+    TakenOver(Name),
     #[display("it is empty")]
     Empty,
     Underused(Consolidation),
@@ -42,6 +44,7 @@ impl DisruptionCause {
             Self::NotReady(_) => DisruptionReason::Unhealthy,
             Self::Expired(_) => DisruptionReason::Expired,
             Self::Drifted(_) => DisruptionReason::Drifted,
+            Self::TakenOver(_) => DisruptionReason::TakenOver,
             Self::Empty => DisruptionReason::Empty,
             Self::Underused(_) => DisruptionReason::Underused,
         }
@@ -61,6 +64,10 @@ pub enum Drift {
     Image { old: Name, new: Name },
     #[display("its subnet {_0} is no longer selected")]
     Subnet(Name),
+    #[display("its instance profile {_0} is no longer among those for spec.aws.role")]
+    InstanceProfile(Name),
+    #[display("its Provisioner has more nodes than spec.replicas")]
+    Surplus,
     #[display("its security groups have changed")]
     SecurityGroups,
     #[display("it has no room for the pod of DaemonSet {_0}")]

@@ -1,8 +1,9 @@
 //! What steers new pods away from a node in service, ahead of its removal.
 
+use jiff::Timestamp;
 use tenon_model::{Cordon, Node, NodePatch, Taint};
 
-use crate::reason::DisruptionCause;
+use crate::reason::{Blocker, DisruptionCause};
 
 /// The soft taint and the cordon that a node should have. The default is neither.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,6 +13,10 @@ pub struct Mark {
     pub(crate) is_cordoned: bool,
     /// Why the node is to be removed, if an event should say so.
     pub(crate) cause: Option<DisruptionCause>,
+    /// For a node that is being taken over, from when its pods are planned for.
+    pub(crate) planned_at: Option<Timestamp>,
+    /// For such a node, what keeps it out of the plan.
+    pub(crate) blocker: Option<Blocker>,
 }
 
 impl Mark {
@@ -22,6 +27,15 @@ impl Mark {
         patch.remove_taints.extend(unwanted.cloned());
         patch.add_taints.extend(self.taint.clone().filter(|taint| !node.taints.contains(taint)));
         patch.set_cordon(node, self.is_cordoned.then_some(Cordon::Removal));
+        if let Some(mut record) = node.take_over.as_deref().cloned() {
+            record.planned_at = self.planned_at;
+            if let Some(blocker) = &self.blocker {
+                record.status.message = blocker.to_string();
+            } else if record.planned_at.is_some() || record.status.cancellations.is_none() {
+                record.status.message.clear();
+            }
+            patch.set_take_over(node, Some(record));
+        }
     }
 
     /// Whether `node` has it already.

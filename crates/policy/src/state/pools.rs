@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use tenon_model::{Catalog, Name, Pool, ProvisionerSpec, Snapshot};
 
+use crate::label_values;
+
 /// By Provisioner, its pool before any shortage or usage is applied.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PoolCache(BTreeMap<Name, Arc<CachedPool>>);
@@ -28,17 +30,19 @@ impl PoolCache {
     pub(super) fn update(&mut self, snapshot: &Snapshot) {
         let Some(catalog) = &snapshot.catalog else { return };
         let entries = snapshot.provisioners().filter_map(|provisioner| {
-            let (name, spec) = (&provisioner.meta.name, provisioner.spec.as_ref().ok()?);
+            let name = &provisioner.meta.name;
+            let spec: &ProvisionerSpec = &label_values::listed(provisioner.spec.as_ref().ok()?, snapshot, &[]);
             let new = || Arc::new(CachedPool { spec: spec.clone(), catalog: catalog.clone(), pool: OnceLock::new() });
             Some((name.clone(), self.0.remove(name).filter(|it| it.is_for(spec, catalog)).unwrap_or_else(new)))
         });
         self.0 = entries.collect();
     }
 
-    /// The same as [`Pool::new`].
-    pub(crate) fn pool(&self, name: &Name, spec: &ProvisionerSpec, catalog: &Arc<Catalog>) -> Cow<'_, Pool> {
+    /// The same as [`Pool::new`], with the values that the labels under Exists need now.
+    pub(crate) fn pool(&self, name: &Name, spec: &ProvisionerSpec, snapshot: &Snapshot) -> Option<Cow<'_, Pool>> {
+        let (spec, catalog) = (&*label_values::listed(spec, snapshot, &[]), snapshot.catalog.as_ref()?);
         let new = || Pool::new(name, spec, catalog);
         let cached = self.0.get(name).filter(|it| it.is_for(spec, catalog));
-        cached.map_or_else(|| Cow::Owned(new()), |it| Cow::Borrowed(it.pool.get_or_init(new)))
+        Some(cached.map_or_else(|| Cow::Owned(new()), |it| Cow::Borrowed(it.pool.get_or_init(new))))
     }
 }

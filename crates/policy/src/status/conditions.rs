@@ -1,10 +1,11 @@
 //! A Provisioner's conditions.
 
 use tenon_model::provisioner::{Condition, ConditionStatus};
-use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus};
+use tenon_model::{Event, EventReason, Provisioner, ProvisionerStatus, Snapshot};
 
 use crate::pass::Pass;
 use crate::reason::NoOffering;
+use crate::take_over;
 
 /// The reason of a true condition, or the reason and message of a false one.
 type Evaluation = Result<&'static str, (String, String)>;
@@ -20,8 +21,16 @@ pub(super) fn update(pass: &Pass, provisioner: &Provisioner, status: &mut Provis
         if catalog.estimated { Err(("Estimated".into(), message.into())) } else { Ok("Fetched") }
     });
     let ready = readiness(pass, provisioner);
+    let take_over = taking_over(pass.snapshot, provisioner);
+    status.conditions.retain(|condition| condition.kind != Condition::TAKE_OVER || take_over.is_some());
 
-    for (kind, evaluation) in [(Condition::READY, ready), ("Scaling", Some(scaling)), ("LivePrices", prices)] {
+    let all = [
+        (Condition::READY, ready),
+        ("Scaling", Some(scaling)),
+        ("LivePrices", prices),
+        (Condition::TAKE_OVER, take_over),
+    ];
+    for (kind, evaluation) in all {
         let (value, reason, message) = match evaluation {
             None => continue,
             Some(Ok(reason)) => (ConditionStatus::True, reason.into(), String::new()),
@@ -57,6 +66,13 @@ pub(super) fn warnings(pass: &Pass, provisioner: &Provisioner) -> impl Iterator<
         .map(move |message| Event::new(provisioner, EventReason::InvalidProvisioner, message))
 }
 
+fn taking_over(snapshot: &Snapshot, provisioner: &Provisioner) -> Option<Evaluation> {
+    let mut nodes = take_over::remaining(snapshot, provisioner)?.peekable();
+    let progress = if nodes.peek().is_some() { "InProgress" } else { "Done" };
+    let waiting = nodes.find_map(|node| take_over::karpenter_blocker(snapshot, node));
+    Some(waiting.map_or(Ok(progress), |blocker| Err(("WaitingForKarpenter".into(), blocker.to_string()))))
+}
+
 fn readiness(&Pass { snapshot, state, .. }: &Pass, provisioner: &Provisioner) -> Option<Evaluation> {
     let spec = match &provisioner.spec {
         Ok(spec) => spec,
@@ -66,6 +82,6 @@ fn readiness(&Pass { snapshot, state, .. }: &Pass, provisioner: &Provisioner) ->
         Ok(resolved) => resolved,
         Err(message) => return Some(Err(("Unresolved".into(), message.clone()))),
     };
-    let pool = state.pools.pool(&provisioner.meta.name, spec, snapshot.catalog.as_ref()?);
+    let pool = state.pools.pool(&provisioner.meta.name, spec, snapshot)?;
     Some(NoOffering::of(&pool, resolved).map_or(Ok("Resolved"), |cause| Err(("NoOffering".into(), cause.to_string()))))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::{ClaimedShare, Usage};
+use tenon_model::provisioner::{ClaimedShare, DisruptionStart, Usage};
 use tenon_model::{
     Event, InstanceId, Machine, Name, Phase, Provisioner, ProvisionerStatus, Resources, Snapshot, label,
 };
@@ -56,6 +56,7 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphan
     let mut status = provisioner.status.clone();
     status.launching.retain(|claim| is_launch_claim_live(pass, claim));
     status.disrupting.retain(|claim| !pass.is_due(claim.at + CLAIM_LIFE));
+    status.disruption_starts.retain(|start| counts_for_a_pace(pass, &provisioner.meta.name, start));
 
     let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
     let unseen = status.launching.iter().filter(|claim| pass.any_machine(&claim.machine).is_none());
@@ -94,6 +95,13 @@ fn orphans(snapshot: &Snapshot) -> BTreeMap<&InstanceId, (&Name, Resources)> {
     });
     let capacity = |name: &Name| Some(snapshot.catalog.as_ref()?.instance_type(name)?.capacity());
     listed.chain(registered).filter_map(|(id, owner, name)| Some((id, (owner, capacity(name)?)))).collect()
+}
+
+/// Whether a budget with `per` still counts `start`. An invalid spec may have one again once it is corrected.
+pub(super) fn counts_for_a_pace(pass: &Pass, provisioner: &Name, start: &DisruptionStart) -> bool {
+    pass.snapshot.provisioner(provisioner).and_then(|it| it.spec.as_ref().ok()).is_none_or(|spec| {
+        spec.disruption.budgets.iter().filter_map(|budget| budget.per).any(|span| pass.now < start.at + span.0)
+    })
 }
 
 fn is_launch_claim_live(pass: &Pass, claim: &ClaimedShare) -> bool {

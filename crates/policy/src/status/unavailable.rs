@@ -44,6 +44,7 @@ pub(super) fn listed_for(pass: &Pass, provisioner: &Provisioner) -> Shortages {
 fn allows(requirements: &[Requirement], instance_type: &InstanceType, offering: &Offering) -> bool {
     requirements.iter().all(|requirement| match label::canonical(&requirement.key) {
         label::ZONE => requirement.allows(Some(&offering.zone)),
+        label::TENANCY => true,
         label::CAPACITY_TYPE => requirement.allows(Some(offering.capacity_type.into())),
         key @ (label::INSTANCE_TYPE | label::ARCH) => requirement.allows(instance_type.labels.label(key)),
         key => !key.starts_with(label::INSTANCE_PREFIX) || requirement.allows(instance_type.labels.label(key)),

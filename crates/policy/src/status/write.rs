@@ -1,12 +1,12 @@
 //! Storing the statuses that have changed.
 
 use jiff::SignedDuration;
-use tenon_model::provisioner::ClaimedShare;
-use tenon_model::{Name, ProvisionerStatus};
+use tenon_model::provisioner::{ClaimedShare, DisruptionStart};
+use tenon_model::{Name, ProvisionerStatus, Resources};
 
 use super::conditions;
 use super::consolidation::PromisedSaving;
-use super::desired::{DesiredStatus, DesiredStatuses};
+use super::desired::{DesiredStatus, DesiredStatuses, counts_for_a_pace};
 use super::placements::PlacementFailure;
 use crate::action::{Action, Decision, Task};
 use crate::pass::Pass;
@@ -19,7 +19,7 @@ const MIN_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 #[derive(Debug, Default)]
 pub(crate) struct StatusAdditions {
     pub launch_claims: Vec<(Name, ClaimedShare)>,
-    pub disruption_claims: Vec<(Name, ClaimedShare)>,
+    pub disruption_claims: Vec<(Name, DisruptionStart)>,
     pub placement_failures: Vec<(Name, PlacementFailure)>,
     pub moves: Vec<(Name, PromisedSaving)>,
 }
@@ -30,7 +30,10 @@ impl StatusAdditions {
             all.iter().filter(move |(name, _)| name == provisioner).map(|(_, addition)| addition)
         }
         status.launching.extend(of(provisioner, &self.launch_claims).cloned());
-        status.disrupting.extend(of(provisioner, &self.disruption_claims).cloned());
+        for start @ DisruptionStart { machine, at, .. } in of(provisioner, &self.disruption_claims) {
+            status.disrupting.push(ClaimedShare { machine: machine.clone(), capacity: Resources::default(), at: *at });
+            status.disruption_starts.extend(counts_for_a_pace(pass, provisioner, start).then(|| start.clone()));
+        }
         of(provisioner, &self.placement_failures).for_each(|failure| failure.record_in(status));
         of(provisioner, &self.moves).for_each(|promise| promise.record_in(pass, status));
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tenon_model::{
     DisruptionReason, Key, Machine, Name, Node, Phase, Pod, PodDisruptionBudget, Snapshot, WorkloadKind,
 };
@@ -13,17 +13,30 @@ use crate::backoff;
 use crate::pass::Pass;
 use crate::reason::Blocker;
 
+/// How long a node is left alone after its disruption was cancelled.
+const COOLDOWN: SignedDuration = SignedDuration::from_mins(10);
+
 /// What forbids removing `node` for `reason`. What may soon end by itself comes last.
 pub(crate) fn of_node(pass: &Pass, node: &Node, reason: DisruptionReason) -> Option<Blocker> {
+    let machine = pass.snapshot.record_of(node);
+    let spec = machine.and_then(|machine| pass.snapshot.spec_of(machine));
+    let may_be_forced = spec.is_some_and(|spec| spec.disruption.grace_period(reason).is_some());
     find(pass.snapshot, node, reason, |pod| {
         match of_annotation(pass, pod).or_else(|| of_pod(pass.snapshot, pod, reason))? {
+            _ if may_be_forced => None,
             Blocker::Pdb { pod: key, pdb } if reason.is_outdated() && has_closed_pdb(pass.snapshot, pod) => {
-                let until = next_drain(pass.snapshot.machine_of(node)?).filter(|&until| !pass.is_due(until))?;
+                let until = next_drain(machine?).filter(|&until| !pass.is_due(until))?;
                 Some(Blocker::DrainBackingOff { pod: key, pdb, until })
             }
             blocker => Some(blocker),
         }
     })
+}
+
+/// Whether a node in service is left alone, because its disruption has lately been cancelled.
+pub(crate) fn of_cancellation(pass: &Pass, Machine { status, .. }: &Machine) -> Option<Blocker> {
+    let until = status.cancellations.map(|_| status.since + COOLDOWN);
+    until.filter(|&until| !pass.is_due(until)).map(Blocker::RecentlyCancelled)
 }
 
 /// When a node with a closed PodDisruptionBudget may be drained again, if a disruption of it has been cancelled.

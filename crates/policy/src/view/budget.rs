@@ -3,22 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use tenon_model::provisioner::DisruptionSettings;
+use strum::IntoEnumIterator;
+use tenon_model::provisioner::{DisruptionSettings, DisruptionStart, NodeBudget};
 use tenon_model::{DisruptionReason, Machine, Name, Phase};
 
 use crate::pass::Pass;
 
-/// One Provisioner's disruption budget at one moment.
+/// One Provisioner's disruption budgets at one moment.
 #[derive(Clone, Debug)]
 pub(crate) struct RemainingBudget {
-    allowed: usize,
+    /// By reason, how many nodes may be leaving at once. All that are leaving count, whatever their reasons.
+    allowed: BTreeMap<DisruptionReason, usize>,
+    /// Each budget with `per`, and how many more nodes it lets start.
+    paces: Vec<(NodeBudget, usize)>,
     /// The Machines that use it.
     taken: BTreeSet<Name>,
 }
 
 impl RemainingBudget {
     pub(super) fn of_all<'a>(pass: &Pass<'a>) -> BTreeMap<&'a Name, Self> {
-        let groups = pass.snapshot.machines().map(|it| &**it).into_group_map_by(|machine| machine.provisioner());
+        let groups = pass.snapshot.records().map(|it| &**it).into_group_map_by(|machine| machine.provisioner());
         groups
             .into_iter()
             .map(|(provisioner, machines)| (provisioner, Self::of(pass, provisioner, &machines)))
@@ -29,32 +33,43 @@ impl RemainingBudget {
     fn of(pass: &Pass, provisioner: &Name, machines: &[&Machine]) -> Self {
         let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
         let nodes = live().filter(|it| it.status.node.is_some() && !it.status.phase.is_starting()).count() as u32;
-        let stored = pass.snapshot.provisioner(provisioner);
-        let allowed = match stored.map(|stored| &stored.spec) {
-            Some(Ok(spec)) => spec.disruption.allowed(nodes, pass.now),
-            Some(Err(_)) => 0,
-            None => DisruptionSettings::default().allowed(nodes, pass.now),
-        };
+        let (stored, default) = (pass.snapshot.provisioner(provisioner), DisruptionSettings::default());
+        let settings = stored.map_or(Some(&default), |stored| Some(&stored.spec.as_ref().ok()?.disruption));
+        let allowed = |reason| (reason, settings.map_or(0, |it| it.allowed(nodes, reason, pass.now)) as usize);
+        let paces = settings.into_iter().flat_map(|it| it.paces(pass.now)).map(|(budget, span)| {
+            let counts = |start: &&DisruptionStart| budget.covers(start.reason) && !pass.is_due(start.at + span);
+            let started = stored.iter().flat_map(|it| &it.status.disruption_starts).filter(counts).count();
+            (budget.clone(), (budget.nodes.of(nodes) as usize).saturating_sub(started))
+        });
         let claimed: BTreeSet<_> = stored.iter().flat_map(|it| &it.status.disrupting).map(|it| &it.machine).collect();
         let taken = live().filter(|it| {
             claimed.contains(it.name()) || it.disruption_reason().is_some_and(DisruptionReason::is_voluntary)
         });
-        Self { allowed: allowed as usize, taken: taken.map(|machine| machine.name().clone()).collect() }
+        Self {
+            allowed: DisruptionReason::iter().map(allowed).collect(),
+            paces: paces.collect(),
+            taken: taken.map(|machine| machine.name().clone()).collect(),
+        }
     }
 
-    /// How many nodes may be leaving at once.
-    pub(crate) fn allowed(&self) -> usize {
-        self.allowed
+    /// How many nodes could start to leave for `reason`, if none were leaving.
+    pub(crate) fn allowed(&self, reason: DisruptionReason) -> usize {
+        self.allowed[&reason].min(self.pace(reason))
     }
 
-    /// How many more nodes may be removed.
-    pub(crate) fn left(&self) -> usize {
-        self.allowed.saturating_sub(self.taken.len())
+    /// How many more nodes the paces let start for `reason`.
+    pub(crate) fn pace(&self, reason: DisruptionReason) -> usize {
+        self.paces.iter().filter(|(it, _)| it.covers(reason)).map(|&(_, left)| left).min().unwrap_or(usize::MAX)
     }
 
-    /// Whether it allows no node at all, so that a disruption whose drain has not begun must be cancelled.
-    pub(crate) fn is_zero(&self) -> bool {
-        self.allowed == 0
+    /// How many more nodes may be removed for `reason`.
+    pub(crate) fn left(&self, reason: DisruptionReason) -> usize {
+        self.allowed[&reason].saturating_sub(self.taken.len()).min(self.pace(reason))
+    }
+
+    /// Whether it allows no node at all for `reason`, so that a disruption whose drain has not begun must be cancelled.
+    pub(crate) fn is_zero(&self, reason: DisruptionReason) -> bool {
+        self.allowed[&reason] == 0
     }
 
     /// Whether no node is being removed.
@@ -63,10 +78,12 @@ impl RemainingBudget {
     }
 
     /// Takes a share for each of `machines` that has none, if there are enough for all.
-    pub(crate) fn take(&mut self, machines: &[Name]) -> bool {
-        let enough = self.taken.len() + machines.iter().filter(|it| !self.taken.contains(*it)).count() <= self.allowed;
+    pub(crate) fn take(&mut self, machines: &[Name], reason: DisruptionReason) -> bool {
+        let new = machines.iter().filter(|it| !self.taken.contains(*it)).count();
+        let enough = self.taken.len() + new <= self.allowed[&reason] && new <= self.pace(reason);
         if enough {
             self.taken.extend(machines.iter().cloned());
+            self.paces.iter_mut().filter(|(it, _)| it.covers(reason)).for_each(|(_, left)| *left -= new);
         }
         enough
     }

@@ -7,12 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_model::{Machine, Node, Phase, Shape, Snapshot};
 
 use super::hosts;
+use super::reservations::unfilled;
 use crate::pass::Pass;
 
 /// The longest that a Ready node is held. For a replacement, it starts again with each pod that the drain brings.
 pub(crate) const HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 /// The longest that a replacement is held in all.
 const REPLACEMENT_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
+/// The same for one that the nodes of a take-over share, which pass the gate one after another.
+const TAKE_OVER_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_hours(2);
 /// How long the scheduler may take to see a binding. The hold outlasts the last binding by this much.
 pub(crate) const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
 /// How long bindings wait for DaemonSets' pods. Those that come later still find their room kept.
@@ -33,15 +36,20 @@ pub(crate) struct Hold<'a> {
 impl<'a> Hold<'a> {
     pub(super) fn of(pass: &Pass<'a>, machine: &Machine, node: &Node) -> Self {
         let (snapshot, since) = (pass.snapshot, machine.status.since);
-        let served = snapshot.machines().filter(|other| serves(pass, machine, other)).collect_vec();
+        let mut served = snapshot.records().filter(|other| serves(pass, machine, other)).collect_vec();
+        let takes_over = served.iter().any(|other| other.is_stand_in());
+        if takes_over && unfilled(pass, machine).is_empty() {
+            served.clear();
+        }
+        let longest = if takes_over { TAKE_OVER_HOLD_TIMEOUT } else { REPLACEMENT_HOLD_TIMEOUT };
         // An operator may move its pod only once the new node is open, so a drain that brings nothing ends the hold.
         let drain_began =
-            |it: &&Arc<Machine>| if it.status.phase == Phase::Replacing { pass.now } else { it.status.since };
+            |it: &&Arc<Machine>| if it.status.phase < Phase::Draining { pass.now } else { it.status.since };
         let last_binding = machine.status.serves.as_ref().and_then(|_| snapshot.pods.changed_on(&node.meta.name));
         let last_progress = served.iter().map(drain_began).chain(last_binding).fold(since, Timestamp::max);
         let missing_daemons = missing_daemons(snapshot, node);
         Self {
-            deadline: (last_progress + HOLD_TIMEOUT).min(since + REPLACEMENT_HOLD_TIMEOUT),
+            deadline: (last_progress + HOLD_TIMEOUT).min(since + longest),
             serves_a_drain: !served.is_empty(),
             awaits_daemons: !missing_daemons.is_empty() && !pass.is_due(since + DAEMON_TIMEOUT),
             missing_daemons,
@@ -65,6 +73,6 @@ fn serves(pass: &Pass, replacement: &Machine, other: &Machine) -> bool {
     };
     replacement.is_replacement_for(other)
         && !replacement.status.opens_before_drain
-        && other.status.phase.is_displacing()
+        && pass.snapshot.is_displacing(other, pass.now)
         && !(other.status.phase == Phase::Draining && pass.snapshot.node_of(other).is_some_and(has_only_own_pod))
 }

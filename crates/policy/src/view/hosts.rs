@@ -72,7 +72,11 @@ pub(crate) fn established(
     let mut host = present(snapshot, node, now, stays);
     host.closed |= match machine {
         // A pod that was planned onto an outdated node would have to move twice.
-        Some(machine) => machine.status.phase != Phase::Running || node.taints.contains(&Taint::outdated()),
+        Some(machine) => {
+            machine.status.phase != Phase::Running
+                || snapshot.planned_at(machine).is_some()
+                || node.taints.contains(&Taint::outdated())
+        }
         // Nothing lifts the hold of a node that has no Machine until it is adopted.
         None => node.is_held(),
     };

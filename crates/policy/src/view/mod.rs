@@ -35,6 +35,7 @@ use crate::pass::Pass;
 use crate::premium;
 use crate::reason::Blocker;
 use crate::status::DesiredStatuses;
+use crate::take_over::DaemonNodes;
 
 /// A [`Pass`], and what follows from it.
 pub(crate) struct View<'a> {
@@ -48,6 +49,7 @@ pub(crate) struct View<'a> {
     budgets: OnceCell<BTreeMap<&'a Name, RemainingBudget>>,
     replacement_room: OnceCell<BTreeMap<&'a Name, ReplacementRoom>>,
     unused_premiums: OnceCell<Vec<OnceCell<Price>>>,
+    daemon_nodes: OnceCell<DaemonNodes<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -62,6 +64,7 @@ impl<'a> View<'a> {
             budgets: OnceCell::new(),
             replacement_room: OnceCell::new(),
             unused_premiums: OnceCell::new(),
+            daemon_nodes: OnceCell::new(),
             pass,
         }
     }
@@ -78,7 +81,7 @@ impl<'a> View<'a> {
         self.bindings.get_or_init(|| BindingPlan::new(self, &self.reservations))
     }
 
-    /// The disruption budget of each Provisioner that has a stored Machine.
+    /// The disruption budget of each Provisioner that has a stored Machine or a stand-in.
     pub(crate) fn budgets(&self) -> &BTreeMap<&'a Name, RemainingBudget> {
         self.budgets.get_or_init(|| RemainingBudget::of_all(self))
     }
@@ -112,6 +115,11 @@ impl<'a> View<'a> {
     pub(crate) fn cluster_blocker(&self, node: &Node) -> Option<Blocker> {
         let watch_is_broken = (!self.snapshot.is_synced()).then_some(Blocker::WatchBroken);
         self.outage.affects(node).then_some(Blocker::Outage).or(watch_is_broken)
+    }
+
+    /// Why tenon leaves another manager's node wholly alone, though a Provisioner selects it.
+    pub(crate) fn take_over_blocker(&self, node: &Node) -> Option<Blocker> {
+        self.daemon_nodes.get_or_init(|| DaemonNodes::new(self)).blocker(self.snapshot, node)
     }
 
     /// Working nodes are not replaced while the Provisioner's new nodes fail.

@@ -47,7 +47,8 @@ impl<'a> PendingPod<'a> {
                 }
             }
         }
-        for machine in snapshot.machines().filter(|machine| machine.status.phase.is_displacing()) {
+        let displacing = snapshot.records().filter(|machine| snapshot.is_displacing(machine, now));
+        for machine in displacing.sorted_by_key(|machine| machine.status.phase == Phase::Running) {
             let pods = snapshot.node_of(machine).into_iter().flat_map(|node| snapshot.pods.on(&node.meta.name));
             let displaced = pods.filter(|pod| will_have_a_successor(snapshot, machine, pod));
             all.extend(displaced.map(|pod| Self { pod, need: Need::Displaced(machine) }));

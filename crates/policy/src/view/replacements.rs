@@ -29,7 +29,7 @@ pub(crate) enum ReplacementRoom {
 impl ReplacementRoom {
     /// By disruption ID. Free room that one disruption needs is not offered to the next.
     pub(super) fn of_all<'a>(pass: &Pass<'a>, reservations: &Reservations) -> BTreeMap<&'a Name, Self> {
-        let replacing = pass.snapshot.machines().filter(|machine| machine.status.phase == Phase::Replacing);
+        let replacing = pass.snapshot.records().filter(|machine| machine.status.phase == Phase::Replacing);
         let ids: BTreeSet<_> = replacing.filter_map(|machine| machine.disruption_id()).collect();
         let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
         let mut of = |id: &Name| {
@@ -49,7 +49,9 @@ impl ReplacementRoom {
             if unreserved.is_empty() || free.place_all_or_none(&unreserved) {
                 return Self::Ready;
             }
-            let launches = || pass.all_machines().map(|it| &it.status).filter(|it| it.serves.as_ref() == Some(id));
+            let served =
+                pass.snapshot.record(id).filter(|it| it.is_stand_in()).and_then(|it| it.served_as()).unwrap_or(id);
+            let launches = || pass.all_machines().map(|it| &it.status).filter(|it| it.serves.as_ref() == Some(served));
             if launches().any(|status| status.phase < Phase::Seating || status.failure.is_some()) {
                 return Self::Launching;
             }

@@ -79,8 +79,10 @@ impl<'a> Reservations<'a> {
         keeps_pods: impl Fn(&Machine) -> bool,
     ) -> Vec<Host> {
         let established = snapshot.nodes().filter_map(|node| {
-            let machine = snapshot.machine_of(node).map(Arc::as_ref);
-            let leaving = machine.filter(|machine| machine.status.phase.is_leaving() && !keeps_pods(machine));
+            let machine = snapshot.record_of(node).map(Arc::as_ref);
+            let is_leaving =
+                |machine: &Machine| machine.status.phase.is_leaving() || snapshot.is_displacing(machine, now);
+            let leaving = machine.filter(|machine| is_leaving(machine) && !keeps_pods(machine));
             // A pod that waits for its successor still counts in that one's spread and anti-affinity.
             let stays =
                 |pod: &Pod| leaving.is_none_or(|it| pod.shape.is_node_bound() || surge::applies(snapshot, it, pod));

@@ -13,6 +13,7 @@ use tenon_model::{
 use super::addresses::FreeAddresses;
 use super::outage::Outage;
 use crate::pass::Pass;
+use crate::replicas;
 use crate::state::quota_usage;
 use crate::status::{self, DesiredStatuses};
 
@@ -88,14 +89,16 @@ impl<'a> Supply<'a> {
         let risks = status::spot_risks(statuses.iter(), now);
         for provisioner in snapshot.provisioners().filter(|provisioner| !provisioner.meta.deleting) {
             let name = &provisioner.meta.name;
-            let (Some(catalog), Ok(spec), Some(Ok(resolved)), Some(status)) =
-                (&snapshot.catalog, &provisioner.spec, snapshot.resolution_of(provisioner), statuses.get(name))
+            let (Ok(spec), Some(Ok(resolved)), Some(status)) =
+                (&provisioner.spec, snapshot.resolution_of(provisioner), statuses.get(name))
             else {
                 continue;
             };
+            let Some(pool) = state.pools.pool(name, spec, snapshot) else { continue };
             let refused = status::given_up(status).map(|it| it.digest.clone()).collect();
-            let mut pool =
-                Pool { usage: status.usage.clone(), refused, ..state.pools.pool(name, spec, catalog).into_owned() };
+            let mut pool = Pool { usage: status.usage.clone(), refused, ..pool.into_owned() };
+            pool.spec.aws.network.overlay |= resolved.ipv6;
+            replicas::limit(&mut pool, replicas::being_replaced(pass, name));
             pool.choices.retain(|choice| resolved.can_launch(&choice.template.instance_type, &choice.offering.zone));
             let backoff = status.paused_until(now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {
@@ -105,7 +108,7 @@ impl<'a> Supply<'a> {
                     Arc::make_mut(&mut choice.template).allocatable = allocatable;
                 }
                 let free = supply.addresses.best(resolved, &choice.offering.zone).map_or(0, |(_, free)| free);
-                limit_to_addresses(choice, spec.aws.network, free);
+                limit_to_addresses(choice, pool.spec.aws.network, free);
             }
             supply.pools.push(pool);
             supply.sources.push((provisioner, resolved));

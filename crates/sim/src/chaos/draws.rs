@@ -15,6 +15,13 @@ impl Draws {
         Self { rng: ChaCha8Rng::seed_from_u64(seed) }
     }
 
+    /// A second source, whose draws leave the rest of the seed as it is.
+    pub(super) fn fork(&self) -> Self {
+        let mut rng = ChaCha8Rng::from_seed(self.rng.get_seed());
+        rng.set_stream(self.rng.get_stream() + 1);
+        Self { rng }
+    }
+
     pub(super) fn one_of<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.random_range(0..choices.len())].clone()
     }

@@ -1,9 +1,10 @@
 //! The calls that look up subnets, security groups and images.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use itertools::Itertools;
-use tenon_model::provisioner::{Aws, Image, ImageFamily, Resolved, Subnet};
+use tenon_model::provisioner::{Aws, Image, ImageFamily, ImageTerm, Resolved, Subnet};
 
 use super::fault::CloudFault;
 use super::region::Region;
@@ -32,6 +33,7 @@ impl Region {
             id: format!("ami-{:014x}{}{}{}", self.image_release, family as u8, u8::from(nvidia), u8::from(arm)).into(),
             architecture: if arm { "arm64" } else { "amd64" }.into(),
             nvidia: Some(nvidia),
+            neuron: false,
         };
         [false, true].into_iter().cartesian_product([false, true]).map(image).collect()
     }
@@ -45,19 +47,28 @@ impl Region {
         if groups.is_empty() {
             groups.insert(Self::SECURITY_GROUP.into());
         }
-        let pinned = settings.images.iter().cartesian_product(["amd64", "arm64"]);
-        let mut images = pinned
-            .map(|(image, architecture)| Image {
-                id: image.id.clone(),
-                architecture: architecture.into(),
-                nvidia: None,
-            })
-            .collect_vec();
+        let of_term = |term: &ImageTerm| {
+            if term.release.as_deref() == Some(ImageTerm::LATEST) {
+                return self.recommended_images(term.family.unwrap_or(settings.image_family));
+            }
+            let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(format!("{term:?}"));
+            let id = term.id.clone().unwrap_or_else(|| format!("ami-{digest:017x}").into());
+            ["amd64", "arm64"]
+                .map(|it| Image { id: id.clone(), architecture: it.into(), nvidia: None, neuron: false })
+                .into()
+        };
+        let mut images = settings.images.iter().flat_map(of_term).collect_vec();
         if images.is_empty() {
             images = self.recommended_images(settings.image_family);
         }
         let (subnets, security_groups) = (self.selected_subnets(settings), groups.into_iter().collect());
-        Resolved { subnets, security_groups, images, warnings: Vec::new() }
+        Resolved {
+            subnets,
+            security_groups,
+            images,
+            instance_profiles: Vec::from_iter(settings.role.clone()),
+            ..Resolved::default()
+        }
     }
 
     pub(super) fn selected_subnets(&self, settings: &Aws) -> Vec<Subnet> {

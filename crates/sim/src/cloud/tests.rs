@@ -28,8 +28,7 @@ fn request(cloud: &SimCloud, token: &str, count: u32) -> LaunchRequest {
         zone: subnet.zone.clone(),
         subnet: subnet.id.clone(),
         image: "ami-1".into(),
-        max_pods: None,
-        unlimited_credits: false,
+        ..Override::default()
     };
     LaunchRequest {
         token: token.into(),

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::{Change, Effect, Name, Taint};
+use tenon_model::{Change, Effect, Name, Taint, label};
 
 use super::kubelet::{self, SimKubelets, not_ready_taint};
 use super::store::ObjectStore;
@@ -55,6 +55,17 @@ pub(super) fn evict_from_unreachable(store: &mut ObjectStore, name: &Name) {
 
 pub(super) fn delete_if_instance_gone(store: &mut ObjectStore, kubelets: &SimKubelets, name: &Name) {
     if store.state.nodes.get(name).is_some_and(|node| kubelets.is_powered_off(node)) {
+        store.delete_node(name);
+    }
+}
+
+/// What the owner of a node does once tenon has emptied it. A managed node group does nothing.
+pub(super) fn remove_emptied_node(store: &mut ObjectStore, name: &Name) {
+    let is_removable =
+        store.state.nodes.get(name).is_some_and(|node| {
+            node.is_cordoned() && !node.do_not_disrupt && !node.labels.contains_key(label::NODE_GROUP)
+        });
+    if is_removable && store.pods_on(name).all(|pod| pod.shape.is_node_bound()) {
         store.delete_node(name);
     }
 }

@@ -113,6 +113,7 @@ impl SimCluster {
             WorkItem::DetachVolumes(node) => kubelet::count_volumes(store, &node),
             WorkItem::EvictFromUnreachable(node) => lifecycle::evict_from_unreachable(store, &node),
             WorkItem::DeleteIfInstanceGone(node) => lifecycle::delete_if_instance_gone(store, kubelets, &node),
+            WorkItem::RemoveEmptiedNode(node) => lifecycle::remove_emptied_node(store, &node),
             WorkItem::CollectPods(node) => lifecycle::collect_pods(store, &node),
             WorkItem::ReconcileDaemonSets(node) => daemon_sets.reconcile(store, &node),
             WorkItem::StartPod(key, uid) => {

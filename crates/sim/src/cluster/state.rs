@@ -47,6 +47,12 @@ impl State {
         self.nodes.values().find(|node| node.instance.as_ref() == Some(instance))
     }
 
+    /// The Machine of `node`, or the one that stands in for it.
+    pub(crate) fn record_of(&self, node: &Node) -> Option<Arc<Machine>> {
+        let own = node.instance.as_ref().and_then(|id| self.machine_of(id));
+        own.cloned().or_else(|| node.stand_in().map(Arc::new))
+    }
+
     /// The Machine that records `instance`.
     pub fn machine_of(&self, instance: &InstanceId) -> Option<&Arc<Machine>> {
         self.machines.values().find(|machine| machine.instance_id() == Some(instance))
@@ -54,7 +60,7 @@ impl State {
 
     pub(crate) fn apply(&mut self, change: Change) {
         match change {
-            Change::Synced | Change::Degraded | Change::Stale => {}
+            Change::Synced | Change::Degraded | Change::Stale | Change::KarpenterPools(_) => {}
             Change::Pod(pod) => drop(self.pods.insert(pod.key.clone(), pod)),
             Change::PodRemoved(key, _) => drop(self.pods.remove(&key)),
             Change::Node(node) => drop(self.nodes.insert(node.meta.name.clone(), node)),

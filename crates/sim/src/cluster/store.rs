@@ -17,6 +17,8 @@ use super::work_queue::{WorkItem, WorkQueue};
 
 /// How long pods stay after their node is gone.
 pub(super) const POD_GC_DELAY: SignedDuration = SignedDuration::from_secs(40);
+/// How long another manager takes to remove a node of its own that is empty.
+const OWNER_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
 /// The cluster's objects. Every write goes through [`ObjectStore::commit`].
 pub(crate) struct ObjectStore {
@@ -121,7 +123,12 @@ impl ObjectStore {
         match &change {
             Change::Pod(pod) => self.on_pod_change(&pod.key, Some(pod)),
             Change::PodRemoved(key, _) => self.on_pod_change(key, None),
-            Change::Node(node) => self.enqueue(WorkItem::ReconcileDaemonSets(node.meta.name.clone())),
+            Change::Node(node) => {
+                self.enqueue(WorkItem::ReconcileDaemonSets(node.meta.name.clone()));
+                if node.take_over.as_ref().is_some_and(|record| record.protected_by.is_none()) {
+                    self.enqueue_after(OWNER_DELAY, WorkItem::RemoveEmptiedNode(node.meta.name.clone()));
+                }
+            }
             Change::NodeRemoved(name, _) => {
                 self.enqueue(WorkItem::ReconcileDaemonSets(name.clone()));
                 self.enqueue_after(POD_GC_DELAY, WorkItem::CollectPods(name.clone()));

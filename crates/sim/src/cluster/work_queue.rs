@@ -21,6 +21,7 @@ pub(super) enum WorkItem {
     DetachVolumes(Name),
     EvictFromUnreachable(Name),
     DeleteIfInstanceGone(Name),
+    RemoveEmptiedNode(Name),
     CollectPods(Name),
     ReconcileDaemonSets(Name),
     StartPod(Key, Name),

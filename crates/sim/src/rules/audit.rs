@@ -1,7 +1,9 @@
 //! The regular search for what tenon has left undone, in a Scenario that ends at rest.
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::Period;
+use strum::IntoEnumIterator;
+use tenon_model::{DisruptionReason, Period, ProvisionerSpec};
 
 use super::checker::RuleChecker;
 use super::history::{AUDIT_PERIOD, FaultRecovery};
@@ -47,7 +49,10 @@ impl RuleChecker<'_> {
     fn record_budget_windows(&mut self) {
         let now = self.cluster.now();
         let mut specs = self.cluster.state().provisioners.values().filter_map(|stored| stored.spec.as_ref().ok());
-        if specs.any(|spec| spec.disruption.allowed(100, now) != spec.disruption.allowed(100, now - AUDIT_PERIOD)) {
+        let allowed = |spec: &ProvisionerSpec, at| {
+            DisruptionReason::iter().map(|it| spec.disruption.allowed(100, it, at)).collect_vec()
+        };
+        if specs.any(|spec| allowed(spec, now) != allowed(spec, now - AUDIT_PERIOD)) {
             self.history.disturbances.record_change(now);
         }
     }

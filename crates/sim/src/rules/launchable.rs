@@ -68,9 +68,10 @@ impl RuleChecker<'_> {
         let is_working =
             |spec: &&ProvisionerSpec| !self.history.disturbances.is_broken(name, spec, self.cluster.now(), recovery);
         let Some(spec) = self.cluster.state().spec_of(name).filter(is_working) else { return Vec::new() };
-        let mut usage = Usage::default();
+        let (mut limits, mut usage) = (spec.limits.clone(), Usage::default());
+        spec.replicas.inspect(|&replicas| limits.cap_nodes(replicas));
         for instance in self.cloud.running().iter().filter(|instance| instance.request.provisioner == *name) {
-            usage.add(&(instance.instance_type.capacity() + &spec.resources));
+            usage.add(&(instance.instance_type.capacity() + &spec.declared_resources(&instance.instance_type)));
         }
         let region = self.cloud.region();
         let pool = Pool::new(name, spec, region.catalog());
@@ -81,7 +82,7 @@ impl RuleChecker<'_> {
         let launchable = |choice: Choice| {
             let mut usage = usage.clone();
             let fitting = (0..LaunchableNode::PLENTY).take_while(|_| {
-                let fits = spec.limits.broken_by(&usage, &choice.template.capacity).is_none();
+                let fits = limits.broken_by(&usage, &choice.template.capacity).is_none();
                 usage.add(&choice.template.capacity);
                 fits
             });

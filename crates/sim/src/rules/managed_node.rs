@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Machine, Node, Phase, Pod, ProvisionerSpec};
+use strum::IntoEnumIterator;
+use tenon_model::{DisruptionReason, Machine, Node, Phase, Pod, ProvisionerSpec};
 
 use super::checker::RuleChecker;
 use super::constraints::breaks_spread;
@@ -41,7 +42,10 @@ impl<'a> RuleChecker<'a> {
     /// Whether its annotations and its Provisioner's budget allow a voluntary disruption.
     pub(super) fn may_be_disrupted(&self, ManagedNode { node, spec, .. }: ManagedNode) -> bool {
         let now = self.cluster.now();
-        !node.do_not_disrupt && [now - AUDIT_PERIOD, now].into_iter().all(|time| spec.disruption.allowed(1, time) > 0)
+        let is_open = |(reason, time)| spec.disruption.allowed(1, reason, time) > 0;
+        !node.do_not_disrupt
+            && DisruptionReason::iter().cartesian_product([now - AUDIT_PERIOD, now]).all(is_open)
+            && spec.disruption.paces(now).next().is_none()
     }
 
     /// Whether some node of its Provisioner has been leaving since the last audit, and may have used up the budget.

@@ -16,7 +16,7 @@ impl RuleChecker<'_> {
         for (_, change) in unseen {
             match change {
                 Change::Pod(pod) if !pod.shape.is_node_bound() => self.observe_pod(pod),
-                Change::Node(node) => self.check_marks(node),
+                Change::Node(node) if node.take_over.is_none() => self.check_marks(node),
                 _ => {}
             }
         }
@@ -49,9 +49,9 @@ impl RuleChecker<'_> {
             return;
         }
         let state = self.cluster.state();
-        let machine = pod.node().and_then(|name| state.machine_of(state.nodes.get(name)?.instance.as_ref()?));
-        let reason = machine.and_then(|machine| machine.disruption_reason());
-        let is_called_for = machine.is_some_and(|machine| self.has_to_leave(machine));
+        let machine = pod.node().and_then(|name| state.record_of(state.nodes.get(name)?));
+        let reason = machine.as_ref().and_then(|machine| machine.disruption_reason());
+        let is_called_for = machine.is_some_and(|machine| self.has_to_leave(&machine));
         if reason == Some(DisruptionReason::Drifted) {
             self.check_moved_once(pod);
         }
@@ -97,9 +97,9 @@ impl RuleChecker<'_> {
 
     /// Whether the disruption of `machine` follows from a step, a fault or its age, and is not tenon's own choice.
     fn has_to_leave(&self, machine: &Machine) -> bool {
-        use DisruptionReason::{Deleted, Expired, Interrupted, Unhealthy};
+        use DisruptionReason::{Deleted, Expired, Interrupted, TakenOver, Unhealthy};
         machine.disruption_reason().is_some_and(|reason| {
-            matches!(reason, Deleted | Interrupted | Unhealthy | Expired)
+            matches!(reason, Deleted | Interrupted | Unhealthy | Expired | TakenOver)
                 || !reason.is_consolidation() && self.history.disturbances.may_have_outdated(machine)
         })
     }

@@ -1,5 +1,7 @@
 //! The rules for disrupting and removing nodes.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use tenon_model::{DisruptionReason, InstanceId, Machine, Node, Pod, Taint};
 
@@ -31,6 +33,9 @@ impl RuleChecker<'_> {
 
     /// Whether tenon has chosen to disrupt `machine`. One that failed to start, or is unused, needs no budget.
     fn is_voluntary_disruption(&self, machine: &Machine) -> bool {
+        if machine.is_stand_in() {
+            return machine.status.phase.is_displacing();
+        }
         machine.status.phase.is_leaving()
             && machine.status.failure.is_none()
             && machine.instance_id().is_some_and(|id| {
@@ -46,7 +51,9 @@ impl RuleChecker<'_> {
             return;
         }
         let (provisioner, oldest_view, now) = (machine.provisioner(), self.oldest_view(), self.cluster.now());
-        let machines = self.cluster.state().machines.values();
+        let state = self.cluster.state();
+        let machines =
+            state.machines.values().cloned().chain(state.nodes.values().filter_map(|it| it.stand_in().map(Arc::new)));
         let siblings = machines.filter(|other| other.provisioner() == provisioner).collect_vec();
         let leaving = siblings.iter().filter(|other| self.is_voluntary_disruption(other)).count() as u32;
         // A percentage may be of any size that the Provisioner has had since tenon's view was taken.
@@ -56,7 +63,9 @@ impl RuleChecker<'_> {
         let specs = self.history.specs_since(provisioner, oldest_view);
         // tenon can follow a budget's schedule only by its own clock.
         let times = [oldest_view, now].into_iter().chain(self.daemons.clocks(now)).collect_vec();
-        let allowed = specs.flat_map(|spec| times.iter().map(|&time| spec.disruption.allowed(nodes, time))).max();
+        let reason = machine.disruption_reason().unwrap_or(DisruptionReason::Deleted);
+        let allowed =
+            specs.flat_map(|spec| times.iter().map(|&time| spec.disruption.allowed(nodes, reason, time))).max();
         if let Some(allowed) = allowed.filter(|&allowed| leaving > allowed) {
             let name = machine.name();
             let message =
@@ -72,14 +81,18 @@ impl RuleChecker<'_> {
         if node.instance.as_ref().is_some_and(|id| self.is_exempt_from_gate(id)) || !self.cluster.is_working(node) {
             return;
         }
-        let machine = node.instance.as_ref().and_then(|id| state.machine_of(id));
-        let problem = match machine.map(|machine| &machine.status).filter(|status| status.phase.is_leaving()) {
+        let machine = state.record_of(node);
+        let problem = match machine.as_ref().map(|machine| &machine.status).filter(|status| status.phase.is_leaving()) {
             None => "which has not passed the disruption gate",
             Some(status) if status.failure.is_some() => return,
             Some(status) if status.disruption.as_ref().is_some_and(|it| it.reason == DisruptionReason::Unhealthy) => {
                 return;
             }
-            Some(_) if pod.is_protected(self.cluster.now()) && !pod.shape.is_node_bound() => {
+            Some(_)
+                if pod.is_protected(self.cluster.now())
+                    && !pod.shape.is_node_bound()
+                    && !self.is_out_of_grace(node) =>
+            {
                 "though it is marked do-not-disrupt"
             }
             Some(_) => return,
@@ -87,11 +100,32 @@ impl RuleChecker<'_> {
         self.report(Rule::Gate, format!("{} was evicted from {}, {problem}", pod.key, node.meta.name));
     }
 
-    /// Only a pod whose spot instance is about to be reclaimed may be deleted in spite of its PodDisruptionBudget.
+    /// Checks a node that tenon has just changed, in case that starts the disruption of another manager's node.
+    pub(crate) fn check_node_write(&mut self, before: &Node, node: &Node) {
+        let was_waiting = before.take_over.as_ref().is_some_and(|record| !record.status.phase.is_leaving());
+        if let Some(stand_in) = node.stand_in().filter(|it| was_waiting && it.status.phase.is_leaving()) {
+            self.history.disturbances.record_change(self.cluster.now());
+            self.check_budget(&stand_in);
+        }
+    }
+
+    /// Whether the drain of `node` has lasted for its `terminationGracePeriod`.
+    fn is_out_of_grace(&self, node: &Node) -> bool {
+        let state = self.cluster.state();
+        let end = state.record_of(node).and_then(|machine| {
+            let period = state.spec_of(machine.provisioner())?.disruption.grace_period(machine.disruption_reason()?)?;
+            Some(machine.status.since + period)
+        });
+        end.is_some_and(|end| end <= self.cluster.now())
+    }
+
+    /// A pod may be deleted in spite of its PodDisruptionBudget only if its spot instance is about to be reclaimed, or
+    /// its node's `terminationGracePeriod` is over.
     pub(crate) fn check_deletion(&mut self, pod: &Pod) {
         self.observe_eviction(pod);
-        let instance = pod.node().and_then(|name| self.cluster.state().nodes.get(name)?.instance.as_ref());
-        if instance.is_some_and(|id| !self.history.reclaimed.contains(id)) {
+        let Some(node) = pod.node().and_then(|name| self.cluster.state().nodes.get(name)) else { return };
+        if node.instance.as_ref().is_some_and(|id| !self.history.reclaimed.contains(id)) && !self.is_out_of_grace(node)
+        {
             self.report(Rule::Gate, format!("{} was deleted, though EC2 was not about to take its node", pod.key));
         }
     }

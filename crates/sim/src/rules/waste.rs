@@ -28,6 +28,8 @@ impl RuleChecker<'_> {
         let allowed = settling_time(&spec.disruption)?;
         // Consolidation backs off while launches fail, and takes its nodes in an order of its own.
         let is_excused = !spec.spare_room.is_empty()
+            || spec.replicas.is_some()
+            || self.cluster.state().nodes.values().any(|other| other.take_over.is_some())
             || node.is_cordoned() && node.cordon().is_none()
             || self.history.disturbances.launches_fail(self.cluster.now())
             || self.waits_for_its_turn(managed);
@@ -71,7 +73,9 @@ impl RuleChecker<'_> {
         supply: &'a LaunchableNodes,
     ) -> Option<&'a LaunchableNode> {
         let (offering, list_price) = (machine.offering(), self.cloud.instance(machine.instance_id()?)?.price);
-        let price = spec.pricing.apply(&offering.instance_type, offering.capacity_type, list_price).dollars();
+        let catalog = self.cloud.region().catalog().clone();
+        let price =
+            spec.price_from(&catalog, catalog.instance_type(&offering.instance_type)?, offering, list_price).dollars();
         let least_saving = (price / 2.0).max(2.0 * spec.disruption.min_saving_per_pod.dollars() * pods.len() as f64);
         let least_saving = least_saving.max(self.largest_premium(machine, spec, pods.iter().map(|pod| &pod.shape)));
         // Working out what is on sale is slow, and few nodes get as far as needing it.
@@ -100,12 +104,12 @@ impl RuleChecker<'_> {
             return 0.0;
         }
         let (state, catalog) = (self.cluster.state(), self.cloud.region().catalog().clone());
-        let premium = |Offering { instance_type, capacity_type, .. }: &Offering, list| {
-            let price = spec.pricing.apply(instance_type, *capacity_type, list);
-            (spec.resilience.with_premium(price, *capacity_type) - price).dollars()
+        let premium = |offering: &Offering| {
+            let price = spec.price(&catalog, offering)?;
+            Some((spec.resilience.with_premium(price, offering.capacity_type) - price).dollars())
         };
         let own = state.machines.values().filter(|other| other.provisioner() == machine.provisioner());
-        own.filter_map(|other| Some(premium(other.offering(), catalog.price(other.offering())?))).sum()
+        own.filter_map(|other| premium(other.offering())).sum()
     }
 
     /// Checks a Machine that has just been created, together with the others of its scale-up that are like it.

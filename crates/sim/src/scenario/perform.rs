@@ -184,14 +184,7 @@ fn leak(world: &mut World, cluster: &str) -> Option<()> {
         count: 1,
         provisioner: world.cluster.state().provisioners.keys().next().cloned().unwrap_or_else(|| "default".into()),
         capacity_type: listing.capacity_type,
-        overrides: vec![Override {
-            instance_type,
-            zone: subnet.zone,
-            subnet: subnet.id,
-            image,
-            max_pods: None,
-            unlimited_credits: false,
-        }],
+        overrides: vec![Override { instance_type, zone: subnet.zone, subnet: subnet.id, image, ..Override::default() }],
         node: NodeSettings::default(),
     };
     let instance = world.cloud.start_instance(cluster, &request, world.cluster.now())?;

@@ -77,7 +77,7 @@ fn the_nodes_that_turn_a_pod_away_are_counted_by_their_reason() {
         of_pod(&run, "web", "1m").details,
         ["it requests cpu 64, pods 1", "a and 1 other: the node has too little cpu"]
     );
-    assert_says(&of_nodes(&run, "1m")[0], Verdict::Foreign, "did not launch");
+    assert_says(&of_nodes(&run, "1m")[0], Verdict::Foreign, "it has no Machine");
 }
 
 /// Two nodes, each left with one small pod of this kind after ten minutes.

@@ -53,8 +53,7 @@ pub(crate) fn request(token: &str) -> LaunchRequest {
             zone: ZONES[0].into(),
             subnet,
             image: "ami-1".into(),
-            max_pods: None,
-            unlimited_credits: false,
+            ..Override::default()
         }],
         node: NodeSettings::default(),
     }

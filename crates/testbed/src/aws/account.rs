@@ -77,6 +77,7 @@ impl AccountState {
             DescribeCluster => setup.cluster(input),
             DescribeAccessEntry => setup.describe_access_entry(input),
             GetInstanceProfile => setup.instance_profile(),
+            ListInstanceProfilesForRole => Ok(setup.instance_profiles_for_role()),
             GetRole => setup::spot_role(region),
             GetCallerIdentity => Ok(setup::caller()),
             GetServiceQuota => setup::quota(region, input),

@@ -44,7 +44,9 @@ pub(super) fn requests(action: ApiAction, input: &Value, region: &Region, launch
         GetInstanceProfile => {
             vec![on(format!("arn:aws:iam::{ACCOUNT}:instance-profile/{}", text(&input["InstanceProfileName"])))]
         }
-        GetRole => vec![on(format!("arn:aws:iam::{ACCOUNT}:role/{}", text(&input["RoleName"])))],
+        GetRole | ListInstanceProfilesForRole => {
+            vec![on(format!("arn:aws:iam::{ACCOUNT}:role/{}", text(&input["RoleName"])))]
+        }
         GetQueueUrl | GetQueueAttributes | ReceiveMessage | DeleteMessage => vec![on(QUEUE.into())],
         DescribeImages
         | DescribeInstances

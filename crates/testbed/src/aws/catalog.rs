@@ -45,6 +45,7 @@ fn instance_type(it: &InstanceType) -> Value {
             "defaultNetworkCardIndex": 0,
             "networkCards":
                 [{"networkCardIndex": 0, "maximumNetworkInterfaces": it.enis, "baselineBandwidthInGbps": gigabits}],
+            "efaInfo": {"maximumEfaInterfaces": it.efa_interfaces},
             "ipv4AddressesPerInterface": it.ipv4_per_eni,
             "encryptionInTransitSupported": fact("encryption-in-transit-supported"),
         },

@@ -13,6 +13,7 @@ pub(super) fn subnets(region: &Region, input: &Value) -> Value {
             "subnetId": subnet.id,
             "vpcId": VPC,
             "availabilityZone": subnet.zone,
+            "availabilityZoneId": region.catalog().zone_ids.get(&subnet.zone),
             "availableIpAddressCount": subnet.free_addresses,
         })
     });
@@ -46,12 +47,15 @@ pub(super) fn images(region: &Region, input: &Value) -> Value {
         })
     });
     let wanted = filter(input, "image-id");
-    json!({"imagesSet": Value::from_iter(all.filter(|image| wanted.contains(&text(&image["imageId"]))))})
+    let has_name = |image: &Value| {
+        filter(input, "name").iter().any(|it| text(&image["name"]).starts_with(it.trim_end_matches('*')))
+    };
+    json!({"imagesSet": Value::from_iter(all.filter(|image| wanted.contains(&text(&image["imageId"])) || has_name(image)))})
 }
 
 pub(super) fn parameters(region: &Region, input: &Value) -> Value {
     let parameter = |name: &Value| {
-        let path = text(name);
+        let path = Some(text(name)).filter(|path| !path.contains("neuron"))?;
         let family = if path.contains("bottlerocket") { ImageFamily::Bottlerocket } else { ImageFamily::AL2023 };
         let image = region.recommended_images(family).into_iter().find(|image| {
             (image.architecture == "arm64") == path.contains("arm64") && image.nvidia == Some(path.contains("nvidia"))

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_aws_calls::ApiAction::{CreateFleet, CreateLaunchTemplate, DeleteLaunchTemplate};
 use tenon_aws_calls::{ApiAction, ApiError};
-use tenon_model::provisioner::{BlockDevice, VolumeType};
+use tenon_model::provisioner::BlockDevice;
 use tenon_model::{CapacityType, InstanceId, LaunchRequest, Name, NodeSettings, Offering, Override, Quantity, label};
 use tenon_sim::cloud::Region;
 
@@ -137,6 +137,7 @@ impl Launches {
                     max_pods: node.kubelet.max_pods,
                     unlimited_credits: text(&template.input["LaunchTemplateData"]["CreditSpecification"]["CpuCredits"])
                         == "unlimited",
+                    ..Override::default()
                 };
                 (text(&of["Priority"]).parse::<f64>().unwrap_or_default(), read)
             }));
@@ -164,11 +165,7 @@ fn node_settings(data: &Value) -> anyhow::Result<NodeSettings> {
         node.aws.block_devices.push(BlockDevice {
             device_name: text(&mapping["DeviceName"]).into(),
             volume_size: text(&mapping["Ebs"]["VolumeSize"]).parse().ok().map(|gib: i64| Quantity::whole(gib << 30)),
-            volume_type: VolumeType::default(),
-            iops: None,
-            throughput: None,
-            kms_key_id: None,
-            snapshot_id: None,
+            ..BlockDevice::default()
         });
     }
     Ok(node)

@@ -34,6 +34,8 @@ pub struct AccountSetup {
     pub access_entry: Option<&'static str>,
     /// The instance profile exists.
     pub has_instance_profile: bool,
+    /// The instance profiles that hold the node role.
+    pub profiles_of_role: Vec<&'static str>,
     /// The gateway of the subnets' default route.
     pub default_route: Option<&'static str>,
     /// The services that the VPC has endpoints for, such as `ecr.api`.
@@ -58,6 +60,7 @@ impl Default for AccountSetup {
             authentication_mode: "API",
             access_entry: Some("EC2_LINUX"),
             has_instance_profile: true,
+            profiles_of_role: vec!["nodes"],
             default_route: Some("nat-00000000000000001"),
             vpc_endpoints: Vec::new(),
             queue_policy: stack::resources("AWS::SQS::QueuePolicy", "")[0]["PolicyDocument"].clone(),
@@ -97,6 +100,11 @@ impl AccountSetup {
     pub(super) fn instance_profile(&self) -> Result<Value, ApiError> {
         let profile = json!({"InstanceProfile": {"Roles": [{"RoleName": "nodes", "Arn": NODE_ROLE}]}});
         self.has_instance_profile.then_some(profile).ok_or_else(|| not_found(ApiAction::GetInstanceProfile))
+    }
+
+    pub(super) fn instance_profiles_for_role(&self) -> Value {
+        let profiles = self.profiles_of_role.iter().map(|name| json!({"InstanceProfileName": name, "Path": "/"}));
+        json!({"InstanceProfiles": Value::from_iter(profiles)})
     }
 
     /// The subnets have no table of their own, and use the main one.

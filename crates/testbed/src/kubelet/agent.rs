@@ -10,7 +10,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tenon_api::{Context, TrackedPod};
-use tenon_model::{Name, Node, Shape};
+use tenon_model::{Name, Node, Shape, label};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval, interval_at, sleep};
 
@@ -81,7 +81,9 @@ impl FakeKubelet {
         persist(|| leases.patch(&self.node.meta.name, &params, &lease)).await;
     }
 
-    async fn take(&mut self, PodEvent { pod, gone }: PodEvent) {
+    async fn take(&mut self, PodEvent { mut pod, gone }: PodEvent) {
+        // tenon's model leaves out a placeholder, which a kubelet runs like any other pod.
+        pod.labels_mut().remove(label::PLACEHOLDER);
         let (name, uid) = (pod.name_any(), Name::from(pod.uid().unwrap_or_default()));
         let pods = Api::<core::Pod>::namespaced(self.client.clone(), &pod.namespace().unwrap_or_default());
         if gone {

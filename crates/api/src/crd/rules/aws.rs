@@ -18,16 +18,26 @@ fn launch() -> Vec<FieldKeywords> {
         "self.imageFamily != 'Custom' || has(self.images) && size(self.images) > 0",
         "the image family Custom needs images",
     );
-    let term = cel("has(self.id) != (has(self.tags) && size(self.tags) > 0)", "needs either id or tags");
+    let terms = cel(
+        "self.all(t, [has(t.id), has(t.name), has(t.tags) && size(t.tags) > 0].exists_one(it, it))",
+        "a term needs one of id, name and tags",
+    );
+    let image = cel(
+        "self.all(t, [has(t.id), has(t.release), has(t.ssmParameter), has(t.name) || has(t.tags)].exists_one(it, it))",
+        "a term needs one of id, release, ssmParameter, and name or tags",
+    );
     vec![
         ("aws", has_images),
+        ("aws", cel("!has(self.role) || !has(self.instanceProfile)", "give either role or instanceProfile")),
+        ("aws.images", json!({"maxItems": 1000})),
+        ("aws.images", image),
         ("aws.instanceProfile", json!({"minLength": 1})),
         ("aws.images.[].id", json!({"pattern": "^ami-.+"})),
         ("aws.subnets", json!({"maxItems": 100})),
-        ("aws.subnets.[]", term.clone()),
+        ("aws.subnets", terms.clone()),
         ("aws.subnets.[].id", json!({"pattern": "^subnet-.+"})),
         ("aws.securityGroups", json!({"maxItems": 100})),
-        ("aws.securityGroups.[]", term),
+        ("aws.securityGroups", terms),
         ("aws.securityGroups.[].id", json!({"pattern": "^sg-.+"})),
         ("aws.userData", cel(format!("size(bytes(self)) <= {MAX_USER_DATA_BYTES}"), "must be at most 16 KiB")),
     ]

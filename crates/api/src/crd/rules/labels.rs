@@ -41,7 +41,7 @@ fn value() -> Value {
 fn requirement_keys() -> Vec<FieldKeywords> {
     let hardware = label::HARDWARE.map(|rest| format!("{}{rest}", label::INSTANCE_PREFIX));
     let known_hardware = cel(
-        format!("!self.startsWith('karpenter.k8s.aws/') || self in {}", json!(hardware)),
+        format!("self.all(r, !r.key.startsWith('karpenter.k8s.aws/') || r.key in {})", json!(hardware)),
         format!("{} must be followed by one of {}", label::INSTANCE_PREFIX, label::HARDWARE.join(", ")),
     );
     let not_hostname = cel(format!("self != '{}'", label::HOSTNAME), "a node's name is not known before it starts");
@@ -52,14 +52,14 @@ fn requirement_keys() -> Vec<FieldKeywords> {
     vec![
         ("requirements", json!({"maxItems": 100})),
         ("requirements", not_reserved),
+        ("requirements", known_hardware),
         ("requirements.[].key", key()),
         ("requirements.[].key", not_hostname),
-        ("requirements.[].key", known_hardware),
         ("", own_labels_can_be_met()),
     ]
 }
 
-/// A node gets a label of the user's own from `labels`, or else from a requirement with the operator In.
+/// A node gets a label of the user's own from `labels`, or else from a requirement with the operator In or Exists.
 fn own_labels_can_be_met() -> Value {
     let label = "self.labels[r.key]";
     let compares = |sign| format!("{label}.matches('^[0-9]+$') && double({label}) {sign} double(r.values[0])");
@@ -69,15 +69,16 @@ fn own_labels_can_be_met() -> Value {
         compares(">"),
         compares("<"),
     );
-    let met_otherwise = "r.operator in ['NotIn', 'DoesNotExist'] \
+    let met_otherwise = "r.operator in ['NotIn', 'DoesNotExist', 'Exists'] \
                          || self.requirements.exists(other, other.operator == 'In' && other.key == r.key)";
     let rule = format!(
-        "!has(self.requirements) || self.requirements.all(r, {} \
+        "!has(self.requirements) || self.requirements.all(r, {} || r.key == '{}' \
          || (has(self.labels) && r.key in self.labels ? {met_by_label} : {met_otherwise}))",
         is_derived("r.key"),
+        label::ZONE_ID,
     );
     let message = "no node can meet a requirement on a label of your own: give the label a value that meets it under \
-                   labels, or list its values with In";
+                   labels, or use In or Exists";
     at_field(cel(rule, message), ".requirements")
 }
 
@@ -136,6 +137,8 @@ fn labels() -> Vec<FieldKeywords> {
             "keys that start with tenon.sh/, karpenter.sh/ or karpenter.k8s.aws/ are reserved",
         ),
         ("labels.*", value()),
+        ("takeOver.nodeSelector", json!({"minProperties": 1})),
+        ("takeOver.nodeSelector.*", value()),
     ]
 }
 

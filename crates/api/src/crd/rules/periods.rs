@@ -19,11 +19,14 @@ pub(super) fn rules() -> Vec<FieldKeywords> {
         ("disruption.budgets", cel(budgets, format!("a duration {TOO_LONG}"))),
         ("disruption.budgets.[].duration", matching(&period)),
         ("disruption.budgets.[].duration", above_zero),
+        ("disruption.budgets.[].per", matching(&period)),
+        ("kubelet.evictionSoftGracePeriod.*", matching(&period)),
     ];
     for (path, pattern) in [
         ("registrationTimeout", &period),
         ("disruption.consolidateAfter", &or_never),
         ("disruption.waitToEmpty", &period),
+        ("disruption.terminationGracePeriod", &period),
         ("disruption.maxAge", &or_never),
         ("disruption.repairAfter", &or_never),
     ] {

@@ -69,6 +69,7 @@ fn kubelet() -> Vec<FieldKeywords> {
         ("kubelet.systemReserved.*", not_negative()),
         ("kubelet.evictionHard", keys_among(&EVICTION_SIGNALS)),
         ("kubelet.evictionHard.*", json!({"minimum": 0, "pattern": format!("^({QUANTITY}|{UP_TO_100_PERCENT})$")})),
+        ("kubelet.evictionSoft", keys_among(&EVICTION_SIGNALS)),
         ("kubelet.clusterDNS.[]", address),
     ]
 }

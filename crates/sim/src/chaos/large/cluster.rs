@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tenon_model::label;
 
 use super::manifest::GeneratedWorkload;
+use super::options;
 use super::outline::{Outline, Theme};
 use super::provisioners::{self, BATCH, DEDICATED, DEVICE, GENERAL, GPU, STARTUP_TAINT, TIER};
 use super::scheduling::{self, Neighbours};
@@ -49,6 +50,7 @@ impl GeneratedCluster {
             others: Vec::new(),
             budgets: Vec::new(),
         };
+        options::add(draws, &mut cluster.provisioners);
         cluster.add_daemon_sets(draws, outline);
         cluster.add_dedicated_workloads(draws);
         let mut build = GeneratedWorkload::new("Job", BUILD_JOB, 0, draws.one_of(&["500m", "2"]), "1Gi");
@@ -212,8 +214,8 @@ fn foreign_node(name: &str) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {label::HOSTNAME: name}},
-        "spec": {"taints": [{"key": "example.com/on-premises", "effect": "NoSchedule"}]},
+        "metadata": {"name": name, "labels": {label::HOSTNAME: name, provisioners::ON_PREMISES: "true"}},
+        "spec": {"taints": [{"key": provisioners::ON_PREMISES, "effect": "NoSchedule"}]},
         "status": {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "110"}},
     })
 }

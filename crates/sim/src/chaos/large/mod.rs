@@ -1,11 +1,12 @@
 //! The generator of large clusters: hundreds of pods under ordinary settings, some hours of change, and a steady tail.
 //!
-//! `outline` draws a seed's size and themes. `cluster` draws its objects, with `provisioners`, `aws`, `scheduling` and
-//! `manifest`, and `steps` draws what happens to them.
+//! `outline` draws a seed's size and themes. `cluster` draws its objects, with `provisioners`, `aws`, `options`,
+//! `scheduling` and `manifest`, and `steps` draws what happens to them.
 
 mod aws;
 mod cluster;
 mod manifest;
+mod options;
 mod outline;
 mod provisioners;
 mod scheduling;

@@ -23,6 +23,8 @@ pub(super) const DEDICATED: &str = "example.com/dedicated";
 pub(super) const TIER: &str = "example.com/tier";
 /// A resource that [`BATCH`] may declare.
 pub(super) const DEVICE: &str = "example.com/device";
+/// The key of the label and the taint of the nodes that are not tenon's.
+pub(super) const ON_PREMISES: &str = "example.com/on-premises";
 pub(super) const STARTUP_TAINT: &str = "example.com/cni-not-ready";
 
 /// The names and specs.

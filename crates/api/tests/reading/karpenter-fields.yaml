@@ -1,0 +1,103 @@
+# Each field of Karpenter's v1 NodePool and EC2NodeClass, as a change to a plain pool: its path, a value that is not its
+# default, and whether `import --strict` refuses it.
+base:
+  pool:
+    apiVersion: karpenter.sh/v1
+    kind: NodePool
+    metadata: {name: a}
+    spec:
+      template:
+        spec:
+          nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: a}
+          requirements: [{key: karpenter.k8s.aws/instance-family, operator: Exists}]
+  class:
+    apiVersion: karpenter.k8s.aws/v1
+    kind: EC2NodeClass
+    metadata: {name: a}
+    spec:
+      role: nodes
+      amiSelectorTerms: [{alias: al2023@latest}]
+      amiDriftAction: ReplaceNode
+      blockDeviceMappings: [{deviceName: /dev/xvdc, ebs: {volumeSize: 10Gi}}]
+changes:
+  - [pool/spec/weight, 5]
+  - [pool/spec/replicas, 3]
+  - [pool/spec/limits, {cpu: 100}]
+  - [pool/spec/limits, {nodes: 5}]
+  - [pool/spec/disruption/consolidateAfter, 1h]
+  - [pool/spec/disruption/consolidationPolicy, WhenEmpty]
+  - [pool/spec/disruption/budgets/0/nodes, "3"]
+  - [pool/spec/disruption/budgets/0/reasons, [Drifted, Empty, Underutilized]]
+  - [pool/spec/disruption/budgets/0, {schedule: "@daily", duration: 1h}]
+  - [pool/spec/template/metadata/labels, {team: web}]
+  - [pool/spec/template/metadata/annotations, {a.io/b: c d}]
+  - [pool/spec/template/spec/expireAfter, 24h]
+  - [pool/spec/template/spec/terminationGracePeriod, 1h]
+  - [pool/spec/template/spec/taints/0, {key: a, value: b, effect: NoSchedule}]
+  - [pool/spec/template/spec/startupTaints/0, {key: a, effect: NoExecute}]
+  - [pool/spec/template/spec/requirements/0/minValues, 2]
+  - [pool/spec/template/spec/requirements/0, {key: team, operator: Exists}]
+  - [pool/spec/template/spec/requirements/0, {key: topology.k8s.aws/zone-id, operator: In, values: [use1-az1]}]
+  - [pool/spec/template/spec/requirements/0, {key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}]
+  - [pool/spec/template/spec/requirements/0, {key: karpenter.k8s.aws/instance-cpu, operator: Gte, values: ["4"]}]
+  - [pool/spec/template/spec/requirements/0, {key: kubernetes.io/os, operator: In, values: [windows]}, refused]
+  - [pool/spec/template/spec/requirements/0, {key: karpenter.sh/capacity-type, operator: In, values: [reserved]}, refused]
+  - [class/spec/kubelet/maxPods, 20]
+  - [class/spec/kubelet/podsPerCore, 2]
+  - [class/spec/kubelet/systemReserved, {cpu: 100m}]
+  - [class/spec/kubelet/kubeReserved, {cpu: 100m}]
+  - [class/spec/kubelet/evictionHard, {memory.available: 5%}]
+  - [class/spec/kubelet, {evictionSoft: {memory.available: 1Gi}, evictionSoftGracePeriod: {memory.available: 1m0s}}]
+  - [class/spec/kubelet/evictionMaxPodGracePeriod, 60]
+  - [class/spec/kubelet/imageGCHighThresholdPercent, 90]
+  - [class/spec/kubelet/imageGCLowThresholdPercent, 50]
+  - [class/spec/kubelet/cpuCFSQuota, false]
+  - [class/spec/kubelet/clusterDNS, [10.0.0.10]]
+  - [class/spec/amiSelectorTerms/0, {alias: al2023@v20260101}]
+  - [class/spec/amiSelectorTerms/0, {alias: bottlerocket@latest}]
+  - [class/spec/amiSelectorTerms/0, {id: ami-1}]
+  - [class/spec/amiSelectorTerms/0, {name: "mine-*", owner: self}]
+  - [class/spec/amiSelectorTerms/0, {tags: {a: b}}]
+  - [class/spec/amiSelectorTerms/0, {ssmParameter: /my/image}]
+  - [class/spec/amiSelectorTerms/0, {alias: al2@latest}, refused]
+  - [class/spec/amiSelectorTerms/0, {alias: windows2022@latest}, refused]
+  - [class/spec, {amiFamily: Ubuntu, amiSelectorTerms: [{id: ami-1}]}, refused]
+  - [class/spec, {instanceProfile: nodes}]
+  - [class/spec/amiFamily, Custom]
+  - [class/spec/role, other]
+  - [class/spec/subnetSelectorTerms/0, {id: subnet-1}]
+  - [class/spec/subnetSelectorTerms/0, {tags: {a: b}}]
+  - [class/spec/securityGroupSelectorTerms/0, {id: sg-1}]
+  - [class/spec/securityGroupSelectorTerms/0, {name: nodes}]
+  - [class/spec/securityGroupSelectorTerms/0, {tags: {a: b}}]
+  - [class/spec/userData, "#!/bin/sh"]
+  - [class/spec/tags, {a: b}]
+  - [class/spec/instanceStorePolicy, RAID0]
+  - [class/spec/detailedMonitoring, true]
+  - [class/spec/associatePublicIPAddress, false]
+  - [class/spec/context, c]
+  - [class/spec/ipPrefixCount, 1]
+  - [class/spec/metadataOptions/httpEndpoint, disabled]
+  - [class/spec/metadataOptions/httpProtocolIPv6, enabled]
+  - [class/spec/metadataOptions/httpPutResponseHopLimit, 2]
+  - [class/spec/metadataOptions/httpTokens, optional]
+  - [class/spec/networkInterfaces, [{networkCardIndex: 0, deviceIndex: 0, interfaceType: interface}, {networkCardIndex: 0, deviceIndex: 1, interfaceType: efa-only}]]
+  - [class/spec/placementGroupSelector/name, close]
+  - [class/spec/placementGroupSelector/id, pg-1]
+  - [class/spec/enclaveOptions/enabled, true]
+  - [class/spec/cpuOptions/nestedVirtualization, enabled]
+  - [class/spec/connectionTracking/tcpEstablishedTimeout, 600]
+  - [class/spec/connectionTracking/udpStreamTimeout, 120]
+  - [class/spec/connectionTracking/udpTimeout, 45]
+  - [class/spec/blockDeviceMappings/0/deviceName, /dev/xvdd]
+  - [class/spec/blockDeviceMappings/0/rootVolume, true]
+  - [class/spec/capacityReservationSelectorTerms, [{id: cr-1}], refused]
+  - [class/spec/blockDeviceMappings/0/ebs/volumeSize, 50Gi]
+  - [class/spec/blockDeviceMappings/0/ebs/volumeType, standard]
+  - [class/spec/blockDeviceMappings/0/ebs/iops, 4000]
+  - [class/spec/blockDeviceMappings/0/ebs/throughput, 250]
+  - [class/spec/blockDeviceMappings/0/ebs/encrypted, false]
+  - [class/spec/blockDeviceMappings/0/ebs/kmsKeyID, key]
+  - [class/spec/blockDeviceMappings/0/ebs/deleteOnTermination, false]
+  - [class/spec/blockDeviceMappings/0/ebs/snapshotID, snap-1]
+  - [class/spec/blockDeviceMappings/0/ebs/volumeInitializationRate, 100]

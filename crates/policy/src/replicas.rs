@@ -1,0 +1,77 @@
+//! Keeping a Provisioner that has `replicas` at that number of nodes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use tenon_model::{Choice, Machine, Name, Phase, Pool, Shape, Snapshot, Taint};
+use tenon_solver::PlannedNode;
+
+use crate::pass::Pass;
+
+/// Lets `pool` launch no more nodes than its `replicas`, and `spare` ones that replace others.
+pub(crate) fn limit(pool: &mut Pool, spare: impl FnOnce() -> u32) {
+    if let Some(replicas) = pool.spec.replicas {
+        pool.spec.limits.cap_nodes(replicas + spare());
+    }
+}
+
+/// How many nodes of `provisioner` are leaving, and one more if another should.
+pub(crate) fn being_replaced<'a>(&Pass { snapshot, .. }: &'a Pass, provisioner: &'a Name) -> impl FnOnce() -> u32 {
+    move || {
+        let own = || snapshot.machines().filter(|it| it.provisioner() == provisioner && it.status.phase != Phase::Gone);
+        let is_due = |machine: &Arc<Machine>| machine.status.phase == Phase::Running && is_outdated(snapshot, machine);
+        own().filter(|machine| machine.status.phase.is_leaving()).count() as u32 + u32::from(own().any(is_due))
+    }
+}
+
+/// The Machines of `provisioner` that count toward its `replicas`.
+pub(crate) fn staying<'a>(pass: &Pass<'a>, provisioner: &Name) -> impl Iterator<Item = &'a Arc<Machine>> {
+    pass.all_machines().filter(move |it| it.provisioner() == provisioner && !it.status.phase.is_leaving())
+}
+
+/// The nodes that the pool at `index` lacks, given the `zones` of those that it has. Each is the cheapest that its
+/// DaemonSets fit, in the emptiest zone.
+pub(crate) fn missing(index: usize, pool: &Pool, zones: &[&Name], daemons: &[Shape]) -> Vec<PlannedNode> {
+    let (mut usage, mut by_zone) = (pool.usage.clone(), BTreeMap::<&Name, u32>::new());
+    zones.iter().for_each(|zone| *by_zone.entry(zone).or_default() += 1);
+    let is_usable = |choice: &Choice| choice.shortage.is_none() && pool.has_room_beside(choice, daemons);
+    let next = |_| {
+        let usable = pool.choices.iter().enumerate().filter(|(_, choice)| is_usable(choice));
+        let allowed = usable.filter(|(_, it)| pool.spec.limits.broken_by(&usage, &it.template.capacity).is_none());
+        let (choice, best) =
+            allowed.min_by_key(|(_, it)| (pool.is_opt_in(it), by_zone.get(&it.offering.zone).copied()))?;
+        usage.add(&best.template.capacity);
+        *by_zone.entry(&best.offering.zone).or_default() += 1;
+        Some(PlannedNode { pool: index, choice, price: best.price, pods: Vec::new() })
+    };
+    (zones.len()..pool.spec.replicas.unwrap_or(0) as usize).map_while(next).collect()
+}
+
+/// Whether `machine` is among the nodes that its Provisioner has too many of: the outdated ones, and then the emptiest.
+pub(crate) fn is_surplus(pass: &Pass, machine: &Machine) -> bool {
+    let Some(replicas) = pass.snapshot.spec_of(machine).and_then(|spec| spec.replicas) else { return false };
+    let in_service = staying(pass, machine.provisioner()).filter(|it| it.status.phase == Phase::Running).collect_vec();
+    let surplus = in_service.len().saturating_sub(replicas as usize);
+    let worth = |it: &&Arc<Machine>| {
+        let node = pass.snapshot.node_of(it);
+        let pods = node.map_or(0, |node| pass.snapshot.workload_on(node).count());
+        (node.is_some_and(|node| node.do_not_disrupt), !is_outdated(pass.snapshot, it), pods, it.name().clone())
+    };
+    surplus > 0 && in_service.into_iter().k_smallest_by_key(surplus, worth).any(|it| it.name() == machine.name())
+}
+
+/// Whether the Provisioner of `machine` has its `replicas` in service without it.
+pub(crate) fn are_met_without(snapshot: &Snapshot, machine: &Machine) -> bool {
+    let is_in_service = |other: &&Arc<Machine>| {
+        other.provisioner() == machine.provisioner()
+            && other.name() != machine.name()
+            && other.status.phase == Phase::Running
+    };
+    let replicas = snapshot.spec_of(machine).and_then(|spec| spec.replicas);
+    replicas.is_some_and(|replicas| snapshot.machines().filter(is_in_service).count() >= replicas as usize)
+}
+
+fn is_outdated(snapshot: &Snapshot, machine: &Machine) -> bool {
+    snapshot.node_of(machine).is_some_and(|node| node.taints.contains(&Taint::outdated()))
+}
