@@ -24,8 +24,8 @@ const REPEAT_FOR: Duration = Duration::from_secs(3);
 
 fn main() -> Result<()> {
     let scans = "Scan of full nodes, ms | Scan that finds no move, ms | Scan that finds a move, ms";
-    let passes = "Idle pass, ms | With 20,000 pods that fit nothing, ms";
-    println!("| Nodes | Pods | Layout | {passes} | {scans} | Snapshot, MiB | Peak, MiB |\n{}|", "|---".repeat(10));
+    let passes = "First pass, ms | Idle pass, ms | With 20,000 pods that fit nothing, ms";
+    println!("| Nodes | Pods | Layout | {passes} | {scans} | Snapshot, MiB | Peak, MiB |\n{}|", "|---".repeat(11));
     let (original, now) = (cluster::scaled_up()?, START + SignedDuration::from_hours(1));
     for (copies, layout) in [(10, ManyNamespaces), (100, ManyNamespaces), (100, OneNamespace), (100, ManyProvisioners)]
     {
@@ -38,21 +38,22 @@ fn main() -> Result<()> {
         let mut tasks = decide(&snapshot, &mut state, now, 0).tasks;
         tasks.retain(|task| !matches!(task.action, Action::ReceiveNotices));
         ensure!(tasks.is_empty(), "the cluster is not at rest: {:?}", tasks[0].action);
-        let pass = median_millis(|| drop(decide(&snapshot, &mut state, now, 0)));
-        let crowded = with_oversized_pods(snapshot.clone());
-        let crowded_pass = median_millis(|| drop(decide(&crowded, &mut state, now, 0)));
-        drop(crowded);
-        let full = time_scan(&snapshot, now, false)?;
+        let pass = time_pass(snapshot.clone(), &mut state, now);
+        let crowded_pass = time_pass(with_oversized_pods(snapshot.clone()), &mut state, now);
+        let first_pass = median_millis(|| {
+            drop(decide(&snapshot, &mut ControllerState::new(Identity::default(), &snapshot, now), now, 0));
+        });
+        let full = time_scan(&snapshot, &mut state, now, false)?;
         // With room everywhere, each trial places all of a node's pods but the one that holds a host port.
         let holds_port = |pod: &Pod| !pod.shape.host_ports.is_empty();
         remove_pods(&mut snapshot, 5, |pod| !holds_port(pod) && !pod.shape.is_node_bound());
-        let no_move = time_scan(&snapshot, now, false)?;
+        let no_move = time_scan(&snapshot, &mut state, now, false)?;
         remove_pods(&mut snapshot, 1, holds_port);
-        let with_move = time_scan(&snapshot, now, true)?;
+        let with_move = time_scan(&snapshot, &mut state, now, true)?;
 
         let [held, peak] = [held, HEAP.peak_usage()].map(|bytes| (bytes - before) as f64 / f64::from(1 << 20));
         println!(
-            "| {nodes} | {pods} | {layout} | {pass:.2} | {crowded_pass:.2} | {full:.0} | {no_move:.0} | {with_move:.0} | {held:.1} | {peak:.1} |"
+            "| {nodes} | {pods} | {layout} | {first_pass:.0} | {pass:.3} | {crowded_pass:.3} | {full:.0} | {no_move:.0} | {with_move:.0} | {held:.1} | {peak:.1} |"
         );
     }
     Ok(())
@@ -79,17 +80,30 @@ fn remove_pods(snapshot: &mut Snapshot, every: usize, eligible: impl Fn(&Pod) ->
     }
 }
 
-fn time_scan(snapshot: &Snapshot, now: Timestamp, finds_a_move: bool) -> Result<f64> {
-    let state = ControllerState::new(Identity::default(), snapshot, now);
+/// Something starts each of a daemon's passes. Here a pod has become Ready, or has ceased to be.
+fn time_pass(mut snapshot: Snapshot, state: &mut ControllerState, now: Timestamp) -> f64 {
+    let bound = snapshot.pods.iter().filter(|pod| pod.node().is_some()).step_by(97).cloned().collect_vec();
+    let mut changes = [false, true].into_iter().cartesian_product(&bound).cycle();
+    median_millis(|| {
+        if let Some((ready, pod)) = changes.next() {
+            snapshot.apply(Change::Pod(Pod { ready, ..Pod::clone(pod) }.into()), now);
+        }
+        drop(decide(&snapshot, state, now, 0));
+    })
+}
+
+/// As in the daemon, a pass comes before the scans.
+fn time_scan(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, finds_a_move: bool) -> Result<f64> {
+    decide(snapshot, state, now, 0);
     // The nodes of a move are first tainted, so that they may empty by themselves.
-    let Scan { marks, proposals, .. } = scan(snapshot, &state, now, 0);
+    let Scan { marks, proposals, .. } = scan(snapshot, state, now, 0);
     ensure!(
         proposals.is_empty() && marks.is_empty() != finds_a_move,
         "the scan has {} marks and {} proposals",
         marks.len(),
         proposals.len()
     );
-    Ok(median_millis(|| drop(scan(snapshot, &state, now, 0))))
+    Ok(median_millis(|| drop(scan(snapshot, state, now, 0))))
 }
 
 fn median_millis(mut work: impl FnMut()) -> f64 {

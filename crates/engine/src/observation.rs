@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_model::provisioner::{Aws, Resolved};
-use tenon_model::snapshot::{Absence, InstanceList, LaunchResult, MachineList, Resolution};
+use tenon_model::snapshot::{Absence, CloudState, InstanceList, LaunchResult, MachineList, Resolution};
 use tenon_model::{
     Catalog, Change, Instance, InstanceId, InstanceState, LaunchOutcome, LaunchRequest, Name, Notice, Phase, Pod,
     Scheduling, Snapshot,
@@ -197,22 +197,24 @@ fn seen(snapshot: &mut Snapshot, instance: &Instance) {
 fn listed(snapshot: &mut Snapshot, instance_list: InstanceList) {
     instance_list.instances.values().for_each(|instance| seen(snapshot, instance));
 
-    let recorded = snapshot.machines().filter_map(|machine| machine.instance_id());
-    let of_nodes = snapshot.nodes().filter_map(|node| node.instance.as_ref());
-    let ids: BTreeSet<_> = recorded.chain(of_nodes).chain(instance_list.instances.keys()).cloned().collect();
+    let is_known = |id: &InstanceId| {
+        snapshot.machine_on(id).is_some() || snapshot.node_on(id).is_some() || instance_list.instances.contains_key(id)
+    };
     let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
-    let tokens: BTreeSet<_> = launching.map(|machine| machine.spec.launch.token.clone()).collect();
-    let provisioners: BTreeSet<_> = snapshot.provisioners().map(|it| it.meta.name.clone()).collect();
+    let tokens: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
 
-    let cloud = &mut snapshot.cloud;
-    keep(&mut cloud.dns_names, &ids);
-    keep(&mut cloud.stopped, &ids);
-    keep(&mut cloud.absences, &ids);
-    keep(&mut cloud.launches, &tokens);
-    keep(&mut cloud.resolutions, &provisioners);
-    cloud.instance_list = Some(Arc::new(instance_list));
+    let mut cloud = snapshot.cloud.clone();
+    retain(&mut cloud.dns_names, is_known);
+    retain(&mut cloud.stopped, is_known);
+    retain(&mut cloud.absences, is_known);
+    retain(&mut cloud.launches, |token| tokens.contains(token));
+    retain(&mut cloud.resolutions, |name| snapshot.provisioner(name).is_some());
+    snapshot.cloud = CloudState { instance_list: Some(Arc::new(instance_list)), ..cloud };
 }
 
-fn keep<K: Ord + Clone, V: Clone>(map: &mut imbl::OrdMap<K, V>, keys: &BTreeSet<K>) {
-    *map = std::mem::take(map).into_iter().filter(|(key, _)| keys.contains(key)).collect();
+/// Keeps the entries whose keys are `wanted`. They stay shared with earlier snapshots.
+fn retain<K: Ord + Clone, V: Clone>(map: &mut imbl::OrdMap<K, V>, wanted: impl Fn(&K) -> bool) {
+    for key in map.clone().keys().filter(|key| !wanted(key)) {
+        map.remove(key);
+    }
 }

@@ -1,6 +1,7 @@
 //! What pods may use of an instance, before any node has said so.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use crate::provisioner::{Aws, ImageFamily, KubeletSettings, Network, Threshold, VolumeType};
 use crate::{InstanceType, Name, ProvisionerSpec, Quantity, Resource, Resources};
@@ -16,7 +17,8 @@ const LEAST_DEDICATED_ATTACHMENTS: u32 = 32;
 ///
 /// The catalog's figure holds for the default settings, so it is moved by as much as the settings move the formula.
 pub fn estimate(instance_type: &InstanceType, spec: &ProvisionerSpec) -> Resources {
-    let shift = formula(instance_type, spec) - &formula(instance_type, &ProvisionerSpec::default());
+    static DEFAULT: LazyLock<ProvisionerSpec> = LazyLock::new(ProvisionerSpec::default);
+    let shift = formula(instance_type, spec) - &formula(instance_type, &DEFAULT);
     let added = spec.added_resources(instance_type);
     let huge_pages = added.extended().filter(|(resource, _)| resource.is_huge_pages());
     let huge_pages = huge_pages.map(|(_, bytes)| bytes).fold(0, i64::saturating_add);

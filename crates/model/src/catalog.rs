@@ -1,9 +1,9 @@
 //! What a region sells. [`Catalog`] is the `--catalog` format.
 
-use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{CapacityType, InstanceType, Labelled, Labels, Name, Offering, Price, label};
@@ -61,7 +61,7 @@ pub struct InstanceTypes {
     all: Vec<Arc<InstanceType>>,
     /// The position of each, from the first look-up until the list is changed.
     #[serde(skip)]
-    positions: OnceLock<HashMap<Name, usize>>,
+    positions: OnceLock<FxHashMap<Name, usize>>,
 }
 
 impl Deref for InstanceTypes {

@@ -40,7 +40,10 @@ impl Host {
 
     /// What is left for further pods.
     pub fn room(&self) -> Resources {
-        self.occupants().fold(self.allocatable.clone(), |room, (shape, count)| room - &(&shape.requests * count))
+        let less = |room: Resources, (shape, count): (&Shape, u32)| {
+            if count == 1 { room - &shape.requests } else { room - &(&shape.requests * count) }
+        };
+        self.occupants().fold(self.allocatable.clone(), less)
     }
 
     /// The millicores that its pods request.
@@ -53,6 +56,15 @@ impl Host {
         match self.pods.iter_mut().find(|(present, _)| present == shape) {
             Some((_, present)) => *present += count,
             None => self.pods.push((shape.clone(), count)),
+        }
+    }
+
+    /// Takes one pod of `shape` away.
+    pub fn remove(&mut self, shape: &Shape) {
+        match self.pods.iter().position(|(present, _)| present == shape) {
+            Some(index) if self.pods[index].1 > 1 => self.pods[index].1 -= 1,
+            Some(index) => drop(self.pods.remove(index)),
+            None => {}
         }
     }
 }

@@ -216,13 +216,14 @@ impl InstanceType {
 
     /// The value of one of the labels in [`label::HARDWARE`].
     pub fn hardware(&self, fact: &str) -> Option<&str> {
-        let has_fact = |key: &str| key.strip_prefix(label::INSTANCE_PREFIX) == Some(fact);
+        let length = label::INSTANCE_PREFIX.len() + fact.len();
+        let has_fact = |key: &str| key.len() == length && key.strip_prefix(label::INSTANCE_PREFIX) == Some(fact);
         self.labels.iter().find(|(key, _)| has_fact(key)).map(|(_, value)| value.as_str())
     }
 
     /// Whether its requests promise a pod more than it gets: it is burstable, or its GPU is a fraction of one.
     pub fn is_opt_in(&self) -> bool {
-        self.is_burstable() || matches!(self.name.split('.').next(), Some("g6f" | "gr6f"))
+        self.is_burstable() || self.name.starts_with("g6f.") || self.name.starts_with("gr6f.")
     }
 
     /// Whether much of its price pays for GPUs or other accelerators.

@@ -250,23 +250,26 @@ pub struct ShapeDigest(Name);
 
 /// Pods that are interchangeable for scheduling: a shared [`PodSpec`] that is cheap to clone, hash and compare.
 #[derive(Clone)]
-pub struct Shape(Arc<Digested>);
+pub struct Shape {
+    /// A hash of the whole spec. It stands beside the pointer, so that comparing two shapes reads neither spec.
+    id: u64,
+    shared: Arc<Digested>,
+}
 
 struct Digested {
     spec: PodSpec,
     digest: ShapeDigest,
-    id: u64,
 }
 
 impl Shape {
     /// The key of a reservation. It leaves out labels, which differ among a StatefulSet's pods and across a restart.
     pub fn digest(&self) -> &ShapeDigest {
-        &self.0.digest
+        &self.shared.digest
     }
 
     /// Whether no other clone of this shape exists.
     pub fn is_unique(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
+        Arc::strong_count(&self.shared) == 1
     }
 }
 
@@ -280,7 +283,7 @@ impl From<PodSpec> for Shape {
         labels.hash(&mut hasher);
         spec.volumes.capacity.iter().for_each(|selector| selector.hash(&mut hasher));
         (spec.labels, spec.namespace_labels) = labels;
-        Self(Arc::new(Digested { spec, digest, id: hasher.finish() }))
+        Self { id: hasher.finish(), shared: Arc::new(Digested { spec, digest }) }
     }
 }
 
@@ -288,13 +291,13 @@ impl Deref for Shape {
     type Target = PodSpec;
 
     fn deref(&self) -> &PodSpec {
-        &self.0.spec
+        &self.shared.spec
     }
 }
 
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        self.0.id == other.0.id
+        self.id == other.id
     }
 }
 
@@ -302,13 +305,13 @@ impl Eq for Shape {}
 
 impl Hash for Shape {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.id.hash(state);
+        self.id.hash(state);
     }
 }
 
 impl Ord for Shape {
     fn cmp(&self, other: &Self) -> Ordering {
-        if self == other { Ordering::Equal } else { (&self.workload, self.0.id).cmp(&(&other.workload, other.0.id)) }
+        if self == other { Ordering::Equal } else { (&self.workload, self.id).cmp(&(&other.workload, other.id)) }
     }
 }
 

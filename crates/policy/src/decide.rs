@@ -10,7 +10,7 @@ use crate::pass::Pass;
 use crate::state::ControllerState;
 use crate::status::StatusAdditions;
 use crate::view::View;
-use crate::{discovery, disruption, gc, interruption, machine, provision, status};
+use crate::{discovery, disruption, gc, interruption, machine, provision, settled, status};
 
 /// What to do now. The seed names new Machines and their client tokens, so it must differ from pass to pass.
 pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, seed: u64) -> Decision {
@@ -27,7 +27,7 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
     let mut additions = StatusAdditions::default();
     if snapshot.watches == WatchHealth::Stale {
         // EC2 does not wait for the watches to recover. Everything else does.
-        for machine in snapshot.machines().filter(|machine| interruption::needs_action(snapshot, machine)) {
+        for machine in view.unsettled_machines().filter(|machine| interruption::needs_action(snapshot, machine)) {
             machine::step(machine, &view, None).carry_out(machine, &view, &mut decision, &mut additions);
         }
         return Decision { wake: view.wake(), ..decision };
@@ -36,8 +36,12 @@ pub fn decide(snapshot: &Snapshot, state: &mut ControllerState, now: Timestamp, 
         gc::collect(&view, state, &mut decision);
         let admitted = disruption::admit(&view, state, &mut additions);
         machine::select(&view, &mut decision);
-        for machine in snapshot.records() {
+        debug_assert!(found.machines.settled().all(|machine| machine::step(machine, &view, None).is_wait()));
+        for machine in view.unsettled_records() {
             let step = machine::step(machine, &view, admitted.get(machine.name()));
+            if step.is_wait() && settled::is_settled(machine, &view) {
+                state.machines.settle(machine.name());
+            }
             step.carry_out(machine, &view, &mut decision, &mut additions);
         }
         disruption::schedule_expiry(&view, &mut decision);

@@ -35,7 +35,7 @@ pub(crate) fn refresh(pass: &Pass, decision: &mut Decision) {
     }
     if pass.snapshot.is_synced() && cloud.templates_deleted_at.is_none_or(|at| pass.is_due(at + DELETE_TEMPLATES_EVERY))
     {
-        let launching = pass.all_machines().filter(|machine| machine.status.phase == Phase::Launching);
+        let launching = pass.unsettled_or_pending().filter(|machine| machine.status.phase == Phase::Launching);
         let in_use = launching.map(|machine| &machine.spec.launch).unique_by(|request| &request.token);
         decision.push(Action::DeleteLaunchTemplates(in_use.cloned().collect()));
     }
@@ -46,7 +46,7 @@ fn is_old(pass: &Pass, Resolution { settings, at, result }: &Resolution) -> bool
         Ok(_) if settings.capacity_reservations.is_empty() => pass.is_due(*at + REFRESH_EVERY),
         Ok(Resolved { capacity_reservations, .. }) if capacity_reservations.error.is_none() => {
             // A Machine is deleted within moments of its end, and then only EC2's count shows the room that it left.
-            let mut ended = pass.snapshot.machines().filter(|it| it.status.phase == Phase::Gone);
+            let mut ended = pass.unsettled_machines().filter(|it| it.status.phase == Phase::Gone);
             pass.is_due(*at + REFRESH_RESERVATIONS_EVERY)
                 || ended.any(|it| it.capacity_reservation().is_some() && (*at..=pass.now).contains(&it.status.since))
         }

@@ -9,6 +9,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `decide`, `explain`, `offline` | The entry points: the daemon's pass, `tenon explain` and `tenon plan` |
+//! | `settled` | Which Machines later passes may skip, until something about them changes |
 //! | `machine` | The life cycle. Its `step` is the only code that changes a Machine's status |
 //! | `disruption` | Which nodes to remove, and the gate that every voluntary removal passes |
 //! | `gc` | Instances without a Machine, and Machines without an instance |
@@ -43,6 +44,7 @@ mod premium;
 mod provision;
 mod reason;
 mod replicas;
+mod settled;
 mod state;
 mod status;
 mod take_over;

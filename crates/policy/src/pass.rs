@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tenon_model::{Bill, Machine, Snapshot};
+use tenon_model::{Bill, Choice, Machine, Snapshot};
 
-use crate::state::ControllerState;
+use crate::estimate;
+use crate::state::{CachedMachine, ControllerState};
 
 /// What a pass may read. It also collects the deadlines that the pass checks, so that none is slept through.
 pub(crate) struct Pass<'a> {
@@ -41,6 +42,31 @@ impl<'a> Pass<'a> {
     /// The stored Machines, and then the pending ones.
     pub(crate) fn all_machines(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
         self.snapshot.machines().chain(self.state.pending_machines.values())
+    }
+
+    /// The stored Machines that are not settled. All that are not Running are among them.
+    pub(crate) fn unsettled_machines(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.state.machines.unsettled()
+    }
+
+    /// Those, and then the stand-ins.
+    pub(crate) fn unsettled_records(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.unsettled_machines().chain(self.snapshot.stand_ins())
+    }
+
+    /// Those, and then the pending Machines.
+    pub(crate) fn unsettled_or_pending(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
+        self.unsettled_machines().chain(self.state.pending_machines.values())
+    }
+
+    /// What has been worked out about a stored Machine, a stand-in or a pending Machine.
+    pub(crate) fn cached(&self, machine: &Machine) -> &'a CachedMachine {
+        self.state.machines.get(machine.name()).expect("the cache has caught up with the snapshot")
+    }
+
+    /// The same as [`estimate::node`].
+    pub(crate) fn estimate(&self, machine: &Machine) -> Option<&'a Choice> {
+        self.cached(machine).estimate.get(|| estimate::node(self.snapshot, machine)).as_ref()
     }
 
     /// The bill once the nodes that are starting have come, and those that are leaving have gone.

@@ -55,6 +55,11 @@ impl Amounts {
         }
     }
 
+    /// Lowers each amount that is above that of `other`.
+    pub(crate) fn lower_to(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.iter()).for_each(|(ours, &theirs)| *ours = theirs.min(*ours));
+    }
+
     /// The larger of each pair of amounts.
     pub(crate) fn at_least(&self, other: &Self) -> Self {
         self.iter().zip(other.iter()).map(|(&ours, &theirs)| ours.max(theirs)).collect()

@@ -3,6 +3,8 @@
 //! The packer's relaxation values the pods so that no node holds more value than its price. New nodes must then cost at
 //! least the value of all the pods, less the most that the hosts could take for free.
 //!
+//! Where nodes hold few pods, values that allow for whole pods are higher. Those are used if they can be proven in time.
+//!
 //! With Commitments, suppose that each could be sold whole for some price, and any part of it bought back at the same
 //! rate, without limit. No bill is higher for that freedom, and every offering then has a fixed price again. So the
 //! same bound holds, less the proceeds. It is true whatever those prices are, and tight if they are what the pods on
@@ -17,14 +19,16 @@ use crate::compile::{CompiledHost, CompiledProblem, PodGroup, RuleKind};
 use crate::id_set::IdSet;
 use crate::ids::{GroupId, ItemId, ProfileId};
 use crate::interner::Interner;
-use crate::pack::{Bins, Item, relax};
+use crate::pack::{Bins, Item, relax, relax_by_fills};
 use crate::partial_plan::PartialPlan;
 use crate::plan::Plan;
-use crate::problem::Problem;
+use crate::problem::{Effort, Problem};
 
 /// The steps and the rounds that the relaxation may take.
 const WORK: usize = 30_000_000;
 const ROUNDS: usize = 600;
+/// With more pods than this on an average node, a fast solve does not try to bound the cost by whole fills.
+const FEW_PODS: usize = 8;
 /// Rounding error must not lift the bound above the cost of an optimal plan.
 const MARGIN: f64 = 1.0 - 1e-9;
 /// Nor must the rounding of a price, in dollars for each node.
@@ -35,7 +39,7 @@ const IDLE: f64 = 0.1;
 /// A proven lower bound on what new nodes must add to the bill, to place the pods that `plan` places.
 ///
 /// It respects sizes, selectors, taints, DaemonSets, shortages and pods that keep their own replicas off a node. It
-/// ignores the other rules, the limits and the weights, which can only make a plan more expensive.
+/// ignores the other rules, most of the limits and the weights, which can only make a plan more expensive.
 pub fn lower_bound(problem: &Problem, plan: &Plan) -> Price {
     if plan.nodes.is_empty() {
         return Price::ZERO;
@@ -68,7 +72,10 @@ impl PriceBound {
         let mut items = items.into_vec();
         item_of.iter().zip(&placed).for_each(|(&item, count)| items[item].count += count);
 
-        let relaxation = relax(&Bins::new(&compiled, &items, compiled.offers.keys()), WORK, ROUNDS);
+        let bins = Bins::new(&compiled, &items, compiled.offers.keys());
+        let (by_shares, by_fills) = (relax(&bins, WORK, ROUNDS), work_on_fills(problem, plan));
+        let by_fills = by_fills.and_then(|work| relax_by_fills(&bins, work));
+        let relaxation = by_fills.filter(|it| it.bound > by_shares.bound).unwrap_or(by_shares);
         let valued = compiled.groups.iter().zip(placed).zip(&item_of);
         let valued = valued.map(|((group, count), &item)| (group, count, relaxation.values[item])).collect_vec();
         let open = compiled.hosts.iter().zip(problem.hosts).filter(|(_, host)| !host.closed);
@@ -76,6 +83,15 @@ impl PriceBound {
         let value = |&(group, count): &(GroupId, u32)| relaxation.values[item_of[group]] * f64::from(count);
         let node_values = partial.new_nodes().map(|(node, _)| partial.nodes[node].pods.iter().map(value).sum());
         Self { dollars: relaxation.bound - for_free, node_values: node_values.collect() }
+    }
+}
+
+/// The steps to spend on the tighter bound, if any.
+fn work_on_fills(problem: &Problem, plan: &Plan) -> Option<u64> {
+    let pods: usize = plan.nodes.iter().flat_map(|node| &node.pods).map(|&(_, count)| count as usize).sum();
+    match problem.effort {
+        Effort::Fast => (pods <= FEW_PODS * plan.nodes.len()).then_some(1_000_000),
+        Effort::Thorough => Some(10_000_000),
     }
 }
 

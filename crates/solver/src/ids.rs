@@ -65,6 +65,6 @@ ids! {
     ShapeId,
     /// A workload that has pending pods.
     WorkloadId,
-    /// A node, a spot pool or a zone, among the domains of its kind.
+    /// A failure domain or a topology domain, among the domains of its kind.
     DomainId,
 }

@@ -12,7 +12,7 @@ use typed_index_collections::TiVec;
 use crate::ids::TypedIndex;
 
 /// Distinct values, numbered in the order in which they were first added.
-#[derive(Debug, Deref)]
+#[derive(Clone, Debug, Deref)]
 pub(crate) struct Interner<I, T>(#[deref] IndexSet<T, FxBuildHasher>, PhantomData<I>);
 
 impl<I: TypedIndex, T: Eq + Hash> Interner<I, T> {

@@ -7,7 +7,7 @@ use typed_index_collections::TiVec;
 use crate::ids::LimitId;
 
 /// How much one node uses of each limit that it uses at all. Those are few, however many pools there are.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct LimitUse(Arc<[(LimitId, i64)]>);
 
 /// The unused part of each limit. None is below zero, so an overdrawn one stops only the nodes that use it.

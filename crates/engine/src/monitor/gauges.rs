@@ -31,14 +31,12 @@ pub(super) struct LastPass {
     pub snapshot: Snapshot,
     pub now: Timestamp,
     pub role: Role,
-    /// When the pod that has waited longest was found unschedulable.
-    pub waiting_since: Option<Timestamp>,
 }
 
-/// Every gauge at `last_pass`.
-pub(super) fn read(last_pass: &LastPass) -> Registry {
+/// Every gauge at `last_pass`. The pod that has waited longest has been `waiting_since` then.
+pub(super) fn read(last_pass: &LastPass, waiting_since: Option<Timestamp>) -> Registry {
     let mut registry = registry();
-    of_the_daemon(&mut registry, last_pass);
+    of_the_daemon(&mut registry, last_pass, waiting_since);
     of_provisioners(&mut registry, last_pass);
     of_limits(&mut registry, last_pass);
     of_machines(&mut registry, last_pass);
@@ -46,7 +44,11 @@ pub(super) fn read(last_pass: &LastPass) -> Registry {
     registry
 }
 
-fn of_the_daemon(registry: &mut Registry, LastPass { snapshot, now, role, waiting_since }: &LastPass) {
+fn of_the_daemon(
+    registry: &mut Registry,
+    LastPass { snapshot, now, role }: &LastPass,
+    waiting_since: Option<Timestamp>,
+) {
     let roles = register(registry, "role", "1 for the part that this daemon plays", By::<1, FloatGauge>::default());
     for each in Role::iter() {
         roles.get_or_create(&[("role", each.to_string())]).set((each == *role).into());
@@ -57,7 +59,7 @@ fn of_the_daemon(registry: &mut Registry, LastPass { snapshot, now, role, waitin
     gauge("prices_estimated", "1 while built-in prices stand in for the account's", estimated.into());
     let unschedulable = snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);
     gauge("unschedulable_pods", "Pods that the scheduler has found no node for", unschedulable.count() as f64);
-    gauge("longest_pod_wait_seconds", "The longest wait for a node that still lasts", age(*waiting_since, *now));
+    gauge("longest_pod_wait_seconds", "The longest wait for a node that still lasts", age(waiting_since, *now));
 }
 
 fn of_provisioners(registry: &mut Registry, LastPass { snapshot, now, .. }: &LastPass) {

@@ -67,24 +67,26 @@ impl Monitor {
 
     /// The metrics, as OpenMetrics text.
     pub fn metrics(&self) -> String {
-        let last_pass = self.latest().last_pass.clone();
+        let (last_pass, waiting_since) = {
+            let latest = self.latest();
+            (latest.last_pass.clone(), latest.waits.earliest())
+        };
         let mut text = String::new();
         encode_registry(&mut text, &self.counters.registry)
-            .and_then(|()| encode(&mut text, &gauges::read(&last_pass)))
+            .and_then(|()| encode(&mut text, &gauges::read(&last_pass, waiting_since)))
             .expect("a String takes any text");
         text
     }
 
     pub(crate) fn observe_pass(&self, snapshot: &Snapshot, role: Role, now: Timestamp, took: Duration) {
         self.counters.passes.observe(took.as_secs_f64());
-        let mut latest = self.latest();
-        let ended = latest.waits.update(&snapshot.pods, now);
+        let Latest { at, last_pass, waits } = &mut *self.latest();
+        let ended = waits.update(&last_pass.snapshot, snapshot, now);
         // Every replica sees every pod, and a sum over them must count it once.
         if role == Role::Leader {
             ended.iter().for_each(|wait| self.counters.pod_waits.observe(wait.as_secs_f64()));
         }
-        latest.at = Instant::now();
-        latest.last_pass = LastPass { snapshot: snapshot.clone(), now, role, waiting_since: latest.waits.earliest() };
+        (*at, *last_pass) = (Instant::now(), LastPass { snapshot: snapshot.clone(), now, role });
     }
 
     fn latest(&self) -> MutexGuard<'_, Latest> {

@@ -3,24 +3,25 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::snapshot::PodIndex;
-use tenon_model::{Key, Name, Scheduling};
+use tenon_model::{Key, Name, Scheduling, Snapshot};
 
-/// By UID, the pods that were found unschedulable and have no node yet, each with the time of that.
+/// The pods that were found unschedulable and have no node yet, each with its UID and the time of that.
 #[derive(Debug, Default)]
-pub(super) struct Waits(BTreeMap<Name, (Key, Timestamp)>);
+pub(super) struct Waits(BTreeMap<Key, (Name, Timestamp)>);
 
 impl Waits {
-    /// Catches up with `pods`, and returns how long those waited that have been bound since the last time.
-    pub(super) fn update(&mut self, pods: &PodIndex, now: Timestamp) -> Vec<SignedDuration> {
+    /// Catches up from the `earlier` snapshot, and returns how long those pods waited that have been bound since.
+    pub(super) fn update(&mut self, earlier: &Snapshot, snapshot: &Snapshot, now: Timestamp) -> Vec<SignedDuration> {
         let mut ended = Vec::new();
-        self.0.retain(|uid, (key, since)| {
-            let Some(pod) = pods.get(key).filter(|pod| pod.uid == *uid && !pod.is_deleting()) else { return false };
-            ended.extend(pod.node().map(|_| now.duration_since(*since)));
-            pod.node().is_none()
-        });
-        for it in pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable && !it.pod.is_deleting()) {
-            self.0.entry(it.pod.uid.clone()).or_insert_with(|| (it.pod.key.clone(), it.since));
+        for key in snapshot.unbound_pods_changed_from(earlier) {
+            let known = self.0.remove(key);
+            let Some(pod) = snapshot.pods.get(key).filter(|pod| !pod.is_deleting()) else { continue };
+            let began = || snapshot.pods.unbound_since(key).filter(|_| pod.scheduling == Scheduling::Unschedulable);
+            match known.filter(|(uid, _)| *uid == pod.uid).map(|(_, since)| since).or_else(began) {
+                Some(since) if pod.node().is_some() => ended.push(now.duration_since(since)),
+                Some(since) => drop(self.0.insert(key.clone(), (pod.uid.clone(), since))),
+                None => {}
+            }
         }
         ended
     }

@@ -32,6 +32,13 @@ pub struct CloudState {
     pub notices: OrdMap<String, Notice>,
 }
 
+impl CloudState {
+    /// The instance `id`, if the latest list has it.
+    pub fn listed(&self, id: &InstanceId) -> Option<&Instance> {
+        self.instance_list.as_ref()?.instances.get(id)
+    }
+}
+
 /// What a Provisioner's EC2 settings resolved to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resolution {

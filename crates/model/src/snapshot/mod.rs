@@ -5,6 +5,7 @@
 mod bill;
 mod cloud;
 mod daemon_sets;
+mod differences;
 mod pdbs;
 mod pods;
 mod reservations;
@@ -15,17 +16,23 @@ use std::sync::Arc;
 
 pub use cloud::{Absence, CloudState, InstanceList, LaunchResult, Resolution};
 pub use daemon_sets::DaemonSets;
-use imbl::{HashMap, OrdMap, OrdSet};
+pub use differences::Differences;
+use imbl::shared_ptr::DefaultSharedPtr;
+use imbl::{GenericHashMap, OrdMap, OrdSet};
 use itertools::Itertools;
 use jiff::Timestamp;
 pub use pdbs::PdbIndex;
-pub use pods::{PodIndex, Unbound};
+pub use pods::{PodIndex, Unbound, UnschedulablePods};
+use rustc_hash::FxBuildHasher;
 
 use crate::provisioner::Resolved;
 use crate::{
     Catalog, Change, Commitment, InstanceId, KarpenterPools, Key, Machine, Meta, Name, Node, Override, Phase, Pod,
     Provisioner, ProvisionerSpec,
 };
+
+/// It is never iterated, so its order cannot affect a decision.
+type ByInstance<T> = GenericHashMap<InstanceId, Arc<T>, FxBuildHasher, DefaultSharedPtr>;
 
 /// The cluster and the cloud, as last observed.
 #[derive(Clone, Debug, Default)]
@@ -37,10 +44,9 @@ pub struct Snapshot {
     /// The pods.
     pub pods: PodIndex,
     nodes: OrdMap<Name, Arc<Node>>,
-    /// The two hash maps are never iterated, so their order cannot affect a decision.
-    nodes_by_instance: HashMap<InstanceId, Arc<Node>>,
+    nodes_by_instance: ByInstance<Node>,
     machines: OrdMap<Name, Arc<Machine>>,
-    machines_by_instance: HashMap<InstanceId, Arc<Machine>>,
+    machines_by_instance: ByInstance<Machine>,
     /// By the name of each node that is being taken over, the Machine that stands in for it.
     stand_ins: OrdMap<Name, Arc<Machine>>,
     provisioners: OrdMap<Name, Arc<Provisioner>>,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use jiff::Timestamp;
 
-use crate::{Key, Name, Pod, Scheduling, Shape};
+use crate::{Key, Name, Pod, Resource, Resources, Scheduling, Shape};
 
 /// The pods that are bound or nominated to one node.
-#[derive(Clone, Debug, Default)]
-struct NodePods {
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct NodePods {
     pods: BTreeMap<Key, Arc<Pod>>,
     /// When the daemon last saw a workload's pod come, start to go, or go.
     changed: Timestamp,
@@ -20,6 +20,8 @@ struct NodePods {
     ended_jobs: VecDeque<(Timestamp, Shape)>,
 }
 
+/// The resources whose requests are added up over all pods.
+const TOTALLED: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 /// How many ended pods of Jobs are remembered for each node.
 const MAX_ENDED_JOBS: usize = 32;
 
@@ -34,7 +36,7 @@ impl NodePods {
 }
 
 /// A pod without a node.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unbound {
     /// The pod.
     pub pod: Arc<Pod>,
@@ -44,12 +46,24 @@ pub struct Unbound {
     pub binding_refused: bool,
 }
 
+/// The pods of one shape that the scheduler has found no node for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UnschedulablePods {
+    /// How many there are.
+    pub count: u32,
+    /// None of them became unschedulable after this.
+    pub latest: Timestamp,
+}
+
 /// Every pod that has not finished.
 #[derive(Clone, Debug, Default)]
 pub struct PodIndex {
     all: OrdMap<Key, Arc<Pod>>,
-    by_node: OrdMap<Name, Arc<NodePods>>,
-    unbound: OrdMap<Key, Unbound>,
+    pub(super) by_node: OrdMap<Name, Arc<NodePods>>,
+    pub(super) unbound: OrdMap<Key, Unbound>,
+    unschedulable: OrdMap<Shape, UnschedulablePods>,
+    /// The workloads' requests for [`TOTALLED`], in a type that no sum of them overflows.
+    requested: [i128; TOTALLED.len()],
 }
 
 impl PodIndex {
@@ -72,6 +86,16 @@ impl PodIndex {
     /// Those that are not bound.
     pub fn unbound(&self) -> impl Iterator<Item = &Unbound> {
         self.unbound.values()
+    }
+
+    /// By shape, the workloads' pods that are unschedulable and are not being deleted.
+    pub fn unschedulable(&self) -> impl Iterator<Item = (&Shape, &UnschedulablePods)> {
+        self.unschedulable.iter()
+    }
+
+    /// The CPU and memory that the workloads' pods request, placed or not, unless they are being deleted.
+    pub fn requested(&self) -> Resources {
+        TOTALLED.into_iter().zip(self.requested.map(|total| i64::try_from(total).unwrap_or(i64::MAX))).collect()
     }
 
     /// Since when the pod called `key` has been as it is, if it is not bound.
@@ -124,8 +148,9 @@ impl PodIndex {
         }
         let binding_refused = known.is_some() && self.is_binding_refused(&pod.key);
         let unmoved = known.filter(|known| known.scheduling == pod.scheduling);
-        if unmoved.is_none() {
-            self.remove(&pod.key, now);
+        match &unmoved {
+            Some(known) => self.uncount(known),
+            None => self.remove(&pod.key, now),
         }
         if let Some(node) = place(&pod) {
             let node_pods = Arc::make_mut(self.by_node.entry(node.clone()).or_default());
@@ -138,11 +163,13 @@ impl PodIndex {
             let since = self.unbound_since(&pod.key).unwrap_or(now);
             self.unbound.insert(pod.key.clone(), Unbound { pod: pod.clone(), since, binding_refused });
         }
+        self.count(&pod);
         self.all.insert(pod.key.clone(), pod);
     }
 
     pub(super) fn remove(&mut self, key: &Key, now: Timestamp) {
         let Some(pod) = self.all.remove(key) else { return };
+        self.uncount(&pod);
         self.unbound.remove(key);
         if let Some(node_pods) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
             node_pods.pods.remove(key);
@@ -154,12 +181,49 @@ impl PodIndex {
         }
     }
 
+    /// Adds `pod` to the totals.
+    fn count(&mut self, pod: &Pod) {
+        if !is_counted(pod) {
+            return;
+        }
+        self.add_requests(pod, 1);
+        if pod.scheduling == Scheduling::Unschedulable {
+            let since = self.unbound_since(&pod.key).unwrap_or_default();
+            let alike = self.unschedulable.entry(pod.shape.clone()).or_default();
+            *alike = UnschedulablePods { count: alike.count + 1, latest: alike.latest.max(since) };
+        }
+    }
+
+    /// Undoes [`Self::count`].
+    fn uncount(&mut self, pod: &Pod) {
+        if !is_counted(pod) {
+            return;
+        }
+        self.add_requests(pod, -1);
+        if pod.scheduling == Scheduling::Unschedulable {
+            match self.unschedulable.get_mut(&pod.shape) {
+                Some(alike) if alike.count > 1 => alike.count -= 1,
+                _ => drop(self.unschedulable.remove(&pod.shape)),
+            }
+        }
+    }
+
+    fn add_requests(&mut self, pod: &Pod, times: i128) {
+        for (total, resource) in self.requested.iter_mut().zip(&TOTALLED) {
+            *total += times * i128::from(pod.shape.requests.get(resource));
+        }
+    }
+
     /// Drops the record of a node that has no pods, and so has no need of one once it is gone.
     pub(super) fn forget_node(&mut self, node: &str) {
         if self.on(node).next().is_none() {
             self.by_node.remove(node);
         }
     }
+}
+
+fn is_counted(pod: &Pod) -> bool {
+    !pod.is_deleting() && !pod.shape.is_node_bound()
 }
 
 fn place(pod: &Pod) -> Option<&Name> {

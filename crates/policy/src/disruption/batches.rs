@@ -24,7 +24,7 @@ const OPEN_FOR: SignedDuration = SignedDuration::from_secs(20);
 
 /// The mark of each node that is being taken over and has not passed the gate.
 pub(super) fn marks<'a>(simulator: &DisruptionSimulator<'a>) -> Vec<(Candidate<'a>, Mark)> {
-    let by_provisioner = Candidate::stand_ins(simulator.view.snapshot).into_group_map_by(|it| it.machine.provisioner());
+    let by_provisioner = Candidate::stand_ins(simulator.view).into_group_map_by(|it| it.machine.provisioner());
     let sorted = by_provisioner.into_iter().sorted_by_key(|&(provisioner, _)| provisioner);
     sorted.flat_map(|(provisioner, candidates)| marks_of(simulator, provisioner, candidates)).collect()
 }
@@ -48,7 +48,7 @@ fn marks_of<'a>(
     let takes_the_pods =
         |new: &Machine| new.provisioner() == provisioner || own().next().is_some_and(|old| new.is_replacement_for(old));
     let has_working_node =
-        Candidate::all(snapshot, Phase::Seating..=Phase::Running).any(|it| it.node.ready && takes_the_pods(it.machine));
+        Candidate::all(view, Phase::Seating..=Phase::Running).any(|it| it.node.ready && takes_the_pods(it.machine));
     let mark = |candidate: Candidate<'a>| {
         let (mut planned_at, mut blocker) = (snapshot.planned_at(candidate.machine), lasting_blocker(view, candidate));
         if planned_at.is_none() && blocker.is_none() && places > 0 {
@@ -75,7 +75,7 @@ fn marks_of<'a>(
 }
 
 /// What is unlikely to end before the node's turn. Room would be bought for its pods in vain.
-fn lasting_blocker(view: &View, Candidate { machine, node }: Candidate) -> Option<Blocker> {
+fn lasting_blocker(view: &View, Candidate { machine, node, .. }: Candidate) -> Option<Blocker> {
     if view.budgets()[machine.provisioner()].is_zero(TakenOver) {
         return Some(Blocker::BudgetIsZero);
     }

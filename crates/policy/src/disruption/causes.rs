@@ -1,5 +1,7 @@
 //! The reasons to replace a node whatever that costs.
 
+use std::sync::LazyLock;
+
 use tenon_model::provisioner::{AtLimit, DisruptionSettings};
 use tenon_model::{DisruptionReason, Machine, Snapshot};
 
@@ -10,15 +12,16 @@ use crate::reason::{DisruptionCause, Drift};
 use crate::replicas;
 
 /// The most urgent reason to replace a node.
-pub(super) fn to_replace(pass: &Pass, Candidate { machine, node }: Candidate) -> Option<DisruptionCause> {
-    let default = DisruptionSettings::default();
-    let settings = pass.snapshot.spec_of(machine).map_or(&default, |spec| &spec.disruption);
+pub(super) fn to_replace(pass: &Pass, Candidate { machine, node, cached }: Candidate) -> Option<DisruptionCause> {
+    static DEFAULT: LazyLock<DisruptionSettings> = LazyLock::new(DisruptionSettings::default);
+    let settings = pass.snapshot.spec_of(machine).map_or(&*DEFAULT, |spec| &spec.disruption);
     if !node.ready {
         let waited = settings.repair_after.0.filter(|&after| pass.is_due(node.ready_changed + after));
         return waited.map(DisruptionCause::NotReady);
     }
     let expired = expiry::deadline(machine, node, settings, pass.now).filter(|&deadline| pass.is_due(deadline));
-    let drift = || drift::of(pass.snapshot, machine).or_else(|| daemon_pods::without_room(pass, node));
+    let without_room = || cached.pods.has_pending_daemon.then(|| daemon_pods::without_room(pass, node))?;
+    let drift = || drift::of_cached(pass.snapshot, cached).cloned().or_else(without_room);
     let drift = || drift().or_else(|| replicas::is_surplus(pass, machine).then_some(Drift::Surplus));
     expired.map(DisruptionCause::Expired).or_else(|| drift().map(DisruptionCause::Drifted))
 }

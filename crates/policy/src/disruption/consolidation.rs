@@ -1,5 +1,6 @@
 //! Consolidation's part of a scan: which move to make now, or else which nodes to give time to empty.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -10,20 +11,26 @@ use tenon_model::DisruptionReason::Underused;
 use tenon_model::{Name, Taint};
 
 use super::candidate::Candidate;
-use super::displacement::{Displacement, pods_to_move};
+use super::displacement::Displacement;
 use super::moves::Move;
 use super::search;
 use super::simulator::DisruptionSimulator;
 use super::waiting::{self, Purpose};
 use crate::reason::Blocker;
 use crate::state::{Mark, Proposal};
-use crate::view::{RemainingBudget, View, blockers};
+use crate::view::{RemainingBudget, View};
 
 /// How often to scan while a node waits, since time alone makes its move worth making, and opens budgets.
 pub(super) const RETRY_EVERY: SignedDuration = SignedDuration::from_mins(1);
 
-/// Once a move is found, this many Provisioners have been searched enough. A later scan draws others.
+/// What the pause after a search that found no move grows by with each node, and its limits.
+const PAUSE_PER_NODE: SignedDuration = SignedDuration::from_millis(200);
+const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_secs(30);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(4);
+
+/// Past this many Provisioners, a scan stops once it has a move or has made so many solves. A later one draws others.
 const ENOUGH_PROVISIONERS: usize = 3;
+const ENOUGH_SOLVES: usize = 128;
 
 /// The nodes that consolidation may consider.
 pub(super) struct Consolidator<'a> {
@@ -35,30 +42,29 @@ struct ConsideredNode<'a> {
     candidate: Candidate<'a>,
     /// Its pods have not changed for `consolidateAfter`, and no other pod is about to need its room.
     is_stable: bool,
-    /// What its annotation or its pods have against its removal.
-    blocker: Option<Blocker>,
+    /// What its annotation or its pods have against its removal. Most scans need that of only a few nodes.
+    blocker: OnceCell<Option<Blocker>>,
 }
 
 impl<'a> Consolidator<'a> {
     /// `nodes` are those with no other cause to be removed, each with whether it is stable.
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| view.cluster_blocker(it.node).is_none() && backoff(view, it).is_none());
-        let blockers = blockers::of_nodes(view, nodes.iter().map(|(it, _)| it.node));
-        let considered = |((candidate, is_stable), blocker)| ConsideredNode { candidate, is_stable, blocker };
-        Self { view, nodes: nodes.into_iter().zip(blockers).map(considered).collect() }
+        let considered = |(candidate, is_stable)| ConsideredNode { candidate, is_stable, blocker: OnceCell::new() };
+        Self { view, nodes: nodes.into_iter().map(considered).collect() }
     }
 
     /// The marks of the nodes that go on waiting to empty.
     pub(super) fn kept_marks(&self) -> impl Iterator<Item = (&'a Name, Mark)> {
-        let waiting = self.nodes.iter().filter(|it| it.candidate.node.removal_candidate_since().is_some());
-        let unblocked = waiting.clone().filter(|it| it.blocker.is_none());
+        let waiting = self.waiting();
+        let unblocked = waiting.clone().filter(|it| self.blocker(it).is_none());
         let first = unblocked.filter_map(|it| it.candidate.node.removal_candidate_since()).min();
         let gives_way = move |it: &ConsideredNode| {
-            it.blocker.is_none() && first.is_some_and(|first| waiting::gives_way(self.view, it.candidate, first))
+            self.blocker(it).is_none() && first.is_some_and(|first| waiting::gives_way(self.view, it.candidate, first))
         };
         waiting.filter(move |it| self.may_be_removed(it) && !gives_way(it)).map(|it| {
             self.view.wake_at(self.view.now + RETRY_EVERY);
-            let has_jobs = matches!(it.blocker, Some(Blocker::Job(_)));
+            let has_jobs = matches!(self.blocker(it), Some(Blocker::Job(_)));
             (it.candidate.machine.name(), waiting::kept_mark(self.view, it.candidate, has_jobs))
         })
     }
@@ -70,46 +76,68 @@ impl<'a> Consolidator<'a> {
         budgets: &BTreeMap<&Name, RemainingBudget>,
         rng: &mut impl Rng,
     ) -> Option<Proposal> {
-        let has_preferences =
-            |it: Candidate| pods_to_move(self.view.snapshot, it.node).any(|pod| !pod.shape.preferences.is_empty());
-        let movable = self.nodes.iter().filter(|it| it.is_stable && it.blocker.is_none()).map(|it| it.candidate);
-        let (untainted, ready): (Vec<_>, Vec<_>) = movable.partition(|&it| waiting::needs_taint(self.view, it));
+        let stable = self.nodes.iter().filter(|it| it.is_stable);
+        let (mut untainted, ready): (Vec<_>, Vec<_>) =
+            stable.partition(|it| waiting::needs_taint(self.view, it.candidate));
+        let movable = |nodes: Vec<&ConsideredNode<'a>>| {
+            nodes.into_iter().filter(|it| self.blocker(it).is_none()).map(|it| it.candidate).collect()
+        };
         let most = |provisioner: &Name, is_own: bool| {
             let budget = &budgets[provisioner];
             if is_own && !budget.is_unused() { 0 } else { budget.left(Underused) }
         };
-        let best = self.best_move(simulator, ready, Purpose::Evict, most, rng).or_else(|| {
-            let with_preferences = untainted.into_iter().filter(|&it| has_preferences(it)).collect();
-            self.best_move(simulator, with_preferences, Purpose::Evict, most, rng)
+        let best = self.best_move(simulator, movable(ready), Purpose::Evict, most, rng).or_else(|| {
+            untainted.retain(|it| it.candidate.cached.pods.has_preferences);
+            self.best_move(simulator, movable(untainted), Purpose::Evict, most, rng)
         });
         Some(best?.into_proposal(simulator, rng))
     }
 
     /// Marks for the nodes of the best move that would be left, once the nodes that are waiting had gone.
-    pub(super) fn new_marks(&self, rng: &mut impl Rng) -> Vec<(&'a Name, Mark)> {
+    ///
+    /// Those stay out of the later simulations of `simulator`.
+    pub(super) fn new_marks(&self, simulator: &DisruptionSimulator<'a>, rng: &mut impl Rng) -> Vec<(&'a Name, Mark)> {
         let view = self.view;
-        let could_empty = |it: &&ConsideredNode| match it.blocker {
+        let could_empty = |it: &&ConsideredNode| match self.blocker(it) {
             Some(Blocker::Job(_)) => {
                 waiting::has_only_jobs_since(view, it.candidate, view.now - waiting::longest_wait(view, it.candidate))
             }
-            _ => it.blocker.is_none(),
+            _ => self.blocker(it).is_none(),
         };
         let unmarked = self.nodes.iter().filter(|it| waiting::needs_taint(view, it.candidate)).filter(could_empty);
         let candidates = unmarked.filter(|it| self.may_be_removed(it)).map(|it| it.candidate).collect_vec();
         if candidates.is_empty() {
             return Vec::new();
         }
-        let simulator = DisruptionSimulator::new(view);
-        let unblocked = self.nodes.iter().filter(|it| it.blocker.is_none()).map(|it| it.candidate);
+        let unblocked = self.waiting().filter(|it| self.blocker(it).is_none()).map(|it| it.candidate);
         let waiting = unblocked.filter_map(|it| Some((it.node.removal_candidate_since()?, it)));
         for (_, candidate) in waiting.sorted_by_key(|&(since, _)| since) {
             simulator.assume_removed(&Displacement::for_saving(view, &[candidate]));
         }
         let most = |provisioner: &Name, _| view.budgets()[provisioner].allowed(Underused);
-        let Some(best) = self.best_move(&simulator, candidates, Purpose::Taint, most, rng) else { return Vec::new() };
+        let Some(best) = self.best_move(simulator, candidates, Purpose::Taint, most, rng) else { return Vec::new() };
         let mark =
             Mark { taint: Some(Taint::removal_candidate(view.now)), cause: Some(best.cause()), ..Mark::default() };
         best.removal.candidates.iter().map(|it| (it.machine.name(), mark.clone())).collect()
+    }
+
+    /// How long after a search that found no move the next one starts.
+    ///
+    /// Some node of a large cluster changes every few seconds, and each search visits them all. But a waiting node's
+    /// taint must not lapse between two searches.
+    pub(super) fn pause(&self) -> SignedDuration {
+        let by_size = PAUSE_PER_NODE.saturating_mul(i32::try_from(self.nodes.len()).unwrap_or(i32::MAX));
+        let waits = self.waiting().map(|it| waiting::longest_wait(self.view, it.candidate) / 4);
+        waits.fold(by_size, SignedDuration::min).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+
+    /// The nodes that have been given time to empty.
+    fn waiting(&self) -> impl Iterator<Item = &ConsideredNode<'a>> + Clone {
+        self.nodes.iter().filter(|it| it.candidate.node.removal_candidate_since().is_some())
+    }
+
+    fn blocker<'n>(&self, node: &'n ConsideredNode) -> Option<&'n Blocker> {
+        node.blocker.get_or_init(|| self.view.consolidation_blocker(node.candidate.node)).as_ref()
     }
 
     /// Whether `node` could be removed in time, as things stand. Jobs end, and PodDisruptionBudgets recover.
@@ -118,7 +146,7 @@ impl<'a> Consolidator<'a> {
         if is_zero {
             self.view.wake_at(self.view.now + RETRY_EVERY);
         }
-        !is_zero && matches!(node.blocker, None | Some(Blocker::Job(_) | Blocker::Pdb { .. }))
+        !is_zero && matches!(self.blocker(node), None | Some(Blocker::Job(_) | Blocker::Pdb { .. }))
     }
 
     /// The best move of any one Provisioner, of at `most` so many nodes. The daemon's own node moves last, and alone.
@@ -137,10 +165,12 @@ impl<'a> Consolidator<'a> {
         if others > ENOUGH_PROVISIONERS {
             groups[..others].shuffle(rng);
         }
-        let mut best: Option<Move> = None;
+        let (mut best, solves_before) = (None::<Move>, simulator.solves.get());
         for (turn, ((is_own, provisioner), candidates)) in groups.into_iter().enumerate() {
             let most = most(provisioner, is_own);
-            if most == 0 || (is_own || turn >= ENOUGH_PROVISIONERS) && best.is_some() {
+            let has_done_enough =
+                turn >= ENOUGH_PROVISIONERS && (best.is_some() || simulator.solves.get() - solves_before >= ENOUGH_SOLVES);
+            if most == 0 || has_done_enough || is_own && best.is_some() {
                 self.view.wake_at(self.view.now + RETRY_EVERY);
             } else {
                 let found = search::best_move(simulator, candidates, most, purpose, rng);

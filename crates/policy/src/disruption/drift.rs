@@ -7,6 +7,7 @@ use tenon_model::{Choice, Launched, Machine, Name, NodeSettings, ProvisionerSpec
 
 use crate::estimate;
 use crate::reason::Drift;
+use crate::state::CachedMachine;
 
 /// The Machines of `provisioner` that are not leaving, and differ from it.
 pub fn drifted_machines(snapshot: &Snapshot, provisioner: &Name) -> BTreeSet<Name> {
@@ -14,8 +15,13 @@ pub fn drifted_machines(snapshot: &Snapshot, provisioner: &Name) -> BTreeSet<Nam
     staying.filter(|machine| of(snapshot, machine).is_some()).map(|machine| machine.name().clone()).collect()
 }
 
+/// The same as [`of`], worked out once.
+pub(super) fn of_cached<'a>(snapshot: &Snapshot, cached: &'a CachedMachine) -> Option<&'a Drift> {
+    cached.drift.get(|| of(snapshot, &cached.machine)).as_ref()
+}
+
 /// How `machine` differs from its Provisioner. What cannot be looked up now is taken to be the same.
-pub(super) fn of(snapshot: &Snapshot, machine: &Machine) -> Option<Drift> {
+fn of(snapshot: &Snapshot, machine: &Machine) -> Option<Drift> {
     let Some(provisioner) = snapshot.provisioner(machine.provisioner()).filter(|it| !it.meta.deleting) else {
         return Some(Drift::ProvisionerDeleted);
     };

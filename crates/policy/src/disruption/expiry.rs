@@ -58,35 +58,59 @@ pub(super) fn deadline(
     node.expires_at.filter(|&deadline| lifetime.admits(deadline, now))
 }
 
+/// What a node's stored deadline is, against what `maxAge` asks for.
+enum StoredExpiry<'a> {
+    /// It has this deadline or none, as it should.
+    Right(Option<Timestamp>),
+    Lacking(Lifetime, &'a Arc<Node>),
+    Unwanted(&'a Arc<Node>),
+}
+
+impl<'a> StoredExpiry<'a> {
+    /// That of the node of `machine`, if it is in service or is still to be terminated.
+    fn of(&Pass { snapshot, now, .. }: &Pass<'a>, machine: &Machine) -> Option<Self> {
+        let may_expire = (Phase::Running..Phase::Terminating).contains(&machine.status.phase);
+        let launched = machine.status.instance.as_ref().filter(|_| may_expire)?.launched_at;
+        let (spec, node) = (snapshot.spec_of(machine)?, snapshot.node_of(machine)?);
+        match (spec.disruption.max_age.0.map(|max_age| Lifetime { launched, max_age }), node.expires_at) {
+            (Some(lifetime), Some(deadline)) if lifetime.admits(deadline, now) => Some(Self::Right(Some(deadline))),
+            (None, None) => Some(Self::Right(None)),
+            _ if machine.status.phase != Phase::Running => None,
+            (Some(lifetime), _) => Some(Self::Lacking(lifetime, node)),
+            (None, Some(_)) => Some(Self::Unwanted(node)),
+        }
+    }
+}
+
+/// Whether the node of `machine` has the deadline that it should. Time alone never voids one.
+pub(crate) fn has_its_expiry(pass: &Pass, machine: &Machine) -> bool {
+    matches!(StoredExpiry::of(pass, machine), Some(StoredExpiry::Right(_)))
+}
+
 /// Stores a deadline on each node that needs one, and takes it off those that no longer expire.
-pub(crate) fn schedule_expiry(&Pass { snapshot, now, .. }: &Pass, decision: &mut Decision) {
+pub(crate) fn schedule_expiry(pass: &Pass, decision: &mut Decision) {
     let mut set = |node: &Arc<Node>, deadline| {
         decision
             .push(Action::PatchNode(node.clone(), NodePatch { expires_at: Some(deadline), ..NodePatch::default() }));
     };
-    let (mut taken, mut lacking) = (Vec::new(), Vec::new());
-    for machine in
-        snapshot.machines().filter(|machine| (Phase::Running..Phase::Terminating).contains(&machine.status.phase))
-    {
-        let (Some(spec), Some(node), Some(instance)) =
-            (snapshot.spec_of(machine), snapshot.node_of(machine), &machine.status.instance)
-        else {
-            continue;
-        };
-        match (
-            spec.disruption.max_age.0.map(|max_age| Lifetime { launched: instance.launched_at, max_age }),
-            node.expires_at,
-        ) {
-            (Some(lifetime), Some(deadline)) if lifetime.admits(deadline, now) => taken.push(deadline),
-            _ if machine.status.phase != Phase::Running => {}
-            (Some(lifetime), _) => lacking.push((lifetime, node)),
-            (None, Some(_)) => set(node, None),
-            (None, None) => {}
+    let mut lacking = Vec::new();
+    for stored in pass.unsettled_machines().filter_map(|machine| StoredExpiry::of(pass, machine)) {
+        match stored {
+            StoredExpiry::Right(_) => {}
+            StoredExpiry::Lacking(lifetime, node) => lacking.push((lifetime, node)),
+            StoredExpiry::Unwanted(node) => set(node, None),
         }
     }
+    if lacking.is_empty() {
+        return;
+    }
+    let taken = pass.snapshot.machines().filter_map(|machine| match StoredExpiry::of(pass, machine)? {
+        StoredExpiry::Right(deadline) => deadline,
+        StoredExpiry::Lacking(..) | StoredExpiry::Unwanted(_) => None,
+    });
     lacking.sort_by_key(|(lifetime, _)| lifetime.latest());
     let lifetimes = lacking.iter().map(|&(lifetime, _)| lifetime).collect_vec();
-    let deadlines = choose_deadlines(&lifetimes, taken, now).take(MAX_PER_PASS);
+    let deadlines = choose_deadlines(&lifetimes, taken.collect(), pass.now).take(MAX_PER_PASS);
     for (deadline, (_, node)) in deadlines.zip(&lacking) {
         set(node, Some(deadline));
     }

@@ -6,7 +6,8 @@
 //! nodes are proposed in `batches`. What a scan finds goes into the Machines' `records`, for people to read.
 //!
 //! Consolidation has its own parts: `search` tries `moves`, the `simulator` plans each one's `displacement`, and
-//! `verify` checks that it leaves nothing worse. `waste` tries the moves that something blocks, for `tenon cost`.
+//! `verify` checks that it leaves nothing worse. `sizes` rules most moves out before that, by their price alone.
+//! `waste` tries the moves that something blocks, for `tenon cost`.
 
 mod batches;
 mod candidate;
@@ -19,11 +20,13 @@ mod expiry;
 mod gate;
 mod moves;
 mod needed_nodes;
+mod order;
 mod outdated;
 mod records;
 mod scan;
 mod search;
 mod simulator;
+mod sizes;
 mod strategy;
 mod verify;
 mod waiting;
@@ -33,7 +36,7 @@ pub(crate) use causes::may_drain_without_room;
 pub(crate) use daemon_pods::lacks_room;
 pub(crate) use displacement::recent_jobs;
 pub use drift::drifted_machines;
-pub(crate) use expiry::schedule_expiry;
+pub(crate) use expiry::{has_its_expiry, schedule_expiry};
 pub(crate) use gate::admit;
 pub(crate) use scan::{Assessment, assess};
 pub use scan::{Scan, scan};

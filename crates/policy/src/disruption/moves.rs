@@ -12,7 +12,7 @@ use tenon_model::{CapacityType, Disruption, Name, Price, Workload};
 use tenon_solver::{Plan, Problem};
 
 use super::candidate::Candidate;
-use super::displacement::{Displacement, pods_to_move};
+use super::displacement::Displacement;
 use super::simulator::{DisruptionSimulator, placing_all};
 use super::strategy::Strategy;
 use super::verify::verify;
@@ -56,6 +56,7 @@ struct VerifiedPlan {
 /// Nodes to remove, and what their replacements may cost.
 pub(super) struct Removal<'a> {
     pub candidates: Vec<Candidate<'a>>,
+    pub displacement: Displacement<'a>,
     pub evictions: usize,
     /// The price of replacements at which the gain is zero.
     pub break_even: Price,
@@ -70,14 +71,21 @@ impl<'a> Removal<'a> {
         let (pass, cost) = (simulator.view, simulator.cost_of(candidates.iter().map(|it| it.machine)));
         let (mut evictions, mut price_of_evictions) = (0, Price::ZERO);
         for &candidate in &candidates {
-            let pods = pods_to_move(pass.snapshot, candidate.node).count();
+            let pods = candidate.cached.pods.to_move;
             evictions += pods;
             price_of_evictions += purpose.price_of_eviction(pass, candidate) * pods as u32;
         }
         let break_even = cost - price_of_evictions;
         let all_spot = candidates.iter().all(|it| it.machine.offering().capacity_type == CapacityType::Spot);
         let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
-        Self { candidates, cost, evictions, break_even, ceiling }
+        Self {
+            displacement: Displacement::for_saving(pass, &candidates),
+            candidates,
+            cost,
+            evictions,
+            break_even,
+            ceiling,
+        }
     }
 
     /// The move that replaces these nodes by the first strategy that works, or why there is none.
@@ -88,8 +96,8 @@ impl<'a> Removal<'a> {
         simulator: &DisruptionSimulator<'a>,
         may_solve: impl Fn(&Problem, Strategy) -> bool,
     ) -> Result<Move<'a>, Option<Blocker>> {
-        let displacement = Displacement::for_saving(simulator.view, &self.candidates);
-        let plan_from = |first| self.plan(simulator, &displacement, first, &may_solve);
+        let displacement = &self.displacement;
+        let plan_from = |first| self.plan(simulator, first, &may_solve);
         let mut planned = plan_from(Strategy::FIRST)?;
         if let Some(workload) = planned.exposed.clone() {
             let (saving, above_premium) = (self.cost - planned.cost, self.cost_above_premium(simulator));
@@ -103,7 +111,7 @@ impl<'a> Removal<'a> {
             }
         }
         let VerifiedPlan { plan, cost, strategy, .. } = planned;
-        let opens_before_drain = strategy.opens_before_drain(&displacement);
+        let opens_before_drain = strategy.opens_before_drain(displacement);
         let can_wait = !opens_before_drain || displacement.with_preferences().next().is_none();
         let (gain, saving) = (self.break_even - cost, self.cost - cost);
         Ok(Move { gain, removal: self, plan, saving, strategy, opens_before_drain, can_wait })
@@ -113,10 +121,10 @@ impl<'a> Removal<'a> {
     fn plan(
         &self,
         simulator: &DisruptionSimulator<'a>,
-        displacement: &Displacement,
         first: Strategy,
         may_solve: impl Fn(&Problem, Strategy) -> bool,
     ) -> Result<VerifiedPlan, Option<Blocker>> {
+        let displacement = &self.displacement;
         let cost_limit = |pool: usize, of_cheapest: Price| {
             let is_own = simulator.view.supply().pools[pool].name == *self.provisioner();
             if is_own { self.cost - self.cost_above_premium(simulator) } else { of_cheapest }
@@ -191,7 +199,7 @@ impl<'a> Move<'a> {
     pub(super) fn into_proposal(self, simulator: &DisruptionSimulator<'a>, rng: &mut impl Rng) -> Proposal {
         let (view, cause, candidates) = (simulator.view, self.cause(), &self.removal.candidates);
         let machines = candidates.iter().map(|it| it.machine.name().clone()).collect_vec();
-        let mut replacements = simulator.after_move(&Displacement::for_saving(view, candidates), self.strategy, |it| {
+        let mut replacements = simulator.after_move(&self.removal.displacement, self.strategy, |it| {
             let covered = self.plan.cost() - self.plan.added_bill(it);
             provision::machines_for(view, it, &self.plan, PriceCeiling::Total(self.removal.ceiling + covered), rng)
         });

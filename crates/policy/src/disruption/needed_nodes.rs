@@ -18,14 +18,14 @@ const LONGEST_PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 pub(super) fn needed_nodes(view: &View) -> BTreeSet<Name> {
     let waiting = view.snapshot.pods.unbound().filter(|it| it.pod.scheduling == Scheduling::Unschedulable);
     let reserved: BTreeSet<_> =
-        view.reservations.inflight.iter().flat_map(|it| &it.pods).map(|it| &it.pod.uid).collect();
+        view.reservations().inflight.iter().flat_map(|it| &it.pods).map(|it| &it.pod.uid).collect();
     let for_new_node = (usual_start_time(view) * 2).clamp(PENDING_TIMEOUT, LONGEST_PENDING_TIMEOUT);
     let timeout = |pod: &Pod| if reserved.contains(&pod.uid) { for_new_node } else { PENDING_TIMEOUT };
     let overdue = demand(waiting.filter(|it| view.is_due(it.since + timeout(&it.pod))).map(|it| &it.pod));
     if overdue.is_empty() {
         return BTreeSet::new();
     }
-    let mut hosts = view.reservations.hosts(view);
+    let mut hosts = view.reservations().hosts(view);
     for host in &mut hosts {
         let Some(node) = view.snapshot.node(&host.name).filter(|node| !node.taints.contains(&Taint::leaving())) else {
             continue;

@@ -33,11 +33,11 @@ impl<'a> Rolls<'a> {
     pub(super) fn has_working_successor(&self, candidate: Candidate<'a>) -> bool {
         let snapshot = self.view.snapshot;
         let up_to_date = self.up_to_date.get_or_init(|| {
-            let ready = Candidate::all(snapshot, Phase::Seating..=Phase::Running).filter(|it| it.node.ready);
+            let ready = Candidate::all(self.view, Phase::Seating..=Phase::Running).filter(|it| it.node.ready);
             let is_crowded =
                 |node: &Node| snapshot.pods.on(&node.meta.name).any(|pod| daemon_pods::lacks_room(snapshot, node, pod));
             ready
-                .filter(|it| drift::of(snapshot, it.machine).is_none() && !is_crowded(it.node))
+                .filter(|it| drift::of_cached(snapshot, it.cached).is_none() && !is_crowded(it.node))
                 .map(Candidate::image_kind)
                 .collect()
         });
@@ -46,7 +46,7 @@ impl<'a> Rolls<'a> {
 
     /// The mark of a node that should be replaced for `cause`.
     pub(super) fn mark(&self, candidate: Candidate<'a>, cause: &DisruptionCause) -> Mark {
-        let (view, Candidate { machine, node }) = (self.view, candidate);
+        let (view, Candidate { machine, node, .. }) = (self.view, candidate);
         let can_be_replaced = matches!(cause, DisruptionCause::Expired(_) | DisruptionCause::Drifted(_))
             && !node.do_not_disrupt
             && !view.budgets()[machine.provisioner()].is_zero(cause.reason())
@@ -68,7 +68,7 @@ impl<'a> Rolls<'a> {
         };
         let is_within_limits = || {
             let mut usage = status.usage.clone();
-            let own = view.snapshot.machines().filter(|other| other.provisioner() == provisioner);
+            let own = view.unsettled_machines().filter(|other| other.provisioner() == provisioner);
             let leaving = own.filter(|other| (Phase::Replacing..Phase::Gone).contains(&other.status.phase));
             leaving.for_each(|other| usage.remove(other.capacity()));
             spec.limits.broken_by(&usage, machine.capacity()).is_none()
@@ -78,7 +78,7 @@ impl<'a> Rolls<'a> {
 }
 
 /// Whether a pod that does not end by itself has long forbidden the node's drain, or has outlasted one.
-pub(super) fn is_kept_for_good(view: &View, Candidate { machine, node }: Candidate) -> bool {
+pub(super) fn is_kept_for_good(view: &View, Candidate { machine, node, .. }: Candidate) -> bool {
     view.snapshot.workload_on(node).filter(|pod| !pod.is_job()).any(|pod| {
         let is_protected = || {
             pod.protected_until() == Some(Timestamp::MAX)

@@ -31,10 +31,15 @@ impl<'a> RemovalRecorder<'a> {
     /// The record of a node that the scan has not proposed, if it differs from the stored one.
     pub(super) fn change(&mut self, candidate @ Candidate { machine, .. }: Candidate) -> Option<RemovalRecord> {
         let is_kept = machine.is_stand_in() || self.view.state.identity.dry_run || !self.view.snapshot.is_synced();
-        (!is_kept).then(|| self.record(candidate)).filter(|record| *record != RemovalRecord::stored_in(machine))
+        let stored = RemovalRecord::stored_in(machine);
+        let has_no_cause = !self.blocked.contains_key(machine.name()) && machine.status.cancellations.is_none();
+        if is_kept || has_no_cause && stored == RemovalRecord::default() {
+            return None;
+        }
+        Some(self.record(candidate)).filter(|record| *record != stored)
     }
 
-    fn record(&mut self, candidate @ Candidate { machine, node }: Candidate) -> RemovalRecord {
+    fn record(&mut self, candidate @ Candidate { machine, node, .. }: Candidate) -> RemovalRecord {
         let (view, stored) = (self.view, &machine.status.outdated);
         let provisioner = view.snapshot.provisioner(machine.provisioner());
         if let Some(Err(error)) = provisioner.map(|it| &it.spec) {
@@ -61,7 +66,7 @@ impl<'a> RemovalRecorder<'a> {
     }
 
     fn blockage(&mut self, candidate: Candidate, reason: DisruptionReason, found: Blocker) -> Option<Box<Blockage>> {
-        let (view, Candidate { machine, node }) = (self.view, candidate);
+        let (view, Candidate { machine, node, .. }) = (self.view, candidate);
         let record = |blocker: &Blocker| blocker.record(machine, reason, view.now);
         // The scan leaves these nodes for later before it looks at their pods.
         let is_unchecked = machine.status.cancellations.is_some() || candidate.runs_own_pod(view);

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use tenon_model::{
     Disruption, DisruptionReason, Event, EventReason, Machine, Name, Node, Phase, Snapshot, WatchHealth,
 };
 
-use super::candidate::{self, Candidate};
+use super::candidate::Candidate;
 use super::consolidation::{self, Consolidator, RETRY_EVERY};
 use super::displacement::Displacement;
 use super::moves::Move;
@@ -27,9 +27,6 @@ use crate::reason::{Blocker, DisruptionCause};
 use crate::state::{ControllerState, Mark, Proposal};
 use crate::text;
 use crate::view::{RemainingBudget, View, blockers};
-
-/// How long after a search that found no move the next one starts. Busy clusters change far more often than that.
-const SEARCH_PAUSE: SignedDuration = SignedDuration::from_secs(30);
 
 /// What a scan found.
 #[derive(Clone, Debug, Default)]
@@ -60,13 +57,15 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
     if snapshot.watches == WatchHealth::Stale || snapshot.catalog.is_none() {
         return Scan::default();
     }
-    let view = View::new(Pass::new(snapshot, state, now));
+    let mut state = state.clone();
+    state.machines.update(snapshot, &state.pending_machines);
+    let view = View::new(Pass::new(snapshot, &state, now));
     let DisruptionScan { proposals, blocked, mut marks, search_paused_until, .. } = DisruptionScan::run(&view, seed);
     let needed = LazyCell::new(|| needed_nodes(&view));
     let proposed: BTreeSet<_> = proposals.iter().flat_map(|proposal| &proposal.machines).collect();
     let mut recorder = RemovalRecorder::new(&view, &blocked);
-    let changed_marks = in_service(snapshot).chain(Candidate::stand_ins(snapshot)).filter_map(
-        |candidate @ Candidate { machine, node }| {
+    let changed_marks = in_service(&view).chain(Candidate::stand_ins(&view)).filter_map(
+        |candidate @ Candidate { machine, node, .. }| {
             let mut mark = marks.remove(machine.name()).unwrap_or_default();
             mark.is_cordoned = mark.is_cordoned && !needed.contains(&node.meta.name);
             // The start of its disruption records the cause.
@@ -90,7 +89,12 @@ pub fn scan(snapshot: &Snapshot, state: &ControllerState, now: Timestamp, seed: 
 
 /// Runs a scan, and says what it makes of one Running Machine. If it passes the node over, that node alone is tried.
 pub(crate) fn assess<'a>(view: &'a View<'a>, machine: &'a Machine, node: &'a Node, seed: u64) -> Assessment {
-    let (scan, candidate) = (DisruptionScan::run(view, seed), Candidate { machine, node });
+    let (mut scan, candidate) =
+        (DisruptionScan::run(view, seed), Candidate { machine, node, cached: view.cached(machine) });
+    // Its search may have assumed that the nodes which wait to empty are gone.
+    if scan.proposals.is_empty() {
+        scan.simulator = DisruptionSimulator::new(view);
+    }
     if let Some(proposal) = scan.proposals.iter().find(|proposal| proposal.machines.contains(machine.name())) {
         return Assessment::Remove(proposal.cause.clone());
     }
@@ -156,7 +160,7 @@ struct DisruptionScan<'a> {
 impl<'a> DisruptionScan<'a> {
     fn run(view: &'a View<'a>, seed: u64) -> Self {
         let under_way =
-            view.snapshot.records().filter(|it| !it.is_stand_in() || view.snapshot.is_displacing(it, view.now));
+            view.unsettled_records().filter(|it| !it.is_stand_in() || view.snapshot.is_displacing(it, view.now));
         let mut scan = Self {
             view,
             simulator: DisruptionSimulator::new(view),
@@ -169,7 +173,7 @@ impl<'a> DisruptionScan<'a> {
             search_paused_until: view.state.search_paused_until,
         };
         let (mut due, mut others) = (BTreeMap::new(), Vec::new());
-        for candidate in in_service(view.snapshot) {
+        for candidate in in_service(view) {
             match scan.classify(candidate) {
                 Ok(NodeState::Due(cause)) => {
                     // An empty node keeps what has emptied it.
@@ -196,7 +200,9 @@ impl<'a> DisruptionScan<'a> {
             }
             scan.marks.insert(candidate.machine.name(), mark);
         }
-        scan.propose_due(&due);
+        if !due.is_empty() {
+            scan.propose_due(&due);
+        }
 
         let consolidator = Consolidator::new(view, others);
         scan.marks.extend(consolidator.kept_marks());
@@ -211,15 +217,15 @@ impl<'a> DisruptionScan<'a> {
         if let Some(proposal) = consolidator.propose(&self.simulator, &self.budgets, rng) {
             return self.proposals.push(proposal);
         }
-        let marks = consolidator.new_marks(rng);
+        let marks = consolidator.new_marks(&self.simulator, rng);
         if marks.is_empty() {
-            self.search_paused_until = self.view.now + SEARCH_PAUSE;
+            self.search_paused_until = self.view.now + consolidator.pause();
         }
         self.marks.extend(marks);
     }
 
     /// How far the node is from being removed, or why it is left alone.
-    fn classify(&self, candidate @ Candidate { machine, node }: Candidate) -> Result<NodeState, Blocker> {
+    fn classify(&self, candidate @ Candidate { machine, node, cached }: Candidate) -> Result<NodeState, Blocker> {
         let (view, snapshot, since) = (self.view, self.view.snapshot, machine.status.since);
         if let Some(Err(error)) = snapshot.provisioner(machine.provisioner()).map(|provisioner| &provisioner.spec) {
             return Err(Blocker::InvalidProvisioner(error.clone()));
@@ -229,10 +235,7 @@ impl<'a> DisruptionScan<'a> {
             return Ok(NodeState::Due(cause));
         }
         // Recurring Jobs would never let a node rest, so beside other pods they are given room instead of time.
-        let (is_empty, name) = (!snapshot.has_workload(node), &node.meta.name);
-        let changed =
-            if is_empty { snapshot.pods.changed_on(name) } else { snapshot.pods.changed_except_jobs_on(name) };
-        let changed = changed.unwrap_or_default().max(since);
+        let (is_empty, changed) = (!cached.pods.has_workload, cached.pods.changed.max(since));
         let after = snapshot.spec_of(machine).and_then(|spec| spec.disruption.consolidate_after.0);
         match after {
             _ if !node.ready => Err(Blocker::NotReady(node.ready_changed)),
@@ -261,7 +264,7 @@ impl<'a> DisruptionScan<'a> {
                 snapshot.provisioner(candidate.machine.provisioner()).is_none().then_some(candidate.machine.name());
             (Reverse((candidate.runs_own_pod(self.view), cause.reason(), deadline, name)), *candidate)
         };
-        for candidate in candidate::order(snapshot, due.values().map(urgency).collect(), now) {
+        for candidate in self.simulator.order().by_grade(&due.values().map(urgency).collect_vec(), now) {
             let (machine, cause) = (candidate.machine, due[candidate.machine.name()].1.clone());
             // A roll takes one node at a time until an up-to-date node with the same kind of image is in service.
             let is_canary = cause.reason() == DisruptionReason::Drifted
@@ -284,7 +287,7 @@ impl<'a> DisruptionScan<'a> {
     }
 
     fn blocker(&self, candidate: Candidate<'a>, reason: DisruptionReason, is_canary: bool) -> Option<Blocker> {
-        let (view, Candidate { machine, node }) = (self.view, candidate);
+        let (view, Candidate { machine, node, .. }) = (self.view, candidate);
         let budget = &self.budgets[machine.provisioner()];
         if let Some(blocker) = view.cluster_blocker(node) {
             return Some(blocker);
@@ -309,8 +312,8 @@ impl<'a> DisruptionScan<'a> {
     }
 }
 
-fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = Candidate<'_>> {
-    Candidate::all(snapshot, Phase::Running..=Phase::Running)
+fn in_service<'a>(pass: &Pass<'a>) -> impl Iterator<Item = Candidate<'a>> + use<'a> {
+    Candidate::all(pass, Phase::Running..=Phase::Running)
 }
 
 fn budget_blocker(budget: &RemainingBudget, reason: DisruptionReason) -> Blocker {

@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
-use tenon_model::{Price, Resources};
+use tenon_model::{Bill, Price, Shape};
 use tenon_solver::Problem;
 
-use super::candidate::{self, Candidate};
-use super::displacement::pods_to_move;
+use super::candidate::Candidate;
 use super::moves::{Move, Removal};
 use super::simulator::DisruptionSimulator;
 use super::strategy::Strategy;
@@ -41,32 +40,25 @@ pub(super) fn best_move<'a>(
     purpose: Purpose,
     rng: &mut impl Rng,
 ) -> Option<Move<'a>> {
-    let snapshot = simulator.view.snapshot;
-    // The nodes' ages order the search. They stand still while no Machine changes, so that a cluster at rest stays so.
-    let now = snapshot.machines().map(|machine| machine.status.since).max()?;
-    let search = MoveSearch {
-        simulator,
-        purpose,
-        most: most.min(MAX_NODES),
-        sizes: simulator.sizes(),
-        solves_left: Cell::new(0),
-    };
+    let search = MoveSearch { simulator, purpose, most: most.min(MAX_NODES), solves_left: Cell::new(0) };
     let graded = candidates.into_iter().map(|candidate| (search.waste(candidate), candidate)).collect_vec();
+    // The nodes' ages order the search. They stand still while no Machine changes, so that a cluster at rest stays so.
+    let order = simulator.order();
 
-    let mut by_waste = candidate::order(snapshot, graded.clone(), now);
+    let mut by_waste = order.by_grade(&graded, order.last_change);
     let Some(best) = search.run(&by_waste) else {
-        if by_waste.len() <= MAX_TRIES && evictions(simulator, &by_waste) <= MAX_PODS_TRIED {
+        if by_waste.len() <= MAX_TRIES && evictions(&by_waste) <= MAX_PODS_TRIED {
             return None;
         }
         by_waste.shuffle(rng);
         return search.run(&by_waste);
     };
-    let balanced = search.run(&candidate::order_by_zone(snapshot, graded, now));
+    let balanced = search.run(&order.by_zone(&graded, order.last_change));
     Some(balanced.filter(|balanced| balanced.gain >= best.gain.percent(AS_GOOD)).unwrap_or(best))
 }
 
-fn evictions(simulator: &DisruptionSimulator, candidates: &[Candidate]) -> usize {
-    candidates.iter().map(|candidate| pods_to_move(simulator.view.snapshot, candidate.node).count()).sum()
+fn evictions(candidates: &[Candidate]) -> usize {
+    candidates.iter().map(|candidate| candidate.cached.pods.to_move).sum()
 }
 
 /// A search for a move of at most `most` nodes.
@@ -74,29 +66,17 @@ struct MoveSearch<'s, 'a> {
     simulator: &'s DisruptionSimulator<'a>,
     purpose: Purpose,
     most: usize,
-    sizes: &'s [(Price, Resources)],
     solves_left: Cell<usize>,
 }
 
 impl<'a> MoveSearch<'_, 'a> {
-    /// About the least that `requests` can cost: their share of the node on which that share is cheapest.
-    fn least_cost(&self, requests: &Resources) -> Price {
-        let requests = requests.iter().collect_vec();
-        let share = |(price, room): &(Price, Resources)| {
-            let shares = requests.iter().map(|(resource, units)| *units as f64 / room.get(resource).max(0) as f64);
-            price.nanos() as f64 * shares.fold(0.0, f64::max)
-        };
-        let least = self.sizes.iter().map(share).filter(|nanos| nanos.is_finite()).min_by(f64::total_cmp);
-        Price::from_nanos(least.unwrap_or(0.0) as i64)
-    }
-
     /// How much a node wastes for each pod that would have to move, on a log scale so that similar nodes tie.
-    fn waste(&self, Candidate { machine, node }: Candidate<'a>) -> u32 {
-        let snapshot = self.simulator.view.snapshot;
-        let requests: Resources = pods_to_move(snapshot, node).map(|pod| &pod.shape.requests).sum();
-        let elsewhere = self.least_cost(&requests) - self.simulator.idle(&self.simulator.bill_without([machine]));
-        let waste = self.simulator.cost_of([machine].into_iter()) - elsewhere.max(Price::ZERO);
-        (waste.nanos() / pods_to_move(snapshot, node).count().max(1) as i64).max(1).ilog2()
+    fn waste(&self, Candidate { machine, cached, .. }: Candidate<'a>) -> u32 {
+        let (simulator, pods) = (self.simulator, &cached.pods);
+        let elsewhere =
+            simulator.sizes().share_of_a_node(&pods.requests) - simulator.idle(&simulator.bill_without([machine]));
+        let waste = simulator.cost_of([machine].into_iter()) - elsewhere.max(Price::ZERO);
+        (waste.nanos() / pods.to_move.max(1) as i64).max(1).ilog2()
     }
 
     /// Goes down `ranked`, and adds to the move each node that increases its gain.
@@ -111,7 +91,7 @@ impl<'a> MoveSearch<'_, 'a> {
             if is_full || failed_tries == MAX_FAILED_TRIES || pods_tried >= MAX_PODS_TRIED {
                 break;
             }
-            pods_tried += evictions(self.simulator, &nodes);
+            pods_tried += evictions(&nodes);
             match self.try_to_beat(nodes, best.as_ref()) {
                 Some(better) => best = Some(better),
                 None => failed_tries += usize::from(best.is_some()),
@@ -132,7 +112,7 @@ impl<'a> MoveSearch<'_, 'a> {
         }
         let sets = first_few.into_iter().chain(tainted.into_values().take(MAX_SOLVES));
         sets.update(|nodes| nodes.truncate(self.most))
-            .filter(|nodes| nodes.len() > 1 && evictions(self.simulator, &nodes[1..]) < ENOUGH_EVICTIONS)
+            .filter(|nodes| nodes.len() > 1 && evictions(&nodes[1..]) < ENOUGH_EVICTIONS)
             .unique_by(|nodes| nodes.iter().map(|it| it.machine.name()).sorted().collect_vec())
             .collect()
     }
@@ -142,7 +122,9 @@ impl<'a> MoveSearch<'_, 'a> {
         let removal = Removal::new(self.simulator, candidates, self.purpose);
         let to_beat = rival.map_or(Price::ZERO, |rival| rival.gain);
         let limit = removal.ceiling.min(removal.break_even - to_beat);
-        if limit <= Price::ZERO {
+        let without_room = removal.displacement.pods.iter().filter(|(shape, _)| self.simulator.needs_new_node(shape));
+        let bill = self.simulator.bill_without(removal.candidates.iter().map(|it| it.machine));
+        if limit <= Price::ZERO || !self.may_pay(&without_room.collect_vec(), &bill, limit) {
             return None;
         }
         let found =
@@ -151,18 +133,23 @@ impl<'a> MoveSearch<'_, 'a> {
         (found.gain > to_beat && serves).then_some(found)
     }
 
-    /// Whether `problem` may have a plan below `limit` by an estimate, and the search has a solve left for it.
+    /// Whether `problem` may have a plan below `limit`, and the search has a solve left for it.
     fn may_solve(&self, problem: &Problem, strategy: Strategy, limit: Price) -> bool {
         if problem.demand.is_empty() {
             return true;
         }
         // The solver may put headroom in the free room.
         let for_new_nodes = problem.demand.iter().filter(|(shape, _)| !shape.is_headroom());
-        let requests: Resources = for_new_nodes.map(|(shape, count)| &shape.requests * *count).sum();
-        let limit = limit + self.simulator.idle(problem.bill);
-        let may_pay = self.sizes.first().is_some_and(|&(cheapest, _)| self.least_cost(&requests).max(cheapest) < limit);
         // A safer strategy counts with the one that it follows.
         let counts = matches!(strategy, Strategy::FIRST | Strategy::NewNodesOnly);
-        may_pay && (!counts || self.solves_left.replace(self.solves_left.get().saturating_sub(1)) > 0)
+        let may_solve = self.may_pay(&for_new_nodes.collect_vec(), problem.bill, limit)
+            && (!counts || self.solves_left.replace(self.solves_left.get().saturating_sub(1)) > 0);
+        self.simulator.solves.update(|solves| solves + usize::from(may_solve));
+        may_solve
+    }
+
+    /// Whether new nodes for `pods` may add less than `limit` to `bill`, by an estimate.
+    fn may_pay(&self, pods: &[&(Shape, u32)], bill: &Bill, limit: Price) -> bool {
+        self.simulator.sizes().least_cost(pods).is_some_and(|least| least < limit + self.simulator.idle(bill))
     }
 }

@@ -1,18 +1,19 @@
 //! What would happen to the pods if some nodes were removed.
 
-use std::cell::{OnceCell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 use tenon_model::{
-    Bill, CpuCredits, Host, Labelled, Machine, Name, Node, Offering, Phase, Pool, Price, Resources, Shape, Shortage,
-    label,
+    Bill, CpuCredits, Host, Labelled, Machine, Name, Node, Offering, Phase, Pool, Price, Shape, Shortage, label,
 };
 use tenon_solver::{Effort, Plan, Problem, solve};
 
 use super::displacement::Displacement;
+use super::order::RemovalOrder;
+use super::sizes::NodeSizes;
 use super::strategy::Strategy;
 use crate::reason::Blocker;
 use crate::view::{FreeRoom, View};
@@ -27,7 +28,14 @@ pub(super) struct DisruptionSimulator<'a> {
     burstables: OnceCell<Vec<(usize, CpuCredits)>>,
     /// The Machines of the nodes that have been taken out of the simulations.
     assumed_removed: RefCell<Vec<&'a Machine>>,
-    sizes: OnceCell<Vec<(Price, Resources)>>,
+    /// The bill without them.
+    bill: OnceCell<RefCell<Bill>>,
+    sizes: OnceCell<NodeSizes>,
+    order: OnceCell<RemovalOrder<'a>>,
+    /// For each shape that has been asked about, whether the free room may have a place for it.
+    has_room: RefCell<FxHashMap<Shape, bool>>,
+    /// How many problems the searches have given to the solver.
+    pub solves: Cell<usize>,
     /// The most dollars an hour that each whole Commitment could take off the prices of nodes.
     commitment_worths: OnceCell<Vec<f64>>,
     avoided: BTreeMap<&'a Offering, Timestamp>,
@@ -50,7 +58,11 @@ impl<'a> DisruptionSimulator<'a> {
             daemons,
             burstables: OnceCell::new(),
             assumed_removed: RefCell::default(),
+            bill: OnceCell::new(),
             sizes: OnceCell::new(),
+            order: OnceCell::new(),
+            has_room: RefCell::default(),
+            solves: Cell::new(0),
             commitment_worths: OnceCell::new(),
             avoided,
             pools_by_weight,
@@ -60,8 +72,8 @@ impl<'a> DisruptionSimulator<'a> {
     /// The free room that is left once the disruptions under way have finished.
     pub(super) fn room(&self) -> RefMut<'_, FreeRoom> {
         let room = self.room.get_or_init(|| {
-            let mut room = FreeRoom::new(self.view, &self.view.reservations);
-            let unreserved = self.view.reservations.unreserved.iter();
+            let mut room = FreeRoom::new(self.view, self.view.reservations());
+            let unreserved = self.view.reservations().unreserved.iter();
             let replacing =
                 unreserved.filter(|it| it.displaced_from().is_some_and(|it| it.status.phase <= Phase::Replacing));
             room.schedule(replacing.map(|pending| pending.pod));
@@ -73,7 +85,12 @@ impl<'a> DisruptionSimulator<'a> {
 
     /// Whether pods that are pending, or about to be evicted, need this node's free room.
     pub(super) fn is_room_needed(&self, node: &Node) -> bool {
-        !self.view.reservations.unreserved.is_empty() && self.room().is_needed(&node.meta.name)
+        !self.view.reservations().unreserved.is_empty() && self.room().is_needed(&node.meta.name)
+    }
+
+    /// Whether a pod of `shape` needs a new node in any move, because no other has the resources and the ports for it.
+    pub(super) fn needs_new_node(&self, shape: &Shape) -> bool {
+        !*self.has_room.borrow_mut().entry(shape.clone()).or_insert_with(|| self.room().has_room_for(shape))
     }
 
     /// Whether the headroom would still fit without this empty node.
@@ -95,6 +112,7 @@ impl<'a> DisruptionSimulator<'a> {
         if room.try_out(drain) {
             drain(&mut room);
             let machines = displacement.nodes.iter().filter_map(|node| self.view.snapshot.machine_of(node));
+            self.bill().replace(self.bill_without(machines.clone().map(Arc::as_ref)));
             self.assumed_removed.borrow_mut().extend(machines.map(Arc::as_ref));
         }
     }
@@ -105,7 +123,7 @@ impl<'a> DisruptionSimulator<'a> {
         let removed = self.assumed_removed.borrow();
         let own = removed.iter().filter(|machine| machine.provisioner() == provisioner);
         let prices: Price = own.map(|machine| estimate::price(self.view.snapshot, machine)).sum();
-        Some(self.view.unused_premium(pool) + prices - (self.view.bill().covered() - self.bill_without([]).covered()))
+        Some(self.view.unused_premium(pool) + prices - (self.view.bill().covered() - self.bill().borrow().covered()))
     }
 
     /// What the surplus CPU credits cost on the `hosts` of the room, in or out of a trial.
@@ -117,10 +135,14 @@ impl<'a> DisruptionSimulator<'a> {
         self.burstables.get_or_init(find).iter().map(|&(index, it)| it.surplus(hosts[index].requested_cpu())).sum()
     }
 
+    fn bill(&self) -> &RefCell<Bill> {
+        self.bill.get_or_init(|| RefCell::new(self.view.bill().clone()))
+    }
+
     /// The bill without `machines`, and without those that have been taken out of the simulations.
     pub(super) fn bill_without(&self, machines: impl IntoIterator<Item = &'a Machine>) -> Bill {
-        let (snapshot, mut bill) = (self.view.snapshot, self.view.bill().clone());
-        for machine in machines.into_iter().chain(self.assumed_removed.borrow().iter().copied()) {
+        let (snapshot, mut bill) = (self.view.snapshot, self.bill().borrow().clone());
+        for machine in machines {
             snapshot.eligibility_of(&bill, machine).inspect(|instance| bill.remove(instance, 1));
         }
         bill
@@ -129,7 +151,7 @@ impl<'a> DisruptionSimulator<'a> {
     /// What the bill would fall by without `machines`. Nothing is saved on what a Commitment would pay in any case.
     pub(super) fn cost_of(&self, machines: impl Iterator<Item = &'a Machine> + Clone) -> Price {
         let prices: Price = machines.clone().map(|machine| estimate::price(self.view.snapshot, machine)).sum();
-        prices - (self.bill_without([]).covered() - self.bill_without(machines).covered())
+        prices - (self.bill().borrow().covered() - self.bill_without(machines).covered())
     }
 
     /// The most that the Commitments of `bill` could still pay for nodes that are on offer.
@@ -196,20 +218,12 @@ impl<'a> DisruptionSimulator<'a> {
         self.pools_by_weight.get(&weight).map_or(all, |it| it.get_or_init(|| all.iter().cloned().map(level).collect()))
     }
 
-    /// The lowest price of each size of node on offer, with the room that its DaemonSets leave, the cheapest first.
-    pub(super) fn sizes(&self) -> &[(Price, Resources)] {
-        self.sizes.get_or_init(|| self.list_sizes())
+    pub(super) fn sizes(&self) -> &NodeSizes {
+        self.sizes.get_or_init(|| NodeSizes::new(&self.view.supply().pools, &self.daemons))
     }
 
-    fn list_sizes(&self) -> Vec<(Price, Resources)> {
-        let offered = self.view.supply().pools.iter().flat_map(|pool| {
-            let choices = pool.choices.iter().filter(|choice| choice.shortage.is_none());
-            choices.unique_by(|choice| &choice.template.allocatable).map(|choice| {
-                let daemons = self.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
-                (choice.price, daemons.fold(choice.template.allocatable.clone(), |room, it| room - &it.requests))
-            })
-        });
-        offered.sorted_by_key(|&(price, _)| price).unique_by(|(_, room)| room.clone()).collect()
+    pub(super) fn order(&self) -> &RemovalOrder<'a> {
+        self.order.get_or_init(|| RemovalOrder::new(self.view))
     }
 }
 

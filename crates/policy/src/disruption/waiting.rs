@@ -56,7 +56,7 @@ pub(super) fn longest_wait(pass: &Pass, candidate: Candidate) -> SignedDuration 
 pub(super) fn needs_taint(pass: &Pass, candidate: Candidate) -> bool {
     longest_wait(pass, candidate).is_positive()
         && candidate.node.removal_candidate_since().is_none()
-        && pass.snapshot.has_workload(candidate.node)
+        && candidate.cached.pods.has_workload
 }
 
 /// When `candidate`'s wait is over at the latest, if it is not yet.

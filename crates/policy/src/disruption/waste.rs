@@ -65,7 +65,7 @@ pub fn waste(snapshot: &Snapshot, identity: Identity, now: Timestamp) -> Vec<Was
     let state = ControllerState::new(identity, snapshot, now);
     let view = View::new(Pass::new(snapshot, &state, now));
     let simulator = DisruptionSimulator::new(&view);
-    let candidates = Candidate::all(snapshot, Phase::Running..=Phase::Running).filter(|it| it.node.ready);
+    let candidates = Candidate::all(&view, Phase::Running..=Phase::Running).filter(|it| it.node.ready);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (candidate, kept_by) in candidates.filter_map(|it| Some((it, kept_by(&view, it)?))) {
         groups.entry((kept_by, candidate.machine.provisioner())).or_default().push(candidate);
@@ -90,7 +90,7 @@ pub fn waste(snapshot: &Snapshot, identity: Identity, now: Timestamp) -> Vec<Was
 }
 
 /// The Provisioner's settings come first, since they keep the node whatever its pods allow.
-fn kept_by(view: &View, candidate @ Candidate { machine, node }: Candidate) -> Option<KeptBy> {
+fn kept_by(view: &View, candidate @ Candidate { machine, node, .. }: Candidate) -> Option<KeptBy> {
     let (provisioner, spec) = (machine.provisioner().clone(), view.snapshot.spec_of(machine)?);
     if spec.replicas.is_some() {
         return Some(KeptBy::FixedReplicas(provisioner));
@@ -112,7 +112,7 @@ fn kept_by(view: &View, candidate @ Candidate { machine, node }: Candidate) -> O
 }
 
 /// The part of a node's price that pays for the CPU or the memory that its pods leave free, whichever is less.
-fn unused_price(snapshot: &Snapshot, Candidate { machine, node }: Candidate) -> Price {
+fn unused_price(snapshot: &Snapshot, Candidate { machine, node, .. }: Candidate) -> Price {
     let requested: Resources = snapshot.pods.on(&node.meta.name).map(|pod| &pod.shape.requests).sum();
     let percent = |resource| requested.get(resource).saturating_mul(100) / node.allocatable.get(resource).max(1);
     let used = percent(&Resource::Cpu).max(percent(&Resource::Memory)).clamp(0, 100);

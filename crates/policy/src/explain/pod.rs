@@ -34,7 +34,7 @@ pub(super) struct PodExplainer<'a, 'v> {
 
 impl<'a, 'v> PodExplainer<'a, 'v> {
     pub(super) fn new(view: &'v View<'a>) -> Self {
-        let inflight = view.reservations.inflight.iter();
+        let inflight = view.reservations().inflight.iter();
         let reserved = inflight.flat_map(|node| node.pods.iter().map(|it| (&it.pod.key, &**node.machine))).collect();
         Self { view, reserved, outcomes: OnceCell::new() }
     }
@@ -51,7 +51,7 @@ impl<'a, 'v> PodExplainer<'a, 'v> {
         }
         let requests = pod.shape.requests.iter().filter(|&(_, units)| units > 0);
         let requests = requests.map(|(resource, units)| format!("{resource} {}", resource.quantity(units))).join(", ");
-        let filters = SchedulerFilters::new(view.reservations.hosts(view));
+        let filters = SchedulerFilters::new(view.reservations().hosts(view));
         answer
             .with([format!("it requests {requests}")])
             .with(filter_results(&filters, pod))

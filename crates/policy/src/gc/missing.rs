@@ -8,6 +8,7 @@ use tenon_model::snapshot::{Absence, InstanceList};
 use tenon_model::{InstanceId, InstanceState, Launched, Phase, Snapshot};
 
 use crate::action::{Action, Decision};
+use crate::pass::Pass;
 
 /// Twice as long as EC2 can take to list a new instance.
 const LISTING_DELAY: SignedDuration = SignedDuration::from_mins(10);
@@ -43,18 +44,18 @@ pub(crate) fn instance_loss(snapshot: &Snapshot, Launched { id, launched_at, .. 
 }
 
 /// Looks up each instance that `list` lacks, and deletes the nodes that have lost both Machine and instance.
-pub(super) fn check(snapshot: &Snapshot, list: &InstanceList, decision: &mut Decision) {
+pub(super) fn check(pass @ &Pass { snapshot, .. }: &Pass, list: &InstanceList, decision: &mut Decision) {
     let look_up = |id: &InstanceId, created: Timestamp| {
         let is_due = list.lacks(id, created) && snapshot.cloud.absences.get(id).is_none_or(|it| it.last < list.at);
         is_due.then(|| Action::DescribeInstance(id.clone()).into())
     };
-    let live = snapshot.machines().filter(|machine| machine.status.phase != Phase::Gone);
+    let live = pass.unsettled_machines().filter(|machine| machine.status.phase != Phase::Gone);
     decision
         .tasks
         .extend(live.filter_map(|it| it.status.instance.as_ref()).filter_map(|it| look_up(&it.id, it.launched_at)));
 
     // Such a node would otherwise keep tenon's finalizer for ever.
-    for node in snapshot.nodes().filter(|node| node.finalizer) {
+    for node in pass.state.machines.other_nodes().filter(|node| node.finalizer) {
         let Some(id) = node.instance.as_ref().filter(|id| snapshot.machine_on(id).is_none()) else { continue };
         if snapshot.cloud.stopped.get(id) == Some(&InstanceState::Terminated)
             || lasting_absence(snapshot, id, node.meta.created).is_some_and(|it| is_confirmed(snapshot, id, it))

@@ -20,7 +20,7 @@ pub(crate) fn collect(pass: &Pass, state: &mut ControllerState, decision: &mut D
         decision.push(Action::ListInstances);
     }
     if let Some(list) = list {
-        missing::check(pass.snapshot, list, decision);
+        missing::check(pass, list, decision);
         orphans::collect(pass, list, state, decision);
     }
 }

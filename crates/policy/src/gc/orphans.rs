@@ -24,9 +24,9 @@ const PLAUSIBLE_LEAKS: usize = 10;
 pub(super) fn collect(pass: &Pass, list: &InstanceList, state: &mut ControllerState, decision: &mut Decision) {
     let snapshot = pass.snapshot;
     state.orphaned_since.retain(|id, _| snapshot.machine_on(id).is_none() && list.instances.contains_key(id));
-    let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+    let launching = pass.unsettled_machines().filter(|machine| machine.status.phase == Phase::Launching);
     let unrecorded_tokens: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
-    let orphans = list.instances.values().filter(|instance| {
+    let orphans = pass.state.machines.other_instances().filter_map(|id| list.instances.get(id)).filter(|instance| {
         snapshot.machine_on(&instance.id).is_none()
             && instance.token.as_ref().is_none_or(|token| !unrecorded_tokens.contains(token))
             && snapshot.cloud.stopped.get(&instance.id) != Some(&InstanceState::Terminated)

@@ -109,7 +109,8 @@ fn awaiting_replacement<'a>(machine: &Machine, pods: &[&'a Arc<Pod>], view: &Vie
         it.is_replacement_for(machine) && it.status.opens_before_drain && it.status.phase.is_starting()
     };
     let waits = machine.deadline().is_some_and(|deadline| {
-        (awaits_plan(machine, view) || view.all_machines().any(is_starting)) && !view.is_due(deadline - LAST_EVICTIONS)
+        (awaits_plan(machine, view) || view.unsettled_or_pending().any(is_starting))
+            && !view.is_due(deadline - LAST_EVICTIONS)
     });
     let replicas = pods.iter().rev().filter(|pod| waits && pod.shape.is_replica() && pod.ready && !pod.is_deleting());
     replicas.unique_by(|pod| &pod.shape.workload).map(|pod| &pod.uid).collect()
@@ -191,7 +192,7 @@ fn evict(machine: &Machine, pod: &Arc<Pod>, last_progress: Timestamp, view: &Vie
         return blocked(Blocker::NoSuccessor(pod.key.clone())).and(restart);
     }
     let is_starting_replacement = |it: &Arc<Machine>| it.status.phase.is_starting() && it.is_replacement_for(machine);
-    if view.state.is_own_pod(&pod.key) && view.all_machines().any(is_starting_replacement) {
+    if view.state.is_own_pod(&pod.key) && view.unsettled_or_pending().any(is_starting_replacement) {
         return blocked(Blocker::OwnPod);
     }
     // The API server evicts a pod that has not started whatever its budget says, and an operator may see a refusal.

@@ -50,7 +50,7 @@ pub(super) fn awaits_plan(machine: &Machine, view: &View) -> bool {
     let is_own = |it: &&PendingPod| it.displaced_from().is_some_and(|from| from.name() == machine.name());
     view.state.last_plan.at <= machine.status.since
         && !machine.disruption_reason().is_some_and(DisruptionReason::is_consolidation)
-        && view.reservations.unreserved.iter().filter(is_own).any(|pending| pending.pod.shape.is_replica())
+        && view.reservations().unreserved.iter().filter(is_own).any(|pending| pending.pod.shape.is_replica())
         && !view.is_due(machine.status.since + EXPOSURE_TIMEOUT)
 }
 
@@ -90,7 +90,7 @@ fn deadline(machine: &Machine, disruption: &Disruption, room: ReplacementRoom, v
 
 /// When a pod last left a node that is being drained.
 fn last_eviction(view: &View) -> Option<Timestamp> {
-    let draining = view.snapshot.records().filter(|machine| machine.status.phase == Phase::Draining);
+    let draining = view.unsettled_records().filter(|machine| machine.status.phase == Phase::Draining);
     draining.filter_map(|machine| view.snapshot.pods.changed_on(machine.status.node.as_ref()?)).max()
 }
 
@@ -99,7 +99,7 @@ fn reason_to_cancel_move(machine: &Machine, node: &Node, disruption: &Disruption
     let is_in_move =
         |other: &&Arc<Machine>| other.status.phase == Phase::Replacing && other.disruption_id() == Some(&disruption.id);
     let of_others = || {
-        view.snapshot.machines().filter(is_in_move).find_map(|other| {
+        view.unsettled_machines().filter(is_in_move).find_map(|other| {
             reason_to_cancel(other, view.snapshot.node_of(other)?, other.status.disruption.as_ref()?, view)
         })
     };

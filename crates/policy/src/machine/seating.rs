@@ -34,7 +34,7 @@ pub(super) fn await_pods(machine: &Machine, view: &View) -> Step {
 ///
 /// Those pods are never evicted toward it, so they never wait for it, and the same launch would be repeated for ever.
 fn repelled_successors(machine: &Machine, node: &Node, view: &View) -> Step {
-    let displaced = view.reservations.on(machine).iter().filter(|pending| pending.displaced_from().is_some());
+    let displaced = view.reservations().on(machine).iter().filter(|pending| pending.displaced_from().is_some());
     let failures = displaced.map(|pending| &pending.pod.shape).filter_map(|shape| {
         let taint = node.taints.iter().find(|taint| !node.is_hold(taint) && taint.repels(&shape.tolerations))?;
         let failure = FilterFailure::Taint(taint.clone());
@@ -50,7 +50,7 @@ pub(super) fn nominate(machine: &Machine, node: &Node, view: &View) -> Step {
         return Step::wait();
     }
     let is_held = node.is_held();
-    let pods = view.reservations.on(machine).iter().map(|pending| pending.pod).filter(|pod| {
+    let pods = view.reservations().on(machine).iter().map(|pending| pending.pod).filter(|pod| {
         pod.scheduling == Scheduling::Unschedulable
             && !pod.shape.foreign_scheduler
             && (!is_held || pod.shape.volumes.unbound)

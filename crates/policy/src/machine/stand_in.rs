@@ -27,7 +27,12 @@ pub(crate) fn select(view: &View, decision: &mut Decision) {
     if !snapshot.provisioners().flat_map(|it| &it.spec).any(|spec| spec.take_over.is_some()) {
         return;
     }
-    for node in snapshot.nodes().filter(|node| node.take_over.is_none() && view.take_over_blocker(node).is_none()) {
+    for node in view
+        .state
+        .machines
+        .other_nodes()
+        .filter(|node| node.take_over.is_none() && view.take_over_blocker(node).is_none())
+    {
         let Some(provisioner) = take_over::selecting(snapshot, node) else { continue };
         let price = Offering::of_node(&node.labels).ok().and_then(|it| estimate::price_of_node(snapshot, node, &it));
         let mut patch = NodePatch::default();

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use tenon_model::{
-    Cordon, Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource, Taint,
-    label,
+    Choice, Cordon, Event, EventReason, Launched, Machine, Node, NodeSettings, Phase, Pod, ProvisionerSpec, Resource,
+    Taint, label,
 };
 
 use super::step::Step;
 use super::transition::Transition;
 use super::{hold, seating};
 use crate::action::Action;
-use crate::estimate;
 use crate::reason::{StartFailure, StartupStep};
 use crate::status::PlacementFailure;
 use crate::view::{HOLD_TIMEOUT, View, hosts};
@@ -78,7 +77,7 @@ fn time_out(machine: &Machine, instance: &Launched, missing: StartupStep, view: 
     }
     let failure = StartFailure::TimedOut(missing, timeout);
     let lacks = |device: &Resource| node.is_some_and(|node| node.ready && node.allocatable.get(device) == 0);
-    let shapes = view.reservations.on(machine).iter().map(|pending| &pending.pod.shape);
+    let shapes = view.reservations().on(machine).iter().map(|pending| &pending.pod.shape);
     let unplaced = shapes.filter(|shape| shape.requests.extended().any(|(device, _)| lacks(&device)));
     let placement_failures =
         unplaced.map(|it| PlacementFailure::new(machine, it, format!("the node {failure}"), view.now)).collect();
@@ -91,7 +90,7 @@ fn time_out(machine: &Machine, instance: &Launched, missing: StartupStep, view: 
 fn next_startup_step(machine: &Machine, node: &Node, view: &View) -> Option<StartupStep> {
     let NodeSettings { taints, startup_taints, .. } = &machine.spec.launch.node;
     let keeps_its_pods_off =
-        |taint: &Taint| view.reservations.on(machine).iter().any(|it| taint.repels(&it.pod.shape.tolerations));
+        |taint: &Taint| view.reservations().on(machine).iter().any(|it| taint.repels(&it.pod.shape.tolerations));
     let is_startup_taint = |taint: &&Taint| match taint {
         _ if node.is_hold(taint) || **taint == Taint::cordoned() || taints.contains(taint) => false,
         Taint { key, effect, .. } if startup_taints.iter().any(|it| it.key == *key && it.effect == *effect) => true,
@@ -118,7 +117,7 @@ fn devices(machine: &Machine, node: &Node, view: &View) -> Vec<Resource> {
     let of = |pod: &Arc<Pod>| pod.shape.requests.extended().map(|(resource, _)| resource).collect_vec();
     let (bound, nominated): (Vec<_>, Vec<_>) = view.snapshot.workload_on(node).partition(|pod| pod.node().is_some());
     let given = bound.into_iter().flat_map(of).collect_vec();
-    let planned = view.reservations.on(machine).iter().map(|pending| pending.pod).chain(nominated);
+    let planned = view.reservations().on(machine).iter().map(|pending| pending.pod).chain(nominated);
     planned.flat_map(of).filter(|device| !given.contains(device)).collect()
 }
 
@@ -128,7 +127,7 @@ fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
     let mut patch = if lifts_hold { hold::lift(node) } else { hold::keep(node) };
     if !node.finalizer && !node.meta.deleting {
         patch.finalizer = Some(true);
-        patch.set_labels = estimate::node(view.snapshot, machine).map(|choice| choice.labels()).unwrap_or_default();
+        patch.set_labels = view.estimate(machine).map(Choice::labels).unwrap_or_default();
         patch.set_labels.retain(|key, _| !node.labels.contains_key(key) && key != label::INITIALIZED);
         let annotations = machine.spec.launch.node.annotations.clone();
         patch.annotations = annotations.into_iter().map(|(key, value)| (key, Some(value))).collect();
@@ -151,7 +150,7 @@ fn prepare_node(machine: &Machine, node: &Arc<Node>, view: &View) -> Step {
 fn hold_may_block_startup(machine: &Machine, node: &Node, view: &View) -> bool {
     let any_pod_tolerates = || {
         let taints = hosts::without_hold(node).taints;
-        view.reservations.on(machine).iter().any(|it| it.is_waiting() && it.pod.shape.tolerates(&taints))
+        view.reservations().on(machine).iter().any(|it| it.is_waiting() && it.pod.shape.tolerates(&taints))
     };
     machine.status.phase == Phase::Initializing
         && match next_startup_step(machine, node, view) {

@@ -30,6 +30,16 @@ impl Step {
         Self::default()
     }
 
+    /// Whether it asks for nothing.
+    pub(crate) fn is_wait(&self) -> bool {
+        let Self { transition, tasks, events, placement_failures, drain_blocker } = self;
+        transition.is_none()
+            && tasks.is_empty()
+            && events.is_empty()
+            && placement_failures.is_empty()
+            && drain_blocker.is_none()
+    }
+
     /// Both steps. A Machine makes one transition at a time, so this step's comes first.
     pub(super) fn and(mut self, other: impl Into<Self>) -> Self {
         let other = other.into();

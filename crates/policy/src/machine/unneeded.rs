@@ -13,7 +13,7 @@ pub(super) fn give_back(machine: &Machine, view: &View) -> Option<Transition> {
     let served = &snapshot.machine(id)?.status;
     let is_cancelled = served.phase == Phase::Running && served.since > machine.spec.decided_at;
     let is_unused = || {
-        view.reservations.on(machine).is_empty()
+        view.reservations().on(machine).is_empty()
             && snapshot.node_of(machine).is_none_or(|node| node.is_held() && !snapshot.has_workload(node))
             && machine.status.binding_lease.as_ref().is_none_or(|lease| lease.daemon == view.state.identity.name)
             && !snapshot.bindings_in_flight

@@ -5,13 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
-use tenon_model::{CapacityType, Phase};
+use tenon_model::snapshot::UnschedulablePods;
+use tenon_model::{CapacityType, Phase, Shape};
 
 use super::exposure;
 use super::scale_up::ScaleUp;
 use crate::action::Decision;
 use crate::state::{ControllerState, LastPlan};
-use crate::view::{Need, PendingPod, View, demand};
+use crate::view::{Need, View, demand};
 
 /// A batch closes once no pod has joined it for this long.
 const BATCH_IDLE: SignedDuration = SignedDuration::from_secs(1);
@@ -31,15 +32,19 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
     if snapshot.provisioners().any(|it| it.spec.is_ok() && snapshot.resolution_of(it).is_none()) {
         return;
     }
+    let replan_every = if snapshot.headroom_pods().next().is_some() { REPLAN_HEADROOM_EVERY } else { REPLAN_EVERY };
+    let is_planned = |demand: &[_]| hash_inputs(view, demand) == last.inputs && !view.is_due(last.at + replan_every);
+    if lasting_demand(view).is_some_and(|demand| is_planned(&demand)) {
+        return;
+    }
     let batch_closed = close_batch(view);
     let pods = ScaleUp::pods(view, batch_closed);
     if pods.is_empty() {
         state.last_plan = LastPlan { at: view.now, batch_closed, ..LastPlan::default() };
         return;
     }
-    let inputs = hash_inputs(view, &pods);
-    let replan_every = if snapshot.headroom_pods().next().is_some() { REPLAN_HEADROOM_EVERY } else { REPLAN_EVERY };
-    if inputs == last.inputs && !view.is_due(last.at + replan_every) || awaits_spot_launch(view) {
+    let demand = demand(pods.iter().map(|pending| pending.pod));
+    if is_planned(&demand) || awaits_spot_launch(view) {
         state.last_plan.batch_closed = batch_closed;
         return;
     }
@@ -51,14 +56,26 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
     for (machine, reservation) in scale_up.extra_reservations {
         state.extra_reservations.entry(machine).or_default().push(reservation);
     }
+    let inputs = hash_inputs(view, &demand);
     state.last_plan = LastPlan { at: view.now, batch_closed, inputs, blocked_by_quota: scale_up.blocked_by_quota };
     // The next pass acts on the plan.
     view.wake_at(view.now);
 }
 
+/// The unschedulable pods, if no batch is open and no node is starting or leaving. It visits none of them, so pods that
+/// fit nothing cost a pass next to nothing.
+fn lasting_demand(view: &View) -> Option<Vec<(Shape, u32)>> {
+    let is_at_rest = view.unsettled_or_pending().all(|machine| machine.status.phase == Phase::Running)
+        && view.snapshot.stand_ins().all(|machine| !view.snapshot.is_displacing(machine, view.now));
+    let closed = view.state.last_plan.batch_closed;
+    let of_closed_batches =
+        |(shape, pods): (&Shape, &UnschedulablePods)| (pods.latest <= closed).then(|| (shape.clone(), pods.count));
+    is_at_rest.then(|| view.snapshot.pods.unschedulable().map(of_closed_batches).collect())?
+}
+
 /// Whether a spot launch may be about to fall back to a pool that a plan would then fill beyond a cap.
 fn awaits_spot_launch(view: &View) -> bool {
-    view.all_machines()
+    view.unsettled_or_pending()
         .filter(|it| it.status.phase == Phase::Launching && it.offering().capacity_type == CapacityType::Spot)
         .any(|it| !view.is_due(it.status.since + SPOT_ANSWER_WAIT))
 }
@@ -66,7 +83,7 @@ fn awaits_spot_launch(view: &View) -> bool {
 /// When the last batch closed, which is now if the open one is due.
 fn close_batch(view: &View) -> Timestamp {
     let closed = view.state.last_plan.batch_closed;
-    let open = view.reservations.unreserved.iter().filter_map(|pending| match pending.need {
+    let open = view.reservations().unreserved.iter().filter_map(|pending| match pending.need {
         Need::Unschedulable(since) => (since > closed).then_some(since),
         Need::Displaced(_) | Need::Queued | Need::Headroom => None,
     });
@@ -75,12 +92,12 @@ fn close_batch(view: &View) -> Timestamp {
 }
 
 /// Differs whenever a plan is likely to. What it leaves out, such as a pod leaving a node, the scheduler handles.
-fn hash_inputs(view: &View, pods: &[PendingPod]) -> u64 {
+fn hash_inputs(view: &View, demand: &[(Shape, u32)]) -> u64 {
     let (snapshot, mut hasher) = (view.snapshot, DefaultHasher::new());
-    (demand(pods.iter().map(|it| it.pod)), view.availability(), snapshot.nodes().len()).hash(&mut hasher);
+    (demand, view.availability(), snapshot.nodes().len(), snapshot.machines().len()).hash(&mut hasher);
     snapshot.daemon_sets.shapes().for_each(|daemon| daemon.hash(&mut hasher));
-    for machine in view.all_machines() {
-        (machine.name(), machine.status.phase.is_starting(), machine.status.phase.is_leaving()).hash(&mut hasher);
+    for machine in view.unsettled_or_pending().filter(|machine| machine.status.phase != Phase::Running) {
+        (machine.name(), machine.status.phase.is_leaving()).hash(&mut hasher);
     }
     for (provisioner, status) in snapshot.provisioners().zip(view.statuses.iter()) {
         (&provisioner.meta.uid, provisioner.generation).hash(&mut hasher);

@@ -25,7 +25,7 @@ pub(super) fn replacements<'a>(view: &View<'a>, pods: &[PendingPod<'a>], rng: &m
     }
     let is_undecided = |machine: &Machine| by_machine.iter().any(|(it, _)| it.name() == machine.name());
     let is_drained = |machine: &Machine| machine.status.phase == Phase::Draining && !is_undecided(machine);
-    let mut room = FreeRoom::after_drains(view, &view.reservations, is_drained);
+    let mut room = FreeRoom::after_drains(view, view.reservations(), is_drained);
     by_machine.retain(|(machine, pods)| !schedule_unless_exposed(view, &mut room, machine, pods));
 
     by_machine.chunk_by(|a, b| a.0.provisioner() == b.0.provisioner()).find_map(|own| {
@@ -72,7 +72,7 @@ fn plan<'a>(view: &View<'a>, provisioner: &Name, pods: Vec<PendingPod<'a>>, rng:
     let (pools, daemons) = (&view.supply().pools, view.snapshot.daemon_sets.shapes().cloned().collect_vec());
     let demand = demand(pods.iter().map(|pending| pending.pod));
     let affordable = view.affordable_for(pools.iter().position(|pool| pool.name == *provisioner)?, demand.clone());
-    let hosts = view.reservations.hosts(view).into_iter().map(|host| Host { closed: true, ..host }).collect_vec();
+    let hosts = view.reservations().hosts(view).into_iter().map(|host| Host { closed: true, ..host }).collect_vec();
     let problem =
         Problem { demand: &demand, hosts: &hosts, pools, daemons: &daemons, bill: view.bill(), effort: Effort::Fast };
     let plan = solve_resilient(&problem, &|_, _| affordable);

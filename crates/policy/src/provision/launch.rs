@@ -10,7 +10,7 @@ use crate::view::View;
 
 /// Even a deleted Machine's request is sent: it may have been sent before, and only the answer says what to terminate.
 pub(super) fn send_requests(view: &View, state: &mut ControllerState, decision: &mut Decision) {
-    let launching = view.snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+    let launching = view.unsettled_machines().filter(|machine| machine.status.phase == Phase::Launching);
     let unanswered = launching.filter(|it| !view.snapshot.cloud.launches.contains_key(&it.spec.launch.token));
     for spec in unanswered.map(|machine| &machine.spec).unique_by(|spec| &spec.launch.token) {
         add_missing_machines(view, spec, state);

@@ -55,7 +55,7 @@ impl<'a> ScaleUp<'a> {
             Need::Headroom => true,
             Need::Queued => false,
         };
-        view.reservations.unreserved.iter().copied().filter(is_due).collect()
+        view.reservations().unreserved.iter().copied().filter(is_due).collect()
     }
 
     pub(crate) fn plan(view: &View<'a>, pods: Vec<PendingPod<'a>>, rng: &mut impl Rng) -> Self {
@@ -64,8 +64,8 @@ impl<'a> ScaleUp<'a> {
         let any_is_overdue = pods.iter().any(|pending| is_overdue(view, pending));
         let is_stalled = |machine: &Machine| any_is_overdue && is_drain_stalled(view, machine);
         let pods = pods.into_iter().filter(|pending| !pending.displaced_from().is_some_and(is_stalled)).collect_vec();
-        let mut hosts = view.reservations.hosts_with_pods_of(view, is_stalled);
-        for (host, inflight) in hosts.iter_mut().zip(&view.reservations.inflight) {
+        let mut hosts = view.reservations().hosts_with_pods_of(view, is_stalled);
+        for (host, inflight) in hosts.iter_mut().zip(&view.reservations().inflight) {
             view.supply().addresses.limit_pods(view, inflight.machine, host);
         }
         // No node is bought to keep pods off one that is only waiting to empty.
@@ -111,7 +111,7 @@ impl<'a> ScaleUp<'a> {
             scale_up.record(pods, &PodOutcome::Reserved(machine));
         }
         for placed in &plan.placed {
-            let outcome = match view.reservations.inflight.get(placed.host).map(|inflight| inflight.machine) {
+            let outcome = match view.reservations().inflight.get(placed.host).map(|inflight| inflight.machine) {
                 Some(machine) => {
                     let reservations = reservations_for([(&placed.shape, placed.count)]);
                     scale_up.extra_reservations.extend(reservations.into_iter().map(|it| (machine.name().clone(), it)));

@@ -32,7 +32,7 @@ pub(super) fn store_pending(
     for machine in view.state.pending_machines.values() {
         requests.entry(&machine.spec.launch.token).or_default().push(machine);
     }
-    let launching = view.snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+    let launching = view.unsettled_machines().filter(|machine| machine.status.phase == Phase::Launching);
     let partly_stored: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
 
     for (token, machines) in requests {
@@ -80,7 +80,7 @@ fn exceeds_limits(view: &View, machine: &Machine) -> bool {
 fn is_still_wanted(view: &View, machine: &Machine) -> bool {
     let generation = view.snapshot.provisioner(machine.provisioner()).map(|provisioner| provisioner.generation);
     generation == Some(machine.spec.provisioner_generation)
-        && (has_replicas(view, machine) || !view.reservations.on(machine).is_empty())
+        && (has_replicas(view, machine) || !view.reservations().on(machine).is_empty())
 }
 
 fn has_replicas(view: &View, machine: &Machine) -> bool {

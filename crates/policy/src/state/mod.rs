@@ -3,7 +3,9 @@
 //! Losing it is harmless: whatever matters is stored in a Machine or a Provisioner's status, and the rest is worked
 //! out again.
 
+mod cached_machine;
 mod leases;
+mod machine_cache;
 mod mark;
 mod pools;
 mod unavailable;
@@ -14,7 +16,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tenon_model::{Disruption, InstanceId, Key, Machine, Name, Reservation, Snapshot};
 
+pub(crate) use self::cached_machine::{CachedMachine, Memo};
 pub(crate) use self::leases::ForeignLeases;
+use self::machine_cache::MachineCache;
 pub use self::mark::Mark;
 use self::pools::PoolCache;
 pub(crate) use self::unavailable::{UnavailableOfferings, quota_usage};
@@ -49,6 +53,7 @@ pub struct ControllerState {
     pub(crate) unavailable: UnavailableOfferings,
     pub(crate) foreign_leases: ForeignLeases,
     pub(crate) pools: PoolCache,
+    pub(crate) machines: MachineCache,
     /// Since when each instance without a Machine has had none.
     pub(crate) orphaned_since: BTreeMap<InstanceId, Timestamp>,
     /// When each Provisioner's status was last written.
@@ -60,6 +65,8 @@ pub struct ControllerState {
 impl ControllerState {
     /// The state of a daemon that starts to lead, with what earlier leaders stored in `snapshot`.
     pub fn new(identity: Identity, snapshot: &Snapshot, now: Timestamp) -> Self {
+        let mut machines = MachineCache::default();
+        machines.update(snapshot, &BTreeMap::new());
         Self {
             pending_machines: BTreeMap::new(),
             extra_reservations: BTreeMap::new(),
@@ -70,6 +77,7 @@ impl ControllerState {
             unavailable: UnavailableOfferings::restore(snapshot),
             foreign_leases: ForeignLeases::restore(snapshot, &identity.name, now),
             pools: PoolCache::default(),
+            machines,
             orphaned_since: BTreeMap::new(),
             status_written_at: BTreeMap::new(),
             commitments_due_at: Timestamp::MIN,
@@ -85,7 +93,13 @@ impl ControllerState {
         self.status_written_at.retain(|name, _| snapshot.provisioner(name).is_some());
         self.unavailable.update(snapshot, now);
         self.pools.update(snapshot);
-        self.foreign_leases.update(snapshot, &self.identity.name, now);
+        self.machines.update(snapshot, &self.pending_machines);
+        self.foreign_leases.update(self.machines.unsettled(), &self.identity.name, now);
+
+        let notices = snapshot.cloud.notices.values().flat_map(|notice| notice.about.iter().flatten());
+        let warned = notices.filter_map(|(id, _)| Some(snapshot.machine_on(id)?.name()));
+        let proposed = self.proposals.iter().flat_map(|proposal| &proposal.machines);
+        warned.chain(proposed).chain(self.marks.keys()).for_each(|name| self.machines.unsettle(name));
     }
 
     pub(crate) fn add_pending(&mut self, machine: Machine) -> Arc<Machine> {

@@ -2,16 +2,16 @@
 
 use itertools::Itertools;
 use tenon_model::provisioner::{ObservedAllocatable, ObservedAttachments};
-use tenon_model::{Machine, Node, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources, Snapshot};
+use tenon_model::{Machine, Node, NodeTemplate, Provisioner, ProvisionerStatus, Resource, Resources};
 
-use crate::estimate;
+use crate::pass::Pass;
 
 /// What a kubelet reports from its first moment. Devices come later, so tenon waits for those instead.
 const REPORTED_AT_ONCE: [Resource; 4] = [Resource::Cpu, Resource::Memory, Resource::EphemeralStorage, Resource::Pods];
 
 /// Records what new nodes offer.
 pub(super) fn observe(
-    snapshot: &Snapshot,
+    pass @ &Pass { snapshot, .. }: &Pass,
     provisioner: &Provisioner,
     machines: &[&Machine],
     status: &mut ProvisionerStatus,
@@ -25,15 +25,15 @@ pub(super) fn observe(
         status.learned.clear();
         status.attachment_limits.clear();
     }
-    observe_attachments(snapshot, machines, provisioner.generation, status);
+    observe_attachments(pass, machines, provisioner.generation, status);
 
     // A node counts in the first pass that sees it, since that pass also plans the pods that it cannot take.
     let is_new =
         |it: &&&Machine| it.status.phase.is_starting() && it.spec.provisioner_generation == provisioner.generation;
     for machine in machines.iter().filter(is_new) {
         let node = snapshot.node_of(machine).filter(|node| node.allocatable.get(&Resource::Cpu) > 0);
-        let (Some(node), Some(expected)) = (node, estimate::node(snapshot, machine)) else { continue };
-        let instance_type = expected.offering.instance_type;
+        let Some((node, expected)) = node.and_then(|node| Some((node, pass.estimate(machine)?))) else { continue };
+        let instance_type = expected.offering.instance_type.clone();
         let estimated = reported(&expected.template.allocatable);
         // An in-flight node is counted at the estimate, so a plan that used more would not fit its own reservations.
         let allocatable = least(&estimated, &node.allocatable);
@@ -48,15 +48,19 @@ pub(super) fn observe(
 }
 
 /// Records the attachment limits of the nodes of this `generation`. The EBS driver may report one at any time.
-fn observe_attachments(snapshot: &Snapshot, machines: &[&Machine], generation: i64, status: &mut ProvisionerStatus) {
+fn observe_attachments(
+    pass @ &Pass { snapshot, .. }: &Pass,
+    machines: &[&Machine],
+    generation: i64,
+    status: &mut ProvisionerStatus,
+) {
     let current = machines.iter().filter(|machine| machine.spec.provisioner_generation == generation);
     let limits =
         current.filter_map(|&it| Some((snapshot.node_of(it)?.allocatable.get(&Resource::VolumeAttachments), it)));
     let limits = limits.filter(|&(volumes, _)| (1..Node::UNLIMITED).contains(&volumes));
     for (volumes, machine) in limits.unique_by(|&(volumes, machine)| (volumes, &machine.offering().instance_type)) {
         let instance_type = &machine.offering().instance_type;
-        let estimated =
-            || Some(estimate::node(snapshot, machine)?.template.allocatable.get(&Resource::VolumeAttachments));
+        let estimated = || Some(pass.estimate(machine)?.template.allocatable.get(&Resource::VolumeAttachments));
         match status.attachment_limits.iter_mut().find(|known| known.instance_type == *instance_type) {
             Some(known) => known.volumes = known.volumes.min(volumes),
             None if Some(volumes) < estimated() => {

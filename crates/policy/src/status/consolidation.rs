@@ -51,7 +51,7 @@ impl PromisedSaving {
             active_at: pass.now,
             promised: Price::ZERO,
             cost_before: cost(pass),
-            requests_before: requests(pass.snapshot),
+            requests_before: pass.snapshot.pods.requested(),
             committed: committed(pass),
         });
         if !round.moves.contains(&self.id) {
@@ -81,15 +81,14 @@ pub(super) fn update(
     status.consolidating.take_if(|round| round.committed != committed(pass));
     let ended = status.consolidating.take_if(|round| has_ended(pass, machines, round));
     status.consolidation_backoff.take_if(|backoff| {
-        // Adding up the requests takes time, so it is done only while the answer matters.
         let matters = ended.is_some() || !pass.is_due(backoff.retry_at);
         backoff.generation != provisioner.generation
             || backoff.committed != committed(pass)
             || pass.is_due(backoff.retry_at + FORGET_AFTER)
-            || matters && is_another_load(&backoff.requests, &requests(pass.snapshot))
+            || matters && is_another_load(&backoff.requests, &pass.snapshot.pods.requested())
     });
 
-    let (round, cost, requests) = (ended?, cost(pass), requests(pass.snapshot));
+    let (round, cost, requests) = (ended?, cost(pass), pass.snapshot.pods.requested());
     let Some(shortfall) = shortfall(pass.snapshot, &round, cost, &requests) else {
         // One step of a circle may well pay, but only progress leads to a cost that is lower than ever.
         status.consolidation_backoff.take_if(|backoff| cost < backoff.lowest_cost);
@@ -180,13 +179,6 @@ fn committed(pass: &Pass) -> Price {
     active.map(CommitmentSpec::fee).sum()
 }
 
-/// The CPU and memory that the workloads' pods request, placed or not.
-fn requests(snapshot: &Snapshot) -> Resources {
-    let pods = || snapshot.pods.iter().filter(|pod| !pod.is_deleting() && !pod.shape.is_node_bound());
-    let total = |resource: &Resource| pods().map(|pod| pod.shape.requests.get(resource)).fold(0, i64::saturating_add);
-    [Resource::Cpu, Resource::Memory].iter().fold(Resources::default(), |all, it| all.with(it, total(it)))
-}
-
 fn is_another_load(before: &Resources, now: &Resources) -> bool {
     [Resource::Cpu, Resource::Memory].iter().any(|resource| {
         let (before, now) = (before.get(resource), now.get(resource));
@@ -210,7 +202,7 @@ mod tests {
             active_at: cluster.now,
             promised: Price::try_from(0.1).unwrap(),
             cost_before: estimate::price(&cluster.snapshot, cluster.machine()) + Price::try_from(dollars).unwrap(),
-            requests_before: requests(&cluster.snapshot),
+            requests_before: cluster.snapshot.pods.requested(),
             committed: Price::ZERO,
         });
         cluster.apply(Change::Provisioner(provisioner.into()));

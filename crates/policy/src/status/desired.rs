@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
-use tenon_model::provisioner::{ClaimedShare, DisruptionStart, Usage};
+use tenon_model::provisioner::{ClaimedShare, DisruptionStart, Roll};
 use tenon_model::{
-    Event, InstanceId, Machine, Name, Phase, Provisioner, ProvisionerStatus, Resources, Snapshot, label,
+    Event, InstanceId, Machine, MachineStatus, Name, Phase, Price, Provisioner, ProvisionerStatus, Resources, label,
 };
 
 use super::{allocatable, backoff, conditions, consolidation, interruptions, placements, roll, unavailable};
@@ -30,10 +30,10 @@ pub(crate) struct DesiredStatuses(pub(super) BTreeMap<Name, DesiredStatus>);
 impl DesiredStatuses {
     pub(crate) fn new(pass: &Pass) -> Self {
         let mut machines = BTreeMap::<&Name, Vec<&Machine>>::new();
-        for machine in pass.all_machines() {
+        for machine in pass.unsettled_or_pending() {
             machines.entry(machine.provisioner()).or_default().push(machine);
         }
-        let orphans = orphans(pass.snapshot);
+        let orphans = orphans(pass);
         let of = |provisioner: &Arc<Provisioner>| {
             let name = &provisioner.meta.name;
             let orphans =
@@ -52,6 +52,22 @@ impl DesiredStatuses {
     }
 }
 
+/// Whether `machine` adds to its Provisioner's status nothing but totals, and what the stored status has already.
+pub(crate) fn counts_only_in_totals(pass: &Pass, statuses: &DesiredStatuses, machine: &Machine) -> bool {
+    let (provisioner, MachineStatus { blocked, disruption, failure, .. }) = (machine.provisioner(), &machine.status);
+    let is_stored =
+        pass.snapshot.provisioner(provisioner).zip(statuses.get(provisioner)).is_some_and(|(it, desired)| {
+            it.status.last_good_scale_up >= Some(machine.spec.decided_at)
+                && it.status.attachment_limits == desired.attachment_limits
+        });
+    is_stored
+        && blocked.is_none()
+        && disruption.is_none()
+        && failure.is_none()
+        && roll::outdated_reason(pass.snapshot, machine, pass.now).is_none()
+}
+
+/// `machines` are those of `provisioner` that are pending or not settled.
 fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphans: &[&Resources]) -> DesiredStatus {
     let mut status = provisioner.status.clone();
     status.launching.retain(|claim| is_launch_claim_live(pass, claim));
@@ -60,19 +76,22 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphan
 
     let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
     let unseen = status.launching.iter().filter(|claim| pass.any_machine(&claim.machine).is_none());
-    let mut usage = Usage::default();
+    let settled = pass.state.machines.totals().get(&provisioner.meta.name).cloned().unwrap_or_default();
+    let mut usage = settled.usage.clone();
     let capacities = live().map(|machine| machine.capacity()).chain(unseen.map(|claim| &claim.capacity));
     capacities.chain(orphans.iter().copied()).for_each(|it| usage.add(it));
     status.usage = usage;
-    status.roll = Some(roll::count_roll(pass.snapshot, machines, pass.now));
-    status.cost_per_hour = live().filter_map(|machine| Some(machine.status.instance.as_ref()?.price_per_hour)).sum();
+    let roll = roll::count_roll(pass.snapshot, machines, pass.now);
+    status.roll = Some(Roll { up_to_date: roll.up_to_date + settled.usage.nodes, ..roll });
+    let prices = live().filter_map(|machine| Some(machine.status.instance.as_ref()?.price_per_hour));
+    status.cost_per_hour = settled.cost_per_hour + prices.sum::<Price>();
 
     if let Some(resolution) = pass.snapshot.resolution_of(provisioner) {
         status.resolved = resolution.clone().ok();
     }
     status.unavailable = unavailable::listed_for(pass, provisioner);
     placements::expire(pass, provisioner, &mut status);
-    allocatable::observe(pass.snapshot, provisioner, machines, &mut status);
+    allocatable::observe(pass, provisioner, machines, &mut status);
     interruptions::observe(machines, &mut status, pass.now);
     let mut events = backoff::update(pass, provisioner, machines, &mut status);
     events.extend(consolidation::update(pass, provisioner, machines, &mut status));
@@ -81,19 +100,20 @@ fn desired(pass: &Pass, provisioner: &Provisioner, machines: &[&Machine], orphan
 }
 
 /// The Provisioner and capacity of each instance that has no Machine. It uses the limits until it is adopted or ended.
-fn orphans(snapshot: &Snapshot) -> BTreeMap<&InstanceId, (&Name, Resources)> {
-    let launching = snapshot.machines().filter(|machine| machine.status.phase == Phase::Launching);
+fn orphans<'a>(pass @ &Pass { snapshot, state, .. }: &Pass<'a>) -> BTreeMap<&'a InstanceId, (&'a Name, Resources)> {
+    let launching = pass.unsettled_machines().filter(|machine| machine.status.phase == Phase::Launching);
     let launching: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
     let is_orphan = |id: &InstanceId| snapshot.machine_on(id).is_none() && !snapshot.cloud.stopped.contains_key(id);
-    let listed = snapshot.cloud.instance_list.iter().flat_map(|list| list.instances.values());
+    let listed = state.machines.other_instances().filter_map(|id| snapshot.cloud.listed(id));
     let listed = listed
         .filter(|it| is_orphan(&it.id) && it.token.as_ref().is_none_or(|token| !launching.contains(token)))
         .filter_map(|it| Some((&it.id, it.provisioner.as_ref()?, &it.offering.instance_type)));
     // A node shows before the next list does, unless it may be that of a Machine which has not recorded it yet.
-    let registered = snapshot.nodes().filter(|node| node.ready && launching.is_empty()).filter_map(|node| {
-        let id = node.instance.as_ref().filter(|id| is_orphan(id))?;
-        Some((id, node.labels.get(label::PROVISIONER)?, node.labels.get(label::INSTANCE_TYPE)?))
-    });
+    let registered =
+        state.machines.other_nodes().filter(|node| node.ready && launching.is_empty()).filter_map(|node| {
+            let id = node.instance.as_ref().filter(|id| is_orphan(id))?;
+            Some((id, node.labels.get(label::PROVISIONER)?, node.labels.get(label::INSTANCE_TYPE)?))
+        });
     let capacity = |name: &Name| Some(snapshot.catalog.as_ref()?.instance_type(name)?.capacity());
     listed.chain(registered).filter_map(|(id, owner, name)| Some((id, (owner, capacity(name)?)))).collect()
 }

@@ -22,7 +22,7 @@ pub(crate) use backoff::{is_accounted_for, is_failure_pending};
 pub use commitment_problems::commitment_notes;
 pub(crate) use commitments::write_commitments;
 pub(crate) use consolidation::{PromisedSaving, avoided_offerings};
-pub(crate) use desired::DesiredStatuses;
+pub(crate) use desired::{DesiredStatuses, counts_only_in_totals};
 pub(crate) use interruptions::spot_risks;
 pub(crate) use placements::{GivenUp, PlacementFailure, given_up};
 pub(crate) use roll::{count_roll, outdated_reason};

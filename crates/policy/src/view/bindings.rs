@@ -69,13 +69,17 @@ struct BindingTarget<'a> {
 }
 
 impl<'a> BindingPlan<'a> {
-    pub(super) fn new(pass: &Pass<'a>, reservations: &Reservations<'a>) -> Self {
+    pub(super) fn new<'r>(pass: &Pass<'a>, reservations: impl FnOnce() -> &'r Reservations<'a>) -> Self
+    where
+        'a: 'r,
+    {
         let snapshot = pass.snapshot;
-        let seating = snapshot.machines().filter(|machine| machine.status.phase == Phase::Seating);
+        let seating = pass.unsettled_machines().filter(|machine| machine.status.phase == Phase::Seating);
         let seating = seating.filter_map(|machine| Some((machine, snapshot.node_of(machine)?))).collect_vec();
         if seating.is_empty() || snapshot.bindings_in_flight {
             return Self::default();
         }
+        let reservations = reservations();
         let mut queues = PodQueues::new(reservations.pods().copied().filter(PendingPod::is_waiting));
         let names = snapshot.nodes().map(|node| &node.meta.name).collect_vec();
         let index = |node: &Node| names.partition_point(|&name| *name < node.meta.name);
@@ -124,13 +128,13 @@ impl<'a> BindingTarget<'a> {
 }
 
 /// The nodes, and then those that may register before a binding arrives and add an empty domain to its pod's spread.
-fn all_hosts(&Pass { snapshot, now, .. }: &Pass, reservations: &Reservations) -> Vec<Host> {
+fn all_hosts(pass @ &Pass { snapshot, .. }: &Pass, reservations: &Reservations) -> Vec<Host> {
     let registering = reservations
         .inflight
         .iter()
         .filter(|it| it.machine.status.phase == Phase::Registering && snapshot.node_of(it.machine).is_none());
     let registering = registering.map(|it| Host { pods: Vec::new(), closed: true, ..it.host.clone() });
-    snapshot.nodes().map(|node| hosts::for_binding(snapshot, node, now)).chain(registering).collect()
+    snapshot.nodes().map(|node| hosts::for_binding(pass, node)).chain(registering).collect()
 }
 
 fn lease_state(pass: &Pass, machine: &Machine) -> LeaseState {

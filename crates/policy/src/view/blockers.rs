@@ -1,10 +1,11 @@
 //! What forbids removing a node voluntarily.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{DisruptionReason, Key, Machine, Node, Phase, Pod, Snapshot, WorkloadKind};
+use rustc_hash::FxHashMap;
+use tenon_model::{DisruptionReason, Key, Machine, Node, Phase, Pod, Protection, Shape, Snapshot, WorkloadKind};
 
 use super::surge;
 use crate::backoff;
@@ -63,16 +64,21 @@ pub(crate) fn is_recovering(pass: &Pass, key: &Key) -> bool {
     !pdb.is_closed && pass.snapshot.pods.in_namespace(&key.namespace).any(|pod| is_moving(pod))
 }
 
-/// What forbids consolidating each of the `nodes`. Pods that are alike are checked once for all nodes.
-pub(crate) fn of_nodes<'a>(pass: &Pass, nodes: impl Iterator<Item = &'a Node>) -> Vec<Option<Blocker>> {
-    let (reason, mut known) = (DisruptionReason::Underused, HashMap::new());
-    let of_node = |node: &Node| {
+/// What forbids consolidating nodes. Pods that are alike are checked once for all nodes.
+#[derive(Default)]
+pub(super) struct ConsolidationBlockers<'a>(RefCell<FxHashMap<AlikePods<'a>, Option<Blocker>>>);
+
+/// The shape of some pods, whether they are Ready, and how they are protected.
+type AlikePods<'a> = (&'a Shape, bool, Protection);
+
+impl<'a> ConsolidationBlockers<'a> {
+    pub(super) fn of_node(&self, pass: &Pass<'a>, node: &Node) -> Option<Blocker> {
+        let (reason, mut known) = (DisruptionReason::Underused, self.0.borrow_mut());
         find(pass.snapshot, node, reason, |pod| {
             let alike = known.entry((&pod.shape, pod.ready, pod.protection));
             of_annotation(pass, pod).or_else(|| alike.or_insert_with(|| of_pod(pass.snapshot, pod, reason)).clone())
         })
-    };
-    nodes.map(of_node).collect()
+    }
 }
 
 fn find<'a>(

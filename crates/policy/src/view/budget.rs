@@ -1,6 +1,7 @@
 //! How many more of a Provisioner's nodes may be removed voluntarily.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use strum::IntoEnumIterator;
@@ -22,17 +23,20 @@ pub(crate) struct RemainingBudget {
 
 impl RemainingBudget {
     pub(super) fn of_all<'a>(pass: &Pass<'a>) -> BTreeMap<&'a Name, Self> {
-        let groups = pass.snapshot.records().map(|it| &**it).into_group_map_by(|machine| machine.provisioner());
+        let mut groups = pass.unsettled_records().map(|it| &**it).into_group_map_by(|machine| machine.provisioner());
+        pass.state.machines.totals().keys().for_each(|provisioner| _ = groups.entry(provisioner).or_default());
         groups
             .into_iter()
-            .map(|(provisioner, machines)| (provisioner, Self::of(pass, provisioner, &machines)))
+            .map(|(provisioner, unsettled)| (provisioner, Self::of(pass, provisioner, &unsettled)))
             .collect()
     }
 
     /// A deleted Provisioner's nodes are removed under the default budget, and an invalid one's stay.
-    fn of(pass: &Pass, provisioner: &Name, machines: &[&Machine]) -> Self {
-        let live = || machines.iter().filter(|machine| machine.status.phase != Phase::Gone);
-        let nodes = live().filter(|it| it.status.node.is_some() && !it.status.phase.is_starting()).count() as u32;
+    fn of(pass: &Pass, provisioner: &Name, unsettled: &[&Machine]) -> Self {
+        let is_live = |machine: &&Machine| machine.status.phase != Phase::Gone;
+        let live = || unsettled.iter().copied().filter(is_live);
+        let nodes = live().filter(|it| it.status.node.is_some() && !it.status.phase.is_starting()).count() as u32
+            + pass.state.machines.totals().get(provisioner).map_or(0, |settled| settled.usage.nodes);
         let (stored, default) = (pass.snapshot.provisioner(provisioner), DisruptionSettings::default());
         let settings = stored.map_or(Some(&default), |stored| Some(&stored.spec.as_ref().ok()?.disruption));
         let allowed = |reason| (reason, settings.map_or(0, |it| it.allowed(nodes, reason, pass.now)) as usize);
@@ -41,10 +45,10 @@ impl RemainingBudget {
             let started = stored.iter().flat_map(|it| &it.status.disruption_starts).filter(counts).count();
             (budget.clone(), (budget.nodes.of(nodes) as usize).saturating_sub(started))
         });
-        let claimed: BTreeSet<_> = stored.iter().flat_map(|it| &it.status.disrupting).map(|it| &it.machine).collect();
-        let taken = live().filter(|it| {
-            claimed.contains(it.name()) || it.disruption_reason().is_some_and(DisruptionReason::is_voluntary)
-        });
+        let claims = stored.iter().flat_map(|it| &it.status.disrupting);
+        let claimed = claims.filter_map(|claim| pass.snapshot.record(&claim.machine).map(Arc::as_ref));
+        let leaving = live().filter(|it| it.disruption_reason().is_some_and(DisruptionReason::is_voluntary));
+        let taken = claimed.filter(|it| is_live(it) && it.provisioner() == provisioner).chain(leaving);
         Self {
             allowed: DisruptionReason::iter().map(allowed).collect(),
             paces: paces.collect(),

@@ -37,7 +37,8 @@ pub(crate) struct Hold<'a> {
 impl<'a> Hold<'a> {
     pub(super) fn of(pass: &Pass<'a>, machine: &Machine, node: &Node) -> Self {
         let (snapshot, since) = (pass.snapshot, machine.status.since);
-        let mut served = snapshot.records().filter(|other| serves(pass, machine, other)).collect_vec();
+        let others = machine.status.serves.iter().flat_map(|_| pass.unsettled_records());
+        let mut served = others.filter(|other| serves(pass, machine, other)).collect_vec();
         let takes_over = served.iter().any(|other| other.is_stand_in());
         if takes_over && unfilled(pass, machine).is_empty() {
             served.clear();

@@ -6,7 +6,8 @@ use tenon_model::{
     Taint, label,
 };
 
-use crate::estimate;
+use crate::pass::Pass;
+use crate::state::{CachedMachine, Memo};
 
 /// How long after a node registers its device plugins are still expected.
 const DEVICE_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
@@ -14,19 +15,40 @@ const DEVICE_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 const NOMINATION_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
 /// A starting Machine as it will be once it is Ready, with its DaemonSets' pods and those that are already there.
-pub(super) fn starting(snapshot: &Snapshot, machine: &Machine, now: Timestamp) -> Option<Host> {
-    let mut host = estimate::node(snapshot, machine)?.host(machine.name().clone(), &ProvisionerSpec::default());
-    host.taints = machine.spec.launch.node.taints.clone();
-    if let Some(node) = snapshot.node_of(machine) {
-        host.name = node.meta.name.clone();
-        host.labels.extend(node.labels.clone());
-        if !node.allocatable.is_empty() {
-            host.allocatable = with_devices(&node.allocatable, &host.allocatable);
+pub(super) fn starting(pass @ &Pass { snapshot, now, .. }: &Pass, machine: &Machine) -> Option<Host> {
+    let work_out = || {
+        let mut host = pass.estimate(machine)?.host(machine.name().clone(), &ProvisionerSpec::default());
+        host.taints = machine.spec.launch.node.taints.clone();
+        if let Some(node) = snapshot.node_of(machine) {
+            host.name = node.meta.name.clone();
+            host.labels.extend(node.labels.clone());
+            if !node.allocatable.is_empty() {
+                host.allocatable = with_devices(&node.allocatable, &host.allocatable);
+            }
+            add_pods(snapshot, &mut host, now, |_| true);
         }
-        add_pods(snapshot, &mut host, now, |_| true);
+        add_missing_daemons(snapshot, &mut host);
+        Some(Box::new(host))
+    };
+    let cached = pass.cached(machine);
+    let host = if cached.pods.has_nominated { work_out() } else { cached.starting_host.get(work_out).clone() };
+    host.map(|host| *host)
+}
+
+/// The host that `work_out` makes of `node`. If it has a Machine, the `memo` of that keeps it for later passes.
+fn remembered(
+    pass: &Pass,
+    node: &Node,
+    memo: fn(&CachedMachine) -> &Memo<Box<Host>>,
+    work_out: impl Fn() -> Host,
+) -> Host {
+    let cached = pass.snapshot.machine_of(node).map(|machine| pass.cached(machine));
+    // An instance that has registered again under another name has two nodes.
+    let is_its = |cached: &CachedMachine| cached.node.as_ref().is_some_and(|own| own.meta.name == node.meta.name);
+    match cached.filter(|cached| is_its(cached) && !cached.pods.has_nominated) {
+        Some(cached) => Host::clone(memo(cached).get(|| Box::new(work_out()))),
+        None => work_out(),
     }
-    add_missing_daemons(snapshot, &mut host);
-    Some(host)
 }
 
 /// The taints that a Seating Machine's node has really kept, where a plan expects only its Provisioner's.
@@ -44,14 +66,17 @@ fn present(snapshot: &Snapshot, node: &Node, now: Timestamp, stays: impl Fn(&Pod
 }
 
 /// A node as a binding finds it. A pod that is not bound yet has its room kept, but meets no spread and no affinity.
-pub(super) fn for_binding(snapshot: &Snapshot, node: &Node, now: Timestamp) -> Host {
-    let mut host = without_hold(node);
-    add_pods(snapshot, &mut host, now, |pod| pod.node().is_some());
-    let nominated =
-        snapshot.workload_on(node).filter(|pod| !pod.is_deleting() && is_nomination_live(snapshot, pod, now));
-    let to_come: Resources =
-        absent_daemons(snapshot, &host).chain(nominated.map(|pod| &pod.shape)).map(|it| &it.requests).sum();
-    Host { allocatable: host.allocatable.clone() - &to_come, ..host }
+pub(super) fn for_binding(pass @ &Pass { snapshot, now, .. }: &Pass, node: &Node) -> Host {
+    let work_out = || {
+        let mut host = without_hold(node);
+        add_pods(snapshot, &mut host, now, |pod| pod.node().is_some());
+        let nominated =
+            snapshot.workload_on(node).filter(|pod| !pod.is_deleting() && is_nomination_live(snapshot, pod, now));
+        let to_come: Resources =
+            absent_daemons(snapshot, &host).chain(nominated.map(|pod| &pod.shape)).map(|it| &it.requests).sum();
+        Host { allocatable: host.allocatable.clone() - &to_come, ..host }
+    };
+    remembered(pass, node, |cached| &cached.host_for_binding, work_out)
 }
 
 /// A node with no pods, as it will be once its hold is lifted.
@@ -88,6 +113,12 @@ pub(crate) fn established(
         host.allocatable = with_devices(&host.allocatable, &instance_type.allocatable);
     }
     host
+}
+
+/// The same with all of its pods.
+pub(super) fn with_all_pods(pass: &Pass, node: &Node, machine: Option<&Machine>) -> Host {
+    let work_out = || established(pass.snapshot, node, machine, pass.now, |_| true);
+    remembered(pass, node, |cached| &cached.established_host, work_out)
 }
 
 /// Whether `pod` is nominated to a node, and can still be expected to go there.

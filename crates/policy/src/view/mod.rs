@@ -10,6 +10,7 @@ mod outage;
 mod pending_pods;
 mod replacements;
 mod reservations;
+mod reversible_filters;
 mod room;
 mod supply;
 pub(crate) mod surge;
@@ -20,9 +21,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tenon_model::{Bill, DisruptionReason, Host, Labelled, Machine, Name, Node, Price, Scheduling, Shape, label};
+use tenon_model::{Bill, DisruptionReason, Host, Labelled, Machine, Name, Node, Price, Shape, label};
 
 pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
+use self::blockers::ConsolidationBlockers;
 pub(crate) use self::budget::RemainingBudget;
 pub(crate) use self::hold::{HOLD_TIMEOUT, SCHEDULER_LAG};
 use self::outage::Outage;
@@ -42,7 +44,7 @@ pub(crate) struct View<'a> {
     pass: Pass<'a>,
     pub statuses: DesiredStatuses,
     pub outage: Outage,
-    pub reservations: Reservations<'a>,
+    reservations: OnceCell<Reservations<'a>>,
     availability: OnceCell<Availability<'a>>,
     supply: OnceCell<Supply<'a>>,
     bill: OnceCell<Bill>,
@@ -51,6 +53,7 @@ pub(crate) struct View<'a> {
     replacement_room: OnceCell<BTreeMap<&'a Name, ReplacementRoom>>,
     unused_premiums: OnceCell<Vec<OnceCell<Price>>>,
     daemon_nodes: OnceCell<DaemonNodes<'a>>,
+    consolidation_blockers: ConsolidationBlockers<'a>,
     waiting_for_storage: OnceCell<Vec<&'a Shape>>,
 }
 
@@ -59,7 +62,7 @@ impl<'a> View<'a> {
         Self {
             statuses: DesiredStatuses::new(&pass),
             outage: Outage::of(&pass),
-            reservations: Reservations::new(&pass),
+            reservations: OnceCell::new(),
             availability: OnceCell::new(),
             supply: OnceCell::new(),
             bill: OnceCell::new(),
@@ -68,9 +71,14 @@ impl<'a> View<'a> {
             replacement_room: OnceCell::new(),
             unused_premiums: OnceCell::new(),
             daemon_nodes: OnceCell::new(),
+            consolidation_blockers: ConsolidationBlockers::default(),
             waiting_for_storage: OnceCell::new(),
             pass,
         }
+    }
+
+    pub(crate) fn reservations(&self) -> &Reservations<'a> {
+        self.reservations.get_or_init(|| Reservations::new(self))
     }
 
     pub(crate) fn availability(&self) -> &Availability<'a> {
@@ -87,14 +95,13 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn bindings(&self) -> &BindingPlan<'a> {
-        self.bindings.get_or_init(|| BindingPlan::new(self, &self.reservations))
+        self.bindings.get_or_init(|| BindingPlan::new(self, || self.reservations()))
     }
 
     /// The shape of each unschedulable pod whose volumes some node has too little room for.
     pub(crate) fn waiting_for_storage(&self) -> &[&'a Shape] {
         self.waiting_for_storage.get_or_init(|| {
-            let unbound = self.pass.snapshot.pods.unbound().map(|it| &it.pod);
-            let waiting = unbound.filter(|pod| pod.scheduling == Scheduling::Unschedulable).map(|pod| &pod.shape);
+            let waiting = self.pass.snapshot.pods.unschedulable().map(|(shape, _)| shape);
             waiting.filter(|shape| !shape.volumes.capacity.is_empty()).collect()
         })
     }
@@ -115,19 +122,23 @@ impl<'a> View<'a> {
         let (snapshot, supply) = (self.snapshot, self.supply());
         pods.extend(demand(&supply.sources[pool].0.headroom_pods().map(Arc::new).collect_vec()));
         let (pool, daemons) = (&supply.pools[pool], snapshot.daemon_sets.shapes().cloned().collect_vec());
-        let mut hosts = self.reservations.hosts(self);
+        let mut hosts = self.reservations().hosts(self);
         hosts.retain(|host| host.label(label::PROVISIONER) == Some(&pool.name));
         let unused = |hosts: &[Host]| premium::unused(pool, hosts, &daemons, &pods, self.bill());
         let of_all = unused(&hosts);
 
         // What is wasted on a node that consolidation may not touch has bought no resilience.
-        let nodes = || hosts.iter().filter_map(|host| snapshot.node(&host.name)).map(Arc::as_ref);
-        let is_lasting = |it: &Blocker| !matches!(it, Blocker::Pdb { pdb, .. } if !snapshot.pdbs[pdb].is_closed);
-        let blocked =
-            nodes().zip(blockers::of_nodes(self, nodes())).filter(|(_, it)| it.as_ref().is_some_and(is_lasting));
-        let blocked: BTreeSet<_> = blocked.map(|(node, _)| &node.meta.name).collect();
+        let nodes = hosts.iter().filter_map(|host| snapshot.node(&host.name));
+        let is_lasting = |it: Blocker| !matches!(it, Blocker::Pdb { pdb, .. } if !snapshot.pdbs[&pdb].is_closed);
+        let blocked = nodes.filter(|node| self.consolidation_blocker(node).is_some_and(is_lasting));
+        let blocked: BTreeSet<_> = blocked.map(|node| &node.meta.name).collect();
         hosts.retain(|host| !blocked.contains(&host.name));
         if blocked.is_empty() { of_all } else { of_all.max(unused(&hosts)) }
+    }
+
+    /// What its annotation or its pods have against consolidating `node`.
+    pub(crate) fn consolidation_blocker(&self, node: &Node) -> Option<Blocker> {
+        self.consolidation_blockers.of_node(self, node)
     }
 
     /// What makes the state of the cluster too uncertain to start removing `node`.
@@ -149,7 +160,7 @@ impl<'a> View<'a> {
 
     /// Whether there is room for the pods of a Machine that is Replacing, and of those that are removed with it.
     pub(crate) fn replacement_room(&self, machine: &Machine) -> Option<ReplacementRoom> {
-        let all = self.replacement_room.get_or_init(|| ReplacementRoom::of_all(self, &self.reservations));
+        let all = self.replacement_room.get_or_init(|| ReplacementRoom::of_all(self, self.reservations()));
         all.get(machine.disruption_id()?).copied()
     }
 }

@@ -10,6 +10,8 @@ use crate::pass::Pass;
 
 /// How long a NotReady node can be part of an outage. After that it counts as broken, and is repaired.
 const OUTAGE_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
+/// Fewer failing nodes than this are never an outage.
+const LEAST_FAILING: usize = 2;
 
 /// Where so many of tenon's nodes have lately stopped being Ready that the nodes are unlikely to be at fault.
 #[derive(Clone, Debug, Default)]
@@ -33,22 +35,22 @@ impl NodeCounts {
 
     /// Whether several nodes are failing, and more than one in `share`.
     fn exceeds(self, share: usize) -> bool {
-        self.failing >= 2 && self.failing * share > self.nodes
+        self.failing >= LEAST_FAILING && self.failing * share > self.nodes
     }
 }
 
 impl Outage {
     pub(crate) fn of(pass: &Pass) -> Self {
         let snapshot = pass.snapshot;
-        if snapshot.nodes().all(|node| node.ready) {
-            return Self::default();
-        }
         // A node of another manager shows that its zone works, but may have been left dead for any reason.
         let counts = |node: &&Arc<Node>| match snapshot.machine_of(node).map(|machine| machine.status.phase) {
             None => node.ready,
             Some(phase) if !(Phase::Running..Phase::Terminating).contains(&phase) => false,
             Some(_) => node.ready || !pass.is_due(node.ready_changed + OUTAGE_TIMEOUT),
         };
+        if pass.state.machines.other_nodes().filter(|node| !node.ready).filter(counts).count() < LEAST_FAILING {
+            return Self::default();
+        }
         let mut cluster = NodeCounts::default();
         let mut by_zone = BTreeMap::<&Name, NodeCounts>::new();
         for node in snapshot.nodes().filter(counts) {
@@ -67,6 +69,6 @@ impl Outage {
 
     /// Whether `node` is in a failing zone, or the cluster as a whole is failing.
     pub(crate) fn affects(&self, node: &Node) -> bool {
-        self.is_cluster_wide || node.labels.get(label::ZONE).is_some_and(|zone| self.zones.contains(zone))
+        self.is_cluster_wide || self.zones.iter().any(|zone| node.labels.get(label::ZONE) == Some(zone))
     }
 }

@@ -10,6 +10,7 @@ use tenon_model::{
 };
 
 use super::{hosts, surge};
+use crate::pass::Pass;
 
 /// Why a pod needs room.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,7 @@ pub(crate) struct PendingPod<'a> {
 
 impl<'a> PendingPod<'a> {
     /// Every pod that needs room, in the order in which they get reservations.
-    pub(super) fn all(snapshot: &'a Snapshot, now: Timestamp) -> Vec<Self> {
+    pub(super) fn all(pass @ &Pass { snapshot, now, .. }: &Pass<'a>) -> Vec<Self> {
         let (mut all, mut queued) = (Vec::new(), Vec::new());
         let unbound = snapshot.pods.unbound().filter(|it| !it.pod.is_deleting() && !it.pod.shape.is_node_bound());
         for unbound in unbound.sorted_by_key(|unbound| unbound.since) {
@@ -47,7 +48,7 @@ impl<'a> PendingPod<'a> {
                 }
             }
         }
-        let displacing = snapshot.records().filter(|machine| snapshot.is_displacing(machine, now));
+        let displacing = pass.unsettled_records().filter(|machine| snapshot.is_displacing(machine, now));
         for machine in displacing.sorted_by_key(|machine| machine.status.phase == Phase::Running) {
             let pods = snapshot.node_of(machine).into_iter().flat_map(|node| snapshot.pods.on(&node.meta.name));
             let displaced = pods.filter(|pod| will_have_a_successor(snapshot, machine, pod));

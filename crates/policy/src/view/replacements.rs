@@ -29,7 +29,7 @@ pub(crate) enum ReplacementRoom {
 impl ReplacementRoom {
     /// By disruption ID. Free room that one disruption needs is not offered to the next.
     pub(super) fn of_all<'a>(pass: &Pass<'a>, reservations: &Reservations) -> BTreeMap<&'a Name, Self> {
-        let replacing = pass.snapshot.records().filter(|machine| machine.status.phase == Phase::Replacing);
+        let replacing = pass.unsettled_records().filter(|machine| machine.status.phase == Phase::Replacing);
         let ids: BTreeSet<_> = replacing.filter_map(|machine| machine.disruption_id()).collect();
         let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
         let mut of = |id: &Name| {

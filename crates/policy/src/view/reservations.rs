@@ -24,7 +24,7 @@ impl<'a> InflightNode<'a> {
     /// A reservation counts only if its pod fits the node that EC2 really launched.
     fn new(pass: &Pass<'a>, machine: &'a Arc<Machine>, queues: &mut PodQueues<'a>) -> Self {
         // If the catalog lacks the type, the recorded reservations are trusted and nothing is added to them.
-        let known = hosts::starting(pass.snapshot, machine, pass.now);
+        let known = hosts::starting(pass, machine);
         let is_trusted = known.is_none();
         let mut host = known.unwrap_or_else(|| Host { name: machine.name().clone(), ..Host::default() });
         host.closed = is_trusted || !machine.status.phase.is_starting();
@@ -51,8 +51,9 @@ pub(crate) struct Reservations<'a> {
 
 impl<'a> Reservations<'a> {
     pub(super) fn new(pass: &Pass<'a>) -> Self {
-        let mut queues = PodQueues::new(PendingPod::all(pass.snapshot, pass.now));
-        let machines = pass.all_machines().filter(|it| keeps_reservations(pass, it)).sorted_by_key(|it| rank(it));
+        let mut queues = PodQueues::new(PendingPod::all(pass));
+        let machines =
+            pass.unsettled_or_pending().filter(|it| keeps_reservations(pass, it)).sorted_by_key(|it| rank(it));
         let inflight = machines.map(|machine| InflightNode::new(pass, machine, &mut queues)).collect();
         Self { inflight, unreserved: queues.into_remaining() }
     }
@@ -75,19 +76,22 @@ impl<'a> Reservations<'a> {
     /// The same, but the Machines that `keeps_pods` accepts keep all of their pods.
     pub(crate) fn hosts_with_pods_of(
         &self,
-        &Pass { snapshot, now, .. }: &Pass,
+        pass @ &Pass { snapshot, now, .. }: &Pass,
         keeps_pods: impl Fn(&Machine) -> bool,
     ) -> Vec<Host> {
         let established = snapshot.nodes().filter_map(|node| {
             let machine = snapshot.record_of(node).map(Arc::as_ref);
+            if machine.is_some_and(|it| it.status.phase != Phase::Running && self.inflight_node(it).is_some()) {
+                return None;
+            }
             let is_leaving =
                 |machine: &Machine| machine.status.phase.is_leaving() || snapshot.is_displacing(machine, now);
-            let leaving = machine.filter(|machine| is_leaving(machine) && !keeps_pods(machine));
+            let Some(leaving) = machine.filter(|machine| is_leaving(machine) && !keeps_pods(machine)) else {
+                return Some(hosts::with_all_pods(pass, node, machine));
+            };
             // A pod that waits for its successor still counts in that one's spread and anti-affinity.
-            let stays =
-                |pod: &Pod| leaving.is_none_or(|it| pod.shape.is_node_bound() || surge::applies(snapshot, it, pod));
-            let is_inflight = machine.is_some_and(|machine| self.inflight_node(machine).is_some());
-            (!is_inflight).then(|| hosts::established(snapshot, node, machine, now, stays))
+            let stays = |pod: &Pod| pod.shape.is_node_bound() || surge::applies(snapshot, leaving, pod);
+            Some(hosts::established(snapshot, node, machine, now, stays))
         });
         self.inflight.iter().map(|inflight| inflight.host.clone()).chain(established).collect()
     }

@@ -13,11 +13,12 @@ use tenon_model::{
     Bill, Host, Labelled, Machine, Name, Node, Phase, Pod, ReplicaCounts, Resource, Resources, Shape, Workload,
     WorkloadKind, label,
 };
-use tenon_solver::{Effort, Problem, SchedulerFilters, solve};
+use tenon_solver::{Effort, Problem, solve};
 
 use super::hosts;
 use super::pending_pods::{Need, PendingPod, demand, is_capped_per_domain};
 use super::reservations::Reservations;
+use super::reversible_filters::ReversibleFilters;
 use crate::pass::Pass;
 
 /// Like the scheduler, a search for a pod's node stops once it has found this many that would do.
@@ -63,9 +64,7 @@ struct HostConditions {
 /// The free room on Ready nodes, in which the scheduler can be simulated.
 #[derive(Debug)]
 pub(crate) struct FreeRoom {
-    filters: SchedulerFilters,
-    /// The hosts that have changed, each as it was before.
-    changed: BTreeMap<usize, Host>,
+    filters: ReversibleFilters,
     /// The host at which the next search starts.
     cursor: usize,
     /// Pending pods that a spread or anti-affinity blocks. They would be scheduled first once other pods had gone.
@@ -102,8 +101,7 @@ impl FreeRoom {
             weights: hosts.iter().map(weight).collect(),
             conditions: HostConditions { least_weight: i32::MIN, meets_preferences: false },
             headroom: Vec::new(),
-            filters: SchedulerFilters::new(hosts),
-            changed: BTreeMap::new(),
+            filters: ReversibleFilters::new(hosts),
             cursor: 0,
             blocked_pods: Vec::new(),
         };
@@ -162,18 +160,19 @@ impl FreeRoom {
 
     /// Whether pending or displaced pods need this node's free room.
     pub(crate) fn is_needed(&self, node: &Name) -> bool {
-        self.changed.values().any(|host| host.name == *node)
+        self.filters.is_changed(node)
     }
 
-    /// Runs `trial`, and then undoes what it did. That costs far less than a copy of the cluster.
+    /// Whether some open host has the resources and the ports for a pod of `shape`, whatever its other rules say.
+    pub(crate) fn has_room_for(&self, shape: &Shape) -> bool {
+        (0..self.hosts().len()).any(|host| self.filters.has_room_for(shape, host))
+    }
+
+    /// Runs `trial`, and then undoes what it did.
     pub(crate) fn try_out<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
-        let (earlier, count) = (std::mem::take(&mut self.changed), self.hosts().len());
-        let (cursor, conditions) = (self.cursor, self.conditions);
+        let (checkpoint, cursor, conditions) = (self.filters.checkpoint(), self.cursor, self.conditions);
         let result = trial(self);
-        for (index, host) in std::mem::replace(&mut self.changed, earlier) {
-            self.filters.replace(index, host);
-        }
-        self.filters.truncate(count);
+        self.filters.roll_back(checkpoint);
         (self.cursor, self.conditions) = (cursor, conditions);
         result
     }
@@ -182,7 +181,8 @@ impl FreeRoom {
     pub(crate) fn vacate(&mut self, nodes: &[&Node], staying: &[&Shape]) {
         let mut blocked_pods = self.blocked_pods.clone();
         for name in nodes.iter().map(|node| &node.meta.name) {
-            let Some((index, host)) = self.hosts().iter().find_position(|host| host.name == *name) else { continue };
+            let Some(index) = self.filters.index_of(name) else { continue };
+            let host = &self.hosts()[index];
             let is_here = |shape: &Shape| host.pods.iter().any(|(it, _)| it.digest() == shape.digest());
             blocked_pods.retain(|(shape, _)| !(is_capped_per_domain(shape) && is_here(shape)));
             let pods = host
@@ -192,7 +192,7 @@ impl FreeRoom {
                 .cloned()
                 .collect();
             let vacant = Host { pods, terminating: Vec::new(), closed: true, ..host.clone() };
-            self.replace(index, vacant);
+            self.filters.replace(index, vacant);
         }
         self.schedule_shapes(blocked_pods);
     }
@@ -210,7 +210,7 @@ impl FreeRoom {
             while *count > 0
                 && let Some(best) = self.feasible_hosts(shape).into_iter().max()
             {
-                self.place(shape, best.index);
+                self.filters.place(shape, best.index);
                 *count -= 1;
             }
         }
@@ -249,7 +249,7 @@ impl FreeRoom {
                 host.add(shape, (*left).min(*count));
                 *left = left.saturating_sub(*count);
             }
-            self.replace(index, host);
+            self.filters.replace(index, host);
         }
         self.schedule_shapes(unreserved.into_iter().collect()).is_empty()
     }
@@ -265,14 +265,14 @@ impl FreeRoom {
         let left = pods.into_iter().filter(|shape| {
             let feasible_hosts = self.feasible_hosts(shape);
             let chosen = if rng.random() { feasible_hosts.iter().max() } else { feasible_hosts.choose(&mut rng) };
-            chosen.inspect(|chosen| self.place(shape, chosen.index)).is_none()
+            chosen.inspect(|chosen| self.filters.place(shape, chosen.index)).is_none()
         });
         left.map(|shape| (shape.clone(), 1)).collect()
     }
 
     /// Lets `host` take pods.
     pub(crate) fn open(&mut self, host: usize) {
-        self.replace(host, Host { closed: false, ..self.hosts()[host].clone() });
+        self.filters.replace(host, Host { closed: false, ..self.hosts()[host].clone() });
     }
 
     /// Places all of `pods` and returns true, or else places none.
@@ -289,7 +289,7 @@ impl FreeRoom {
         let plan = solve(&Problem { demand: &demand, hosts, pools: &[], daemons: &[], bill, effort: Effort::Fast });
         if plan.unschedulable.is_empty() {
             for placed in &plan.placed {
-                (0..placed.count).for_each(|_| self.place(&placed.shape, placed.host));
+                (0..placed.count).for_each(|_| self.filters.place(&placed.shape, placed.host));
             }
         }
         plan.unschedulable.is_empty()
@@ -299,16 +299,6 @@ impl FreeRoom {
     fn slots_for(&self, shape: &Shape) -> impl Iterator<Item = ()> {
         let open = self.hosts().iter().positions(|host| !host.closed);
         open.flat_map(|host| repeat_n((), shape.requests.times_in(self.filters.room(host)) as usize))
-    }
-
-    fn replace(&mut self, index: usize, host: Host) {
-        let before = self.filters.replace(index, host);
-        self.changed.entry(index).or_insert(before);
-    }
-
-    fn place(&mut self, shape: &Shape, host: usize) {
-        self.changed.entry(host).or_insert_with(|| self.filters.hosts()[host].clone());
-        self.filters.place(shape, host);
     }
 
     /// As much of `headroom` as fits together. Its pods have no rules about other pods, so they are placed in bulk.
@@ -335,8 +325,7 @@ impl FreeRoom {
         let (filters, hosts) = (&self.filters, self.filters.hosts());
         let pre_filter = LazyCell::new(|| filters.pre_filter(shape));
         let takes = |&host: &usize| {
-            shape.requests.fits_in(filters.room(host))
-                && !hosts[host].closed
+            filters.has_room_for(shape, host)
                 && shape.obstacle.is_none()
                 && !self.is_lighter(host, self.conditions.least_weight)
                 && pre_filter.failure(host).is_none()

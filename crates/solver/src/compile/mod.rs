@@ -101,7 +101,8 @@ impl<'a> CompiledProblem<'a> {
         let daemons = problem.daemons.iter().map(daemon).collect_vec();
         let mut classifier = NodeClassifier::new(&registry, &filters, &daemons, resources.len());
         let limits = PoolLimit::all(problem.pools);
-        let offers = offers::list(problem.pools, &resources, &limits, &mut classifier);
+        let limits_left = limits.iter().map(|limit| limit.left(problem.pools)).collect();
+        let offers = offers::list(problem.pools, &resources, &limits, &limits_left, &mut classifier);
         let mut available: TiVec<ProfileId, _> = ti_vec![Vec::new(); classifier.profiles.len()];
         let mut by_pool = vec![Vec::new(); problem.pools.len()];
         for (id, offer) in offers.iter_enumerated() {
@@ -125,7 +126,6 @@ impl<'a> CompiledProblem<'a> {
             problem: *problem,
             with_unlimited_offers: offers.iter().filter(|it| it.limit_use.is_zero()).map(|it| it.profile).collect(),
             commitments: OfferCommitments::new(problem, &offers),
-            limits_left: limits.iter().map(|limit| limit.left(problem.pools)).collect(),
             topologies: classifier.topologies.into_vec(),
             label_values: classifier.label_values.into_vec(),
             resources,
@@ -134,6 +134,7 @@ impl<'a> CompiledProblem<'a> {
             hosts,
             offers,
             limits,
+            limits_left,
             profiles,
             available,
             by_pool,

@@ -1,9 +1,11 @@
 //! What can be bought, and how much of it the limits allow.
 
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::provisioner::Limits;
 use tenon_model::{Choice, CpuCredits, Name, Pool, Price, Resource, Resources};
 use typed_index_collections::{TiSlice, TiVec};
@@ -11,7 +13,7 @@ use typed_index_collections::{TiSlice, TiVec};
 use super::profiles::{NodeClassifier, NodeSource};
 use crate::amounts::Amounts;
 use crate::ids::{LimitId, OfferId, ProfileId, ResourceId};
-use crate::limits::LimitUse;
+use crate::limits::{LimitUse, LimitsLeft};
 
 /// How many offers a burstable choice becomes.
 const CREDIT_STEPS: i64 = 6;
@@ -91,34 +93,43 @@ impl PoolLimit {
     }
 }
 
-/// Every choice of every pool, the cheapest first.
+/// The choices of all pools, the cheapest first.
 pub(super) fn list<'a>(
     pools: &'a [Pool],
     resources: &TiSlice<ResourceId, Resource>,
     limits: &TiSlice<LimitId, PoolLimit>,
+    limits_left: &LimitsLeft,
     classifier: &mut NodeClassifier<'a, '_>,
 ) -> TiVec<OfferId, Offer> {
     let any_unavailable = pools.iter().flat_map(|pool| &pool.choices).any(|choice| choice.shortage.is_some());
     let mut offers = Vec::with_capacity(pools.iter().map(|pool| pool.choices.len()).sum());
     let has_cpu = resources.iter().contains(&Resource::Cpu);
+    // Many types have the same room, and many pools the same types.
+    let mut rooms = FxHashSet::<Arc<Amounts>>::default();
     for (pool, whole @ Pool { spec, choices, .. }) in pools.iter().enumerate() {
         let own_limits = limits.iter_enumerated().filter(|(_, limit)| limit.applies_to(pool)).collect_vec();
         // The choices of one type differ in little but their price.
-        let mut sizes = FxHashMap::default();
+        let (mut sizes, mut limit_uses) = (FxHashMap::<_, (_, LimitUse)>::default(), FxHashSet::default());
         for (choice, listed @ Choice { template, shortage, .. }) in choices.iter().enumerate() {
             let accelerated = any_unavailable && template.instance_type.is_accelerated();
             let source = NodeSource::Pool { pool, accelerated, opt_in: whole.is_opt_in(listed) };
             let profile = classifier.classify(source, listed, &spec.taints);
             let overhead = &classifier.profiles[profile].overhead;
-            let room_in = |allocatable: &Resources| {
+            let mut room_in = |allocatable: &Resources| {
                 let room = resources.iter().zip(overhead.iter()).map(|(it, overhead)| allocatable.get(it) - overhead);
-                Arc::new(room.collect())
+                shared(&mut rooms, Arc::new(room.collect()))
             };
             let key = (Arc::as_ptr(template), profile, listed.capacity_reservation.as_ref().map(Arc::as_ptr));
-            let size = sizes.entry(key).or_insert_with(|| {
-                (room_in(&template.allocatable), own_limits.iter().map(|&(id, it)| (id, it.used_by(listed))).collect())
+            let size = match sizes.entry(key) {
+                // Of a type that the limits rule out, one offer is enough to say so.
+                Entry::Occupied(known) if !known.get().1.fits_in(limits_left) => continue,
+                entry => entry,
+            };
+            let size = size.or_insert_with(|| {
+                let limit_use = own_limits.iter().map(|&(id, it)| (id, it.used_by(listed))).collect();
+                (room_in(&template.allocatable), shared(&mut limit_uses, limit_use))
             });
-            let (room, limit_use): (_, LimitUse) = size.clone();
+            let (room, limit_use) = size.clone();
             let (price, weight, available) = (listed.price, spec.weight, shortage.is_none());
             let offer = Offer { pool, choice, profile, price, weight, available, room, limit_use };
             match template.instance_type.cpu_credits().filter(|_| has_cpu) {
@@ -132,8 +143,19 @@ pub(super) fn list<'a>(
             }
         }
     }
-    offers.sort_by_cached_key(|offer| offer.price);
+    // A stable sort would take as much memory again. Of the steps of one choice, the smaller goes first.
+    offers.sort_unstable_by(|a, b| {
+        (a.price, a.pool, a.choice).cmp(&(b.price, b.pool, b.choice)).then_with(|| a.room.raw.cmp(&b.room.raw))
+    });
     offers.into()
+}
+
+/// The one of `known` that equals `value`, which is added if it is new.
+fn shared<T: Clone + Eq + Hash>(known: &mut FxHashSet<T>, value: T) -> T {
+    known.get(&value).cloned().unwrap_or_else(|| {
+        known.insert(value.clone());
+        value
+    })
 }
 
 /// Equal ranges of millicores, from the baseline up to what is allocatable.

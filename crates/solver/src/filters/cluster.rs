@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tenon_model::{Host, ReplicaCounts, Resources, Shape, Workload};
 
 use super::domain_index::DomainIndex;
+use super::host_usage::HostUsage;
 use super::pod_index::PodsByShape;
 use super::pre_filter::PreFilterState;
 use super::preferences::PreferenceState;
@@ -12,7 +13,7 @@ use super::preferences::PreferenceState;
 #[derive(Clone, Debug, Default)]
 pub struct SchedulerFilters {
     hosts: Vec<Host>,
-    rooms: Vec<Resources>,
+    usage: Vec<HostUsage>,
     pods: PodsByShape,
     domains: DomainIndex,
 }
@@ -34,15 +35,21 @@ impl SchedulerFilters {
 
     /// What is left on `host`.
     pub fn room(&self, host: usize) -> &Resources {
-        &self.rooms[host]
+        &self.usage[host].room
+    }
+
+    /// Whether `host` is open, and has the resources and the ports for a pod of `shape`. Its other rules may still fail.
+    pub fn has_room_for(&self, shape: &Shape, host: usize) -> bool {
+        let usage = &self.usage[host];
+        shape.requests.fits_in(&usage.room) && usage.taken_port(shape).is_none() && !self.hosts[host].closed
     }
 
     /// Adds a host, and returns its index.
     pub fn add_host(&mut self, host: Host) -> usize {
         let index = self.hosts.len();
         self.pods.add_host(&host, index);
-        self.domains.add_host(&host, index);
-        self.rooms.push(host.room());
+        self.domains.set(index, Some(&host));
+        self.usage.push(HostUsage::of(&host));
         self.hosts.push(host);
         index
     }
@@ -51,32 +58,39 @@ impl SchedulerFilters {
     pub fn truncate(&mut self, count: usize) {
         for (index, host) in self.hosts.iter().enumerate().skip(count) {
             self.pods.remove_host(host, index);
-            self.domains.remove_host(host, index);
+            self.domains.set(index, None);
         }
         self.hosts.truncate(count);
-        self.rooms.truncate(count);
+        self.usage.truncate(count);
     }
 
     /// Puts one pod on `host`, whether or not it may go there.
     pub fn place(&mut self, shape: &Shape, host: usize) {
         self.hosts[host].add(shape, 1);
-        self.rooms[host] -= &shape.requests;
+        self.usage[host].add(shape);
         self.pods.add(shape, host, 1);
+    }
+
+    /// Undoes the latest [`Self::place`] on the host at `index`.
+    pub fn undo_place(&mut self, shape: &Shape, index: usize) {
+        let host = &mut self.hosts[index];
+        host.remove(shape);
+        self.usage[index].undo_add(shape);
+        self.pods.remove_one(shape, host, index);
     }
 
     /// Replaces the host at `index`, and returns the old one.
     pub fn replace(&mut self, index: usize, host: Host) -> Host {
         self.pods.remove_host(&self.hosts[index], index);
         self.pods.add_host(&host, index);
-        self.domains.remove_host(&self.hosts[index], index);
-        self.domains.add_host(&host, index);
-        self.rooms[index] = host.room();
+        self.domains.set(index, Some(&host));
+        self.usage[index] = HostUsage::of(&host);
         std::mem::replace(&mut self.hosts[index], host)
     }
 
     /// Scans the cluster once for a pod. The result filters any host cheaply.
     pub fn pre_filter<'a>(&'a self, shape: &'a Shape) -> PreFilterState<'a> {
-        PreFilterState::new(shape, &self.hosts, &self.rooms, &self.pods, &self.domains)
+        PreFilterState::new(shape, &self.hosts, &self.usage, &self.pods, &self.domains)
     }
 
     /// Where the pods of `workload` are.

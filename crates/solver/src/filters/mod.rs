@@ -6,6 +6,7 @@ mod check;
 mod cluster;
 mod domain_index;
 mod failure;
+mod host_usage;
 mod pod_index;
 mod pre_filter;
 mod preferences;

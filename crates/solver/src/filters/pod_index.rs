@@ -1,7 +1,7 @@
 //! Where the pods of each shape are, so that a selector is tested once for a shape and not once for a pod.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -16,13 +16,13 @@ pub(super) struct PodsOnHost {
     pub live: u32,
 }
 
-/// For each host that has pods of one shape, how many of them are not terminating.
-type LivePodsByHost = BTreeMap<usize, u32>;
+/// The pods of one shape, in the order of their hosts.
+type PodsByHost = Vec<PodsOnHost>;
 
 /// A shape keeps its index in `shapes` for good, even with no pods. The hash maps are never iterated.
 #[derive(Clone, Debug, Default)]
 pub(super) struct PodsByShape {
-    shapes: Vec<(Shape, LivePodsByHost)>,
+    shapes: Vec<(Shape, PodsByHost)>,
     indices: FxHashMap<Shape, usize>,
     by_namespace: FxHashMap<Name, Vec<usize>>,
     by_label: FxHashMap<(Name, Name), Vec<usize>>,
@@ -46,7 +46,21 @@ impl PodsByShape {
     /// Adds `live` more pods of `shape` on the host at `index`. Zero stands for a terminating pod.
     pub(super) fn add(&mut self, shape: &Shape, index: usize, live: u32) {
         let known = self.indices.get(shape).copied().unwrap_or_else(|| self.add_shape(shape));
-        *self.shapes[known].1.entry(index).or_default() += live;
+        let hosts = &mut self.shapes[known].1;
+        match position(hosts, index) {
+            Ok(position) => hosts[position].live += live,
+            Err(position) => hosts.insert(position, PodsOnHost { host: index, live }),
+        }
+    }
+
+    /// Forgets a pod of `shape` that `host`, which is at `index`, no longer has.
+    pub(super) fn remove_one(&mut self, shape: &Shape, host: &Host, index: usize) {
+        let hosts = &mut self.shapes[self.indices[shape]].1;
+        match position(hosts, index) {
+            Ok(position) if hosts[position].live > 1 || host.terminating.contains(shape) => hosts[position].live -= 1,
+            Ok(position) => _ = hosts.remove(position),
+            Err(_) => {}
+        }
     }
 
     fn add_shape(&mut self, shape: &Shape) -> usize {
@@ -62,7 +76,7 @@ impl PodsByShape {
         self.by_workload.entry(shape.workload.clone()).or_default().push(index);
         self.by_namespace.entry(shape.namespace().clone()).or_default().push(index);
         self.indices.insert(shape.clone(), index);
-        self.shapes.push((shape.clone(), LivePodsByHost::new()));
+        self.shapes.push((shape.clone(), PodsByHost::new()));
         index
     }
 
@@ -75,7 +89,10 @@ impl PodsByShape {
     /// Undoes [`Self::add_host`].
     pub(super) fn remove_host(&mut self, host: &Host, index: usize) {
         for known in host.occupants().filter_map(|(shape, _)| self.indices.get(shape)) {
-            self.shapes[*known].1.remove(&index);
+            let hosts = &mut self.shapes[*known].1;
+            if let Ok(position) = position(hosts, index) {
+                hosts.remove(position);
+            }
         }
     }
 
@@ -86,7 +103,7 @@ impl PodsByShape {
     ) -> impl Iterator<Item = (&'a Shape, PodsOnHost)> + use<'a> {
         let selection = self.selection(selector);
         let shapes = (0..selection.len()).map(move |position| &self.shapes[selection[position]]);
-        shapes.flat_map(|(shape, hosts)| on_each_host(hosts).map(move |found| (shape, found)))
+        shapes.flat_map(|(shape, hosts)| hosts.iter().map(move |&found| (shape, found)))
     }
 
     fn selection(&self, selector: &PodSelector) -> Arc<[usize]> {
@@ -126,24 +143,25 @@ impl PodsByShape {
     /// The pods that differ from `shape` in their labels at most, as the replicas of a StatefulSet do.
     pub(super) fn replicas_of<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = PodsOnHost> {
         let shapes = self.shapes_of(&shape.workload);
-        shapes.filter(|(other, _)| other.digest() == shape.digest()).flat_map(|(_, hosts)| on_each_host(hosts))
+        shapes.filter(|(other, _)| other.digest() == shape.digest()).flat_map(|(_, hosts)| hosts.iter().copied())
     }
 
     /// The pods of `workload`.
     pub(super) fn of_workload<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = PodsOnHost> {
-        self.shapes_of(workload).flat_map(|(_, hosts)| on_each_host(hosts))
+        self.shapes_of(workload).flat_map(|(_, hosts)| hosts.iter().copied())
     }
 
     /// The pods of `shape`.
     pub(super) fn of<'a>(&'a self, shape: &Shape) -> impl Iterator<Item = PodsOnHost> + use<'a> {
-        self.indices.get(shape).into_iter().flat_map(|&index| on_each_host(&self.shapes[index].1))
+        self.indices.get(shape).into_iter().flat_map(|&index| self.shapes[index].1.iter().copied())
     }
 
-    fn shapes_of<'a>(&'a self, workload: &Workload) -> impl Iterator<Item = &'a (Shape, LivePodsByHost)> + use<'a> {
+    fn shapes_of<'a>(&'a self, workload: &Workload) -> impl Iterator<Item = &'a (Shape, PodsByHost)> + use<'a> {
         self.by_workload.get(workload).into_iter().flatten().map(|&index| &self.shapes[index])
     }
 }
 
-fn on_each_host(hosts: &LivePodsByHost) -> impl Iterator<Item = PodsOnHost> {
-    hosts.iter().map(|(&host, &live)| PodsOnHost { host, live })
+/// Where in `hosts` the host at `index` is, or would be.
+fn position(hosts: &[PodsOnHost], index: usize) -> Result<usize, usize> {
+    hosts.binary_search_by_key(&index, |it| it.host)
 }

@@ -1,12 +1,16 @@
 //! The scheduler's PreFilter and Filter phases, for one pod.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use tenon_model::{AffinityTerm, Host, Labelled, Resources, Shape, Spread, Workload};
+use rustc_hash::FxHashMap;
+use tenon_model::{AffinityTerm, Host, Labelled, Name, Shape, Spread, Workload};
 
-use super::domain_index::DomainIndex;
+use super::domain_index::{DomainIndex, LabelDomains};
 use super::failure::FilterFailure;
+use super::host_usage::HostUsage;
 use super::pod_index::{PodsByShape, PodsOnHost};
+use crate::ids::DomainId;
 
 /// A label and its value: one topology domain.
 type LabelPair<'a> = (&'a str, &'a str);
@@ -15,52 +19,69 @@ type LabelPair<'a> = (&'a str, &'a str);
 #[derive(Debug)]
 pub struct PreFilterState<'a> {
     hosts: &'a [Host],
-    rooms: &'a [Resources],
+    usage: &'a [HostUsage],
     pod: &'a Shape,
-    /// For each spread constraint, the pods that it counts in each domain that has any, and the global minimum.
-    spreads: Vec<(BTreeMap<&'a str, u32>, u32)>,
+    /// For each spread constraint.
+    spreads: Vec<SpreadCounts>,
     /// The domains with a pod that meets all of its affinity terms.
     affinity_domains: BTreeSet<LabelPair<'a>>,
-    /// By key and value, the domains that anti-affinity in either direction forbids, and a workload that causes it.
-    forbidden: BTreeMap<&'a str, BTreeMap<&'a str, &'a Workload>>,
+    /// By topology key.
+    forbidden: BTreeMap<&'a Name, ForbiddenDomains<'a>>,
+}
+
+/// The pods that one spread constraint counts.
+#[derive(Debug)]
+struct SpreadCounts {
+    domains: Arc<LabelDomains>,
+    /// For each domain that has any.
+    counts: FxHashMap<DomainId, u32>,
+    /// The highest count that a domain may have, and still take the pod.
+    most: u32,
+}
+
+/// The domains of one label that anti-affinity in either direction forbids.
+#[derive(Debug)]
+struct ForbiddenDomains<'a> {
+    domains: Arc<LabelDomains>,
+    /// For each, a workload that is the cause.
+    causes: FxHashMap<DomainId, &'a Workload>,
 }
 
 impl<'a> PreFilterState<'a> {
     pub(super) fn new(
         pod: &'a Shape,
         hosts: &'a [Host],
-        rooms: &'a [Resources],
+        usage: &'a [HostUsage],
         pods: &'a PodsByShape,
         domains: &DomainIndex,
     ) -> Self {
         let domain = |term: &'a AffinityTerm, host: usize| Some((&*term.key, hosts[host].label(&term.key)?));
-
         let mut affinity_domains = BTreeSet::new();
         let candidates = pod.affinity.iter().take(1).flat_map(|term| pods.selected(&term.selector));
         for (_, found) in candidates.filter(|(other, _)| matches_affinity(pod, other)) {
             affinity_domains.extend(pod.affinity.iter().filter_map(|term| domain(term, found.host)));
         }
 
-        let mut forbidden = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (term, other, found) in anti_affinity_conflicts(pods, pod) {
-            if let Some((key, value)) = domain(term, found.host) {
-                forbidden.entry(key).or_default().insert(value, &other.workload);
-            }
+        let mut forbidden = BTreeMap::new();
+        for (AffinityTerm { key, .. }, other, found) in anti_affinity_conflicts(pods, pod) {
+            let none = || ForbiddenDomains { domains: domains.of(key, hosts), causes: FxHashMap::default() };
+            let ForbiddenDomains { domains, causes } = forbidden.entry(key).or_insert_with(none);
+            causes.extend(domains.of(found.host).map(|domain| (domain, &other.workload)));
         }
 
-        let spreads = pod.spreads.iter().map(|spread| spread_counts(pod, spread, hosts, pods, domains)).collect();
-        Self { hosts, rooms, pod, spreads, affinity_domains, forbidden }
+        let spreads = pod.spreads.iter().map(|it| SpreadCounts::new(pod, it, hosts, pods, domains)).collect();
+        Self { hosts, usage, pod, spreads, affinity_domains, forbidden }
     }
 
-    /// The first filter that rejects `host`, if any does.
-    pub fn failure(&self, host: usize) -> Option<FilterFailure> {
-        let (room, host) = (&self.rooms[host], &self.hosts[host]);
+    /// The first filter that rejects the host at `index`, if any does.
+    pub fn failure(&self, index: usize) -> Option<FilterFailure> {
+        let (usage, host) = (&self.usage[index], &self.hosts[index]);
         self.node_failure(host)
-            .or_else(|| self.pod.requests.short_of(room).map(FilterFailure::Short))
-            .or_else(|| self.port_failure(host))
-            .or_else(|| self.spread_failure(host))
+            .or_else(|| self.pod.requests.short_of(&usage.room).map(FilterFailure::Short))
+            .or_else(|| usage.taken_port(self.pod).map(|taken| FilterFailure::Port(taken.port)))
+            .or_else(|| self.spread_failure(index))
             .or_else(|| self.affinity_failure(host))
-            .or_else(|| self.anti_affinity_failure(host))
+            .or_else(|| self.anti_affinity_failure(index))
     }
 
     fn node_failure(&self, host: &Host) -> Option<FilterFailure> {
@@ -75,19 +96,8 @@ impl<'a> PreFilterState<'a> {
         }
     }
 
-    fn port_failure(&self, host: &Host) -> Option<FilterFailure> {
-        let held = || host.occupants().filter(|&(_, count)| count > 0).flat_map(|(shape, _)| &shape.host_ports);
-        let taken = self.pod.host_ports.iter().find(|wanted| held().any(|held| held.conflicts_with(wanted)))?;
-        Some(FilterFailure::Port(taken.port))
-    }
-
-    fn spread_failure(&self, host: &Host) -> Option<FilterFailure> {
-        let (spread, _) = self.pod.spreads.iter().zip(&self.spreads).find(|(spread, (counts, least))| {
-            host.label(&spread.key).is_none_or(|domain| {
-                let after = counts.get(domain).unwrap_or(&0) + u32::from(spread.selector.matches(self.pod));
-                after > least.saturating_add(spread.max_skew)
-            })
-        })?;
+    fn spread_failure(&self, host: usize) -> Option<FilterFailure> {
+        let (spread, _) = self.pod.spreads.iter().zip(&self.spreads).find(|(_, counts)| !counts.allow(host))?;
         Some(FilterFailure::Spread(spread.key.clone()))
     }
 
@@ -100,11 +110,44 @@ impl<'a> PreFilterState<'a> {
         Some(FilterFailure::Affinity(unmet.key.clone()))
     }
 
-    fn anti_affinity_failure(&self, host: &Host) -> Option<FilterFailure> {
-        self.forbidden.iter().find_map(|(&key, domains)| {
-            let &other = domains.get(host.label(key)?)?;
-            Some(FilterFailure::AntiAffinity(key.into(), other.clone()))
+    fn anti_affinity_failure(&self, host: usize) -> Option<FilterFailure> {
+        self.forbidden.iter().find_map(|(&key, ForbiddenDomains { domains, causes })| {
+            let &other = causes.get(&domains.of(host)?)?;
+            Some(FilterFailure::AntiAffinity(key.clone(), other.clone()))
         })
+    }
+}
+
+impl SpreadCounts {
+    fn new(pod: &Shape, spread: &Spread, hosts: &[Host], pods: &PodsByShape, domains: &DomainIndex) -> Self {
+        let domains = domains.of(&spread.key, hosts);
+        let is_included = |host: usize| {
+            let host = &hosts[host];
+            pod.spreads.iter().all(|any| any.key == spread.key || host.label(&any.key).is_some())
+                && (!spread.honor_node_affinity || pod.node_selector.matches(host))
+                && (!spread.honor_taints || pod.tolerates(&host.taints))
+        };
+
+        let mut counts = FxHashMap::default();
+        // The scheduler counts no pod for a selector without requirements, though it matches them all.
+        if spread.selector.labels.as_ref().is_some_and(|labels| !labels.0.is_empty()) {
+            for (_, found) in pods.selected(&spread.selector) {
+                if let Some(domain) = domains.of(found.host).filter(|_| is_included(found.host)) {
+                    *counts.entry(domain).or_default() += found.live;
+                }
+            }
+        }
+        let mut uncounted = domains.hosts.iter_enumerated().filter(|(domain, _)| !counts.contains_key(domain));
+        let any_is_empty = uncounted.any(|(_, hosts)| hosts.iter().copied().any(is_included));
+        let enough_domains = counts.len() >= spread.min_domains as usize;
+        let least: u32 = counts.values().copied().min().filter(|_| enough_domains && !any_is_empty).unwrap_or(0);
+        let most = least.saturating_add(spread.max_skew).saturating_sub(spread.selector.matches(pod).into());
+        Self { domains, counts, most }
+    }
+
+    /// Whether the pod may go on `host`.
+    fn allow(&self, host: usize) -> bool {
+        self.domains.of(host).is_some_and(|domain| self.counts.get(&domain).is_none_or(|&count| count <= self.most))
     }
 }
 
@@ -127,37 +170,4 @@ fn anti_affinity_conflicts<'a>(
         .filter(|(term, _)| term.selector.matches(pod))
         .flat_map(|(term, other)| pods.of(other).map(move |found| (term, other, found)));
     own.chain(theirs)
-}
-
-/// The pods that `spread` counts in each domain that has any, and the count that skew is measured from.
-fn spread_counts<'a>(
-    pod: &Shape,
-    spread: &'a Spread,
-    hosts: &'a [Host],
-    pods: &PodsByShape,
-    domains: &DomainIndex,
-) -> (BTreeMap<&'a str, u32>, u32) {
-    let domain = |host: usize| {
-        let host = &hosts[host];
-        let included = pod.spreads.iter().all(|any| any.key == spread.key || host.label(&any.key).is_some())
-            && (!spread.honor_node_affinity || pod.node_selector.matches(host))
-            && (!spread.honor_taints || pod.tolerates(&host.taints));
-        host.label(&spread.key).filter(|_| included)
-    };
-
-    let mut counts = BTreeMap::new();
-    // The scheduler counts no pod for a selector without requirements, though it matches them all.
-    if spread.selector.labels.as_ref().is_some_and(|labels| !labels.0.is_empty()) {
-        for (_, found) in pods.selected(&spread.selector) {
-            if let Some(domain) = domain(found.host) {
-                *counts.entry(domain).or_default() += found.live;
-            }
-        }
-    }
-    let domains = domains.of(&spread.key, hosts);
-    let mut uncounted = domains.iter().filter(|(value, _)| !counts.contains_key(value.as_str()));
-    let any_is_empty = uncounted.any(|(_, hosts)| hosts.iter().any(|&host| domain(host).is_some()));
-    let enough_domains = counts.len() >= spread.min_domains as usize;
-    let least = counts.values().copied().min().filter(|_| enough_domains && !any_is_empty).unwrap_or(0);
-    (counts, least)
 }

@@ -41,7 +41,7 @@ impl WorkBudget {
                 relax_rounds: (6 * items).min(96),
                 pass_work: 2_000_000 * scale,
                 pass_rounds: items.min(24),
-                bulk_work: 3_000_000,
+                bulk_work: 6_000_000,
                 bulk_items: 128,
                 repack_work: 2_000_000 * scale,
                 repack_rounds: items.min(40) * pods.min(20 * items) / 2,

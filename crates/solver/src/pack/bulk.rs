@@ -52,7 +52,7 @@ pub(super) fn solve(bins: &Bins, mut known: Vec<Pattern>, work: u64, rng: &mut C
     let mut misses = 0;
     while misses < MAX_MISSES && filler.work < work {
         while filler.work < work && simplex.improve(bins, &known, &mut values).is_some() {
-            filler.work += (demand.len() * demand.len() / 16 + known.len()) as u64;
+            filler.work += simplex.work_of_a_pivot(&known);
         }
         known.retain(|pattern| total_value(&pattern.items, &values) > MIN_RATIO_TO_KEEP * bins[pattern.bin].price);
         // The noise grows with each miss, and then starts over.

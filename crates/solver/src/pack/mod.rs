@@ -16,6 +16,8 @@
 //! Those steps know only prices. So [`tier`] first lets [`committed`] choose the nodes that Commitments pay for, by
 //! the [`running_bill`], and gives the search the items that are left. For a few pods, [`exact`] then tries to beat both.
 //!
+//! For lower bounds, [`fill_bound`] improves on the values of step 2, with the best fills that [`knapsack`] finds.
+//!
 //! Floats that are never negative sort as their bits do, which is why keys and heaps use `to_bits`.
 
 mod bins;
@@ -24,7 +26,9 @@ mod bulk;
 mod committed;
 mod exact;
 mod fill;
+mod fill_bound;
 mod item;
+mod knapsack;
 mod pass;
 mod pattern;
 mod repack;
@@ -37,6 +41,7 @@ mod values;
 use std::cmp::{Reverse, min_by_key};
 
 pub(crate) use bins::Bins;
+pub(crate) use fill_bound::relax_by_fills;
 pub(crate) use item::{Item, total_requests};
 use itertools::Itertools;
 pub(crate) use pattern::PackedNodes;

@@ -77,6 +77,11 @@ impl Simplex {
         self.pivot(Some(pattern.clone()), &column, bins[pattern.bin].price)
     }
 
+    /// The work of one call to [`Self::improve`].
+    pub(super) fn work_of_a_pivot(&self, known: &[Pattern]) -> u64 {
+        (self.duals.len() * self.duals.len() / 16 + known.len()) as u64
+    }
+
     /// The whole nodes of the solution. Their items are subtracted from `demand`, a copy of [`Bins::demand`].
     pub(super) fn round_down(self, demand: &mut [(ItemId, u32)]) -> Vec<Pattern> {
         let mut patterns = Vec::new();
