@@ -4,7 +4,6 @@
 //! any saving, N nodes to at most one, those with the fewest pods first, within the same budget of 10%. It leaves the
 //! placing of pods to the scheduler.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,9 +14,11 @@ use tenon_engine::{Clock, Cloud, Cluster};
 use tenon_model::provisioner::Resolved;
 use tenon_model::{
     Choice, InstanceId, LaunchRequest, Node, NodePatch, NodeSettings, Override, Pod, Pool, Price, Provisioner,
-    Resource, Resources, Snapshot, Taint,
+    Resources, Snapshot, Taint,
 };
 use tenon_sim::SimClient;
+
+use crate::first_fit::FirstFit;
 
 const TICK: Duration = Duration::from_secs(2);
 
@@ -85,39 +86,40 @@ impl Baseline {
         self.pool.choices[choice].price
     }
 
-    /// The choices to buy for the pending pods and those of `leaving`, once the other nodes are filled.
-    fn first_fit(&self, leaving: &[InstanceId]) -> Vec<usize> {
-        let staying = self.instances.iter().filter(|(id, _)| !leaving.contains(id));
-        let free = |(id, &choice): (_, &usize)| {
-            self.pods(id).fold(self.room(&self.pool.choices[choice]), |room, pod| room - &pod.shape.requests)
-        };
-        let mut rooms = staying.map(free).collect_vec();
-        let offered = self.pool.choices.iter().map(|choice| self.room(choice)).collect_vec();
-        let cheapest = |requests: &Resources| offered.iter().position(|room| requests.fits_in(room));
-
-        let pending = self.snapshot.pods.unbound().map(|unbound| &unbound.pod).filter(|pod| !pod.shape.is_node_bound());
-        let pods = pending.chain(leaving.iter().flat_map(|id| self.pods(id))).filter(|pod| !pod.is_deleting());
-        let size = |requests: &&Resources| Reverse((requests.get(&Resource::Cpu), requests.get(&Resource::Memory)));
-        let mut new_nodes = Vec::<Resources>::new();
-        for requests in pods.map(|pod| &pod.shape.requests).sorted_by_key(size) {
-            if let Some(room) = rooms.iter_mut().find(|room| requests.fits_in(room)) {
-                *room -= requests;
-            } else if let Some(total) =
-                new_nodes.iter_mut().find(|total| cheapest(&(Resources::clone(total) + requests)).is_some())
-            {
-                *total += requests;
-            } else {
-                new_nodes.push(requests.clone());
+    /// The choices that have more room of some kind than any cheaper one, each with that room.
+    fn sizes(&self) -> Vec<(usize, Resources)> {
+        let mut sizes = Vec::<(usize, Resources)>::new();
+        for (index, room) in self.pool.choices.iter().map(|choice| self.room(choice)).enumerate() {
+            if !sizes.iter().any(|(_, cheaper)| room.fits_in(cheaper)) {
+                sizes.push((index, room));
             }
         }
-        new_nodes.iter().filter_map(cheapest).collect()
+        sizes
+    }
+
+    fn first_fit(&self) -> FirstFit<'_> {
+        let pods = self.snapshot.pods.iter().filter(|pod| !pod.shape.is_node_bound());
+        let requests = pods.map(|pod| &pod.shape).unique().map(|shape| &shape.requests).collect_vec();
+        let free = self.instances.iter().map(|(id, &choice)| {
+            (id, self.pods(id).fold(self.room(&self.pool.choices[choice]), |room, pod| room - &pod.shape.requests))
+        });
+        let rooms = free.filter(|(_, room)| requests.iter().any(|it| it.fits_in(room))).collect();
+        FirstFit { rooms, sizes: self.sizes() }
+    }
+
+    /// What the pending pods and those of `leaving` request.
+    fn requests<'a>(&'a self, leaving: &'a [InstanceId]) -> impl Iterator<Item = &'a Resources> {
+        let pending = self.snapshot.pods.unbound().map(|unbound| &unbound.pod).filter(|pod| !pod.shape.is_node_bound());
+        let pods = pending.chain(leaving.iter().flat_map(|id| self.pods(id))).filter(|pod| !pod.is_deleting());
+        pods.map(|pod| &pod.shape.requests)
     }
 
     /// Buys for the pending pods, and says whether there are any.
     async fn provision(&mut self) -> bool {
         let pending = self.snapshot.pods.unbound().any(|unbound| !unbound.pod.shape.is_node_bound());
         if pending {
-            for choice in self.first_fit(&self.leaving) {
+            let bought = self.first_fit().buy(self.requests(&self.leaving), &self.leaving, usize::MAX);
+            for choice in bought.unwrap_or_default() {
                 self.launch(choice).await;
             }
         }
@@ -150,13 +152,15 @@ impl Baseline {
 
     async fn consolidate(&mut self) {
         let budget = self.instances.len().div_ceil(10);
-        let nodes = self.instances.keys().sorted_by_key(|id| self.pods(id).count()).cloned().collect_vec();
+        let nodes = self.instances.keys().sorted_by_cached_key(|id| self.pods(id).count()).cloned().collect_vec();
         let empty = nodes.iter().take_while(|id| self.pods(id).next().is_none()).count().min(budget);
         let runs = (2..=budget).rev().map(|length| &nodes[..length]);
         let sets = [&nodes[..empty]].into_iter().filter(|set| !set.is_empty()).chain(runs).chain(nodes.chunks(1));
-        let found = sets.map(|set| (set, self.first_fit(set))).find(|(set, bought)| {
+        let first_fit = self.first_fit();
+        let mut with_one_node = sets.filter_map(|set| Some((set, first_fit.buy(self.requests(set), set, 1)?)));
+        let found = with_one_node.find(|(set, bought)| {
             let before: Price = set.iter().map(|id| self.price(self.instances[id])).sum();
-            bought.len() <= 1 && bought.iter().all(|&choice| self.price(choice) < before)
+            bought.iter().all(|&choice| self.price(choice) < before)
         });
         if let Some((set, bought)) = found {
             self.leaving = set.to_vec();

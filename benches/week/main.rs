@@ -5,26 +5,28 @@
 //! | With | It runs |
 //! |---|---|
 //! | `-- trace FILE [CATALOG]` | the manifests and the Scenario in FILE, in place of the generated load |
+//! | `-- tune [FILE [CATALOG]]` | either load under tenon alone, with each of consolidation's settings changed in turn |
 //! | `-- spot [SEED...]` | the load on spot instances, with resilience and without |
 //! | `-- commitments [SEED...]` | the load with much of it paid for |
 
 mod baseline;
 mod bound;
 mod commitments;
+mod first_fit;
 mod load;
+mod report;
 mod spot;
+mod tuning;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use jiff::SignedDuration;
 use serde_json::json;
 use tenon_api::Manifests;
 use tenon_model::Catalog;
-use tenon_sim::{AvailabilityReport, Outcome, Simulation};
+use tenon_sim::Simulation;
 
 fn main() -> Result<()> {
     // Cargo adds flags of its own.
@@ -35,54 +37,38 @@ fn main() -> Result<()> {
     match arguments.first().map(String::as_str) {
         Some("spot") => spot::run(&seeds, &built_in),
         Some("commitments") => commitments::run(&seeds, &built_in),
-        Some("trace") => {
-            let manifests = Manifests::read(&[arguments.get(1).context("name the trace's file")?])?;
+        Some(mode @ ("trace" | "tune")) if arguments.len() > 1 => {
+            let read = || Ok(Manifests::read(&[&arguments[1]])?);
             let catalog = arguments.get(2).map(|path| tenon_api::read_catalog(Path::new(path))).transpose()?;
-            print_header();
-            compare(manifests, catalog.map_or(built_in, Arc::new), 0)
+            let catalog = catalog.map_or(built_in, Arc::new);
+            report::print_header();
+            if mode == "tune" { tuning::run(read, &catalog, 0) } else { compare(read()?, catalog, 0) }
+        }
+        Some("trace") => bail!("name the trace's file"),
+        Some("tune") => {
+            report::print_header();
+            tuning::run(|| generated(seeds[0]), &built_in, seeds[0])
         }
         _ => {
-            print_header();
-            seeds.into_iter().try_for_each(|seed| {
-                let spec = json!({"requirements": load::requirements()});
-                compare(load::week(&load::LARGE, seed).manifests(&spec, &[], &[])?, built_in.clone(), seed)
-            })
+            report::print_header();
+            seeds.into_iter().try_for_each(|seed| compare(generated(seed)?, built_in.clone(), seed))
         }
     }
 }
 
-fn print_header() {
-    let columns = "Bill, $ | Evictions | Launches | Seconds down | p99 to Running, s | Seconds to simulate";
-    println!("| Seed | Autoscaler | {columns} |\n{}|", "|---".repeat(8));
+fn generated(seed: u64) -> Result<Manifests> {
+    Ok(load::week(&load::LARGE, seed).manifests(&json!({"requirements": load::requirements()}), &[], &[])?)
 }
 
 fn compare(manifests: Manifests, catalog: Arc<Catalog>, seed: u64) -> Result<()> {
     println!("| {seed} | lower bound | {:.0} | | | | | |", bound::of_week(&manifests, &catalog)?);
     let provisioner = manifests.provisioners.first().context("the manifests have no Provisioner")?.clone();
     let simulation = Simulation::new(manifests, catalog)?;
-    let started = Instant::now();
-    let theirs =
-        simulation.run_with(seed, |client, settings, _| baseline::run(client, provisioner.clone(), settings.clock));
-    row(seed, "baseline", &theirs, None, started);
-    let started = Instant::now();
-    let ours = simulation.run(seed);
-    row(seed, "tenon", &ours, Some(&theirs), started);
+    let theirs = report::row(seed, "baseline", None, || {
+        simulation.run_with(seed, |client, settings, _| baseline::run(client, provisioner.clone(), settings.clock))
+    });
+    let ours = report::row(seed, "tenon", Some(&theirs), || simulation.run(seed));
     ensure!(ours.violations.is_empty(), "tenon broke a rule: {}", ours.violations[0]);
     ensure!(ours.end.pending().chain(theirs.end.pending()).next().is_none(), "pods were left pending");
     Ok(())
-}
-
-fn row(seed: u64, name: &str, outcome: &Outcome, baseline: Option<&Outcome>, started: Instant) {
-    let took = started.elapsed().as_secs_f64();
-    let compared = |measure: fn(&Outcome) -> f64| {
-        let change =
-            baseline.map(|baseline| format!(" ({:+.1}%)", 100.0 * (measure(outcome) / measure(baseline) - 1.0)));
-        format!("{:.0}{}", measure(outcome), change.unwrap_or_default())
-    };
-    let evictions =
-        |outcome: &Outcome| outcome.evictions.iter().filter(|(_, pod)| !pod.shape.is_node_bound()).count() as f64;
-    let (bill, evictions, launches) = (compared(Outcome::cost), compared(evictions), outcome.instances.len());
-    let down = AvailabilityReport::of(outcome).workloads.values().map(|it| it.down).sum::<SignedDuration>().as_secs();
-    let wait = outcome.wait_percentile(99).unwrap_or_default().as_secs_f64();
-    println!("| {seed} | {name} | {bill} | {evictions} | {launches} | {down} | {wait:.0} | {took:.0} |");
 }

@@ -36,8 +36,7 @@ pub(crate) fn unused(pool: &Pool, hosts: &[Host], daemons: &[Shape], further: &[
     pools[0].vacate_reservations(sample.iter().map(|&&(host, _)| host));
     let demand = demand.into_iter().collect_vec();
     let mut of_others = bill.clone();
-    let instances = priced.iter().filter_map(|(_, choice)| bill.eligibility_of(choice, &pool.spec));
-    instances.for_each(|instance| of_others.remove(&instance, 1));
+    priced.iter().for_each(|(_, choice)| of_others.remove_choice(choice, &pool.spec));
     let share = of_others.part_of_unused(stride as u32);
     let problem = Problem { demand: &demand, hosts: &[], pools: &pools, daemons, bill: &share, effort: Effort::Fast };
     let cheapest = solve(&problem);

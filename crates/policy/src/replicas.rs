@@ -51,15 +51,16 @@ pub(crate) fn missing(
         };
         let usable = pool.choices.iter().enumerate().filter(|(_, choice)| is_usable(choice) && has_room(choice));
         let allowed = usable.filter(|(_, it)| pool.spec.limits.broken_by(&usage, &it.template.capacity).is_none());
+        let covered = bill.covered();
         let mut added = |choice: &Choice| {
             let instance = bill.eligibility_of(choice, &pool.spec);
-            choice.price - instance.map(|it| bill.coverage_with(&it, 1).covered - bill.covered()).unwrap_or_default()
+            choice.price - instance.map(|it| bill.coverage_with(&it, 1).covered - covered).unwrap_or_default()
         };
         let (choice, best) = allowed.min_by_key(|(_, it)| {
             (pool.is_opt_in(it), it.capacity_reservation.is_none(), by_zone.get(&it.offering.zone).copied(), added(it))
         })?;
         best.capacity_reservation.iter().for_each(|it| *reserved.entry(&it.target.id).or_default() += 1);
-        bill.eligibility_of(best, &pool.spec).inspect(|instance| bill.add(instance, 1));
+        bill.add_choice(best, &pool.spec);
         usage.add(&best.template.capacity);
         *by_zone.entry(&best.offering.zone).or_default() += 1;
         Some(PlannedNode { pool: index, choice, price: best.price, pods: Vec::new() })

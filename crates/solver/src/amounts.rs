@@ -38,6 +38,11 @@ impl Amounts {
         needed.map(|(&need, &room)| need as f64 / room as f64).fold(0.0, f64::max)
     }
 
+    /// The sum of the amounts, each times its weight.
+    pub(crate) fn weighted(&self, weights: &[f64]) -> f64 {
+        self.iter().zip(weights).map(|(&amount, weight)| amount as f64 * weight).sum()
+    }
+
     /// Adds `times` copies of `other`.
     pub(crate) fn add(&mut self, other: &Self, times: u32) {
         self.add_scaled(other, times.into());

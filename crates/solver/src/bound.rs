@@ -3,7 +3,8 @@
 //! The packer's relaxation values the pods so that no node holds more value than its price. New nodes must then cost at
 //! least the value of all the pods, less the most that the hosts could take for free.
 //!
-//! Where nodes hold few pods, values that allow for whole pods are higher. Those are used if they can be proven in time.
+//! Where nodes hold few pods, values that allow for whole pods are higher. Where there are few nodes, so is the cost of
+//! enough room in whole nodes. Each of those counts if it can be proven in time.
 //!
 //! With Commitments, suppose that each could be sold whole for some price, and any part of it bought back at the same
 //! rate, without limit. No bill is higher for that freedom, and every offering then has a fixed price again. So the
@@ -15,11 +16,12 @@ use tenon_model::commitment::Eligibility;
 use tenon_model::{Bill, Pool, Price};
 use typed_index_collections::TiVec;
 
+use crate::amounts::Amounts;
 use crate::compile::{CompiledHost, CompiledProblem, PodGroup, RuleKind};
 use crate::id_set::IdSet;
 use crate::ids::{GroupId, ItemId, ProfileId};
 use crate::interner::Interner;
-use crate::pack::{Bins, Item, relax, relax_by_fills};
+use crate::pack::{Bins, Item, cheapest_whole_nodes, relax, relax_by_fills};
 use crate::partial_plan::PartialPlan;
 use crate::plan::Plan;
 use crate::problem::{Effort, Problem};
@@ -29,6 +31,9 @@ const WORK: usize = 30_000_000;
 const ROUNDS: usize = 600;
 /// With more pods than this on an average node, a fast solve does not try to bound the cost by whole fills.
 const FEW_PODS: usize = 8;
+/// The most planned nodes for which a thorough solve bounds the cost by whole nodes, and the steps that it may take.
+const FEW_NODES: usize = 32;
+const WORK_ON_NODES: u64 = 20_000_000;
 /// Rounding error must not lift the bound above the cost of an optimal plan.
 const MARGIN: f64 = 1.0 - 1e-9;
 /// Nor must the rounding of a price, in dollars for each node.
@@ -82,11 +87,23 @@ impl PriceBound {
         let for_free: f64 = open.map(|(host, _)| most_value_on(&compiled, host, &valued)).sum();
         let value = |&(group, count): &(GroupId, u32)| relaxation.values[item_of[group]] * f64::from(count);
         let node_values = partial.new_nodes().map(|(node, _)| partial.nodes[node].pods.iter().map(value).sum());
-        Self { dollars: relaxation.bound - for_free, node_values: node_values.collect() }
+        let of_whole_nodes = of_whole_nodes(&bins, &compiled, plan).unwrap_or_default();
+        Self { dollars: of_whole_nodes.max(relaxation.bound - for_free), node_values: node_values.collect() }
     }
 }
 
-/// The steps to spend on the tighter bound, if any.
+/// The bound from whole nodes, if a thorough solve has planned only a few and it can be proven in time.
+fn of_whole_nodes(bins: &Bins, compiled: &CompiledProblem, plan: &Plan) -> Option<f64> {
+    if compiled.problem.effort != Effort::Thorough || plan.nodes.len() > FEW_NODES {
+        return None;
+    }
+    let mut free = Amounts::zero(compiled.resources.len());
+    let open = compiled.hosts.iter().zip(compiled.problem.hosts).filter(|(_, host)| !host.closed);
+    open.for_each(|(host, _)| free.add(&host.room, 1));
+    cheapest_whole_nodes(bins, &free, plan.cost().dollars(), WORK_ON_NODES)
+}
+
+/// The steps to spend on the bound from whole fills, if any.
 fn work_on_fills(problem: &Problem, plan: &Plan) -> Option<u64> {
     let pods: usize = plan.nodes.iter().flat_map(|node| &node.pods).map(|&(_, count)| count as usize).sum();
     match problem.effort {

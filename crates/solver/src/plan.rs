@@ -37,7 +37,7 @@ impl Plan {
         let mut bill = problem.bill.clone();
         for PlannedNode { pool, choice, .. } in &self.nodes {
             let pool = &problem.pools[*pool];
-            bill.eligibility_of(&pool.choices[*choice], &pool.spec).inspect(|instance| bill.add(instance, 1));
+            bill.add_choice(&pool.choices[*choice], &pool.spec);
         }
         bill
     }

@@ -96,6 +96,16 @@ impl Bill {
         }
     }
 
+    /// Adds an instance of a `choice` of a Provisioner with this `spec`, if any Commitment could cover it.
+    pub fn add_choice(&mut self, choice: &Choice, spec: &ProvisionerSpec) {
+        self.eligibility_of(choice, spec).inspect(|instance| self.add(instance, 1));
+    }
+
+    /// Undoes [`Self::add_choice`].
+    pub fn remove_choice(&mut self, choice: &Choice, spec: &ProvisionerSpec) {
+        self.eligibility_of(choice, spec).inspect(|instance| self.remove(instance, 1));
+    }
+
     /// Removes `count` instances, or as many as it has.
     pub fn remove(&mut self, instance: &Arc<Eligibility>, count: u32) {
         let Some(kind) = self.position(instance) else { return };

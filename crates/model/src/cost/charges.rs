@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use derive_more::{Add, AddAssign, Sum};
-use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::settlement::{CommitmentTotals, IDLE_COMMITMENTS, InstanceTime, OTHER_NODES, Settlement};
@@ -85,7 +85,7 @@ pub(super) struct Charge<'a> {
     on_demand: Price,
     life: Range<Timestamp>,
     /// The share of its node that each namespace requests.
-    shares: BTreeMap<&'a Name, f64>,
+    shares: Vec<(&'a Name, f64)>,
 }
 
 impl Reading {
@@ -94,15 +94,14 @@ impl Reading {
         let current = self.snapshot.machines().filter(|machine| !self.ended.contains_key(machine.name()));
         let machines = current.chain(self.ended.values());
         // A catalog is slow to search, and most Machines share their offering with others.
-        let mut prices = BTreeMap::new();
+        let mut prices = FxHashMap::default();
         let bill = self.snapshot.bill(self.at);
         let coverage = bill.coverage();
         let covered = |machine| self.snapshot.eligibility_of(&bill, machine).map(|it| bill.covered_of(&it, &coverage));
         let charges = machines.filter_map(|machine| {
             let instance = machine.status.instance.as_ref()?;
-            let offering = (machine.provisioner(), &instance.offering.instance_type, &instance.offering.zone);
             let ((price, on_demand), covered) = *prices
-                .entry((offering, instance.offering.capacity_type))
+                .entry((machine.provisioner(), &instance.offering))
                 .or_insert_with(|| (self.prices(machine, instance), covered(machine).unwrap_or_default()));
             let price = price.unwrap_or(instance.price_per_hour);
             let end = if machine.status.phase == Phase::Gone { machine.status.since } else { Timestamp::MAX };
@@ -145,14 +144,12 @@ impl Reading {
         (spec.and_then(|spec| spec.price(catalog, offering)), catalog.price(&on_demand))
     }
 
-    fn shares(&self, machine: &Machine) -> BTreeMap<&Name, f64> {
-        let Some(node) = self.snapshot.node_of(machine) else { return BTreeMap::new() };
-        let pods = self.snapshot.pods.on(&node.meta.name).filter(|pod| pod.node().is_some());
-        let requested = pods.map(|pod| (&pod.key.namespace, weight(&pod.shape.requests))).collect_vec();
-        let whole = weight(&node.allocatable).max(requested.iter().map(|(_, it)| it).sum()).max(f64::MIN_POSITIVE);
-        let mut shares = BTreeMap::new();
-        requested.into_iter().for_each(|(namespace, it)| *shares.entry(namespace).or_default() += it / whole);
-        shares
+    fn shares(&self, machine: &Machine) -> Vec<(&Name, f64)> {
+        let Some(node) = self.snapshot.node_of(machine) else { return Vec::new() };
+        let requested = self.snapshot.pods.requested_on(&node.meta.name).iter();
+        let requested = requested.map(|(namespace, requests)| (namespace, weight(requests)));
+        let whole = weight(&node.allocatable).max(requested.clone().map(|(_, it)| it).sum()).max(f64::MIN_POSITIVE);
+        requested.map(|(namespace, it)| (namespace, it / whole)).collect()
     }
 }
 
@@ -179,7 +176,7 @@ pub(super) fn spending(
         let Some(entry) = entry else { continue };
         let spent = prices[entry].over(time);
         let mut unrequested = spent;
-        for (&namespace, &share) in shares {
+        for &(namespace, share) in shares {
             *spending.namespaces.entry(namespace.clone()).or_default() += spent.times(share);
             unrequested -= spent.times(share);
         }

@@ -177,6 +177,7 @@ impl Pool {
         let unbootable = choices.extract_if(.., |it| !spec.aws.boots_on(&it.template.instance_type)).last();
         let unbootable = unbootable.map(|choice| choice.offering.instance_type);
         sort_by_price(&mut choices);
+        choices.shrink_to_fit();
         let (name, spec) = (name.clone(), spec.clone());
         let built_in_types = catalog.built_in.then(|| catalog.instance_types.as_slice().into());
         Self { name, spec, built_in_types, usage: Usage::default(), choices, unmet, unbootable, refused: Vec::new() }

@@ -12,6 +12,8 @@ use crate::{Key, Name, Pod, Resource, Resources, Scheduling, Shape};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct NodePods {
     pods: BTreeMap<Key, Arc<Pod>>,
+    /// What the bound ones request, for each namespace that has any.
+    requests: Vec<(Name, Resources)>,
     /// When the daemon last saw a workload's pod come, start to go, or go.
     changed: Timestamp,
     /// The same, leaving out the pods of Jobs.
@@ -26,6 +28,27 @@ const TOTALLED: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 const MAX_ENDED_JOBS: usize = 32;
 
 impl NodePods {
+    fn insert(&mut self, pod: &Arc<Pod>) {
+        self.remove(&pod.key);
+        self.pods.insert(pod.key.clone(), pod.clone());
+        self.change_requests(pod, |total| *total += &pod.shape.requests);
+    }
+
+    fn remove(&mut self, key: &Key) {
+        if let Some(pod) = self.pods.remove(key) {
+            self.change_requests(&pod, |total| *total -= &pod.shape.requests);
+        }
+    }
+
+    fn change_requests(&mut self, pod: &Pod, change: impl FnOnce(&mut Resources)) {
+        if pod.node().is_some() {
+            let known = self.requests.extract_if(.., |(namespace, _)| *namespace == pod.key.namespace).next();
+            let mut entry = known.unwrap_or_else(|| (pod.key.namespace.clone(), Resources::default()));
+            change(&mut entry.1);
+            self.requests.extend(Some(entry).filter(|(_, total)| !total.is_empty()));
+        }
+    }
+
     fn record_change(&mut self, pod: &Pod, now: Timestamp) {
         if pod.is_job() {
             self.changed = now;
@@ -120,6 +143,11 @@ impl PodIndex {
         self.by_node.get(node).into_iter().flat_map(|node_pods| node_pods.pods.values())
     }
 
+    /// By namespace, what the pods that are bound to `node` request.
+    pub fn requested_on(&self, node: &str) -> &[(Name, Resources)] {
+        self.by_node.get(node).map_or(&[], |node_pods| &node_pods.requests)
+    }
+
     /// When the workload on `node` last changed, if it has ever had pods.
     pub fn changed_on(&self, node: &str) -> Option<Timestamp> {
         self.by_node.get(node).map(|node_pods| node_pods.changed)
@@ -157,7 +185,7 @@ impl PodIndex {
             if unmoved.is_none_or(|known| known.is_deleting() != pod.is_deleting()) {
                 node_pods.record_change(&pod, now);
             }
-            node_pods.pods.insert(pod.key.clone(), pod.clone());
+            node_pods.insert(&pod);
         }
         if pod.node().is_none() {
             let since = self.unbound_since(&pod.key).unwrap_or(now);
@@ -172,7 +200,7 @@ impl PodIndex {
         self.uncount(&pod);
         self.unbound.remove(key);
         if let Some(node_pods) = place(&pod).and_then(|node| self.by_node.get_mut(node)).map(Arc::make_mut) {
-            node_pods.pods.remove(key);
+            node_pods.remove(key);
             node_pods.record_change(&pod, now);
             if pod.is_job() && pod.node().is_some() {
                 node_pods.ended_jobs.push_front((now, pod.shape.clone()));

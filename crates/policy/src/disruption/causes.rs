@@ -21,7 +21,7 @@ pub(super) fn to_replace(pass: &Pass, Candidate { machine, node, cached }: Candi
     }
     let expired = expiry::deadline(machine, node, settings, pass.now).filter(|&deadline| pass.is_due(deadline));
     let without_room = || cached.pods.has_pending_daemon.then(|| daemon_pods::without_room(pass, node))?;
-    let drift = || drift::of_cached(pass.snapshot, cached).cloned().or_else(without_room);
+    let drift = || drift::of_cached(pass.snapshot, cached).or_else(without_room);
     let drift = || drift().or_else(|| replicas::is_surplus(pass, machine).then_some(Drift::Surplus));
     expired.map(DisruptionCause::Expired).or_else(|| drift().map(DisruptionCause::Drifted))
 }

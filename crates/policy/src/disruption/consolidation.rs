@@ -1,6 +1,6 @@
 //! Consolidation's part of a scan: which move to make now, or else which nodes to give time to empty.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -36,6 +36,8 @@ const ENOUGH_SOLVES: usize = 128;
 pub(super) struct Consolidator<'a> {
     view: &'a View<'a>,
     nodes: Vec<ConsideredNode<'a>>,
+    /// A search has left some Provisioners to a later scan.
+    is_cut_short: Cell<bool>,
 }
 
 struct ConsideredNode<'a> {
@@ -51,7 +53,7 @@ impl<'a> Consolidator<'a> {
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| view.cluster_blocker(it.node).is_none() && backoff(view, it).is_none());
         let considered = |(candidate, is_stable)| ConsideredNode { candidate, is_stable, blocker: OnceCell::new() };
-        Self { view, nodes: nodes.into_iter().map(considered).collect() }
+        Self { view, nodes: nodes.into_iter().map(considered).collect(), is_cut_short: Cell::new(false) }
     }
 
     /// The marks of the nodes that go on waiting to empty.
@@ -126,6 +128,9 @@ impl<'a> Consolidator<'a> {
     /// Some node of a large cluster changes every few seconds, and each search visits them all. But a waiting node's
     /// taint must not lapse between two searches.
     pub(super) fn pause(&self) -> SignedDuration {
+        if self.is_cut_short.get() {
+            return SHORTEST_PAUSE;
+        }
         let by_size = PAUSE_PER_NODE.saturating_mul(i32::try_from(self.nodes.len()).unwrap_or(i32::MAX));
         let waits = self.waiting().map(|it| waiting::longest_wait(self.view, it.candidate) / 4);
         waits.fold(by_size, SignedDuration::min).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
@@ -168,8 +173,9 @@ impl<'a> Consolidator<'a> {
         let (mut best, solves_before) = (None::<Move>, simulator.solves.get());
         for (turn, ((is_own, provisioner), candidates)) in groups.into_iter().enumerate() {
             let most = most(provisioner, is_own);
-            let has_done_enough =
-                turn >= ENOUGH_PROVISIONERS && (best.is_some() || simulator.solves.get() - solves_before >= ENOUGH_SOLVES);
+            let has_done_enough = turn >= ENOUGH_PROVISIONERS
+                && (best.is_some() || simulator.solves.get() - solves_before >= ENOUGH_SOLVES);
+            self.is_cut_short.update(|is| is || has_done_enough);
             if most == 0 || has_done_enough || is_own && best.is_some() {
                 self.view.wake_at(self.view.now + RETRY_EVERY);
             } else {

@@ -16,8 +16,14 @@ pub fn drifted_machines(snapshot: &Snapshot, provisioner: &Name) -> BTreeSet<Nam
 }
 
 /// The same as [`of`], worked out once.
-pub(super) fn of_cached<'a>(snapshot: &Snapshot, cached: &'a CachedMachine) -> Option<&'a Drift> {
-    cached.drift.get(|| of(snapshot, &cached.machine)).as_ref()
+pub(super) fn of_cached(snapshot: &Snapshot, cached: &CachedMachine) -> Option<Drift> {
+    let work_out = || of(snapshot, &cached.machine);
+    // In a capacity reservation, it also depends on when that was last looked up.
+    if cached.machine.spec.launch.capacity_reservation().is_some() {
+        work_out()
+    } else {
+        cached.drift.get(work_out).clone()
+    }
 }
 
 /// How `machine` differs from its Provisioner. What cannot be looked up now is taken to be the same.

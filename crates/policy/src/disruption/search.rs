@@ -79,8 +79,33 @@ impl<'a> MoveSearch<'_, 'a> {
         (waste.nanos() / pods.to_move.max(1) as i64).max(1).ilog2()
     }
 
-    /// Goes down `ranked`, and adds to the move each node that increases its gain.
+    /// The best move that it finds from the front of `ranked`.
     fn run(&self, ranked: &[Candidate<'a>]) -> Option<Move<'a>> {
+        let best = self.take_all_at_once(ranked).or_else(|| self.take_one_by_one(ranked));
+        let sets = self.sets_to_try(ranked);
+        self.solves_left.set(sets.len());
+        sets.into_iter().fold(best, |best, nodes| self.try_to_beat(nodes, best.as_ref()).or(best))
+    }
+
+    /// The move of as many of the first nodes as one may have, if each adds to its gain and the free room takes all their
+    /// pods. Taking them one by one leads there too, but places the first node's pods again for each further one.
+    fn take_all_at_once(&self, ranked: &[Candidate<'a>]) -> Option<Move<'a>> {
+        let lengths =
+            (1..=ranked.len().min(self.most)).take_while(|length| evictions(&ranked[..length - 1]) < ENOUGH_EVICTIONS);
+        let mut longest = None::<Removal>;
+        for removal in lengths.map(|length| Removal::new(self.simulator, ranked[..length].to_vec(), self.purpose)) {
+            let adds_nothing = removal.break_even <= longest.map_or(Price::ZERO, |shorter| shorter.break_even);
+            if adds_nothing || removal.displacement.pods.iter().any(|(shape, _)| self.simulator.needs_new_node(shape)) {
+                return None;
+            }
+            longest = Some(removal);
+        }
+        let found = longest?.into_move(self.simulator, |problem, _| problem.demand.is_empty()).ok()?;
+        self.is_wanted(&found, Price::ZERO).then_some(found)
+    }
+
+    /// Goes down `ranked`, and adds to the move each node that increases its gain.
+    fn take_one_by_one(&self, ranked: &[Candidate<'a>]) -> Option<Move<'a>> {
         self.solves_left.set(MAX_SOLVES);
         let (mut best, mut failed_tries, mut pods_tried) = (None::<Move>, 0, 0);
         for &next in ranked.iter().take(MAX_TRIES) {
@@ -97,9 +122,7 @@ impl<'a> MoveSearch<'_, 'a> {
                 None => failed_tries += usize::from(best.is_some()),
             }
         }
-        let sets = self.sets_to_try(ranked);
-        self.solves_left.set(sets.len());
-        sets.into_iter().fold(best, |best, nodes| self.try_to_beat(nodes, best.as_ref()).or(best))
+        best
     }
 
     /// Some moves save money only for several nodes at once. So the first few are also tried together, and so are the
@@ -129,8 +152,11 @@ impl<'a> MoveSearch<'_, 'a> {
         }
         let found =
             removal.into_move(self.simulator, |problem, strategy| self.may_solve(problem, strategy, limit)).ok()?;
-        let serves = self.purpose.allows(found.can_wait, self.simulator.view, &found.removal.candidates);
-        (found.gain > to_beat && serves).then_some(found)
+        self.is_wanted(&found, to_beat).then_some(found)
+    }
+
+    fn is_wanted(&self, found: &Move, to_beat: Price) -> bool {
+        found.gain > to_beat && self.purpose.allows(found.can_wait, self.simulator.view, &found.removal.candidates)
     }
 
     /// Whether `problem` may have a plan below `limit`, and the search has a solve left for it.

@@ -1,16 +1,17 @@
 //! Following the snapshot's changes, so that a pass works on what has changed and not on the whole cluster.
 //!
 //! A Machine is *settled* once a pass has found nothing to do about it, and nothing to wait for. Later passes skip it,
-//! with its node and its instance, until one of those changes. All of a Provisioner's Machines are visited again
-//! whenever its settings are looked up, which is every few minutes.
+//! with its node and its instance, until one of those changes. A change to its Provisioner, the DaemonSets or the
+//! catalog counts too.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use itertools::{Itertools, chain};
+use jiff::Timestamp;
 use tenon_model::provisioner::Usage;
-use tenon_model::snapshot::Differences;
+use tenon_model::snapshot::{Differences, Resolution};
 use tenon_model::{InstanceId, Machine, Name, Node, Price, Snapshot};
 
 use super::cached_machine::CachedMachine;
@@ -175,10 +176,22 @@ fn reconfigured<'a>(old: &'a Snapshot, new: &'a Snapshot) -> Option<impl Fn(&Nam
         || old.daemon_sets.shapes().ne(new.daemon_sets.shapes());
     let settings = |snapshot: &'a Snapshot, name: &Name| {
         let it = snapshot.provisioner(name)?;
-        let resolution = snapshot.cloud.resolutions.get(name).map(Arc::as_ptr);
-        Some((&it.meta.uid, it.meta.deleting, it.generation, resolution, &it.status.attachment_limits, &it.spec))
+        Some((&it.meta.uid, it.meta.deleting, it.generation, &it.status.attachment_limits, &it.spec))
     };
-    let names = old.provisioners().chain(new.provisioners()).map(|provisioner| &provisioner.meta.name);
-    let changed: BTreeSet<_> = names.filter(|name| settings(old, name) != settings(new, name)).collect();
+    let is_changed = |name: &&Name| {
+        let [before, after] = [old, new].map(|snapshot| snapshot.cloud.resolutions.get(*name));
+        let is_refreshed = before.map(Arc::as_ptr) != after.map(Arc::as_ptr);
+        settings(old, name) != settings(new, name)
+            || is_refreshed && before.map(|it| without_counts(it)) != after.map(|it| without_counts(it))
+    };
+    let names = [old, new].map(|it| it.provisioners().map(|it| &it.meta.name)).into_iter().kmerge();
+    let changed: BTreeSet<_> = names.dedup().filter(is_changed).collect();
     (all || !changed.is_empty()).then_some(move |name: &Name| all || changed.contains(name))
+}
+
+/// `resolution` without what each refresh changes: its time, and the free addresses.
+fn without_counts(resolution: &Resolution) -> Resolution {
+    let mut resolution = Resolution { at: Timestamp::UNIX_EPOCH, ..resolution.clone() };
+    resolution.result.iter_mut().flat_map(|it| &mut it.subnets).for_each(|subnet| subnet.free_addresses = 0);
+    resolution
 }

@@ -93,3 +93,33 @@ impl Deref for ReversibleFilters {
         &self.filters
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tenon_model::{HostPort, PodSpec, fixture};
+
+    use super::*;
+
+    #[test]
+    fn rolling_back_restores_the_hosts_their_room_and_their_ports() {
+        let host =
+            |name: &str| Host { name: name.into(), allocatable: fixture::resources("cpu=2 pods=9"), ..Host::default() };
+        let host_ports = vec![HostPort { port: 80, protocol: "TCP".into(), address: None }];
+        let pod = Shape::from(PodSpec { host_ports, ..fixture::pod("web", "cpu=1") });
+        let mut filters = ReversibleFilters::new(vec![host("a"), host("b")]);
+        filters.place(&pod, 0);
+        let (checkpoint, before) = (filters.checkpoint(), filters.hosts().to_vec());
+
+        filters.replace(0, host("a"));
+        let added = filters.add_host(host("c"));
+        for index in [0, 1, added] {
+            filters.place(&pod, index);
+        }
+        filters.roll_back(checkpoint);
+
+        assert_eq!(filters.hosts(), before);
+        assert_eq!([0, 1].map(|index| filters.has_room_for(&pod, index)), [false, true]);
+        assert_eq!([0, 1, added].map(filters.counter(&pod)), [1, 0, 0]);
+        assert_eq!(["a", "b"].map(|name| filters.is_changed(&name.into())), [true, false]);
+    }
+}

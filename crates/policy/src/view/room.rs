@@ -343,13 +343,13 @@ impl FreeRoom {
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
         let has_default_spread = shape.is_replica() && shape.spreads.is_empty() && shape.preferences.spreads.is_empty();
+        let replicas_on = filters.counter(shape);
         let score = |index: usize| {
-            let replicas = hosts[index].pods.iter().filter(|(other, _)| has_default_spread && other == shape);
             let taints = hosts[index].taints.iter().filter(|taint| taint.discourages(&shape.tolerations)).count();
             ScoredHost {
                 taints: Reverse(taints),
                 penalty: Reverse(preferences.as_ref().map_or(0, |it| it.penalty(index))),
-                replicas: Reverse(replicas.map(|(_, count)| count).sum()),
+                replicas: Reverse(if has_default_spread { replicas_on(index) } else { 0 }),
                 emptiness: free_share(index, &Resource::Cpu) + free_share(index, &Resource::Memory),
                 index,
             }

@@ -35,14 +35,8 @@ impl CompiledHost {
         let terminating = host.terminating.iter().flat_map(|shape| existing.counted_by(shape));
         let terminating =
             terminating.filter(|&&counter| registry.counters[counter].scope.is_none()).map(|&counter| (counter, 1));
-        let room = resources.iter().map(|resource| unused(host, resource)).collect();
-        Self { profile, room, counts: live.chain(terminating).collect() }
+        Self { profile, room: Amounts::of(resources, &host.room()), counts: live.chain(terminating).collect() }
     }
-}
-
-fn unused(host: &Host, resource: &Resource) -> i64 {
-    let requests = host.occupants().map(|(shape, count)| shape.requests.get(resource).saturating_mul(count.into()));
-    requests.fold(host.allocatable.get(resource), i64::saturating_sub)
 }
 
 /// The counters that count each shape of a host or a DaemonSet. Shapes that no counter counts are left out.

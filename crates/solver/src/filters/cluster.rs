@@ -93,6 +93,11 @@ impl SchedulerFilters {
         PreFilterState::new(shape, &self.hosts, &self.usage, &self.pods, &self.domains)
     }
 
+    /// A function that says how many pods of `shape` a host has, without those that are terminating.
+    pub fn counter<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
+        self.pods.counter(shape)
+    }
+
     /// Where the pods of `workload` are.
     pub fn replica_counts(&self, workload: &Workload) -> ReplicaCounts<'_> {
         let by_host = self.pods.of_workload(workload).map(|it| (it.host, it.live)).into_grouping_map().sum();

@@ -153,7 +153,17 @@ impl PodsByShape {
 
     /// The pods of `shape`.
     pub(super) fn of<'a>(&'a self, shape: &Shape) -> impl Iterator<Item = PodsOnHost> + use<'a> {
-        self.indices.get(shape).into_iter().flat_map(|&index| self.shapes[index].1.iter().copied())
+        self.hosts_of(shape).iter().copied()
+    }
+
+    /// A function that says how many pods of `shape` that are not terminating the host at an index has.
+    pub(super) fn counter<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
+        let hosts = self.hosts_of(shape);
+        move |index| position(hosts, index).map_or(0, |position| hosts[position].live)
+    }
+
+    fn hosts_of(&self, shape: &Shape) -> &[PodsOnHost] {
+        self.indices.get(shape).map_or(&[], |&index| &self.shapes[index].1)
     }
 
     fn shapes_of<'a>(&'a self, workload: &Workload) -> impl Iterator<Item = &'a (Shape, PodsByHost)> + use<'a> {

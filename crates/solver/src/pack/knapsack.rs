@@ -64,10 +64,6 @@ fn undominated_items<'a>(bins: &Bins<'a>, bin: &Bin, values: &ItemValues) -> Vec
     kept
 }
 
-fn weighted(amounts: &Amounts, weights: &[f64]) -> f64 {
-    amounts.iter().zip(weights).map(|(&amount, weight)| amount as f64 * weight).sum()
-}
-
 /// Weights under which no item is worth much for its size, so that a room's size bounds its value tightly.
 ///
 /// Each step raises the weights of the resources that the densest item uses most.
@@ -75,9 +71,9 @@ fn resource_weights(items: &[KnapsackItem], room: &Amounts) -> Vec<f64> {
     let per_room = room.iter().map(|&room| 1.0 / room.max(1) as f64).collect_vec();
     let (mut weights, mut best) = (per_room.clone(), (f64::INFINITY, per_room.clone()));
     for step in 1..=WEIGHT_STEPS {
-        let densities = items.iter().map(|item| (item.value / weighted(item.requests, &weights), item.requests));
+        let densities = items.iter().map(|item| (item.value / item.requests.weighted(&weights), item.requests));
         let Some((density, requests)) = densities.max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
-        let bound = density * weighted(room, &weights);
+        let bound = density * room.weighted(&weights);
         if bound < best.0 {
             best = (bound, weights.clone());
         }
@@ -112,7 +108,8 @@ impl FillSearch<'_> {
             self.best = Some(taken.map(|(item, &count)| (item.id, count)).collect());
             (self.to_beat, self.stop_at) = (value, self.stop_at.max(self.work_left.saturating_sub(WORK_TO_IMPROVE)));
         }
-        let fits = |&index: &usize| self.taken[index] < self.items[index].most && self.items[index].requests.fits_in(room);
+        let fits =
+            |&index: &usize| self.taken[index] < self.items[index].most && self.items[index].requests.fits_in(room);
         let fitting = candidates.iter().copied().filter(fits).collect_vec();
         for (position, bound) in self.most_values(&fitting, room).into_iter().enumerate() {
             if value + bound <= self.to_beat {
@@ -132,10 +129,10 @@ impl FillSearch<'_> {
     ///
     /// No more of them fit than the smallest requests allow, and none is denser than the densest.
     fn most_values(&self, fitting: &[usize], room: &Amounts) -> Vec<f64> {
-        let (size, mut density, mut smallest) = (weighted(room, &self.weights), 0.0, room.clone());
+        let (size, mut density, mut smallest) = (room.weighted(&self.weights), 0.0, room.clone());
         let from_the_end = fitting.iter().rev().map(|&index| {
             let item = &self.items[index];
-            density = f64::max(density, item.value / weighted(item.requests, &self.weights));
+            density = f64::max(density, item.value / item.requests.weighted(&self.weights));
             smallest.lower_to(item.requests);
             (density * size).min(item.value * f64::from(smallest.times_in(room)))
         });

@@ -17,6 +17,7 @@
 //! the [`running_bill`], and gives the search the items that are left. For a few pods, [`exact`] then tries to beat both.
 //!
 //! For lower bounds, [`fill_bound`] improves on the values of step 2, with the best fills that [`knapsack`] finds.
+//! [`node_bound`] is for plans of a few nodes.
 //!
 //! Floats that are never negative sort as their bits do, which is why keys and heaps use `to_bits`.
 
@@ -29,6 +30,7 @@ mod fill;
 mod fill_bound;
 mod item;
 mod knapsack;
+mod node_bound;
 mod pass;
 mod pattern;
 mod repack;
@@ -44,6 +46,7 @@ pub(crate) use bins::Bins;
 pub(crate) use fill_bound::relax_by_fills;
 pub(crate) use item::{Item, total_requests};
 use itertools::Itertools;
+pub(crate) use node_bound::cheapest_whole_nodes;
 pub(crate) use pattern::PackedNodes;
 use tier::{PackingOrder, PackingState};
 use typed_index_collections::TiSlice;

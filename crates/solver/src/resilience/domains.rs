@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use tenon_model::provisioner::Resilience;
-use tenon_model::{FailureDomain, Labelled, SpotPool, label, spot_pool};
+use tenon_model::{FailureDomain, Labelled, Shape, SpotPool, label, spot_pool};
 use typed_index_collections::{TiVec, ti_vec};
 
 use crate::compile::CompiledProblem;
@@ -45,9 +45,11 @@ impl<'a> FailureDomains<'a> {
 
         let ids: FxHashMap<_, _> = layout.shapes.iter().map(|it| (&it.shape.workload, it.workload)).collect();
         let (mut running, mut replicas) = (Vec::new(), layout.replicas.clone());
+        // A shape is much quicker to hash than a workload's name.
+        let mut by_shape = FxHashMap::default();
+        let mut id_of = |shape| *by_shape.entry(shape).or_insert_with_key(|it: &&Shape| ids.get(&it.workload).copied());
         for (host, &at) in hosts.iter().zip(&domains) {
-            for (workload, count) in host.pods.iter().filter_map(|(it, count)| Some((*ids.get(&it.workload)?, *count)))
-            {
+            for (workload, count) in host.pods.iter().filter_map(|(it, count)| Some((id_of(it)?, *count))) {
                 running.push((workload, at, count));
                 replicas[workload] += count;
             }

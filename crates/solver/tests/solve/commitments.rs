@@ -170,7 +170,7 @@ fn search(pool: &Pool, pods: &[&Resources], bill: &Bill, cost: Price, least: &mu
         let rest = (0..others.len()).filter(|it| !together.contains(it)).map(|it| others[it]).collect_vec();
         for choice in pool.choices.iter().filter(|choice| requests.fits_in(&choice.template.allocatable)) {
             let mut bill = bill.clone();
-            bill.eligibility_of(choice, &pool.spec).inspect(|instance| bill.add(instance, 1));
+            bill.add_choice(choice, &pool.spec);
             search(pool, &rest, &bill, cost + choice.price, least);
         }
     }

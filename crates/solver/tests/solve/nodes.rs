@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use tenon_model::fixture::{self, ZONES, pod};
 use tenon_model::{Host, HostPort, Obstacle, PodSpec, Pool, Shortage, Toleration, Weighted, label};
-use tenon_solver::{fallbacks, lower_bound};
+use tenon_solver::{Effort, Problem, fallbacks, lower_bound};
 
 use crate::problem::TestProblem;
 use crate::setup::{cluster, host, only, pool, selecting, spread};
@@ -198,6 +198,26 @@ fn the_bound_is_close_to_the_plan_on_a_large_mix() {
     let solved = cluster(demand).solved();
     let (bound, cost) = (lower_bound(&solved.cluster.problem(), &solved.plan), solved.plan.cost());
     assert!(cost.percent(93) <= bound && bound <= cost, "{bound} against {cost}");
+}
+
+#[test]
+fn the_bound_allows_for_room_that_no_whole_pod_can_use() {
+    let pools = vec![pool("general", json!({"requirements": only(label::INSTANCE_TYPE, &["m5.2xlarge"])}))];
+    let demand = [(pod("large", "cpu=5"), 30), (pod("larger", "cpu=5500m"), 30), (pod("medium", "cpu=3"), 40)];
+    let solved = TestProblem { pools, ..cluster(demand) }.solved();
+    let (bound, cost) = (lower_bound(&solved.cluster.problem(), &solved.plan), solved.plan.cost());
+    assert_eq!(solved.plan.nodes.len(), 80);
+    assert!(cost.percent(99) <= bound && bound <= cost, "{bound} against {cost}");
+}
+
+#[test]
+fn a_thorough_bound_allows_for_the_unused_part_of_the_last_node() {
+    let pools = vec![pool("general", json!({"requirements": only(label::INSTANCE_TYPE, &["m5.2xlarge"])}))];
+    let solved = TestProblem { pools, ..cluster([(pod("web", "cpu=500m"), 32)]) }.solved();
+    let bound = |effort| lower_bound(&Problem { effort, ..solved.cluster.problem() }, &solved.plan);
+    let cost = solved.plan.cost();
+    assert!(bound(Effort::Fast) < cost.percent(75));
+    assert!((cost.percent(99)..=cost).contains(&bound(Effort::Thorough)));
 }
 
 #[test]

@@ -110,9 +110,10 @@ fn on_tiny_problems_the_bound_is_true_and_the_plan_is_nearly_always_the_best() {
     let (mut compared, mut best_found, mut paid, mut least) = (0, 0, Price::ZERO, Price::ZERO);
     for seed in seeds(60) {
         let cluster = ProblemGenerator::new(seed).tiny();
-        let plan = solve(&Problem { effort: Effort::Thorough, ..cluster.problem() });
+        let problem = Problem { effort: Effort::Thorough, ..cluster.problem() };
+        let plan = solve(&problem);
         let Some(optimum) = brute_force(&cluster).filter(|_| plan.unschedulable.is_empty()) else { continue };
-        assert!(lower_bound(&cluster.problem(), &plan) <= optimum && optimum <= plan.cost(), "seed {seed}");
+        assert!(lower_bound(&problem, &plan) <= optimum && optimum <= plan.cost(), "seed {seed}");
         (compared, best_found) = (compared + 1, best_found + u32::from(plan.cost() == optimum));
         (paid, least) = (paid + plan.cost(), least + optimum);
     }
