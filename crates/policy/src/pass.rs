@@ -49,12 +49,12 @@ impl<'a> Pass<'a> {
         self.state.machines.unsettled()
     }
 
-    /// Those, and then the stand-ins.
+    /// The stored Machines that are not settled, and then the stand-ins.
     pub(crate) fn unsettled_records(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
         self.unsettled_machines().chain(self.snapshot.stand_ins())
     }
 
-    /// Those, and then the pending Machines.
+    /// The stored Machines that are not settled, and then the pending ones.
     pub(crate) fn unsettled_or_pending(&self) -> impl Iterator<Item = &'a Arc<Machine>> + use<'a> {
         self.unsettled_machines().chain(self.state.pending_machines.values())
     }

@@ -15,7 +15,7 @@ pub(crate) fn is_settled(machine: &Machine, view: &View) -> bool {
     node.ready
         && snapshot.cloud.listed(id).is_some()
         && snapshot.machine_on(id).is_some_and(|found| found.name() == machine.name())
-        // The step of an empty node looks at the pending pods, and that of a reservation's at the time.
+        // The step of an empty node looks at the pending pods, and the step in a capacity reservation at the time.
         && cached.pods.has_workload
         && machine.spec.launch.capacity_reservation().is_none()
         && disruption::has_its_expiry(view, machine)

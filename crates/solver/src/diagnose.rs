@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::{Itertools, chain};
+use rustc_hash::FxHashSet;
 use tenon_model::{Choice, Labelled, Name, NodeSelector, Pool, Resource, Shortage, label};
 use typed_index_collections::{TiVec, ti_vec};
 
@@ -69,14 +70,8 @@ impl PoolDiagnosis<'_> {
             };
             return Some((FailedCheck::Offering, cause));
         }
-        for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.selectors().map(|v| (true, v))) {
-            let selected = |offer: &&Offer| {
-                group.may_run_on(&compiled.profiles[offer.profile]) || selector.matches(self.choice(offer))
-            };
-            if !offers.iter().any(selected) {
-                return Some((FailedCheck::Selector, self.selector_cause(&offers, selector, volume)));
-            }
-            offers.retain(selected);
+        if let Err(cause) = self.keep_selected(&mut offers) {
+            return Some((FailedCheck::Selector, cause));
         }
         if !offers.iter().any(|offer| group.requests.fits_in(&offer.room)) {
             let cause = self.size_cause(&offers);
@@ -118,17 +113,38 @@ impl PoolDiagnosis<'_> {
         Some((FailedCheck::Availability, cause))
     }
 
-    fn choice(&self, offer: &Offer) -> &Choice {
-        &self.pool.choices[offer.choice]
+    /// Keeps the `offers` that the pod's selectors and volumes allow, or says which of those allows none.
+    fn keep_selected(&self, offers: &mut Vec<&Offer>) -> Result<(), Cause> {
+        let may_run_on = |offer: &&Offer| self.group.may_run_on(&self.compiled.profiles[offer.profile]);
+        if offers.iter().any(may_run_on) {
+            offers.retain(may_run_on);
+            return Ok(());
+        }
+        // A taint may be the cause instead. Not every choice has an offer, so the choices are tested.
+        let (pod, mut choices) = (self.group.shapes[0].0, self.pool.choices.iter().collect_vec());
+        for (volume, selector) in chain([(false, &pod.node_selector)], pod.volumes.selectors().map(|v| (true, v))) {
+            let selected = choices.iter().copied().filter(|&choice| selector.matches(choice)).collect_vec();
+            if selected.is_empty() {
+                return Err(self.selector_cause(&choices, selector, volume));
+            }
+            choices = selected;
+        }
+        let types: FxHashSet<_> = choices.iter().map(|choice| &choice.offering.instance_type).collect();
+        offers.retain(|offer| types.contains(&self.choice(offer).offering.instance_type));
+        Ok(())
     }
 
-    /// The requirement that leaves none of `offers`, in the term that is closest to matching.
-    fn selector_cause(&self, offers: &[&Offer], selector: &NodeSelector, volume: bool) -> Cause {
+    fn choice(&self, offer: &Offer) -> &Choice {
+        &self.pool.choices[offer.choice()]
+    }
+
+    /// The requirement that leaves none of `choices`, in the term that is closest to matching.
+    fn selector_cause(&self, choices: &[&Choice], selector: &NodeSelector, volume: bool) -> Cause {
         if let Some(gap) = CatalogGap::of_selector(self.pool, selector) {
             return Cause::Catalog { pool: self.pool.name.clone(), gap };
         }
         let failures = selector.0.iter().filter_map(|term| {
-            let mut left = offers.iter().map(|offer| self.choice(offer)).collect_vec();
+            let mut left = choices.to_vec();
             let (met, wanted) = term.0.iter().find_position(|requirement| {
                 let meeting = left.iter().copied().filter(|&choice| requirement.matches(choice)).collect_vec();
                 meeting.is_empty() || std::mem::replace(&mut left, meeting).is_empty()

@@ -13,7 +13,8 @@ use crate::problem::Problem;
 use crate::substitutes::Substitutes;
 
 /// For each planned node, every available choice of its pool that takes the same pods under the same rules and meets
-/// their preferences as well, the cheapest first. The node's own choice is among them.
+/// their preferences as well, the cheapest first. The node's own choice is among them. Those that the limits have no
+/// room for may be missing.
 ///
 /// The plan stays valid whichever of them each node becomes, except for the limits, which the caller must check.
 pub fn fallbacks(problem: &Problem, plan: &Plan) -> Vec<Arc<[usize]>> {
@@ -43,5 +44,5 @@ fn alternatives(
     let usable = compiled
         .offers_of(compiled.offers[offer].pool)
         .filter(|&(id, it)| requests.fits_in(&it.room) && is_substitute(id));
-    usable.map(|(_, other)| other.choice).sorted_unstable().dedup().collect()
+    usable.map(|(_, other)| other.choice()).sorted_unstable().dedup().collect()
 }

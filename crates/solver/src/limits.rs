@@ -8,7 +8,7 @@ use crate::ids::LimitId;
 
 /// How much one node uses of each limit that it uses at all. Those are few, however many pools there are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct LimitUse(Arc<[(LimitId, i64)]>);
+pub(crate) struct LimitUse(Arc<Vec<(LimitId, i64)>>);
 
 /// The unused part of each limit. None is below zero, so an overdrawn one stops only the nodes that use it.
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl LimitUse {
 
 impl FromIterator<(LimitId, i64)> for LimitUse {
     fn from_iter<T: IntoIterator<Item = (LimitId, i64)>>(amounts: T) -> Self {
-        Self(amounts.into_iter().filter(|&(_, amount)| amount > 0).collect())
+        Self(Arc::new(amounts.into_iter().filter(|&(_, amount)| amount > 0).collect()))
     }
 }
 

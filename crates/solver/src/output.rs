@@ -6,7 +6,6 @@ use itertools::Itertools;
 use tenon_model::{Price, Shape};
 use typed_index_collections::{TiVec, ti_vec};
 
-use crate::compile::Offer;
 use crate::diagnose::diagnose;
 use crate::ids::{NodeId, ShapeId};
 use crate::partial_plan::PartialPlan;
@@ -28,7 +27,7 @@ pub(crate) fn to_plan(mut partial: PartialPlan, layout: &ReplicaLayout) -> Plan 
     };
 
     let nodes = partial.new_nodes().map(|(node, offer)| {
-        let Offer { pool, choice, .. } = compiled.offers[offer];
+        let (pool, choice) = (compiled.offers[offer].pool, compiled.offers[offer].choice());
         let price = compiled.price(offer, &layout.requests(compiled, &layout.nodes[node]));
         PlannedNode { pool, choice, price, pods: pods(node).collect() }
     });

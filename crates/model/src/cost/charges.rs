@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use derive_more::{Add, AddAssign, Sum};
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -76,53 +77,69 @@ impl Spending {
     }
 }
 
-/// One instance, as a reading finds it.
+/// The instances of one Provisioner that are billed alike, as a reading finds them.
 pub(super) struct Charge<'a> {
-    pub(super) machine: &'a Machine,
+    pub(super) provisioner: &'a Name,
+    /// What AWS bills them as.
+    offering: Offering,
     pub(super) price: Price,
     /// The part of that which Commitments cover at the time of the reading.
     pub(super) covered: Price,
     on_demand: Price,
+    pub(super) instances: Vec<ChargedInstance<'a>>,
+}
+
+/// One instance of a [`Charge`].
+pub(super) struct ChargedInstance<'a> {
+    pub(super) machine: &'a Machine,
     life: Range<Timestamp>,
-    /// The share of its node that each namespace requests.
-    shares: Vec<(&'a Name, f64)>,
 }
 
 impl Reading {
-    /// A charge for each Machine that has, or has lately had, an instance.
+    /// The charges for the Machines that have, or have lately had, an instance.
     pub(super) fn charges(&self) -> Vec<Charge<'_>> {
-        let current = self.snapshot.machines().filter(|machine| !self.ended.contains_key(machine.name()));
-        let machines = current.chain(self.ended.values());
-        // A catalog is slow to search, and most Machines share their offering with others.
-        let mut prices = FxHashMap::default();
         let bill = self.snapshot.bill(self.at);
-        let coverage = bill.coverage();
-        let covered = |machine| self.snapshot.eligibility_of(&bill, machine).map(|it| bill.covered_of(&it, &coverage));
-        let charges = machines.filter_map(|machine| {
-            let instance = machine.status.instance.as_ref()?;
-            let ((price, on_demand), covered) = *prices
-                .entry((machine.provisioner(), &instance.offering))
-                .or_insert_with(|| (self.prices(machine, instance), covered(machine).unwrap_or_default()));
-            let price = price.unwrap_or(instance.price_per_hour);
+        let (coverage, mut charges) = (bill.coverage(), FxHashMap::default());
+        let current = self.snapshot.machines().filter(|machine| !self.ended.contains_key(machine.name()));
+        for machine in current.chain(self.ended.values()) {
+            let Some(instance) = &machine.status.instance else { continue };
+            let first = || {
+                let (price, on_demand) = self.prices(machine, instance);
+                let price = price.unwrap_or(instance.price_per_hour);
+                let eligibility = self.snapshot.eligibility_of(&bill, machine);
+                Charge {
+                    provisioner: machine.provisioner(),
+                    offering: machine.billed_offering(),
+                    price,
+                    covered: eligibility.map(|it| bill.covered_of(&it, &coverage)).unwrap_or_default(),
+                    on_demand: on_demand.unwrap_or(price),
+                    instances: Vec::new(),
+                }
+            };
+            let in_block = machine.capacity_reservation().is_some_and(|it| it.is_block());
+            let key = (machine.provisioner(), &instance.offering, in_block, instance.price_per_hour);
             let end = if machine.status.phase == Phase::Gone { machine.status.since } else { Timestamp::MAX };
-            let (life, shares) = (instance.launched_at..end, self.shares(machine));
-            Some(Charge { machine, price, covered, on_demand: on_demand.unwrap_or(price), life, shares })
-        });
-        charges.collect()
+            let life = instance.launched_at..end;
+            charges.entry(key).or_insert_with(first).instances.push(ChargedInstance { machine, life });
+        }
+        charges.into_iter().sorted_unstable_by_key(|&(key, _)| key).map(|(_, charge)| charge).collect()
     }
 
     /// For how long the `charges` ran within `span` and, if Commitments may cover them, other managers' nodes.
     pub(super) fn usage(&self, charges: &[Charge], span: &Range<Timestamp>) -> Vec<InstanceTime> {
         let own = charges.iter().map(|it| InstanceTime {
-            provisioner: Some(it.machine.provisioner().clone()),
-            offering: it.machine.billed_offering(),
+            provisioner: Some(it.provisioner.clone()),
+            offering: it.offering.clone(),
             price: it.price,
             on_demand: it.on_demand,
-            millis: overlap(&it.life, span).as_millis() as i64,
+            millis: it.instances.iter().map(|it| overlap(&it.life, span).as_millis().max(0) as i64).sum(),
         });
         let catalog = self.snapshot.catalog.as_ref().filter(|_| self.snapshot.commitments().len() > 0);
-        let foreign =
-            self.snapshot.nodes().filter(|node| self.snapshot.machine_of(node).is_none()).filter_map(|node| {
+        let foreign = self
+            .snapshot
+            .nodes()
+            .filter(|node| catalog.is_some() && self.snapshot.machine_of(node).is_none())
+            .filter_map(|node| {
                 let (catalog, offering) = (catalog?, Offering::of_node(&node.labels).ok()?);
                 let (price, time) = (catalog.price(&offering)?, overlap(&(node.meta.created..Timestamp::MAX), span));
                 Some(InstanceTime {
@@ -144,47 +161,53 @@ impl Reading {
         (spec.and_then(|spec| spec.price(catalog, offering)), catalog.price(&on_demand))
     }
 
-    fn shares(&self, machine: &Machine) -> Vec<(&Name, f64)> {
-        let Some(node) = self.snapshot.node_of(machine) else { return Vec::new() };
-        let requested = self.snapshot.pods.requested_on(&node.meta.name).iter();
-        let requested = requested.map(|(namespace, requests)| (namespace, weight(requests)));
-        let whole = weight(&node.allocatable).max(requested.clone().map(|(_, it)| it).sum()).max(f64::MIN_POSITIVE);
-        requested.map(|(namespace, it)| (namespace, it / whole)).collect()
+    /// The share of the node of `machine` that each namespace requests.
+    fn shares(&self, machine: &Machine) -> impl Iterator<Item = (&Name, f64)> + use<'_> {
+        let node = self.snapshot.node_of(machine);
+        let requested = node.map_or(&[][..], |node| self.snapshot.pods.requested_on(&node.meta.name));
+        let all: f64 = requested.iter().map(|(_, requests)| weight(requests)).sum();
+        let whole = node.map_or(0.0, |node| weight(&node.allocatable)).max(all).max(f64::MIN_POSITIVE);
+        requested.iter().map(move |(namespace, requests)| (namespace, weight(requests) / whole))
+    }
+
+    /// What the `charges` come to within `span`, where their `usage` has been settled at these `prices`.
+    pub(super) fn spending(
+        &self,
+        charges: &[Charge],
+        span: &Range<Timestamp>,
+        usage: &[InstanceTime],
+        (settlement, prices): &(Settlement, Vec<Price>),
+    ) -> Spending {
+        let mut spending = Spending { commitments: settlement.commitments.clone(), ..Spending::default() };
+        for (name, &spent) in
+            [IDLE_COMMITMENTS, OTHER_NODES].iter().filter_map(|&it| settlement.spent.get_key_value(it))
+        {
+            spending.provisioners.insert(name.clone(), Totals { spent, ..Totals::default() });
+            spending.namespaces.insert(name.clone(), spent);
+        }
+        for Charge { provisioner, offering, price, on_demand, instances, .. } in charges {
+            let Ok(entry) = usage.binary_search_by(|it| it.key().cmp(&(Some(provisioner), offering, *price))) else {
+                continue;
+            };
+            let mut totals = Totals::default();
+            for ChargedInstance { machine, life } in instances {
+                let Some(time) = Some(overlap(life, span)).filter(|time| time.is_positive()) else { continue };
+                let spent = prices[entry].over(time);
+                totals += Totals { spent, on_demand: on_demand.over(time), unrequested: spent, ..Totals::default() };
+                for (namespace, share) in self.shares(machine) {
+                    *spending.namespaces.entry(namespace.clone()).or_default() += spent.times(share);
+                    totals.unrequested -= spent.times(share);
+                }
+            }
+            *spending.namespaces.entry(UNREQUESTED.into()).or_default() += totals.unrequested;
+            *spending.provisioners.entry(Name::clone(provisioner)).or_default() += totals;
+        }
+        spending
     }
 }
 
 fn overlap(life: &Range<Timestamp>, span: &Range<Timestamp>) -> SignedDuration {
     life.end.min(span.end).duration_since(life.start.max(span.start))
-}
-
-/// What the `charges` come to within `span`, where their `usage` has been settled at these `prices`.
-pub(super) fn spending(
-    charges: &[Charge],
-    span: &Range<Timestamp>,
-    usage: &[InstanceTime],
-    (settlement, prices): &(Settlement, Vec<Price>),
-) -> Spending {
-    let mut spending = Spending { commitments: settlement.commitments.clone(), ..Spending::default() };
-    for (name, &spent) in [IDLE_COMMITMENTS, OTHER_NODES].iter().filter_map(|&it| settlement.spent.get_key_value(it)) {
-        spending.provisioners.insert(name.clone(), Totals { spent, ..Totals::default() });
-        spending.namespaces.insert(name.clone(), spent);
-    }
-    for Charge { machine, price, on_demand, life, shares, .. } in charges {
-        let key = (Some(machine.provisioner()), machine.offering(), *price);
-        let time = overlap(life, span);
-        let entry = usage.binary_search_by(|it| it.key().cmp(&key)).ok().filter(|_| time.is_positive());
-        let Some(entry) = entry else { continue };
-        let spent = prices[entry].over(time);
-        let mut unrequested = spent;
-        for &(namespace, share) in shares {
-            *spending.namespaces.entry(namespace.clone()).or_default() += spent.times(share);
-            unrequested -= spent.times(share);
-        }
-        *spending.namespaces.entry(UNREQUESTED.into()).or_default() += unrequested;
-        *spending.provisioners.entry(machine.provisioner().clone()).or_default() +=
-            Totals { spent, on_demand: on_demand.over(time), unrequested, ..Totals::default() };
-    }
-    spending
 }
 
 /// How a node's price divides among its resources: a vCPU counts as 9 GiB of memory, and a GPU as 10 vCPUs.

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::charges::{self, Charge, Reading, Spending};
+use super::charges::{Charge, Reading, Spending};
 use super::open_hour::OpenHour;
 use super::savings::Savings;
 use super::settlement::{Settlement, UncoveredUse};
@@ -134,7 +134,7 @@ impl CostHistory {
     fn settle(&mut self, reading: &Reading, charges: &[Charge], period: &Range<Timestamp>) -> Spending {
         let (snapshot, usage) = (&reading.snapshot, reading.usage(charges, period));
         let settled = Settlement::of(snapshot, &usage, period);
-        let spending = charges::spending(charges, period, &usage, &settled);
+        let spending = reading.spending(charges, period, &usage, &settled);
         self.book_uncovered(period.start, settled.0.uncovered);
 
         self.close_hour(snapshot, period.start);
@@ -184,7 +184,7 @@ impl CostHistory {
     }
 
     fn update_savings(&mut self, charges: &[Charge], span: &Range<Timestamp>) {
-        let by_provisioner = charges.iter().into_group_map_by(|charge| charge.machine.provisioner());
+        let by_provisioner = charges.iter().into_group_map_by(|charge| charge.provisioner);
         for &name in by_provisioner.keys() {
             self.savings.entry(name.clone()).or_default();
         }

@@ -37,19 +37,19 @@ impl Savings {
 
     /// Takes in how the Provisioner's `charges` have changed during `span`.
     pub(super) fn update(&mut self, charges: &[&Charge], span: &Range<Timestamp>) {
-        let (gone, live): (Vec<&Charge>, Vec<_>) =
-            charges.iter().partition(|it| it.machine.status.phase == Phase::Gone);
+        let machines = charges.iter().flat_map(|&charge| charge.instances.iter().map(move |it| (it.machine, charge)));
+        let (gone, live): (Vec<_>, Vec<_>) = machines.partition(|(machine, _)| machine.status.phase == Phase::Gone);
         // A replacement counts once the nodes that it replaces are gone, so that a move changes the price in one step.
-        let leaving: BTreeSet<_> = live.iter().filter_map(|it| it.machine.disruption_id()).collect();
-        let counted = live.iter().filter(|it| it.machine.status.serves.as_ref().is_none_or(|id| !leaving.contains(id)));
-        let price = counted.map(|it| it.price - it.covered).sum();
+        let leaving: BTreeSet<_> = live.iter().filter_map(|(machine, _)| machine.disruption_id()).collect();
+        let counted = live.iter().filter(|(it, _)| it.status.serves.as_ref().is_none_or(|id| !leaving.contains(id)));
+        let price = counted.map(|(_, charge)| charge.price - charge.covered).sum();
         let fall = std::mem::replace(&mut self.price, price) - price;
 
-        let consolidated = gone.iter().filter(|it| {
-            it.machine.status.since > span.start
-                && it.machine.disruption_reason().is_some_and(DisruptionReason::is_consolidation)
+        let consolidated = gone.iter().filter(|(machine, _)| {
+            machine.status.since > span.start
+                && machine.disruption_reason().is_some_and(DisruptionReason::is_consolidation)
         });
-        let saving = fall.min(consolidated.map(|it| it.price).sum());
+        let saving = fall.min(consolidated.map(|(_, charge)| charge.price).sum());
         if saving > Price::ZERO {
             let hour = span.end - SignedDuration::from_secs(span.end.as_second().rem_euclid(3600));
             let hour = hour - SignedDuration::from_nanos(hour.subsec_nanosecond().into());

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::*;
-use crate::{Change, Commitment, Disruption, DisruptionReason, Machine, Meta, Phase, fixture};
+use crate::{CapacityType, Change, Commitment, Disruption, DisruptionReason, Machine, Meta, Override, Phase, fixture};
 
 /// A Monday, at midnight.
 const START: Timestamp = Timestamp::constant(1_767_571_200, 0);
@@ -58,6 +58,19 @@ fn a_gap_is_marked_by_the_hour_and_charged_to_the_days_that_it_covers() {
         [6.0, 1.0]
     );
     assert_eq!((&days[0].unseen, &days[1].unseen), (&[(22, 1800), (23, 3600)].into(), &[(0, 900)].into()));
+}
+
+#[test]
+fn an_instance_in_a_capacity_reservation_or_a_block_is_charged_too() {
+    for kind in ["default", "capacity-block"] {
+        let mut reserved = machine("one", "general", 4.0, 0);
+        reserved.status.instance.as_mut().unwrap().offering.capacity_type = CapacityType::Reserved;
+        let capacity_reservation = serde_json::from_value(json!({"id": "cr-1", "type": kind})).unwrap();
+        Arc::make_mut(&mut reserved.spec.launch).overrides = vec![Override { capacity_reservation, ..<_>::default() }];
+        let mut history = CostHistory::starting(START);
+        history.record(&reading(30, &[reserved]));
+        assert_eq!(total(&history).spent.dollars(), 2.0, "{kind}");
+    }
 }
 
 #[test]

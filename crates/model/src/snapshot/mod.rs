@@ -105,6 +105,8 @@ impl Snapshot {
                 self.daemon_sets.observe(&pod);
                 self.pods.put(pod, now);
             }
+            Change::Node(node) if self.node(&node.meta.name) == Some(&node) => {}
+            Change::Machine(machine) if self.machine(machine.name()) == Some(&machine) => {}
             Change::Node(node) if self.is_current(&node.meta, self.node(&node.meta.name).map(|known| &known.meta)) => {
                 self.drop_node(&node.meta.name);
                 self.nodes_by_instance.extend(node.instance.clone().map(|id| (id, node.clone())));
@@ -114,6 +116,10 @@ impl Snapshot {
             Change::Machine(machine)
                 if self.is_current(&machine.meta, self.machine(machine.name()).map(|it| &it.meta)) =>
             {
+                let recorded = self.machine(machine.name()).and_then(|known| known.instance_id());
+                if recorded.is_some_and(|id| Some(id) != machine.instance_id()) {
+                    self.drop_machine(machine.name());
+                }
                 self.machines_by_instance.extend(machine.instance_id().map(|id| (id.clone(), machine.clone())));
                 self.machines.insert(machine.name().clone(), machine);
             }

@@ -175,8 +175,8 @@ impl<'a> Consolidator<'a> {
             let most = most(provisioner, is_own);
             let has_done_enough = turn >= ENOUGH_PROVISIONERS
                 && (best.is_some() || simulator.solves.get() - solves_before >= ENOUGH_SOLVES);
-            self.is_cut_short.update(|is| is || has_done_enough);
-            if most == 0 || has_done_enough || is_own && best.is_some() {
+            self.is_cut_short.update(|is| is || has_done_enough && !is_own);
+            if most == 0 || if is_own { best.is_some() } else { has_done_enough } {
                 self.view.wake_at(self.view.now + RETRY_EVERY);
             } else {
                 let found = search::best_move(simulator, candidates, most, purpose, rng);

@@ -1,8 +1,8 @@
-//! What new nodes for some pods cost at the least, by little more than their sizes. It takes far less time than a plan.
+//! A low estimate of what new nodes for some pods cost, from little more than their sizes.
+//! It takes far less time than a plan.
 
 use std::cell::RefCell;
 use std::iter::repeat_n;
-use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -23,13 +23,13 @@ impl NodeSizes {
     pub(super) fn new(pools: &[Pool], daemons: &[Shape]) -> Self {
         let offered = pools.iter().flat_map(|pool| {
             let choices = pool.choices.iter().filter(|choice| choice.shortage.is_none());
-            choices.dedup_by(|a, b| Arc::ptr_eq(&a.template, &b.template)).map(|choice| {
+            choices.map(|choice| {
                 let daemons = daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));
                 (choice.price, daemons.fold(choice.template.allocatable.clone(), |room, it| room - &it.requests))
             })
         });
         let mut cheapest_first = Vec::<(Price, Resources)>::new();
-        for (price, room) in offered.sorted_by_key(|&(price, _)| price) {
+        for (price, room) in offered.dedup().sorted_by_key(|&(price, _)| price) {
             if !cheapest_first.iter().rev().any(|(_, cheaper)| room.fits_in(cheaper)) {
                 cheapest_first.push((price, room));
             }
@@ -59,8 +59,10 @@ impl NodeSizes {
             return self.cheapest_division(&each);
         }
         let requests = pods.iter().map(|(shape, count)| &shape.requests * *count).sum();
+        let apart = pods.iter().map(|(shape, count)| self.share_of_a_node(&shape.requests) * *count).sum();
+        let shares = self.share_of_a_node(&requests).min(apart);
         let nodes = pods.iter().filter(|(shape, _)| are_kept_apart(shape, shape)).map(|(_, count)| *count).max();
-        Some(self.share_of_a_node(&requests).max(self.cheapest_first.first()?.0 * nodes.unwrap_or(1)))
+        Some(shares.max(self.cheapest_first.first()?.0 * nodes.unwrap_or(1)))
     }
 
     /// The least cost of each set of `pods` follows from those of the smaller ones. A set is the bits of its index.

@@ -63,7 +63,7 @@ pub(super) fn plan_if_due(view: &View, state: &mut ControllerState, decision: &m
 }
 
 /// The unschedulable pods, if no batch is open and no node is starting or leaving. It visits none of them, so pods that
-/// fit nothing cost a pass next to nothing.
+/// fit nothing cost a pass next to nothing. A pod whose nomination expires meanwhile joins the next regular plan.
 fn lasting_demand(view: &View) -> Option<Vec<(Shape, u32)>> {
     let is_at_rest = view.unsettled_or_pending().all(|machine| machine.status.phase == Phase::Running)
         && view.snapshot.stand_ins().all(|machine| !view.snapshot.is_displacing(machine, view.now));

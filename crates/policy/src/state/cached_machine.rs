@@ -8,7 +8,8 @@ use tenon_model::{Choice, Host, Machine, Node, Resources, Snapshot};
 
 use crate::reason::Drift;
 
-/// It holds until the Machine, its node, the pods there, its Provisioner, the DaemonSets or the catalog change.
+/// It holds until something changes about the Machine, its instance, its node or the pods there, or about its
+/// Provisioner, what that resolves to, the DaemonSets or the catalog.
 #[derive(Debug)]
 pub(crate) struct CachedMachine {
     pub machine: Arc<Machine>,

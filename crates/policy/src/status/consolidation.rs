@@ -81,6 +81,7 @@ pub(super) fn update(
     status.consolidating.take_if(|round| round.committed != committed(pass));
     let ended = status.consolidating.take_if(|round| has_ended(pass, machines, round));
     status.consolidation_backoff.take_if(|backoff| {
+        // After the pause, the failures are kept until a round ends, so that a load that comes back finds them.
         let matters = ended.is_some() || !pass.is_due(backoff.retry_at);
         backoff.generation != provisioner.generation
             || backoff.committed != committed(pass)

@@ -59,6 +59,8 @@ pub(crate) fn counts_only_in_totals(pass: &Pass, statuses: &DesiredStatuses, mac
         pass.snapshot.provisioner(provisioner).zip(statuses.get(provisioner)).is_some_and(|(it, desired)| {
             it.status.last_good_scale_up >= Some(machine.spec.decided_at)
                 && it.status.attachment_limits == desired.attachment_limits
+                // Until new images are stored, each pass learns those limits anew.
+                && it.status.resolved.as_ref().map(|it| &it.images) == desired.resolved.as_ref().map(|it| &it.images)
         });
     is_stored
         && blocked.is_none()

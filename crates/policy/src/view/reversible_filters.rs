@@ -119,7 +119,7 @@ mod tests {
 
         assert_eq!(filters.hosts(), before);
         assert_eq!([0, 1].map(|index| filters.has_room_for(&pod, index)), [false, true]);
-        assert_eq!([0, 1, added].map(filters.counter(&pod)), [1, 0, 0]);
+        assert_eq!([0, 1, added].map(filters.pods_by_host(&pod)), [1, 0, 0]);
         assert_eq!(["a", "b"].map(|name| filters.is_changed(&name.into())), [true, false]);
     }
 }

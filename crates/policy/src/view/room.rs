@@ -343,7 +343,7 @@ impl FreeRoom {
             free.saturating_mul(1000) / hosts[host].allocatable.get(resource).max(1)
         };
         let has_default_spread = shape.is_replica() && shape.spreads.is_empty() && shape.preferences.spreads.is_empty();
-        let replicas_on = filters.counter(shape);
+        let replicas_on = filters.pods_by_host(shape);
         let score = |index: usize| {
             let taints = hosts[index].taints.iter().filter(|taint| taint.discourages(&shape.tolerations)).count();
             ScoredHost {

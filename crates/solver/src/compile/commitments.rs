@@ -27,7 +27,7 @@ impl OfferCommitments {
         }
         let mut known = FxHashMap::default();
         let eligibility = |offer: &Offer| {
-            let (pool, choice) = (&pools[offer.pool], &pools[offer.pool].choices[offer.choice]);
+            let (pool, choice) = (&pools[offer.pool], &pools[offer.pool].choices[offer.choice()]);
             let on_demand = Some(&choice.offering).filter(|it| it.capacity_type == CapacityType::OnDemand)?;
             let zone = bill.tells_zones_apart(&on_demand.instance_type).then_some(&on_demand.zone);
             let kind = (offer.pool, &on_demand.instance_type, zone, choice.price);

@@ -156,7 +156,7 @@ impl<'a> CompiledProblem<'a> {
         self.available[profile].iter().map(|&id| (id, &self.offers[id]))
     }
 
-    /// All offers of `pool`, the cheapest first.
+    /// The offers of `pool`, available or not, the cheapest first.
     pub(crate) fn offers_of(&self, pool: usize) -> impl Iterator<Item = (OfferId, &Offer)> {
         self.by_pool[pool].iter().map(|&id| (id, &self.offers[id]))
     }
@@ -174,8 +174,8 @@ impl<'a> CompiledProblem<'a> {
 
     /// The choice that `offer` stands for.
     pub(crate) fn choice(&self, offer: OfferId) -> &'a Choice {
-        let Offer { pool, choice, .. } = self.offers[offer];
-        &self.problem.pools[pool].choices[choice]
+        let offer = &self.offers[offer];
+        &self.problem.pools[offer.pool].choices[offer.choice()]
     }
 
     /// What a node of `offer` costs with pods that have these `requests`.

@@ -22,7 +22,8 @@ const CREDIT_STEPS: i64 = 6;
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {
     pub(crate) pool: usize,
-    pub(crate) choice: usize,
+    /// A hundred pools have some 300,000 offers, so this is kept small.
+    choice: u32,
     pub(crate) profile: ProfileId,
     pub(crate) price: Price,
     pub(crate) weight: i32,
@@ -32,6 +33,13 @@ pub(crate) struct Offer {
     pub(crate) room: Arc<Amounts>,
     /// How much one node uses of each [`PoolLimit`].
     pub(crate) limit_use: LimitUse,
+}
+
+impl Offer {
+    /// The index of its choice in its pool.
+    pub(crate) fn choice(&self) -> usize {
+        self.choice as usize
+    }
 }
 
 /// A limit on what the pools may buy.
@@ -93,7 +101,7 @@ impl PoolLimit {
     }
 }
 
-/// The choices of all pools, the cheapest first.
+/// The choices of all pools, the cheapest first. Of a type that the limits rule out, each profile has only one.
 pub(super) fn list<'a>(
     pools: &'a [Pool],
     resources: &TiSlice<ResourceId, Resource>,
@@ -110,7 +118,7 @@ pub(super) fn list<'a>(
         let own_limits = limits.iter_enumerated().filter(|(_, limit)| limit.applies_to(pool)).collect_vec();
         // The choices of one type differ in little but their price.
         let (mut sizes, mut limit_uses) = (FxHashMap::<_, (_, LimitUse)>::default(), FxHashSet::default());
-        for (choice, listed @ Choice { template, shortage, .. }) in choices.iter().enumerate() {
+        for (choice, listed @ Choice { template, shortage, .. }) in (0..).zip(choices) {
             let accelerated = any_unavailable && template.instance_type.is_accelerated();
             let source = NodeSource::Pool { pool, accelerated, opt_in: whole.is_opt_in(listed) };
             let profile = classifier.classify(source, listed, &spec.taints);
@@ -121,7 +129,7 @@ pub(super) fn list<'a>(
             };
             let key = (Arc::as_ptr(template), profile, listed.capacity_reservation.as_ref().map(Arc::as_ptr));
             let size = match sizes.entry(key) {
-                // Of a type that the limits rule out, one offer is enough to say so.
+                // One is enough to say that a limit is the cause.
                 Entry::Occupied(known) if !known.get().1.fits_in(limits_left) => continue,
                 entry => entry,
             };

@@ -94,8 +94,8 @@ impl SchedulerFilters {
     }
 
     /// A function that says how many pods of `shape` a host has, without those that are terminating.
-    pub fn counter<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
-        self.pods.counter(shape)
+    pub fn pods_by_host<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
+        self.pods.pods_by_host(shape)
     }
 
     /// Where the pods of `workload` are.

@@ -157,7 +157,7 @@ impl PodsByShape {
     }
 
     /// A function that says how many pods of `shape` that are not terminating the host at an index has.
-    pub(super) fn counter<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
+    pub(super) fn pods_by_host<'a>(&'a self, shape: &Shape) -> impl Fn(usize) -> u32 + use<'a> {
         let hosts = self.hosts_of(shape);
         move |index| position(hosts, index).map_or(0, |position| hosts[position].live)
     }

@@ -22,8 +22,13 @@ const MAX_NODES: usize = 512;
 pub(crate) fn cheapest_whole_nodes(bins: &Bins, free: &Amounts, known: f64, work: u64) -> Option<f64> {
     let mut needed = total_requests(bins.items, &bins.demand);
     needed.subtract(free, 1);
-    let dearest_first = bins.iter().rev().collect_vec();
-    let rates = resource_rates(&dearest_first, &needed);
+    let rates = resource_rates(bins, &needed);
+    let mut markup = f64::MAX;
+    let with_markup = bins.iter().map(|bin| {
+        markup = markup.min(bin.price / bin.room.weighted(&rates));
+        (bin, markup)
+    });
+    let dearest_first = with_markup.collect_vec().into_iter().rev().collect_vec();
     let mut search = NodeSetSearch { rates, least: known, work_left: work };
     search.extend(&dearest_first, &needed, 0.0, MAX_NODES)?;
     Some(search.least)
@@ -32,7 +37,7 @@ pub(crate) fn cheapest_whole_nodes(bins: &Bins, free: &Amounts, known: f64, work
 /// A price for a unit of each resource, such that no bin costs less than its room and `needed` costs as much as can be.
 ///
 /// Each step lowers the weights of the resources that the best bin has most of.
-fn resource_rates(bins: &[&Bin], needed: &Amounts) -> Vec<f64> {
+fn resource_rates(bins: &Bins, needed: &Amounts) -> Vec<f64> {
     let per_need = needed.iter().map(|&units| if units > 0 { 1.0 / units as f64 } else { 0.0 }).collect_vec();
     let (mut weights, mut best) = (per_need.clone(), vec![0.0; needed.len()]);
     for step in 1..=WEIGHT_STEPS {
@@ -59,17 +64,19 @@ struct NodeSetSearch {
 
 impl NodeSetSearch {
     /// Tries every way of adding nodes of `bins` to some that `cost` so much and leave this room `needed`.
-    fn extend(&mut self, bins: &[&Bin], needed: &Amounts, cost: f64, nodes_left: usize) -> Option<()> {
+    ///
+    /// Each bin comes with the least ratio of price to room, at the rates, that it or any later one has.
+    fn extend(&mut self, bins: &[(&Bin, f64)], needed: &Amounts, cost: f64, nodes_left: usize) -> Option<()> {
         if needed.iter().all(|&units| units == 0) {
             self.least = cost;
             return Some(());
         }
         self.work_left = self.work_left.checked_sub(bins.len() as u64)?;
         let mut rest = needed.clone();
-        for (position, bin) in bins.iter().enumerate() {
+        for (position, &(bin, markup)) in bins.iter().enumerate() {
             rest.clone_from(needed);
             rest.subtract(&bin.room, 1);
-            if rest != *needed && cost + bin.price + rest.weighted(&self.rates) < self.least - EPSILON {
+            if rest != *needed && cost + bin.price + markup * rest.weighted(&self.rates) < self.least - EPSILON {
                 self.extend(&bins[position..], &rest, cost + bin.price, nodes_left.checked_sub(1)?)?;
             }
         }

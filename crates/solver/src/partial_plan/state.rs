@@ -78,7 +78,7 @@ impl<'a> PartialPlan<'a> {
         let groups: FxHashMap<_, _> =
             groups.flat_map(|(id, group)| group.shapes.iter().map(move |&(shape, _)| (shape, id))).collect();
         let planned: FxHashSet<_> = plan.nodes.iter().map(|node| (node.pool, node.choice)).collect();
-        let offers = compiled.offers.iter_enumerated().map(|(id, offer)| ((offer.pool, offer.choice), id));
+        let offers = compiled.offers.iter_enumerated().map(|(id, offer)| ((offer.pool, offer.choice()), id));
         let offers: FxHashMap<_, _> = offers.filter(|(choice, _)| planned.contains(choice)).collect();
         let mut partial = Self::new(compiled);
         for placed in &plan.placed {

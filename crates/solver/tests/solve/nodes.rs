@@ -59,6 +59,18 @@ fn a_volume_keeps_its_pod_in_its_zone() {
 }
 
 #[test]
+fn a_pool_at_its_limit_still_names_the_taint_or_every_zone_that_it_has() {
+    let taints = json!([{"key": "dedicated", "effect": "NoSchedule"}]);
+    let reason = |zone| {
+        let pools = vec![pool("general", json!({"taints": taints, "limits": {"cpu": "1"}}))];
+        let web = PodSpec { node_selector: selecting(label::ZONE, zone), ..pod("web", "cpu=1") };
+        TestProblem { pools, ..cluster([(web, 1)]) }.solved().reason()
+    };
+    assert!(reason("us-east-1c").starts_with("does not tolerate the taint"), "{}", reason("us-east-1c"));
+    assert!(["us-east-1a", "us-east-1b", "us-east-1c"].iter().all(|zone| reason("elsewhere").contains(zone)));
+}
+
+#[test]
 fn taints_need_a_toleration_and_startup_taints_do_not() {
     let taints = json!([{"key": "dedicated", "value": "batch", "effect": "NoSchedule"}]);
     let tolerant = PodSpec { tolerations: vec![Toleration::default()], ..pod("batch", "cpu=1") };
