@@ -62,8 +62,8 @@ pub(super) fn nominate(machine: &Machine, node: &Node, view: &View) -> Step {
 }
 
 fn must_wait(machine: &Machine, node: &Node, progress: &BindingProgress, view: &View) -> bool {
-    let (BindingProgress { hold, unbound, .. }, since) = (progress, machine.status.since);
-    let is_new = || !view.is_due(since + HOLD_TIMEOUT);
+    let BindingProgress { hold, unbound, .. } = progress;
+    let is_new = || !view.is_due(hold.pods_deadline);
     let may_fit = |pod: &UnboundPod| pod.failure.as_ref().is_none_or(may_clear);
     if !node.is_held() {
         return unbound.iter().any(may_fit) && is_new();

@@ -314,3 +314,16 @@ fn gone_deletes_the_node_and_then_the_machine() {
     cluster.apply(Change::NodeRemoved("node".into(), "node".into()));
     assert!(cluster.asks(removes_machine));
 }
+
+#[test]
+fn a_hold_lasts_while_a_burst_of_bindings_goes_on_but_not_for_ever() {
+    let is_lifted = |until_last_binding: &str, since_then: &str| {
+        let mut cluster =
+            seating().after(until_last_binding).with_pod(|pod| pod.shape = fixture::pod("other", "cpu=10m").into());
+        cluster = cluster.after(since_then);
+        cluster.asks(|action| matches!(action, Action::PatchNode(_, patch) if patch.cordon == Some(None)))
+    };
+    assert!(!is_lifted("3m", "10s"));
+    assert!(is_lifted("3m", "20s"));
+    assert!(is_lifted("9m55s", "10s"));
+}

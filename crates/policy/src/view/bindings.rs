@@ -1,6 +1,7 @@
 //! Which pods can be bound now to the nodes that were launched for them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::SignedDuration;
@@ -83,10 +84,13 @@ impl<'a> BindingPlan<'a> {
         let mut queues = PodQueues::new(reservations.pods().copied().filter(PendingPod::is_waiting));
         let names = snapshot.nodes().map(|node| &node.meta.name).collect_vec();
         let index = |node: &Node| names.partition_point(|&name| *name < node.meta.name);
-        let mut targets = seating
-            .into_iter()
-            .map(|(it, node)| BindingTarget::new(pass, it, node, index(node), &queues))
-            .collect_vec();
+        let changes = seating.iter().filter_map(|(_, node)| snapshot.pods.changed_on(&node.meta.name));
+        let latest_binding = changes.max().unwrap_or_default();
+        let target = |(machine, node): (&'a Arc<Machine>, &'a Arc<Node>)| {
+            let hold = Hold::of(pass, machine, node).during_burst(machine, latest_binding);
+            BindingTarget::new(pass, machine, node, index(node), hold, &queues)
+        };
+        let mut targets = seating.into_iter().map(target).collect_vec();
 
         // A replacement can wait a long time for its pods, and until one comes the filters need no hosts.
         let any_pod_waits =
@@ -115,8 +119,15 @@ impl<'a> BindingPlan<'a> {
 }
 
 impl<'a> BindingTarget<'a> {
-    fn new(pass: &Pass<'a>, machine: &'a Machine, node: &'a Node, host: usize, queues: &PodQueues) -> Self {
-        let (unfilled, hold) = (reservations::unfilled(pass, machine), Hold::of(pass, machine, node));
+    fn new(
+        pass: &Pass<'a>,
+        machine: &'a Machine,
+        node: &'a Node,
+        host: usize,
+        hold: Hold<'a>,
+        queues: &PodQueues,
+    ) -> Self {
+        let unfilled = reservations::unfilled(pass, machine);
         let has_work = node.is_held()
             && pass.snapshot.spec_of(machine).is_some_and(|spec| spec.seating)
             && !hold.awaits_daemons

@@ -11,12 +11,15 @@ use super::hosts;
 use super::reservations::unfilled;
 use crate::pass::Pass;
 
-/// The longest that a Ready node is held. For a replacement, it starts again with each pod that the drain brings.
+/// How long a Ready node is held, outside of a burst. For a replacement, it starts again with each pod that the drain brings.
 pub(crate) const HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 /// The longest that a replacement is held in all.
 const REPLACEMENT_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 /// The same for one that the nodes of a take-over share, which pass the gate one after another.
 const TAKE_OVER_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_hours(2);
+/// In a burst, how long after the latest binding to any new node the others are held, and the longest that one is.
+const BURST_GAP: SignedDuration = SignedDuration::from_secs(20);
+const BURST_HOLD_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 /// How long the scheduler may take to see a binding. The hold outlasts the last binding by this much.
 pub(crate) const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
 /// How long bindings wait for DaemonSets' pods. Those that come later still find their room kept.
@@ -26,6 +29,8 @@ const DAEMON_TIMEOUT: SignedDuration = SignedDuration::from_secs(40);
 pub(crate) struct Hold<'a> {
     /// When it is lifted at the latest.
     pub deadline: Timestamp,
+    /// Until when it waits for its DaemonSets' pods, and for the planned pods that exist.
+    pub pods_deadline: Timestamp,
     /// The node is the replacement of one that still has pods to evict.
     pub serves_a_drain: bool,
     /// The DaemonSets that belong on the node, and have no pod bound to it.
@@ -52,10 +57,23 @@ impl<'a> Hold<'a> {
         let missing_daemons = missing_daemons(snapshot, node);
         Self {
             deadline: (last_progress + HOLD_TIMEOUT).min(since + longest),
+            pods_deadline: since + HOLD_TIMEOUT,
             serves_a_drain: !served.is_empty(),
             awaits_daemons: !missing_daemons.is_empty() && !pass.is_due(since + DAEMON_TIMEOUT),
             missing_daemons,
         }
+    }
+
+    /// The same hold, given when a pod was last bound to any new node.
+    ///
+    /// Thousands of bindings can take minutes, and the DaemonSets' pods wait behind those pods in the scheduler's queue.
+    /// On an open node, the scheduler would give away the room of both. A replacement goes by its own drain instead.
+    pub(super) fn during_burst(self, machine: &Machine, latest_binding: Timestamp) -> Self {
+        if machine.status.serves.is_some() {
+            return self;
+        }
+        let deadline = self.deadline.max(latest_binding + BURST_GAP).min(machine.status.since + BURST_HOLD_TIMEOUT);
+        Self { deadline, pods_deadline: deadline, ..self }
     }
 }
 
