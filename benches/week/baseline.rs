@@ -18,7 +18,7 @@ use tenon_model::{
 };
 use tenon_sim::SimClient;
 
-use crate::first_fit::FirstFit;
+use crate::first_fit::FirstFitPacker;
 
 const TICK: Duration = Duration::from_secs(2);
 
@@ -97,14 +97,14 @@ impl Baseline {
         sizes
     }
 
-    fn first_fit(&self) -> FirstFit<'_> {
+    fn first_fit(&self) -> FirstFitPacker<'_> {
         let pods = self.snapshot.pods.iter().filter(|pod| !pod.shape.is_node_bound());
         let requests = pods.map(|pod| &pod.shape).unique().map(|shape| &shape.requests).collect_vec();
         let free = self.instances.iter().map(|(id, &choice)| {
             (id, self.pods(id).fold(self.room(&self.pool.choices[choice]), |room, pod| room - &pod.shape.requests))
         });
         let rooms = free.filter(|(_, room)| requests.iter().any(|it| it.fits_in(room))).collect();
-        FirstFit { rooms, sizes: self.sizes() }
+        FirstFitPacker { rooms, sizes: self.sizes() }
     }
 
     /// What the pending pods and those of `leaving` request.

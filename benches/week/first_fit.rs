@@ -6,14 +6,14 @@ use itertools::Itertools;
 use tenon_model::{InstanceId, Resource, Resources};
 
 /// Where pods could go.
-pub(crate) struct FirstFit<'a> {
+pub(crate) struct FirstFitPacker<'a> {
     /// The free room of each node that has enough for some pod.
     pub(crate) rooms: Vec<(&'a InstanceId, Resources)>,
     /// The index and the room of each choice, the cheapest first.
     pub(crate) sizes: Vec<(usize, Resources)>,
 }
 
-impl FirstFit<'_> {
+impl FirstFitPacker<'_> {
     /// The choices to buy for `pods` once the nodes that are not `leaving` are filled, unless it takes more than `most`.
     pub(crate) fn buy<'r>(
         &self,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::comparison::Kept;
-use super::report::UnschedulablePods;
+use super::report::UnschedulableRow;
 use crate::output::counted;
 
 /// Up to this many lines that say the same are all printed.
@@ -33,7 +33,7 @@ pub(super) fn kept(nodes: &[Kept]) -> Vec<String> {
 }
 
 /// A line for each workload whose pods go nowhere, or for many that have one reason.
-pub(super) fn unschedulable(all: &[UnschedulablePods]) -> impl Iterator<Item = String> {
+pub(super) fn unschedulable(all: &[UnschedulableRow]) -> impl Iterator<Item = String> {
     grouped(all, |pods| pods.reason.clone()).flat_map(|(reason, alike)| {
         let line = |subject: &str, pods: u32| format!("{subject} ({}): {reason}", counted(pods, "pod"));
         if alike.len() <= MOST_ALIKE {

@@ -9,7 +9,7 @@ use tenon_model::{Price, Resource};
 
 use super::comparison::{Comparison, Kept};
 use super::node::NodeReport;
-use super::report::{PlanReport, UnschedulablePods};
+use super::report::{PlanReport, UnschedulableRow};
 use super::table::{TEXT_COLUMNS, fill, nodes_by_type, percent, shown_resources};
 use crate::exposure::ExposureReport;
 use crate::html::{self, dollars, tile};
@@ -127,7 +127,7 @@ fn exposure(title: &str, report: &ExposureReport) -> Markup {
     }
 }
 
-fn waiting(UnschedulablePods { workload, pods, reason }: &UnschedulablePods) -> Markup {
+fn waiting(UnschedulableRow { workload, pods, reason }: &UnschedulableRow) -> Markup {
     html! { div.entry { span { b { (workload) } " " span.aside { (counted(pods, "pod")) } } span { (html::prose(reason)) } } }
 }
 

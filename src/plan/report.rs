@@ -17,7 +17,7 @@ use crate::exposure::ExposureReport;
 #[serde(rename_all = "camelCase")]
 pub(super) struct PlanReport {
     pub(super) nodes: Vec<NodeReport>,
-    pub(super) unschedulable: Vec<UnschedulablePods>,
+    pub(super) unschedulable: Vec<UnschedulableRow>,
     pub(super) pods_on_existing_nodes: u32,
     pub(super) cost_per_hour: Price,
     /// What the plan would cost without resilience.
@@ -35,7 +35,7 @@ pub(super) struct PlanReport {
 
 /// Pods of one workload that go nowhere, for one reason.
 #[derive(Serialize)]
-pub(super) struct UnschedulablePods {
+pub(super) struct UnschedulableRow {
     pub(super) workload: String,
     pub(super) pods: u32,
     pub(super) reason: String,
@@ -54,7 +54,7 @@ impl PlanReport {
             nodes: plan.nodes.iter().map(|node| NodeReport::planned(preview, node)).collect(),
             unschedulable: waiting
                 .into_iter()
-                .map(|((workload, reason), pods)| UnschedulablePods { workload, pods, reason })
+                .map(|((workload, reason), pods)| UnschedulableRow { workload, pods, reason })
                 .collect(),
             pods_on_existing_nodes: plan.placed.iter().map(|placement| placement.count).sum(),
             cost_per_hour: plan.cost(),
