@@ -1,11 +1,11 @@
 //! Whether the pods of the nodes that are Replacing have somewhere to go.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use tenon_model::{Machine, Name, Phase};
+use tenon_model::{DisruptionReason, Machine, Name, Phase};
 
 use super::hold::Hold;
 use super::hosts;
@@ -30,9 +30,10 @@ impl ReplacementRoom {
     /// By disruption ID. Free room that one disruption needs is not offered to the next.
     pub(super) fn of_all<'a>(pass: &Pass<'a>, reservations: &Reservations) -> BTreeMap<&'a Name, Self> {
         let replacing = pass.unsettled_records().filter(|machine| machine.status.phase == Phase::Replacing);
-        let ids: BTreeSet<_> = replacing.filter_map(|machine| machine.disruption_id()).collect();
+        let reasons: BTreeMap<_, _> =
+            replacing.filter_map(|machine| machine.status.disruption.as_ref()).map(|it| (&it.id, it.reason)).collect();
         let mut free = LazyCell::new(|| FreeRoom::new(pass, reservations));
-        let mut of = |id: &Name| {
+        let mut of = |id: &Name, reason: DisruptionReason| {
             let is_ours = |it: &PendingPod| it.displaced_from().and_then(Machine::disruption_id) == Some(id);
             if reservations
                 .inflight
@@ -41,8 +42,10 @@ impl ReplacementRoom {
             {
                 return Self::Tainted;
             }
+            // A consolidation was checked with its own new nodes. Another move's may have room, but in a worse place.
+            let is_needed = |it: &Machine| reason.is_consolidation() && it.status.serves.as_ref() == Some(id);
             let mut unready = reservations.inflight.iter().filter(|it| !can_take_pods(pass, it.machine));
-            if unready.any(|inflight| inflight.pods.iter().any(is_ours)) {
+            if unready.any(|inflight| is_needed(inflight.machine) || inflight.pods.iter().any(is_ours)) {
                 return Self::Launching;
             }
             let unreserved = reservations.unreserved.iter().filter(|it| is_ours(it)).map(|it| it.pod).collect_vec();
@@ -57,7 +60,7 @@ impl ReplacementRoom {
             }
             Self::Missing(launches().map(|status| status.since).max().unwrap_or_default())
         };
-        ids.into_iter().map(|id| (id, of(id))).collect()
+        reasons.into_iter().map(|(id, reason)| (id, of(id, reason))).collect()
     }
 }
 
