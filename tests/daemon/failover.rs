@@ -32,6 +32,7 @@ async fn killed_leaders_and_a_restarted_api_server_leave_one_instance_and_one_no
         let earlier = ((kill - 1) * nodes_per_term) as usize;
         eventually("more launches are recorded", async || testbed.machines().await.len() > earlier).await;
         if kill == kills / 2 {
+            testbed.await_created("web", kill * nodes_per_term).await;
             testbed.plane.stop_api_server();
             testbed.plane.start_api_server().await;
         }

@@ -18,6 +18,7 @@ async fn await_warning(daemon: &DaemonProcess, text: &str) {
 #[tokio::test]
 async fn the_daemon_waits_for_the_api_server_and_terminates_nothing_without_it() {
     let mut testbed = testbed(&[general(), web(1)]).await;
+    testbed.await_created("web", 1).await;
     testbed.plane.stop_api_server();
     let daemon = testbed.daemon();
     await_warning(&daemon, "cannot watch the cluster").await;

@@ -87,6 +87,15 @@ impl<K> Testbed<K> {
         eventually(&format!("{count} pods of {name} run"), async || self.running(name).await.len() == count).await;
     }
 
+    /// Waits until the controllers have seen all `count` pods of the Deployment called `name`.
+    ///
+    /// Only then may the API server be killed: a controller that gets no answer to a create makes a second pod.
+    pub async fn await_created(&self, name: &str, count: u32) {
+        let query = format!("get deployment {name} --output=jsonpath={{.status.replicas}}");
+        let are_seen = async || self.plane.kubectl(&query).await.parse() == Ok(count);
+        eventually(&format!("{count} pods of {name} exist"), are_seen).await;
+    }
+
     /// Waits until Machines and tenon's nodes and instances match one to one and are in service, and returns the Machines.
     pub async fn await_settled(&self) -> Vec<Machine> {
         let settled = async || {
