@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::bins::{Bin, Bins};
 use super::item::ItemValues;
+use super::weights::ResourceWeights;
 use crate::amounts::Amounts;
 use crate::ids::ItemId;
 
@@ -68,19 +69,16 @@ fn undominated_items<'a>(bins: &Bins<'a>, bin: &Bin, values: &ItemValues) -> Vec
 ///
 /// Each step raises the weights of the resources that the densest item uses most.
 fn resource_weights(items: &[KnapsackItem], room: &Amounts) -> Vec<f64> {
-    let per_room = room.iter().map(|&room| 1.0 / room.max(1) as f64).collect_vec();
-    let (mut weights, mut best) = (per_room.clone(), (f64::INFINITY, per_room.clone()));
+    let mut weights = ResourceWeights::even_in(room);
+    let mut best = (f64::INFINITY, weights.to_vec());
     for step in 1..=WEIGHT_STEPS {
         let densities = items.iter().map(|item| (item.value / item.requests.weighted(&weights), item.requests));
         let Some((density, requests)) = densities.max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
         let bound = density * room.weighted(&weights);
         if bound < best.0 {
-            best = (bound, weights.clone());
+            best = (bound, weights.to_vec());
         }
-        let rate = WEIGHT_STEP / (step as f64).sqrt() / requests.share_of(room).max(f64::MIN_POSITIVE);
-        for ((weight, &request), per_room) in weights.iter_mut().zip(requests.iter()).zip(&per_room) {
-            *weight *= 1.0 + rate * request as f64 * per_room;
-        }
+        weights.shift(requests, WEIGHT_STEP, step);
     }
     best.1
 }

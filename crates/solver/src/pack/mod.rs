@@ -17,7 +17,7 @@
 //! the [`running_bill`], and gives the search the items that are left. For a few pods, [`exact`] then tries to beat both.
 //!
 //! For lower bounds, [`fill_bound`] improves on the values of step 2, with the best fills that [`knapsack`] finds.
-//! [`node_bound`] is for plans of a few nodes.
+//! [`node_bound`] is for plans of a few nodes. Both searches prune by [`weights`].
 //!
 //! Floats that are never negative sort as their bits do, which is why keys and heaps use `to_bits`.
 
@@ -39,6 +39,7 @@ mod search;
 mod simplex;
 mod tier;
 mod values;
+mod weights;
 
 use std::cmp::{Reverse, min_by_key};
 

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::bins::{Bin, Bins};
 use super::item::total_requests;
 use super::pattern::EPSILON;
+use super::weights::ResourceWeights;
 use crate::amounts::Amounts;
 
 /// How many steps the search for the weights of the resources takes, and how far the first one moves them.
@@ -38,19 +39,16 @@ pub(crate) fn cheapest_whole_nodes(bins: &Bins, free: &Amounts, known: f64, work
 ///
 /// Each step lowers the weights of the resources that the best bin has most of.
 fn resource_rates(bins: &Bins, needed: &Amounts) -> Vec<f64> {
-    let per_need = needed.iter().map(|&units| if units > 0 { 1.0 / units as f64 } else { 0.0 }).collect_vec();
-    let (mut weights, mut best) = (per_need.clone(), vec![0.0; needed.len()]);
+    let (mut weights, mut best) = (ResourceWeights::even_in(needed), vec![0.0; needed.len()]);
     for step in 1..=WEIGHT_STEPS {
         let prices = bins.iter().map(|bin| (bin.price / bin.room.weighted(&weights), &bin.room));
         let cheapest = prices.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(price, _)| price.is_finite());
         let Some((price, room)) = cheapest else { break };
-        weights.iter_mut().for_each(|weight| *weight *= price);
+        weights.scale(price);
         if needed.weighted(&weights) > needed.weighted(&best) {
-            best.clone_from(&weights);
+            best = weights.to_vec();
         }
-        let shares = room.iter().zip(&per_need).map(|(&units, per_need)| units as f64 * per_need).collect_vec();
-        let rate = WEIGHT_STEP / (step as f64).sqrt() / shares.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        weights.iter_mut().zip(shares).for_each(|(weight, share)| *weight *= 1.0 - rate * share);
+        weights.shift(room, -WEIGHT_STEP, step);
     }
     best
 }
