@@ -4,8 +4,9 @@ use jiff::ToSpan;
 use serde_json::json;
 use tenon_model::provisioner::FailureCause;
 use tenon_model::{
-    Change, Cordon, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome, Machine,
-    MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Resource, Scheduling, Shape, Taint, fixture, label,
+    Change, Cordon, Disruption, DisruptionReason, DoNotDisrupt, ErrorScope, InstanceState, LaunchError, LaunchOutcome,
+    Machine, MachineStatus, Node, NodeSelector, Notice, NoticeKind, Phase, Resource, Scheduling, Shape, Taint, fixture,
+    label,
 };
 
 use crate::fixture::{START, TestCluster, instance_id};
@@ -235,6 +236,21 @@ fn replacing_becomes_draining_only_once_the_node_is_cordoned() {
     assert!(cluster.asks(|action| matches!(action, Action::PatchNode(_, it) if it.add_taints == [Taint::leaving()])));
     assert_eq!(cluster.next_phase(), None);
     assert_eq!(cordoned(Phase::Replacing).next_phase(), Some(Phase::Draining));
+}
+
+#[test]
+fn a_consolidation_waits_for_its_own_replacement_even_if_no_pod_is_reserved_there() {
+    for (serves, drains) in [("general-abc-0", false), ("another-move", true)] {
+        let mut cluster = cordoned(Phase::Replacing).with_machine(|it| {
+            it.status.disruption = Some(Disruption::new(DisruptionReason::Underused, it.name().clone()));
+        });
+        let mut replacement = Machine::clone(cluster.machine());
+        (replacement.meta.name, replacement.status) = ("new".into(), MachineStatus::new(Phase::Launching, START));
+        replacement.status.serves = Some(serves.into());
+        cluster.apply(Change::Machine(replacement.into()));
+        let is_drain = |action: &Action| matches!(action, Action::UpdateMachine(_, it) if it.phase == Phase::Draining);
+        assert_eq!(cluster.asks(is_drain), drains, "{serves}");
+    }
 }
 
 #[test]
