@@ -1,8 +1,9 @@
 //! Keeping the cost history, in the background.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tenon_model::cost::{Evictions, Reading};
 use tenon_model::{Change, CostHistory, DisruptionReason, Phase, Pod, Snapshot, WatchHealth};
 use tokio::sync::mpsc;
@@ -10,13 +11,12 @@ use tokio::task::JoinSet;
 
 use crate::{Cluster, ClusterError, Monitor, Settings, StoredHistory};
 
-const READ_EVERY: SignedDuration = SignedDuration::from_mins(1);
-
 /// Takes a leader's readings.
 pub(crate) struct Meter {
     /// What has happened since the last.
     next: Reading,
     due: Timestamp,
+    interval: Duration,
     readings: mpsc::Sender<Reading>,
 }
 
@@ -24,7 +24,7 @@ impl Meter {
     pub(crate) fn new(cluster: &Arc<impl Cluster>, settings: &Settings, services: &mut JoinSet<()>) -> Self {
         let (readings, queue) = mpsc::channel(1);
         services.spawn(keep_history(cluster.clone(), queue, settings.monitor.clone()));
-        Self { next: Reading::default(), due: Timestamp::MIN, readings }
+        Self { next: Reading::default(), due: Timestamp::MIN, interval: settings.intervals.reading, readings }
     }
 
     /// Remembers a Machine that has ended, since it is deleted long before the next reading.
@@ -53,7 +53,7 @@ impl Meter {
             && snapshot.watches != WatchHealth::Stale
             && let Ok(slot) = self.readings.try_reserve()
         {
-            self.due = now + READ_EVERY;
+            self.due = now + self.interval;
             slot.send(Reading { at: now, snapshot: snapshot.clone(), ..std::mem::take(&mut self.next) });
         }
     }

@@ -20,13 +20,13 @@ pub struct Settings {
     pub own_pod: Option<Key>,
     /// It logs and counts what it would do, and writes nothing.
     pub dry_run: bool,
-    /// How often it decides at most.
+    /// How often it decides, and reads the cluster's cost, at most.
     pub intervals: Intervals,
     /// Where it shows its health and metrics.
     pub monitor: Arc<Monitor>,
 }
 
-/// The least time from one run of the deciding code to the next. The default is that of a real daemon.
+/// The least time from one run of recurring work to the next. The default is that of a real daemon.
 #[derive(Clone, Copy, Debug)]
 pub struct Intervals {
     /// Between passes, so that one pass sees many of the last one's results.
@@ -35,10 +35,17 @@ pub struct Intervals {
     pub scan: Duration,
     /// The same, if nothing has changed since the last.
     pub idle_scan: Duration,
+    /// Between the readings for the cost history.
+    pub reading: Duration,
 }
 
 impl Default for Intervals {
     fn default() -> Self {
-        Self { pass: Duration::from_millis(20), scan: Duration::from_secs(5), idle_scan: Duration::from_secs(5) }
+        Self {
+            pass: Duration::from_millis(20),
+            scan: Duration::from_secs(5),
+            idle_scan: Duration::from_secs(5),
+            reading: Duration::from_mins(1),
+        }
     }
 }

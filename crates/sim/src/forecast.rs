@@ -11,7 +11,7 @@ use tenon_engine::Intervals;
 use crate::cluster::State;
 use crate::ending::{SETTLE_TIME, settles_at};
 use crate::outcome::Outcome;
-use crate::simulation::{RunOptions, Simulation};
+use crate::simulation::{READ_COST_EVERY, RunOptions, Simulation};
 use crate::world::World;
 
 /// A cluster counts as stuck once none of the pods and nodes that it started with has gone for this long.
@@ -21,8 +21,12 @@ const LONGEST_STRETCH: SignedDuration = SignedDuration::from_hours(24);
 /// The intervals for a cluster of [`LARGE_CLUSTER`] pods or more.
 ///
 /// Longer ones save little, since the nodes of a roll then no longer move in step.
-const LONGEST_INTERVALS: Intervals =
-    Intervals { pass: Duration::from_millis(600), scan: Duration::from_secs(15), idle_scan: Duration::from_mins(4) };
+const LONGEST_INTERVALS: Intervals = Intervals {
+    pass: Duration::from_millis(600),
+    scan: Duration::from_secs(15),
+    idle_scan: Duration::from_mins(4),
+    reading: READ_COST_EVERY,
+};
 const LARGE_CLUSTER: u32 = 15_000;
 
 /// A moment at which a forecast has found nothing more happening.
@@ -77,6 +81,7 @@ fn intervals(pods: u32) -> Intervals {
         pass: scaled(usual.pass, longest.pass),
         scan: scaled(usual.scan, longest.scan),
         idle_scan: scaled(usual.idle_scan, longest.idle_scan),
+        ..longest
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Outcome {
     pub waits: Vec<SignedDuration>,
     /// Every change to the cluster.
     pub journal: Vec<(SignedDuration, Change)>,
-    /// The cost history that the daemon has stored.
+    /// The cost history that the daemon has stored. See [`Simulation::with_exact_cost_history`](crate::Simulation::with_exact_cost_history).
     pub cost_history: Option<CostHistory>,
     pub(crate) demands: Vec<(SignedDuration, Demand)>,
     bill: CloudBill,

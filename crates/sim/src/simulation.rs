@@ -21,7 +21,7 @@ use crate::ending::{SETTLE_TIME, settles_at};
 use crate::epoch::START;
 use crate::outcome::Outcome;
 use crate::rules::REST_PERIOD;
-use crate::scenario::{Scenario, perform};
+use crate::scenario::{Scenario, ScenarioStep, perform};
 use crate::world::{SharedWorld, World};
 
 /// How long after its last step a run without a duration ends, settled or not.
@@ -29,6 +29,8 @@ const SETTLE_TIMEOUT: SignedDuration = SignedDuration::from_hours(3);
 /// How often a run looks at when it will end. It is well below the time that a cluster takes to settle.
 const LOOK_PERIOD: SignedDuration = SignedDuration::from_mins(1);
 const PROBE_PERIOD: Duration = Duration::from_mins(1);
+/// A reading for the cost history visits every node, and no decision depends on it. A run's bill is the cloud's own.
+pub(crate) const READ_COST_EVERY: Duration = Duration::from_hours(1);
 
 /// Manifests and their Scenario, ready to run.
 #[derive(Debug)]
@@ -38,6 +40,7 @@ pub struct Simulation {
     files: Option<Manifests>,
     catalog: Arc<Catalog>,
     scenario: Scenario,
+    has_exact_cost_history: bool,
 }
 
 /// How one run goes.
@@ -57,13 +60,25 @@ impl Simulation {
     /// If they describe a real cluster at some moment, the run continues from there.
     pub fn new(manifests: impl Into<Arc<Manifests>>, catalog: Arc<Catalog>) -> Result<Self, InputError> {
         let manifests = manifests.into();
-        Ok(Self { scenario: Scenario::of(&manifests, None, &catalog)?, manifests, files: None, catalog })
+        Ok(Self {
+            scenario: Scenario::of(&manifests, None, &catalog)?,
+            manifests,
+            files: None,
+            catalog,
+            has_exact_cost_history: false,
+        })
     }
 
     /// The same for a `cluster`, with `files` that are applied to it at the start and may hold the Scenario.
     pub fn on_top(cluster: Arc<Manifests>, files: Manifests, catalog: Arc<Catalog>) -> Result<Self, InputError> {
         let scenario = Scenario::of(&files, Some(&cluster), &catalog)?;
-        Ok(Self { scenario, manifests: cluster, files: Some(files), catalog })
+        Ok(Self { scenario, manifests: cluster, files: Some(files), catalog, has_exact_cost_history: false })
+    }
+
+    /// It with a daemon that reads the cost as often as a real one. Otherwise the history counts most time as not seen.
+    #[must_use]
+    pub fn with_exact_cost_history(self) -> Self {
+        Self { has_exact_cost_history: true, ..self }
     }
 
     /// When its runs begin.
@@ -113,7 +128,11 @@ impl Simulation {
             Some(duration) => start + duration,
             None => settles_at(world, last_step, quiet).into_iter().fold(last_step + SETTLE_TIMEOUT, Timestamp::min),
         };
-        RunOptions { seed, checks_rules: true, intervals: Intervals::default(), watch, end }
+        let mut intervals = Intervals::default();
+        if !self.has_exact_cost_history && !steps.iter().any(ScenarioStep::trips_cost_history) {
+            intervals.reading = READ_COST_EVERY;
+        }
+        RunOptions { seed, checks_rules: true, intervals, watch, end }
     }
 
     fn world(&self, clock: &Clock, seed: u64) -> World {

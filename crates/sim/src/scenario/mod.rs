@@ -13,3 +13,4 @@ mod step;
 
 pub(crate) use self::document::Scenario;
 pub(crate) use self::perform::perform;
+pub(crate) use self::step::ScenarioStep;

@@ -7,6 +7,7 @@ use tenon_api::{Document, InputError, Manifests, Origin};
 use tenon_model::Period;
 
 use super::action::ScenarioAction;
+use crate::Call;
 
 /// An action, and when it happens.
 #[derive(Clone, Debug)]
@@ -46,6 +47,11 @@ impl StepLocation<'_> {
 }
 
 impl ScenarioStep {
+    /// Whether it injects a fault into a call for the cost history.
+    pub(crate) fn trips_cost_history(&self) -> bool {
+        matches!(self.action, ScenarioAction::Trip { call: Some(Call::CostHistory | Call::PutCostHistory), .. })
+    }
+
     pub(super) fn read(
         mut fields: Map<String, Value>,
         location: &StepLocation,

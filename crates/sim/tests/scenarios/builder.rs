@@ -78,7 +78,7 @@ impl Builder {
         let mut manifests = Manifests::parse("test.yaml", &text)?;
         assert_eq!(manifests.notes, [""; 0]);
         manifests.ensure_provisioner();
-        Simulation::new(manifests, Arc::new(self.catalog.clone()))
+        Simulation::new(manifests, Arc::new(self.catalog.clone())).map(Simulation::with_exact_cost_history)
     }
 
     /// Runs the daemon, and fails if it breaks a rule.
