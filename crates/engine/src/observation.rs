@@ -204,7 +204,11 @@ fn listed(snapshot: &mut Snapshot, instance_list: InstanceList) {
     let tokens: BTreeSet<_> = launching.map(|machine| &machine.spec.launch.token).collect();
 
     let mut cloud = snapshot.cloud.clone();
-    retain(&mut cloud.dns_names, is_known);
+    let is_named = |id: &InstanceId| {
+        let recorded = snapshot.machine_on(id).and_then(|machine| machine.status.instance.as_ref());
+        recorded.is_some_and(|instance| instance.private_dns_name.is_some())
+    };
+    retain(&mut cloud.dns_names, |id| is_known(id) && !is_named(id));
     retain(&mut cloud.stopped, is_known);
     retain(&mut cloud.absences, is_known);
     retain(&mut cloud.launches, |token| tokens.contains(token));

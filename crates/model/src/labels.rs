@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Name, label};
 
-/// The labels that every plan reads of every node.
-const OFTEN_READ: [&str; 4] = [label::ZONE, label::HOSTNAME, label::CAPACITY_TYPE, label::PROVISIONER];
+/// The labels that every plan reads of every node or instance type.
+const OFTEN_READ: [&str; 6] =
+    [label::ARCH, label::INSTANCE_TYPE, label::ZONE, label::HOSTNAME, label::CAPACITY_TYPE, label::PROVISIONER];
 
 type LabelMap = BTreeMap<Name, Name>;
 

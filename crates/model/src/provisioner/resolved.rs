@@ -34,7 +34,7 @@ impl Resolved {
     /// Whether it has a subnet in `zone` and an image for `instance_type`.
     pub fn can_launch(&self, instance_type: &InstanceType, zone: &str) -> bool {
         self.subnets.iter().any(|subnet| subnet.zone == zone)
-            && self.image_for(instance_type).is_some()
+            && self.suiting(instance_type).next().is_some()
             // Pods' IPv6 addresses come in prefixes, which Xen lacks.
             && !(self.ipv6 && instance_type.is_xen())
     }

@@ -18,7 +18,7 @@ pub struct CloudState {
     pub resolutions: OrdMap<Name, Arc<Resolution>>,
     /// The result of each launch, by its token, until its Machines have recorded it.
     pub launches: OrdMap<Name, Arc<LaunchResult>>,
-    /// The private DNS name of each new instance, or `None` if the look-up timed out.
+    /// The private DNS name of each new instance until its Machine has recorded it, or `None` if the look-up timed out.
     pub dns_names: OrdMap<InstanceId, Option<Name>>,
     /// The instances that it has said are stopped or terminated.
     pub stopped: OrdMap<InstanceId, InstanceState>,

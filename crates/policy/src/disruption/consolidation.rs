@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use tenon_model::DisruptionReason::Underused;
@@ -38,6 +38,8 @@ pub(super) struct Consolidator<'a> {
     nodes: Vec<ConsideredNode<'a>>,
     /// A search has left some Provisioners to a later scan.
     is_cut_short: Cell<bool>,
+    /// Time alone may let a later search find a move.
+    needs_retry: Cell<bool>,
 }
 
 struct ConsideredNode<'a> {
@@ -53,7 +55,12 @@ impl<'a> Consolidator<'a> {
     pub(super) fn new(view: &'a View<'a>, mut nodes: Vec<(Candidate<'a>, bool)>) -> Self {
         nodes.retain(|&(it, _)| view.cluster_blocker(it.node).is_none() && backoff(view, it).is_none());
         let considered = |(candidate, is_stable)| ConsideredNode { candidate, is_stable, blocker: OnceCell::new() };
-        Self { view, nodes: nodes.into_iter().map(considered).collect(), is_cut_short: Cell::new(false) }
+        Self {
+            view,
+            nodes: nodes.into_iter().map(considered).collect(),
+            is_cut_short: Cell::new(false),
+            needs_retry: Cell::new(false),
+        }
     }
 
     /// The marks of the nodes that go on waiting to empty.
@@ -65,7 +72,7 @@ impl<'a> Consolidator<'a> {
             self.blocker(it).is_none() && first.is_some_and(|first| waiting::gives_way(self.view, it.candidate, first))
         };
         waiting.filter(move |it| self.may_be_removed(it) && !gives_way(it)).map(|it| {
-            self.view.wake_at(self.view.now + RETRY_EVERY);
+            self.needs_retry.set(true);
             let has_jobs = matches!(self.blocker(it), Some(Blocker::Job(_)));
             (it.candidate.machine.name(), waiting::kept_mark(self.view, it.candidate, has_jobs))
         })
@@ -136,6 +143,13 @@ impl<'a> Consolidator<'a> {
         waits.fold(by_size, SignedDuration::min).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
+    /// Asks for the next search, at `earliest` or later, if that is worth making even though nothing has changed.
+    pub(super) fn schedule_retry(&self, earliest: Timestamp) {
+        if self.needs_retry.get() {
+            self.view.wake_at(earliest.max(self.view.now + RETRY_EVERY));
+        }
+    }
+
     /// The nodes that have been given time to empty.
     fn waiting(&self) -> impl Iterator<Item = &ConsideredNode<'a>> + Clone {
         self.nodes.iter().filter(|it| it.candidate.node.removal_candidate_since().is_some())
@@ -149,7 +163,7 @@ impl<'a> Consolidator<'a> {
     fn may_be_removed(&self, node: &ConsideredNode) -> bool {
         let is_zero = self.view.budgets()[node.candidate.machine.provisioner()].is_zero(Underused);
         if is_zero {
-            self.view.wake_at(self.view.now + RETRY_EVERY);
+            self.needs_retry.set(true);
         }
         !is_zero && matches!(self.blocker(node), None | Some(Blocker::Job(_) | Blocker::Pdb { .. }))
     }
@@ -177,7 +191,7 @@ impl<'a> Consolidator<'a> {
                 && (best.is_some() || simulator.solves.get() - solves_before >= ENOUGH_SOLVES);
             self.is_cut_short.update(|is| is || has_done_enough && !is_own);
             if most == 0 || if is_own { best.is_some() } else { has_done_enough } {
-                self.view.wake_at(self.view.now + RETRY_EVERY);
+                self.needs_retry.set(true);
             } else {
                 let found = search::best_move(simulator, candidates, most, purpose, rng);
                 best = best.into_iter().chain(found).max_by_key(|it| it.gain);

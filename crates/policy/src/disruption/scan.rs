@@ -209,6 +209,7 @@ impl<'a> DisruptionScan<'a> {
         if scan.proposals.is_empty() && view.is_due(scan.search_paused_until) {
             scan.consolidate(&consolidator, &mut ChaCha8Rng::seed_from_u64(seed));
         }
+        consolidator.schedule_retry(scan.search_paused_until);
         scan
     }
 

@@ -159,14 +159,11 @@ impl MachineCache {
     }
 
     fn update_pending(&mut self, pending: &BTreeMap<Name, Arc<Machine>>, snapshot: &Snapshot) {
-        for name in self.pending.clone().keys().filter(|name| !pending.contains_key(*name)) {
-            self.pending.remove(name);
-        }
-        for (name, machine) in pending {
-            if self.pending.get(name).is_none_or(|known| known.machine != *machine) {
-                self.pending.insert(name.clone(), Arc::new(CachedMachine::new(snapshot, machine)));
-            }
-        }
+        let cached = |(name, machine): (&Name, &Arc<Machine>)| {
+            let known = self.pending.get(name).filter(|known| known.machine == *machine).cloned();
+            (name.clone(), known.unwrap_or_else(|| Arc::new(CachedMachine::new(snapshot, machine))))
+        };
+        self.pending = pending.iter().map(cached).collect();
     }
 }
 
