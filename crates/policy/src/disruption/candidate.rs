@@ -45,3 +45,8 @@ impl<'a> Candidate<'a> {
         (self.machine.provisioner(), self.node.labels.get(label::ARCH), self.node.labels.get(label::GPU_MANUFACTURER))
     }
 }
+
+/// How many pods would be evicted if `candidates` were removed.
+pub(super) fn evictions(candidates: &[Candidate]) -> usize {
+    candidates.iter().map(|candidate| candidate.cached.pods.to_move).sum()
+}

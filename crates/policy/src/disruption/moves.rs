@@ -8,10 +8,10 @@ use std::iter::successors;
 
 use itertools::Itertools;
 use rand::Rng;
-use tenon_model::{CapacityType, Disruption, Name, Price, Workload};
+use tenon_model::{Bill, CapacityType, Disruption, Name, Price, Workload};
 use tenon_solver::{Plan, Problem};
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, evictions};
 use super::displacement::Displacement;
 use super::simulator::{DisruptionSimulator, placing_all};
 use super::strategy::Strategy;
@@ -64,25 +64,22 @@ pub(super) struct Removal<'a> {
     pub ceiling: Price,
     /// What the bill falls by without them.
     cost: Price,
+    /// The bill that is left.
+    pub bill: Bill,
 }
 
 impl<'a> Removal<'a> {
     pub(super) fn new(simulator: &DisruptionSimulator<'a>, candidates: Vec<Candidate<'a>>, purpose: Purpose) -> Self {
-        let (pass, cost) = (simulator.view, simulator.cost_of(candidates.iter().map(|it| it.machine)));
-        let (mut evictions, mut price_of_evictions) = (0, Price::ZERO);
-        for &candidate in &candidates {
-            let pods = candidate.cached.pods.to_move;
-            evictions += pods;
-            price_of_evictions += purpose.price_of_eviction(pass, candidate) * pods as u32;
-        }
-        let break_even = cost - price_of_evictions;
+        let (cost, bill) = simulator.saving_and_bill(candidates.iter().map(|it| it.machine));
+        let break_even = cost - purpose.price_of_evictions(simulator.view, &candidates);
         let all_spot = candidates.iter().all(|it| it.machine.offering().capacity_type == CapacityType::Spot);
         let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
         Self {
-            displacement: Displacement::for_saving(pass, &candidates),
+            displacement: Displacement::for_saving(simulator.view, &candidates),
+            evictions: evictions(&candidates),
             candidates,
             cost,
-            evictions,
+            bill,
             break_even,
             ceiling,
         }

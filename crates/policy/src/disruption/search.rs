@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use tenon_model::{Bill, Price, Shape};
 use tenon_solver::Problem;
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, evictions};
 use super::moves::{Move, Removal};
 use super::simulator::DisruptionSimulator;
 use super::strategy::Strategy;
@@ -57,10 +57,6 @@ pub(super) fn best_move<'a>(
     Some(balanced.filter(|balanced| balanced.gain >= best.gain.percent(AS_GOOD)).unwrap_or(best))
 }
 
-fn evictions(candidates: &[Candidate]) -> usize {
-    candidates.iter().map(|candidate| candidate.cached.pods.to_move).sum()
-}
-
 /// A search for a move of at most `most` nodes.
 struct MoveSearch<'s, 'a> {
     simulator: &'s DisruptionSimulator<'a>,
@@ -73,9 +69,9 @@ impl<'a> MoveSearch<'_, 'a> {
     /// How much a node wastes for each pod that would have to move, on a log scale so that similar nodes tie.
     fn waste(&self, Candidate { machine, cached, .. }: Candidate<'a>) -> u32 {
         let (simulator, pods) = (self.simulator, &cached.pods);
-        let elsewhere =
-            simulator.sizes().share_of_a_node(&pods.requests) - simulator.idle(&simulator.bill_without([machine]));
-        let waste = simulator.cost_of([machine].into_iter()) - elsewhere.max(Price::ZERO);
+        let (cost, bill) = simulator.saving_and_bill([machine].into_iter());
+        let elsewhere = simulator.sizes().share_of_a_node(&pods.requests) - simulator.idle(&bill);
+        let waste = cost - elsewhere.max(Price::ZERO);
         (waste.nanos() / pods.to_move.max(1) as i64).max(1).ilog2()
     }
 
@@ -90,17 +86,21 @@ impl<'a> MoveSearch<'_, 'a> {
     /// The move of as many of the first nodes as one may have, if each adds to its gain and the free room takes all their
     /// pods. Taking them one by one leads there too, but places the first node's pods again for each further one.
     fn take_all_at_once(&self, ranked: &[Candidate<'a>]) -> Option<Move<'a>> {
-        let lengths =
-            (1..=ranked.len().min(self.most)).take_while(|length| evictions(&ranked[..length - 1]) < ENOUGH_EVICTIONS);
-        let mut longest = None::<Removal>;
-        for removal in lengths.map(|length| Removal::new(self.simulator, ranked[..length].to_vec(), self.purpose)) {
-            let adds_nothing = removal.break_even <= longest.map_or(Price::ZERO, |shorter| shorter.break_even);
-            if adds_nothing || removal.displacement.pods.iter().any(|(shape, _)| self.simulator.needs_new_node(shape)) {
-                return None;
-            }
-            longest = Some(removal);
+        let simulator = self.simulator;
+        let length = (1..=ranked.len().min(self.most))
+            .take_while(|length| evictions(&ranked[..length - 1]) < ENOUGH_EVICTIONS)
+            .last()?;
+        let gain = |nodes: &[Candidate<'a>]| {
+            let (cost, _) = simulator.saving_and_bill(nodes.iter().map(|it| it.machine));
+            cost - self.purpose.price_of_evictions(simulator.view, nodes)
+        };
+        let each_adds =
+            (0..=length).map(|length| gain(&ranked[..length])).tuple_windows().all(|(less, more)| less < more);
+        let removal = each_adds.then(|| Removal::new(simulator, ranked[..length].to_vec(), self.purpose))?;
+        if removal.displacement.pods.iter().any(|(shape, _)| simulator.needs_new_node(shape)) {
+            return None;
         }
-        let found = longest?.into_move(self.simulator, |problem, _| problem.demand.is_empty()).ok()?;
+        let found = removal.into_move(simulator, |problem, _| problem.demand.is_empty()).ok()?;
         self.is_wanted(&found, Price::ZERO).then_some(found)
     }
 
@@ -146,8 +146,7 @@ impl<'a> MoveSearch<'_, 'a> {
         let to_beat = rival.map_or(Price::ZERO, |rival| rival.gain);
         let limit = removal.ceiling.min(removal.break_even - to_beat);
         let without_room = removal.displacement.pods.iter().filter(|(shape, _)| self.simulator.needs_new_node(shape));
-        let bill = self.simulator.bill_without(removal.candidates.iter().map(|it| it.machine));
-        if limit <= Price::ZERO || !self.may_pay(&without_room.collect_vec(), &bill, limit) {
+        if limit <= Price::ZERO || !self.may_pay(&without_room.collect_vec(), &removal.bill, limit) {
             return None;
         }
         let found =

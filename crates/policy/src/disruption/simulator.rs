@@ -140,7 +140,7 @@ impl<'a> DisruptionSimulator<'a> {
     }
 
     /// The bill without `machines`, and without those that have been taken out of the simulations.
-    pub(super) fn bill_without(&self, machines: impl IntoIterator<Item = &'a Machine>) -> Bill {
+    fn bill_without(&self, machines: impl IntoIterator<Item = &'a Machine>) -> Bill {
         let (snapshot, mut bill) = (self.view.snapshot, self.bill().borrow().clone());
         for machine in machines {
             snapshot.eligibility_of(&bill, machine).inspect(|instance| bill.remove(instance, 1));
@@ -148,10 +148,13 @@ impl<'a> DisruptionSimulator<'a> {
         bill
     }
 
-    /// What the bill would fall by without `machines`. Nothing is saved on what a Commitment would pay in any case.
-    pub(super) fn cost_of(&self, machines: impl Iterator<Item = &'a Machine> + Clone) -> Price {
+    /// What the bill would fall by without `machines`, and the bill that would be left.
+    ///
+    /// Nothing is saved on what a Commitment would pay in any case.
+    pub(super) fn saving_and_bill(&self, machines: impl Iterator<Item = &'a Machine> + Clone) -> (Price, Bill) {
         let prices: Price = machines.clone().map(|machine| estimate::price(self.view.snapshot, machine)).sum();
-        prices - (self.bill().borrow().covered() - self.bill_without(machines).covered())
+        let left = self.bill_without(machines);
+        (prices - (self.bill().borrow().covered() - left.covered()), left)
     }
 
     /// The most that the Commitments of `bill` could still pay for nodes that are on offer.

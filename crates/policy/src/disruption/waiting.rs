@@ -24,8 +24,13 @@ pub(super) enum Purpose {
 }
 
 impl Purpose {
-    /// What a move must save for each pod that it evicts from `candidate`.
-    pub(super) fn price_of_eviction(self, pass: &Pass, candidate: Candidate) -> Price {
+    /// What a move must save to evict the pods of `candidates`.
+    pub(super) fn price_of_evictions(self, pass: &Pass, candidates: &[Candidate]) -> Price {
+        candidates.iter().map(|&it| self.price_of_eviction(pass, it) * it.cached.pods.to_move as u32).sum()
+    }
+
+    /// The same for one pod of `candidate`.
+    fn price_of_eviction(self, pass: &Pass, candidate: Candidate) -> Price {
         let spec = pass.snapshot.spec_of(candidate.machine);
         let least = spec.map_or(Price::ZERO, |spec| spec.disruption.min_saving_per_pod);
         let Some(since) = candidate.node.removal_candidate_since().filter(|_| self == Self::Evict) else {
