@@ -70,7 +70,7 @@ pub use object::{Key, Meta, Name, Version};
 pub use offering::{CapacityType, FamilyClass, InstanceType, Listing, Offering, Quota};
 pub use period::{Period, PeriodOrNever};
 pub use pod::{Pod, PodDisruptionBudget, Scheduling};
-pub use pool::{Choice, NodeTemplate, Pool};
+pub use pool::{Choice, NodeTemplate, Pool, PoolLabels};
 pub use price::{Money, Price};
 pub use protection::{DoNotDisrupt, Protection};
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};

@@ -88,8 +88,8 @@ impl fmt::Display for Resource {
 #[serde(from = "BTreeMap<Name, Quantity>", into = "BTreeMap<Name, Quantity>")]
 pub struct Resources {
     core: [i64; CORE.len()],
-    /// Holds no zeros, so that equal amounts compare equal.
-    extended: BTreeMap<Name, i64>,
+    /// In order and without zeros, so that equal amounts compare equal. It is nearly always empty.
+    extended: Box<[(Name, i64)]>,
 }
 
 impl Resources {
@@ -97,17 +97,30 @@ impl Resources {
     pub fn get(&self, resource: &Resource) -> i64 {
         match resource.slot() {
             Ok(slot) => self.core[slot],
-            Err(name) => self.extended.get(name).copied().unwrap_or(0),
+            Err(name) => self.get_extended(name),
         }
+    }
+
+    fn get_extended(&self, name: &Name) -> i64 {
+        self.extended.iter().find(|(own, _)| own == name).map_or(0, |&(_, units)| units)
     }
 
     /// Replaces the amount of `resource`.
     pub fn set(&mut self, resource: &Resource, units: i64) {
         match resource.slot() {
             Ok(slot) => self.core[slot] = units,
-            Err(name) if units == 0 => drop(self.extended.remove(name)),
-            Err(name) => drop(self.extended.insert(name.clone(), units)),
+            Err(name) => self.set_extended(name, units),
         }
+    }
+
+    fn set_extended(&mut self, name: &Name, units: i64) {
+        let mut extended = std::mem::take(&mut self.extended).into_vec();
+        match extended.binary_search_by(|(own, _)| own.cmp(name)) {
+            Ok(index) => extended[index].1 = units,
+            Err(index) => extended.insert(index, (name.clone(), units)),
+        }
+        extended.retain(|&(_, units)| units != 0);
+        self.extended = extended.into();
     }
 
     /// These amounts, with that of `resource` replaced.
@@ -124,7 +137,7 @@ impl Resources {
 
     /// The extended resources among them.
     pub fn extended(&self) -> impl Iterator<Item = (Resource, i64)> {
-        self.extended.iter().map(|(name, &units)| (Resource::Extended(name.clone()), units))
+        self.extended.iter().map(|(name, units)| (Resource::Extended(name.clone()), *units))
     }
 
     /// Whether every amount is zero.
@@ -143,7 +156,7 @@ impl Resources {
     /// Whether this request fits in `room`.
     pub fn fits_in(&self, room: &Self) -> bool {
         self.core.iter().zip(&room.core).all(|(&units, &left)| units == 0 || units <= left)
-            && self.extended.iter().all(|(name, units)| units <= room.extended.get(name).unwrap_or(&0))
+            && self.extended.iter().all(|(name, units)| *units <= room.get_extended(name))
     }
 
     /// How many times this request fits in `room`.
@@ -164,8 +177,8 @@ impl Resources {
         for (own, &units) in self.core.iter_mut().zip(&other.core).filter(|(_, units)| **units != 0) {
             *own = merge(*own, units);
         }
-        for (resource, units) in other.extended() {
-            self.set(&resource, merge(self.get(&resource), units));
+        for (name, units) in &other.extended {
+            self.set_extended(name, merge(self.get_extended(name), *units));
         }
     }
 }
@@ -277,6 +290,12 @@ mod tests {
     fn the_scarcest_resource_decides_how_many_fit() {
         let room = resources("cpu=8 nvidia.com/gpu=5");
         assert_eq!(resources("cpu=1 nvidia.com/gpu=2").times_in(&room), 2);
+    }
+
+    #[test]
+    fn extended_resources_are_equal_whichever_was_added_first() {
+        let [gpu, efa] = ["nvidia.com/gpu=1", "vpc.amazonaws.com/efa=2"].map(resources);
+        assert_eq!(efa.clone() + &gpu, gpu + &efa);
     }
 
     #[test]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tenon_model::{
-    CapacityType, Catalog, Choice, Machine, Node, NodeTemplate, Offering, Price, ProvisionerSpec, Snapshot, label,
+    CapacityType, Catalog, Choice, Machine, Node, NodeTemplate, Offering, PoolLabels, Price, ProvisionerSpec, Snapshot,
+    label,
 };
 
 /// `machine`'s node, from the settings that it was launched with. `None` if the catalog lacks its type.
@@ -64,7 +65,7 @@ pub(crate) fn node_as(snapshot: &Snapshot, machine: &Machine, offering: &Offerin
     Some(Choice {
         // Some types are sold only in capacity blocks, and have no list price.
         price: price_as(snapshot, machine, offering).or(is_reserved.then_some(Price::ZERO))?,
-        template: Arc::new(NodeTemplate::new(instance_type, catalog, &spec, Arc::new(labels))),
+        template: Arc::new(NodeTemplate::new(instance_type, &spec, PoolLabels::new(catalog, &spec, labels))),
         offering: offering.clone(),
         risk_percent: 0,
         capacity_reservation: None,

@@ -98,7 +98,7 @@ impl PoolDiagnosis<'_> {
 
         let left = &partial.limits_left;
         let allowed = offers.iter().filter(|offer| offer.limit_use.fits_in(left)).map(|offer| self.choice(offer));
-        let unavailable = allowed.filter_map(|choice| Some((choice, choice.shortage?))).collect_vec();
+        let unavailable = allowed.filter_map(|choice| Some((choice, *choice.shortage.as_deref()?))).collect_vec();
         shortages.extend(unavailable.iter().map(|&(_, shortage)| (pool.clone(), shortage)).sorted().dedup());
         if let Some(&(choice, shortage)) = unavailable.first() {
             let offering = choice.offering.clone();
@@ -108,7 +108,7 @@ impl PoolDiagnosis<'_> {
         let Choice { offering, shortage, .. } = self.choice(cheapest).clone();
         let cause = match limit.in_spec() {
             Some((resource, max)) => Cause::Limit { pool, resource: resource.cloned(), max },
-            None => Cause::Shortage { pool, offering, shortage: shortage.unwrap_or(Shortage::ReservationFull) },
+            None => Cause::Shortage { pool, offering, shortage: shortage.map_or(Shortage::ReservationFull, |it| *it) },
         };
         Some((FailedCheck::Availability, cause))
     }

@@ -18,19 +18,33 @@ const UNNAMED: &str = "<new node>";
 /// The value of a label that only has to exist, on a node whose pods ask for none.
 const ANY_VALUE: &str = "any";
 
+/// The labels that a node has from its Provisioner and its region. Nodes of all types share one copy.
+#[derive(Debug, PartialEq, Eq)]
+pub struct PoolLabels {
+    /// Those that the Provisioner gives it.
+    pub own: Labels,
+    region: Name,
+    /// The IDs of the region's zones.
+    zone_ids: Arc<Labels>,
+    /// Whether its hardware is shared, in EC2's word.
+    tenancy: &'static str,
+}
+
+impl PoolLabels {
+    /// Those of a node in the region of `catalog`, to which a Provisioner with `spec` gives its `own`.
+    pub fn new(catalog: &Catalog, spec: &ProvisionerSpec, own: Labels) -> Arc<Self> {
+        let (region, zone_ids) = (catalog.region.clone(), catalog.zone_ids.clone());
+        Arc::new(Self { own, region, zone_ids, tenancy: spec.aws.instance.tenancy() })
+    }
+}
+
 /// A node of one instance type under one Provisioner, wherever it starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeTemplate {
     /// Its type.
     pub instance_type: Arc<InstanceType>,
-    /// The region.
-    pub region: Name,
-    /// The IDs of the region's zones.
-    pub zone_ids: Arc<Labels>,
-    /// Whether its hardware is shared, in EC2's word.
-    pub tenancy: &'static str,
-    /// The labels that the Provisioner gives it.
-    pub labels: Arc<Labels>,
+    /// The labels that do not depend on its offering.
+    pub labels: Arc<PoolLabels>,
     /// What pods may use, DaemonSets' included.
     pub allocatable: Resources,
     /// What it takes of the limits.
@@ -38,18 +52,10 @@ pub struct NodeTemplate {
 }
 
 impl NodeTemplate {
-    /// A node of `instance_type` under `spec`, with these labels of the Provisioner's.
-    pub fn new(
-        instance_type: &Arc<InstanceType>,
-        catalog: &Catalog,
-        spec: &ProvisionerSpec,
-        labels: Arc<Labels>,
-    ) -> Self {
+    /// A node of `instance_type` under `spec`, with these `labels`.
+    pub fn new(instance_type: &Arc<InstanceType>, spec: &ProvisionerSpec, labels: Arc<PoolLabels>) -> Self {
         Self {
             instance_type: instance_type.clone(),
-            region: catalog.region.clone(),
-            zone_ids: catalog.zone_ids.clone(),
-            tenancy: spec.aws.instance.tenancy(),
             labels,
             allocatable: allocatable::estimate(instance_type, spec),
             capacity: instance_type.capacity() + &spec.declared_resources(instance_type),
@@ -70,8 +76,8 @@ pub struct Choice {
     pub template: Arc<NodeTemplate>,
     /// The capacity reservation that it is launched into. All choices in one share its free count, across pools.
     pub capacity_reservation: Option<Arc<CapacityReservation>>,
-    /// Why it cannot be bought now.
-    pub shortage: Option<Shortage>,
+    /// Why it cannot be bought now. It is boxed, since a hundred pools have some 300,000 choices and few have one.
+    pub shortage: Option<Box<Shortage>>,
 }
 
 impl Choice {
@@ -94,7 +100,7 @@ impl Choice {
             .chain([label::TENANCY, label::REGISTERED, label::INITIALIZED])
             .chain(label::ALIASES.map(|(alias, _)| alias));
         let mut all = instance_type.labels.clone();
-        for (key, value) in &**labels {
+        for (key, value) in &labels.own {
             all.entry(key.clone()).or_insert_with(|| value.clone());
         }
         all.extend(derived.filter_map(|key| Some((key.into(), self.label(key)?.into()))));
@@ -112,14 +118,15 @@ impl Choice {
 
 impl Labelled for Choice {
     fn label(&self, key: &str) -> Option<&str> {
-        let NodeTemplate { instance_type, region, zone_ids, tenancy, labels, .. } = &*self.template;
+        let NodeTemplate { instance_type, labels, .. } = &*self.template;
+        let PoolLabels { own, region, zone_ids, tenancy } = &**labels;
         let of_offering = || OfferingLabels { region, zone_ids, instance_type, offering: &self.offering }.get(key);
         match key {
             label::HOSTNAME | NodeSelector::NAME_FIELD => Some(UNNAMED),
             label::REGISTERED | label::INITIALIZED => Some("true"),
             label::TENANCY => Some(tenancy),
-            label::ZONE_ID => labels.label(key).or_else(of_offering),
-            _ => of_offering().or_else(|| labels.label(key)),
+            label::ZONE_ID => own.label(key).or_else(of_offering),
+            _ => of_offering().or_else(|| own.label(key)),
         }
     }
 }
@@ -150,8 +157,9 @@ impl Pool {
     pub fn new(name: &Name, spec: &ProvisionerSpec, catalog: &Catalog) -> Self {
         let mut requirements = spec.effective_requirements();
         let (mut choices, mut excluded) = (Vec::new(), Vec::new());
-        for (labels, instance_type) in label_sets(name, spec).iter().cartesian_product(&catalog.instance_types) {
-            let template = Arc::new(NodeTemplate::new(instance_type, catalog, spec, labels.clone()));
+        let label_sets = label_sets(name, spec).into_iter().map(|own| PoolLabels::new(catalog, spec, own));
+        for (labels, instance_type) in label_sets.cartesian_product(&catalog.instance_types) {
+            let template = Arc::new(NodeTemplate::new(instance_type, spec, labels));
             let on_sale = instance_type.offerings.iter().filter(|it| it.capacity_type != CapacityType::Reserved);
             let listed = on_sale.map(|listing| Choice {
                 offering: instance_type.offering(listing),
@@ -201,7 +209,7 @@ fn sort_by_price(choices: &mut [Choice]) {
 }
 
 /// The sets of labels that a Provisioner can give a node: one for each combination of its own labels' values.
-fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
+fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Labels> {
     let mut fixed = spec.labels.clone();
     fixed.extend([label::PROVISIONER, label::NODE_POOL].map(|key| (key.into(), name.clone())));
     spec.open_labels()
@@ -210,7 +218,7 @@ fn label_sets(name: &Name, spec: &ProvisionerSpec) -> Vec<Arc<Labels>> {
             values.map(|value| (key.clone(), value)).collect_vec()
         })
         .multi_cartesian_product()
-        .map(|chosen| Arc::new(fixed.clone().into_iter().chain(chosen).collect()))
+        .map(|chosen| fixed.clone().into_iter().chain(chosen).collect())
         .collect()
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Choice, NodeTemplate, Pool, label_sets, sort_by_price};
+use super::{Choice, NodeTemplate, Pool, PoolLabels, label_sets, sort_by_price};
 use crate::provisioner::CapacityReservation;
-use crate::{Catalog, Host, Labelled, Labels, label};
+use crate::{Catalog, Host, Labelled, label};
 
 impl Pool {
     /// It with a choice for each of the `reservations` that its requirements allow, whether full or not.
@@ -16,12 +16,12 @@ impl Pool {
         for (reservation, labels) in reservations.iter().cartesian_product(label_sets(&self.name, spec)) {
             let Some(instance_type) = catalog.instance_type(&reservation.instance_type) else { continue };
             // One request has one set of labels, so these also keep it to one reservation.
-            let labels = Labels::clone(&labels).into_iter().chain(reservation.target.labels()).collect();
+            let labels = labels.into_iter().chain(reservation.target.labels()).collect();
             let choice = Choice {
                 offering: reservation.offering(),
                 price: spec.pricing.in_reservation(instance_type),
                 risk_percent: 0,
-                template: Arc::new(NodeTemplate::new(instance_type, catalog, spec, Arc::new(labels))),
+                template: Arc::new(NodeTemplate::new(instance_type, spec, PoolLabels::new(catalog, spec, labels))),
                 capacity_reservation: Some(Arc::new(reservation.clone())),
                 shortage: None,
             };

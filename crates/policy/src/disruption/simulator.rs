@@ -214,7 +214,7 @@ impl<'a> DisruptionSimulator<'a> {
             }
             for choice in &mut pool.choices {
                 let avoided = self.avoided.get(&choice.offering).map(|&until| Shortage::Capacity { until });
-                choice.shortage = choice.shortage.or(avoided);
+                choice.shortage = choice.shortage.take().or(avoided.map(Box::new));
             }
             pool
         };

@@ -174,7 +174,7 @@ pub fn launch_request(
         provisioner: name.clone(),
         capacity_type: choices[0].offering.capacity_type,
         overrides: overrides.collect(),
-        node: node_settings(spec, resolved, Labels::clone(&choices[0].template.labels)),
+        node: node_settings(spec, resolved, choices[0].template.labels.own.clone()),
     }
 }
 

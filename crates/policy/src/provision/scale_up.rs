@@ -196,6 +196,6 @@ fn is_blocked_by_quota(view: &View, plan: &Plan, pool: &Pool) -> bool {
         choices().any(|it| it.offering.capacity_type == kind && view.availability().is_exhausted(it.offering.quota()))
     };
     let nothing_left =
-        choices().all(|it| it.shortage.is_some()) && choices().any(|it| it.shortage.as_ref().is_some_and(is_quota));
+        choices().all(|it| it.shortage.is_some()) && choices().any(|it| it.shortage.as_deref().is_some_and(is_quota));
     (pods_wait && choices().map(|it| it.offering.capacity_type).unique().all(has_exhausted)) || nothing_left
 }

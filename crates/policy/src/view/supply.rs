@@ -105,7 +105,7 @@ impl<'a> Supply<'a> {
             pool.choices.retain(|choice| resolved.can_launch(&choice.template.instance_type, &choice.offering.zone));
             let backoff = status.paused_until(now).map(|until| Shortage::Backoff { until });
             for choice in &mut pool.choices {
-                choice.shortage = backoff.or_else(|| availability.shortage(name, choice));
+                choice.shortage = backoff.or_else(|| availability.shortage(name, choice)).map(Box::new);
                 if let Some(current) =
                     choice.capacity_reservation.as_ref().and_then(|it| reservations.get(&it.target.id))
                 {
@@ -130,14 +130,14 @@ fn limit_to_reservation(choice: &mut Choice, current: &CapacityReservation, pass
     let is_ending = current.closes_at().is_some_and(|at| pass.is_due(at));
     let free = if is_ending { 0 } else { current.free };
     let shortage = if is_ending { Shortage::ReservationEnding } else { Shortage::ReservationFull };
-    choice.shortage = (free == 0).then_some(shortage).or(choice.shortage);
+    choice.shortage = (free == 0).then(|| Box::new(shortage)).or(choice.shortage.take());
     choice.capacity_reservation = Some(Arc::new(CapacityReservation { free, ..current.clone() }));
 }
 
 /// Leaves `choice` only the pod slots that its subnet has addresses for.
 fn limit_to_addresses(choice: &mut Choice, network: Network, free: u32) {
     match addresses::pod_limit(&choice.template.instance_type, network, free).map(i64::from) {
-        Some(0) => choice.shortage = choice.shortage.or(Some(Shortage::Addresses)),
+        Some(0) => _ = choice.shortage.get_or_insert_with(|| Box::new(Shortage::Addresses)),
         Some(pods) if pods < choice.template.allocatable.get(&Resource::Pods) => {
             Arc::make_mut(&mut choice.template).allocatable.set(&Resource::Pods, pods);
         }

@@ -90,7 +90,7 @@ fn purchase_faults(problem: &Problem, plan: &Plan) -> Vec<String> {
         let pool = &problem.pools[node.pool];
         let choice = &pool.choices[node.choice];
         let mut fault = |what: String| faults.push(format!("{} of {}: {what}", choice.offering, pool.name));
-        if let Some(shortage) = choice.shortage {
+        if let Some(shortage) = &choice.shortage {
             fault(shortage.to_string());
         }
         let daemons = problem.daemons.iter().filter(|daemon| daemon.may_run_on(choice, &pool.spec.taints));

@@ -148,7 +148,7 @@ fn a_shortage_falls_back_to_other_types_but_not_to_accelerators() {
         let mut pool = Pool::new(&"general".into(), &fixture::spec(json!({})), &catalog);
         for choice in &mut pool.choices {
             let short = prefixes.iter().any(|prefix| choice.offering.instance_type.starts_with(prefix));
-            choice.shortage = short.then_some(Shortage::Addresses);
+            choice.shortage = short.then(|| Box::new(Shortage::Addresses));
         }
         TestProblem { pools: vec![pool], ..cluster([(pod("web", "cpu=1"), 1)]) }
     };

@@ -93,7 +93,7 @@ fn spread_pods_that_wait_for_an_unavailable_zone_say_so() {
     let mut short = cluster([(web([spread(ZONE, "web")]), 6)]);
     short.hosts.push(Host { closed: true, ..host("old", ZONES[2]) });
     for choice in short.pools[0].choices.iter_mut().filter(|choice| choice.offering.zone == ZONES[2]) {
-        choice.shortage = Some(Shortage::ZoneOutage);
+        choice.shortage = Some(Box::new(Shortage::ZoneOutage));
     }
     let solved = short.solved();
     assert_eq!(solved.per_zone("web"), [1, 1, 0]);

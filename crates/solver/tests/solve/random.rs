@@ -98,7 +98,7 @@ impl ProblemGenerator {
         let short_zone = self.chance(0.15).then(|| self.pick(&ZONES));
         for choice in &mut pool.choices {
             let short = self.chance(0.05) || short_zone == Some(&choice.offering.zone);
-            choice.shortage = short.then_some(Shortage::Addresses);
+            choice.shortage = short.then(|| Box::new(Shortage::Addresses));
         }
         pool
     }
