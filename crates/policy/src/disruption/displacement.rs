@@ -45,14 +45,14 @@ impl<'a> Displacement<'a> {
         Self { pods: demand(pods()), surging, nodes, least_weight: i32::MIN }
     }
 
-    /// A consolidation evicts the largest pods first. That decides the order, unless some successors come late.
+    /// A consolidation evicts in rounds. That decides the order, unless some successors come late.
     pub(super) fn order(&self, snapshot: &Snapshot) -> Order {
         let pods = || self.nodes.iter().flat_map(|node| pods_to_move(snapshot, node));
         let by_pdb = pods().flat_map(|pod| snapshot.pdbs.covering(pod)).counts_by(|pdb| &pdb.key);
         let are_prompt = self.surging.is_empty()
             && pods().all(|pod| pod.shape.workload.kind == WorkloadKind::Deployment)
             && by_pdb.iter().all(|(key, &pods)| pods <= snapshot.pdbs[*key].disruptions_allowed as usize);
-        if are_prompt { Order::LargestFirst } else { Order::Any }
+        if are_prompt { Order::InRounds } else { Order::Any }
     }
 
     /// The services that have replicas among the pods.

@@ -18,7 +18,7 @@ use crate::view::{FreeRoom, Order, ReservedPods, View, hosts};
 /// How many random trials a move has to pass, and how many pods that may add up to. Chance matters most in small moves.
 const MAX_TRIALS: u32 = 32;
 const MAX_TRIAL_PODS: u32 = 256;
-/// The same if the order of the pods is known, and only the scheduler's choice of nodes is not.
+/// The same if the pods come in rounds, so that little but the scheduler's choice of nodes is unknown.
 const MAX_TRIALS_IN_ORDER: u32 = 2;
 
 /// Simulates the scheduler through the move that replaces the displaced nodes with those of `plan`.
@@ -86,7 +86,9 @@ impl MoveTrial<'_, '_> {
         };
         // The scheduler knows nothing of the plan. What it has no room for has to fit on the held nodes.
         let schedule = |room: &mut FreeRoom, seed: u32| {
-            let left = room.schedule_at_random(pods, self.order, seed.into());
+            let order =
+                if (self.order, seed) == (Order::InRounds, 0) { Order::InRoundsSmallestFirst } else { self.order };
+            let left = room.schedule_at_random(pods, order, seed.into());
             added.iter().for_each(|&host| room.open(host));
             room.schedule_shapes(left).is_empty()
         };

@@ -1,6 +1,5 @@
 //! Draining: the node's pods are evicted.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -14,7 +13,7 @@ use super::step::Step;
 use super::transition::Transition;
 use crate::action::Action;
 use crate::reason::Blocker;
-use crate::view::{View, blockers, eviction_order, surge};
+use crate::view::{View, blockers, eviction_delay, eviction_order, surge};
 
 /// How long a drain may make no progress before an event says why.
 const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(10);
@@ -32,11 +31,6 @@ const SHUTDOWN_TIME: SignedDuration = SignedDuration::from_secs(30);
 const LAST_EVICTIONS: SignedDuration = SignedDuration::from_secs(60);
 /// The API server rounds a pod's time of creation down to whole seconds.
 const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
-/// In a consolidation, how much later a pod is evicted than one of twice its size, and than any other at the most.
-const DELAY_PER_HALVING: SignedDuration = SignedDuration::from_secs(1);
-const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(8);
-/// A pod of this size, in millicores, is evicted at once.
-const LARGE_POD: f64 = 16_000.0;
 /// The priority of `system-cluster-critical`.
 const CRITICAL: i32 = 2_000_000_000;
 
@@ -168,16 +162,10 @@ fn next_group<'a>(machine: &Machine, node: &Node, view: &View<'a>) -> Vec<&'a Ar
     first.into_iter().map(|(_, pod)| pod).sorted_by_key(|pod| eviction_order(&pod.shape)).collect()
 }
 
-/// How long after the start of the drain `pod` is evicted.
-///
-/// A consolidation fills the free room tightly, and was planned with the largest pods first. Evictions that are sent
-/// together reach the scheduler in any order, and small pods would split up the room that large ones need.
+/// How long after the start of the drain `pod` is evicted. Only a consolidation fills the free room tightly.
 fn delay(machine: &Machine, pod: &Pod) -> SignedDuration {
-    if machine.disruption_reason() != Some(DisruptionReason::Underused) {
-        return SignedDuration::ZERO;
-    }
-    let Reverse(size) = eviction_order(&pod.shape);
-    DELAY_PER_HALVING.mul_f64((LARGE_POD / size.max(1) as f64).log2()).clamp(SignedDuration::ZERO, LONGEST_DELAY)
+    let is_move = machine.disruption_reason() == Some(DisruptionReason::Underused);
+    if is_move { eviction_delay(&pod.shape) } else { SignedDuration::ZERO }
 }
 
 /// Evicts `pod`, or says what its eviction waits for.

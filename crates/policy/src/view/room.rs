@@ -15,6 +15,7 @@ use tenon_model::{
 };
 use tenon_solver::{Effort, Problem, solve};
 
+use super::eviction_order::{Order, eviction_order};
 use super::hosts;
 use super::pending_pods::{Need, PendingPod, demand, is_capped_per_domain};
 use super::reservations::Reservations;
@@ -31,13 +32,6 @@ pub(crate) enum ReservedPods {
     BoundLast,
     /// They come first, and the scheduler gives them whatever room is open.
     ScheduledElsewhere,
-}
-
-/// The order in which evicted pods' successors reach the scheduler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
-    LargestFirst,
-    Any,
 }
 
 /// A host that would take a pod. Of two, the scheduler prefers the greater.
@@ -258,10 +252,7 @@ impl FreeRoom {
     pub(crate) fn schedule_at_random(&mut self, pods: &[(Shape, u32)], order: Order, seed: u64) -> Vec<(Shape, u32)> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut pods = pods.iter().flat_map(|(shape, count)| repeat_n(shape, *count as usize)).collect_vec();
-        pods.shuffle(&mut rng);
-        if order == Order::LargestFirst {
-            pods.sort_by_key(|shape| eviction_order(shape));
-        }
+        order.arrange(&mut pods, &mut rng);
         let left = pods.into_iter().filter(|shape| {
             let feasible_hosts = self.feasible_hosts(shape);
             let chosen = if rng.random() { feasible_hosts.iter().max() } else { feasible_hosts.choose(&mut rng) };
@@ -356,10 +347,4 @@ impl FreeRoom {
         };
         feasible_hosts.into_iter().map(score).filter(|it| !must_meet || it.penalty == Reverse(0)).collect()
     }
-}
-
-/// Large pods are evicted first, while there is still the most room for them.
-pub(crate) fn eviction_order(shape: &Shape) -> Reverse<i64> {
-    // A core weighs as much as 4 GiB, as on general-purpose instances.
-    Reverse(shape.requests.get(&Resource::Cpu).saturating_add(shape.requests.get(&Resource::Memory) >> 22))
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tenon_model::EventReason;
 
-use crate::builder::{Builder, SPOT_TOO, daemon_set, deployment, provisioner, scenario, types};
+use crate::builder::{Builder, SPOT_TOO, daemon_set, deployment, node, provisioner, scenario, types};
 
 fn general(instance_types: &str, disruption: &str) -> Builder {
     let fields = format!("requirements: [{}], disruption: {{{disruption}}}", types(instance_types));
@@ -53,6 +53,30 @@ fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
     let run =
         cluster.apply("2m", provisioner("general", &never)).apply("9m", provisioner("general", &again)).run("11m");
     assert!(run.said(EventReason::Disrupting, "moving 3 pods from 1 node to existing nodes"));
+}
+
+#[test]
+fn a_move_counts_on_the_order_of_evictions_only_where_the_pods_differ_enough_in_size() {
+    let pinned = |node: &str, requests| {
+        deployment(&format!("on-{node}"), 1, requests).pod(format!("nodeSelector: {{kubernetes.io/hostname: {node}}}"))
+    };
+    // Only node `a` has room for `large`. If `api` comes first, the scheduler gives it that room.
+    for (api, evictions) in [("cpu=1", 2), ("cpu=1800m memory=790Mi", 0)] {
+        let run = general("m5.xlarge", "waitToEmpty: 0s")
+            .with(node("a", "us-east-1a"))
+            .with(node("b", "us-east-1a"))
+            .with(pinned("a", "cpu=1900m"))
+            .with(pinned("b", "cpu=2150m"))
+            .with(deployment("filler", 0, "cpu=1850m"))
+            .with(deployment("api", 0, api))
+            .with(deployment("large", 0, "cpu=2"))
+            .scale("30s", "filler", 2)
+            .scale("1m", "api", 1)
+            .scale("1m", "large", 1)
+            .scale("10m", "filler", 0)
+            .run("1h");
+        assert_eq!((run.evictions.len(), run.launches().len()), (evictions, 1), "{api}");
+    }
 }
 
 #[test]
