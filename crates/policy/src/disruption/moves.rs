@@ -23,6 +23,9 @@ use crate::provision::{self, PriceCeiling};
 use crate::reason::{Blocker, Consolidation, DisruptionCause};
 use crate::state::Proposal;
 
+/// The percentage of what a move frees that its replacements may cost. Old and new nodes are both paid for during the
+/// move, and a smaller saving would take hours to repay that.
+const AFTER_OVERLAP: u32 = 98;
 /// Spot prices change and the cheapest pools are the smallest, so spot nodes are replaced only below this percentage.
 const SPOT_TO_SPOT: u32 = 85;
 
@@ -71,7 +74,8 @@ pub(super) struct Removal<'a> {
 impl<'a> Removal<'a> {
     pub(super) fn new(simulator: &DisruptionSimulator<'a>, candidates: Vec<Candidate<'a>>, purpose: Purpose) -> Self {
         let (cost, bill) = simulator.saving_and_bill(candidates.iter().map(|it| it.machine));
-        let break_even = cost - purpose.price_of_evictions(simulator.view, &candidates);
+        let freed = cost - purpose.price_of_evictions(simulator.view, &candidates);
+        let break_even = if freed > Price::ZERO { freed.percent(AFTER_OVERLAP) } else { freed };
         let all_spot = candidates.iter().all(|it| it.machine.offering().capacity_type == CapacityType::Spot);
         let ceiling = if all_spot { break_even.min(cost.percent(SPOT_TO_SPOT)) } else { break_even };
         Self {

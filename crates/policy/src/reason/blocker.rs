@@ -82,7 +82,7 @@ pub(crate) enum Blocker {
     NoSaving { price: Price, pods: usize, elsewhere: Price },
     #[display(
         "moving its {} would save only {saving} of {price}, and must save {required} \
-         (minSavingPerPod for each pod, and 15% for a spot node)",
+         (minSavingPerPod for each pod, and 2% of the rest; at least 15% for a spot node)",
         count(*pods, "pod")
     )]
     SavingTooSmall { price: Price, pods: usize, saving: Price, required: Price },

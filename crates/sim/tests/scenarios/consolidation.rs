@@ -1,7 +1,7 @@
 //! Removing nodes, or replacing them with cheaper ones.
 
 use itertools::Itertools;
-use tenon_model::EventReason;
+use tenon_model::{Catalog, EventReason, fixture};
 
 use crate::builder::{Builder, SPOT_TOO, daemon_set, deployment, node, provisioner, scenario, types};
 
@@ -83,6 +83,19 @@ fn a_move_counts_on_the_order_of_evictions_only_where_the_pods_differ_enough_in_
 fn bare_pods_and_running_jobs_are_left_alone() {
     for kind in ["Pod", "Job"] {
         assert!(half_empty(kind, "").run("1h").endings().is_empty(), "{kind}");
+    }
+}
+
+#[test]
+fn a_move_has_to_repay_the_time_in_which_old_and_new_nodes_both_run() {
+    for (price, evictions) in [(0.99, 0), (0.97, 1)] {
+        let instance_types = [("m5.large", 1.0), ("m5a.large", price)];
+        let instance_types =
+            instance_types.map(|(name, price)| fixture::instance_type(name, 2, 8, price).into()).into();
+        let cheaper = format!("requirements: [{}]", types("m5.large, m5a.large"));
+        let cluster = general("m5.large", "").catalog(Catalog { instance_types, ..fixture::catalog() });
+        let run = cluster.with(deployment("web", 1, "cpu=1")).apply("2m", provisioner("general", &cheaper)).run("2h");
+        assert_eq!(run.evictions.len(), evictions, "{price}");
     }
 }
 
