@@ -7,7 +7,7 @@ use tenon_model::{Machine, Node, Pod, Shape, Snapshot, Workload, WorkloadKind};
 
 use super::candidate::Candidate;
 use crate::pass::Pass;
-use crate::view::{Order, demand, surge};
+use crate::view::{Order, demand, is_critical, surge};
 
 /// Some nodes of one Provisioner, and their pods.
 pub(super) struct Displacement<'a> {
@@ -46,11 +46,12 @@ impl<'a> Displacement<'a> {
     }
 
     /// A consolidation evicts in rounds. That decides the order, unless some successors come late.
-    pub(super) fn order(&self, snapshot: &Snapshot) -> Order {
+    pub(super) fn order(&self, &Pass { snapshot, state, .. }: &Pass) -> Order {
         let pods = || self.nodes.iter().flat_map(|node| pods_to_move(snapshot, node));
         let by_pdb = pods().flat_map(|pod| snapshot.pdbs.covering(pod)).counts_by(|pdb| &pdb.key);
         let are_prompt = self.surging.is_empty()
             && pods().all(|pod| pod.shape.workload.kind == WorkloadKind::Deployment)
+            && !pods().any(|pod| is_critical(&pod.shape) || state.is_own_pod(&pod.key))
             && by_pdb.iter().all(|(key, &pods)| pods <= snapshot.pdbs[*key].disruptions_allowed as usize);
         if are_prompt { Order::InRounds } else { Order::Any }
     }

@@ -1,8 +1,9 @@
 //! A move: removing nodes whose pods would cost less elsewhere.
 //!
 //! Their pods go to the free room, as the scheduler would place them, and the solver plans new nodes for the rest. The
-//! move's gain is its saving less a price for each eviction, and only a move with a gain is made. It may bring
-//! replicas closer together only while their Provisioner costs more than its premium allows.
+//! move's gain is its saving less a price for each eviction and for the time in which old and new nodes both run. Only
+//! a move with a gain is made. It may bring replicas closer together only while their Provisioner costs more than its
+//! premium allows.
 
 use std::iter::successors;
 
@@ -31,7 +32,7 @@ const SPOT_TO_SPOT: u32 = 85;
 
 /// Nodes to remove, and what to launch in their place.
 pub(super) struct Move<'a> {
-    /// The saving, less the price of the evictions.
+    /// The saving, less the price of the evictions and of the overlap.
     pub gain: Price,
     pub removal: Removal<'a>,
     plan: Plan,

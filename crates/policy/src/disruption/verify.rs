@@ -48,7 +48,7 @@ pub(super) fn verify(
     let spec = view.snapshot.machine_of(displacement.nodes[0]).and_then(|machine| view.snapshot.spec_of(machine));
     let resilience = spec.map_or(&Resilience::NONE, |spec| &spec.resilience);
     let exposure_before = displacement.services().map(|it| (it, resilience.exposure(&room.replicas(it)))).collect();
-    let order = displacement.order(view.snapshot);
+    let order = displacement.order(view);
     let trial = MoveTrial { view, displacement, plan, are_held, order, missed_before, resilience, exposure_before };
 
     // Of a Deployment's several pods, the first successor finds all still there, and the last may find none.

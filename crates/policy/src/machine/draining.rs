@@ -13,7 +13,7 @@ use super::step::Step;
 use super::transition::Transition;
 use crate::action::Action;
 use crate::reason::Blocker;
-use crate::view::{View, blockers, eviction_delay, eviction_order, surge};
+use crate::view::{View, blockers, eviction_delay, eviction_order, is_critical, surge};
 
 /// How long a drain may make no progress before an event says why.
 const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(10);
@@ -31,8 +31,6 @@ const SHUTDOWN_TIME: SignedDuration = SignedDuration::from_secs(30);
 const LAST_EVICTIONS: SignedDuration = SignedDuration::from_secs(60);
 /// The API server rounds a pod's time of creation down to whole seconds.
 const CREATION_ROUNDING: SignedDuration = SignedDuration::from_secs(1);
-/// The priority of `system-cluster-critical`.
-const CRITICAL: i32 = 2_000_000_000;
 
 /// Pods are evicted in groups, each once the one before is gone, so that what other pods depend on outlives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -155,7 +153,7 @@ fn next_group<'a>(machine: &Machine, node: &Node, view: &View<'a>) -> Vec<&'a Ar
         _ if may_return(pod) && pod.created >= since - CREATION_ROUNDING => None,
         _ if is_outdated && blockers::has_closed_pdb(view.snapshot, pod) => Some(EvictionGroup::Blocked),
         _ if view.state.is_own_pod(&pod.key) => Some(EvictionGroup::OwnPod),
-        _ if pod.shape.priority >= CRITICAL => Some(EvictionGroup::Critical),
+        _ if is_critical(&pod.shape) => Some(EvictionGroup::Critical),
         _ => Some(EvictionGroup::Ordinary),
     };
     let first = live_pods(node, view).filter_map(|pod| Some((group(pod)?, pod))).min_set_by_key(|&(group, _)| group);

@@ -16,6 +16,8 @@ const LARGEST_POD: f64 = 256_000.0;
 /// How many rounds later a pod is evicted than one of twice its size.
 const ROUNDS_PER_HALVING: f64 = 3.0;
 const LAST_ROUND: i32 = 36;
+/// The priority of `system-cluster-critical`.
+const CRITICAL: i32 = 2_000_000_000;
 
 /// An order in which evicted pods' successors may reach the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +48,11 @@ pub(crate) fn eviction_order(shape: &Shape) -> Reverse<i64> {
 /// How long after the start of its drain a consolidation evicts a pod of `shape`.
 pub(crate) fn eviction_delay(shape: &Shape) -> SignedDuration {
     ROUND_LENGTH * round(shape)
+}
+
+/// Whether a pod of `shape` is evicted only once the ordinary pods of its node are gone, whatever its size.
+pub(crate) fn is_critical(shape: &Shape) -> bool {
+    shape.priority >= CRITICAL
 }
 
 fn round(shape: &Shape) -> i32 {

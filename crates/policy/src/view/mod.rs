@@ -27,7 +27,7 @@ use tenon_model::{Bill, DisruptionReason, Host, Labelled, Machine, Name, Node, P
 pub(crate) use self::bindings::{BindingPlan, BindingProgress, LeaseState, UnboundPod};
 use self::blockers::ConsolidationBlockers;
 pub(crate) use self::budget::RemainingBudget;
-pub(crate) use self::eviction_order::{Order, eviction_delay, eviction_order};
+pub(crate) use self::eviction_order::{Order, eviction_delay, eviction_order, is_critical};
 pub(crate) use self::hold::{HOLD_TIMEOUT, SCHEDULER_LAG};
 use self::outage::Outage;
 pub(crate) use self::pending_pods::{Need, PendingPod, demand};

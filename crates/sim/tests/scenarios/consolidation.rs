@@ -56,12 +56,13 @@ fn more_wasteful_nodes_than_a_search_can_try_do_not_hide_one_that_can_go() {
 }
 
 #[test]
-fn a_move_counts_on_the_order_of_evictions_only_where_the_pods_differ_enough_in_size() {
+fn a_move_counts_on_the_order_of_evictions_only_where_the_drain_keeps_it() {
     let pinned = |node: &str, requests| {
         deployment(&format!("on-{node}"), 1, requests).pod(format!("nodeSelector: {{kubernetes.io/hostname: {node}}}"))
     };
     // Only node `a` has room for `large`. If `api` comes first, the scheduler gives it that room.
-    for (api, evictions) in [("cpu=1", 2), ("cpu=1800m memory=790Mi", 0)] {
+    let critical = 2_000_000_000;
+    for (api, priority, evictions) in [("cpu=1", 0, 2), ("cpu=1800m memory=790Mi", 0, 0), ("cpu=1", critical, 0)] {
         let run = general("m5.xlarge", "waitToEmpty: 0s")
             .with(node("a", "us-east-1a"))
             .with(node("b", "us-east-1a"))
@@ -69,13 +70,13 @@ fn a_move_counts_on_the_order_of_evictions_only_where_the_pods_differ_enough_in_
             .with(pinned("b", "cpu=2150m"))
             .with(deployment("filler", 0, "cpu=1850m"))
             .with(deployment("api", 0, api))
-            .with(deployment("large", 0, "cpu=2"))
+            .with(deployment("large", 0, "cpu=2").pod(format!("priority: {priority}")))
             .scale("30s", "filler", 2)
             .scale("1m", "api", 1)
             .scale("1m", "large", 1)
             .scale("10m", "filler", 0)
             .run("1h");
-        assert_eq!((run.evictions.len(), run.launches().len()), (evictions, 1), "{api}");
+        assert_eq!((run.evictions.len(), run.launches().len()), (evictions, 1), "{api}, {priority}");
     }
 }
 
